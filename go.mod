@@ -1,0 +1,3 @@
+module github.com/halogo/halogo
+
+go 1.24.0

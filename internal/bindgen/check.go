@@ -1,0 +1,64 @@
+package bindgen
+
+import (
+	"fmt"
+	"os/exec"
+	"strings"
+)
+
+// Check compiles assertions that the table agrees with header in every
+// prototype, constant, type size and struct layout. Flags go to the C compiler.
+func (t *Table) Check(header string, flags ...string) error {
+	cc := exec.Command("cc", append([]string{"-fsyntax-only", "-x", "c", "-"}, flags...)...)
+	cc.Stdin = strings.NewReader(t.assertions(header))
+	if out, err := cc.CombinedOutput(); err != nil {
+		return fmt.Errorf("the table disagrees with %s: %w\n%s", header, err, out)
+	}
+	return nil
+}
+
+func (t *Table) assertions(header string) string {
+	var c strings.Builder
+	fmt.Fprintf(&c, "#include <stddef.h>\n#include <stdint.h>\n#include <%s>\n", header)
+	assert := func(what, format string, args ...any) {
+		fmt.Fprintf(&c, "_Static_assert(%s, %q);\n", fmt.Sprintf(format, args...), what)
+	}
+	for _, d := range t.named {
+		relation := "=="
+		if d.narrow {
+			relation = "<="
+		}
+		assert(d.c, "sizeof(%s) %s sizeof(%s)", d.c, relation, abiTypes[d.goType])
+	}
+	for _, k := range t.consts {
+		assert(k.name, "(long long)(%s) == (long long)(%s)", k.name, k.typ)
+	}
+	for _, s := range t.structs {
+		// The twin has the Go struct's member types, which C lays out as Go does.
+		fmt.Fprintf(&c, "struct twin_%s {\n", s.name)
+		for i, m := range s.members {
+			element := abiTypes[t.memberType(variable{typ: m.typ})]
+			fmt.Fprintf(&c, "%s m%d[%s];\n", element, i, max(m.length, "1"))
+		}
+		c.WriteString("};\n")
+		assert(s.c, "sizeof(%s) == sizeof(struct twin_%s)", s.c, s.name)
+		for i, m := range s.members {
+			if m.name != "_" {
+				assert(s.c+"."+m.name, "offsetof(%s, %s) == offsetof(struct twin_%s, m%d)", s.c, m.name, s.name, i)
+			}
+		}
+	}
+	for _, f := range t.funcs {
+		if f.unchecked {
+			continue
+		}
+		types := []string{"void"}
+		for i, p := range f.params {
+			types = append(types[:i], p.typ)
+		}
+		// A macro would redirect the name to another version of the symbol than the one that is loaded.
+		fmt.Fprintf(&c, "#undef %s\n", f.symbol)
+		assert(f.symbol, "__builtin_types_compatible_p(__typeof__(%s), %s(%s))", f.symbol, f.result, strings.Join(types, ", "))
+	}
+	return c.String()
+}
