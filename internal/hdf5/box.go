@@ -1,0 +1,79 @@
+package hdf5
+
+import (
+	"fmt"
+	"unsafe"
+
+	"github.com/halogo/halogo/internal/dl"
+	"github.com/halogo/halogo/internal/hdf5/h5"
+)
+
+// Read fills dst, which must have exactly the box's size, with the box [lo, hi),
+// converting from whatever integer or float type is stored.
+func Read[T float32 | float64](d *Dataset, lo, hi []int, dst []T) error {
+	return d.file.run("reading "+d.subject(), func(op *operation) error {
+		memory, stored, err := op.selectBox(d, lo, hi, len(dst))
+		if err != nil || len(dst) == 0 {
+			return err
+		}
+		typ, _ := typesOf[T](op)
+		if op.check(op.Dread(d.id, typ, memory, stored, h5.H5P_DEFAULT, unsafe.Pointer(&dst[0]))) < 0 {
+			// Not asked beforehand: a writer skips an optional filter on chunks that it does not shrink.
+			return op.missingFilter(d.id)
+		}
+		return nil
+	})
+}
+
+// Write stores src, which must have exactly the box's size, in the box [lo, hi).
+func Write[T float32 | float64](d *Dataset, lo, hi []int, src []T) error {
+	return d.file.change("writing "+d.subject(), func(op *operation) error {
+		memory, stored, err := op.selectBox(d, lo, hi, len(src))
+		if err != nil || len(src) == 0 {
+			return err
+		}
+		typ, _ := typesOf[T](op)
+		op.check(op.Dwrite(d.id, typ, memory, stored, h5.H5P_DEFAULT, unsafe.Pointer(&src[0])))
+		return nil
+	})
+}
+
+// selectBox checks that a box lies in d and has n points, and returns its dataspaces unless it is empty.
+func (op *operation) selectBox(d *Dataset, lo, hi []int, n int) (memory, stored int64, err error) {
+	if len(lo) != len(d.shape) || len(hi) != len(d.shape) {
+		return 0, 0, fmt.Errorf("the box %v to %v does not have the axes of the shape %v", lo, hi, d.shape)
+	}
+	count := make([]int, len(lo))
+	for i := range count {
+		if lo[i] < 0 || lo[i] > hi[i] || hi[i] > d.shape[i] {
+			return 0, 0, fmt.Errorf("the box %v to %v does not lie in the shape %v", lo, hi, d.shape)
+		}
+		count[i] = hi[i] - lo[i]
+	}
+	if points, ok := product(count); !ok || points != n {
+		return 0, 0, fmt.Errorf("a slice of %d values does not match a box of %v", n, count)
+	}
+	if n == 0 {
+		return 0, 0, nil
+	}
+	// HDF5 maps chunks point by point unless both spaces have the box's shape.
+	memory, stored = op.space(count), op.own(op.Dget_space(d.id))
+	if len(count) > 0 {
+		op.check(op.Sselect_hyperslab(stored, h5.H5S_SELECT_SET, &toExtents(lo)[0], nil, &toExtents(count)[0], nil))
+	}
+	return memory, stored, op.err
+}
+
+// missingFilter returns an error if the dataset uses a filter that this HDF5 lacks.
+func (op *operation) missingFilter(dataset int64) error {
+	creation := op.own(op.Dget_create_plist(dataset))
+	for i := range op.Pget_nfilters(creation) {
+		var name [64]byte
+		filter := op.Pget_filter2(creation, uint32(i), nil, nil, nil, uint64(len(name)), &name[0], nil)
+		if filter >= 0 && op.Zfilter_avail(filter) <= 0 {
+			return fmt.Errorf("this HDF5 lacks the filter %q (number %d): set HDF5_PLUGIN_PATH to a folder with its plug-in, or save the data with gzip or no compression",
+				dl.Text(name[:]), filter)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+package hdf5
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/halogo/halogo/internal/hdf5/h5"
+)
+
+var (
+	load = sync.OnceValues(h5.Load)
+	// mutex guards libhdf5 and the mutable fields of every File.
+	mutex sync.Mutex
+)
+
+// Library returns the path and release of libhdf5, or the *dl.Error that says why there is none.
+func Library() (path, version string, err error) {
+	lib, err := load()
+	if err != nil {
+		return "", "", err
+	}
+	return lib.Path, lib.Version, nil
+}
+
+// An operation is a sequence of library calls on one thread. It keeps the first
+// failure. HDF5 rejects the invalid identifiers that follow from one, so err
+// needs checking only before a result is trusted or the file is changed.
+type operation struct {
+	*h5.Library
+	err   error
+	owned []int64
+}
+
+// run performs an operation. It returns f's error, or else the first failed call's.
+func run(f func(*operation) error) error {
+	lib, err := load()
+	if err != nil {
+		return err
+	}
+	mutex.Lock()
+	defer mutex.Unlock()
+	// Thread-safe builds keep the error stack, and whether it is printed, per thread.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	lib.Silence()
+
+	op := &operation{Library: lib}
+	err = f(op)
+	for _, id := range slices.Backward(op.owned) {
+		op.check(op.Idec_ref(id))
+	}
+	if err != nil {
+		return err
+	}
+	return op.err
+}
+
+// check passes on the result of the latest call, noting the cause if it is negative.
+func (op *operation) check(result int32) int32 { return int32(op.check64(int64(result))) }
+
+func (op *operation) check64(result int64) int64 {
+	if result < 0 && op.err == nil {
+		op.err = explain(op.Messages())
+	}
+	return result
+}
+
+// own checks a new identifier and releases it when the operation ends.
+func (op *operation) own(id int64) int64 {
+	if op.check64(id) >= 0 {
+		op.owned = append(op.owned, id)
+	}
+	return id
+}
+
+// timeless returns creation properties that keep timestamps out of the file.
+func (op *operation) timeless(class int64) int64 {
+	list := op.own(op.Pcreate(class))
+	op.check(op.Pset_obj_track_times(list, false))
+	return list
+}
+
+// space returns a dataspace of the given shape, which is scalar if that is empty.
+func (op *operation) space(shape []int) int64 {
+	return op.own(op.Screate_simple(int32(len(shape)), &toExtents(shape)[0], nil))
+}
+
+// extents has room for any rank that HDF5 allows.
+type extents [h5.H5S_MAX_RANK]uint64
+
+func toExtents(values []int) *extents {
+	var e extents
+	for i, v := range values {
+		e[i] = uint64(v)
+	}
+	return &e
+}
+
+var (
+	errnoText     = regexp.MustCompile(`errno = ([1-9]\d*)`)
+	truncatedText = regexp.MustCompile(`truncated file: eof = (\d+).*stored_eof = (\d+)`)
+)
+
+// explain turns HDF5's error stack, innermost message first, into one cause.
+func explain(messages []string) error {
+	all := strings.Join(messages, "\n")
+	// Creating a file starts with an attempt to open it, so the last system error is the one that counts.
+	if m := errnoText.FindAllStringSubmatch(all, -1); m != nil {
+		if errno, err := strconv.Atoi(m[len(m)-1][1]); err == nil {
+			return syscall.Errno(errno)
+		}
+	}
+	switch m := truncatedText.FindStringSubmatch(all); {
+	case m != nil:
+		return fmt.Errorf("the file is truncated: it has %s of %s bytes", m[1], m[2])
+	case strings.Contains(all, "file signature not found"):
+		return errors.New("not an HDF5 file")
+	case strings.Contains(all, "incorrect metadata checksum"):
+		return errors.New("the file is damaged or truncated: a checksum is wrong")
+	case strings.Contains(all, "next power of 2"): // how HDF5 trips over an extent of 2^63 or more
+		return errors.New("its shape is too large")
+	case len(messages) == 0:
+		return errors.New("HDF5 failed and gave no reason")
+	}
+	return fmt.Errorf("HDF5 reports: %s", strings.Join(strings.Fields(messages[0]), " "))
+}
+
+// checkName refuses what C would read as another name, or as none.
+func checkName(name string) error {
+	if name == "" || strings.ContainsRune(name, 0) {
+		return errors.New("the name is empty or holds a NUL")
+	}
+	return nil
+}
+
+var classNames = map[int32]string{
+	h5.H5T_STRING: "string", h5.H5T_BITFIELD: "bit field", h5.H5T_OPAQUE: "opaque", h5.H5T_COMPOUND: "compound",
+	h5.H5T_REFERENCE: "reference", h5.H5T_ENUM: "enum", h5.H5T_VLEN: "variable-length", h5.H5T_ARRAY: "array",
+	11: "complex", // H5T_COMPLEX, which headers before 2.0 lack
+}
+
+// checkReal refuses a class of types that does not convert to a float.
+func checkReal(class int32) error {
+	if class == h5.H5T_INTEGER || class == h5.H5T_FLOAT {
+		return nil
+	}
+	name, known := classNames[class]
+	if !known {
+		name = fmt.Sprint("class ", class)
+	}
+	return fmt.Errorf("it holds %s values, not real numbers", name)
+}
