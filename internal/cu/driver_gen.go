@@ -37,9 +37,6 @@ static int32_t call_cuDeviceTotalMem_v2(uintptr_t fn, void * a0, int32_t a1) { r
 #cgo noescape call_cuDevicePrimaryCtxRetain
 #cgo nocallback call_cuDevicePrimaryCtxRetain
 static int32_t call_cuDevicePrimaryCtxRetain(uintptr_t fn, void * a0, int32_t a1) { return ((int32_t (*)(void *, int32_t))fn)(a0, a1); }
-#cgo noescape call_cuDevicePrimaryCtxRelease_v2
-#cgo nocallback call_cuDevicePrimaryCtxRelease_v2
-static int32_t call_cuDevicePrimaryCtxRelease_v2(uintptr_t fn, int32_t a0) { return ((int32_t (*)(int32_t))fn)(a0); }
 #cgo noescape call_cuCtxSetCurrent
 #cgo nocallback call_cuCtxSetCurrent
 static int32_t call_cuCtxSetCurrent(uintptr_t fn, uintptr_t a0) { return ((int32_t (*)(uintptr_t))fn)(a0); }
@@ -119,7 +116,7 @@ import (
 // Lib is a loaded library with its functions.
 type Lib struct {
 	*dl.Library
-	fn [34]uintptr
+	fn [33]uintptr
 }
 
 func bind(lib *dl.Library) (*Lib, error) {
@@ -136,7 +133,6 @@ func bind(lib *dl.Library) (*Lib, error) {
 		"cuDeviceGetAttribute",
 		"cuDeviceTotalMem_v2",
 		"cuDevicePrimaryCtxRetain",
-		"cuDevicePrimaryCtxRelease_v2",
 		"cuCtxSetCurrent",
 		"cuStreamCreate",
 		"cuStreamDestroy_v2",
@@ -227,98 +223,94 @@ func (l *Lib) DevicePrimaryCtxRetain(context *uintptr, device int32) int32 {
 	return int32(C.call_cuDevicePrimaryCtxRetain(C.uintptr_t(l.fn[10]), unsafe.Pointer(context), C.int32_t(device)))
 }
 
-func (l *Lib) DevicePrimaryCtxRelease(device int32) int32 {
-	return int32(C.call_cuDevicePrimaryCtxRelease_v2(C.uintptr_t(l.fn[11]), C.int32_t(device)))
-}
-
 func (l *Lib) CtxSetCurrent(context uintptr) int32 {
-	return int32(C.call_cuCtxSetCurrent(C.uintptr_t(l.fn[12]), C.uintptr_t(context)))
+	return int32(C.call_cuCtxSetCurrent(C.uintptr_t(l.fn[11]), C.uintptr_t(context)))
 }
 
 func (l *Lib) StreamCreate(ctx dl.Context, stream *uintptr, flags uint32) int32 {
-	return int32(C.call_cuStreamCreate(C.uintptr_t(l.fn[13]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(stream), C.uint32_t(flags)))
+	return int32(C.call_cuStreamCreate(C.uintptr_t(l.fn[12]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(stream), C.uint32_t(flags)))
 }
 
 func (l *Lib) StreamDestroy(ctx dl.Context, stream uintptr) int32 {
-	return int32(C.call_cuStreamDestroy_v2(C.uintptr_t(l.fn[14]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(stream)))
+	return int32(C.call_cuStreamDestroy_v2(C.uintptr_t(l.fn[13]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(stream)))
 }
 
 func (l *Lib) StreamWaitEvent(ctx dl.Context, stream uintptr, event uintptr, flags uint32) int32 {
-	return int32(C.call_cuStreamWaitEvent(C.uintptr_t(l.fn[15]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(stream), C.uintptr_t(event), C.uint32_t(flags)))
+	return int32(C.call_cuStreamWaitEvent(C.uintptr_t(l.fn[14]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(stream), C.uintptr_t(event), C.uint32_t(flags)))
 }
 
 func (l *Lib) EventCreate(ctx dl.Context, event *uintptr, flags uint32) int32 {
-	return int32(C.call_cuEventCreate(C.uintptr_t(l.fn[16]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(event), C.uint32_t(flags)))
+	return int32(C.call_cuEventCreate(C.uintptr_t(l.fn[15]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(event), C.uint32_t(flags)))
 }
 
 func (l *Lib) EventDestroy(ctx dl.Context, event uintptr) int32 {
-	return int32(C.call_cuEventDestroy_v2(C.uintptr_t(l.fn[17]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(event)))
+	return int32(C.call_cuEventDestroy_v2(C.uintptr_t(l.fn[16]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(event)))
 }
 
 func (l *Lib) EventRecord(ctx dl.Context, event uintptr, stream uintptr) int32 {
-	return int32(C.call_cuEventRecord(C.uintptr_t(l.fn[18]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(event), C.uintptr_t(stream)))
+	return int32(C.call_cuEventRecord(C.uintptr_t(l.fn[17]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(event), C.uintptr_t(stream)))
 }
 
 func (l *Lib) EventSynchronize(ctx dl.Context, event uintptr) int32 {
-	return int32(C.call_cuEventSynchronize(C.uintptr_t(l.fn[19]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(event)))
+	return int32(C.call_cuEventSynchronize(C.uintptr_t(l.fn[18]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(event)))
 }
 
 func (l *Lib) EventElapsedTime(ctx dl.Context, milliseconds *float32, start uintptr, end uintptr) int32 {
-	return int32(C.call_cuEventElapsedTime(C.uintptr_t(l.fn[20]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(milliseconds), C.uintptr_t(start), C.uintptr_t(end)))
+	return int32(C.call_cuEventElapsedTime(C.uintptr_t(l.fn[19]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(milliseconds), C.uintptr_t(start), C.uintptr_t(end)))
 }
 
 func (l *Lib) MemGetInfo(ctx dl.Context, free *uint64, total *uint64) int32 {
-	return int32(C.call_cuMemGetInfo_v2(C.uintptr_t(l.fn[21]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(free), unsafe.Pointer(total)))
+	return int32(C.call_cuMemGetInfo_v2(C.uintptr_t(l.fn[20]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(free), unsafe.Pointer(total)))
 }
 
 func (l *Lib) MemAlloc(ctx dl.Context, address *uintptr, bytes uint64) int32 {
-	return int32(C.call_cuMemAlloc_v2(C.uintptr_t(l.fn[22]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(address), C.uint64_t(bytes)))
+	return int32(C.call_cuMemAlloc_v2(C.uintptr_t(l.fn[21]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(address), C.uint64_t(bytes)))
 }
 
 func (l *Lib) MemFree(ctx dl.Context, address uintptr) int32 {
-	return int32(C.call_cuMemFree_v2(C.uintptr_t(l.fn[23]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(address)))
+	return int32(C.call_cuMemFree_v2(C.uintptr_t(l.fn[22]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(address)))
 }
 
 func (l *Lib) MemHostAlloc(ctx dl.Context, address *uintptr, bytes uint64, flags uint32) int32 {
-	return int32(C.call_cuMemHostAlloc(C.uintptr_t(l.fn[24]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(address), C.uint64_t(bytes), C.uint32_t(flags)))
+	return int32(C.call_cuMemHostAlloc(C.uintptr_t(l.fn[23]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(address), C.uint64_t(bytes), C.uint32_t(flags)))
 }
 
 func (l *Lib) MemFreeHost(ctx dl.Context, address unsafe.Pointer) int32 {
-	return int32(C.call_cuMemFreeHost(C.uintptr_t(l.fn[25]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(address)))
+	return int32(C.call_cuMemFreeHost(C.uintptr_t(l.fn[24]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(address)))
 }
 
 func (l *Lib) MemsetD8Async(ctx dl.Context, dst uintptr, value byte, bytes uint64, stream uintptr) int32 {
-	return int32(C.call_cuMemsetD8Async(C.uintptr_t(l.fn[26]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(dst), C.uint8_t(value), C.uint64_t(bytes), C.uintptr_t(stream)))
+	return int32(C.call_cuMemsetD8Async(C.uintptr_t(l.fn[25]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(dst), C.uint8_t(value), C.uint64_t(bytes), C.uintptr_t(stream)))
 }
 
 func (l *Lib) MemcpyAsync(ctx dl.Context, dst uintptr, src uintptr, bytes uint64, stream uintptr) int32 {
-	return int32(C.call_cuMemcpyAsync(C.uintptr_t(l.fn[27]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(dst), C.uintptr_t(src), C.uint64_t(bytes), C.uintptr_t(stream)))
+	return int32(C.call_cuMemcpyAsync(C.uintptr_t(l.fn[26]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(dst), C.uintptr_t(src), C.uint64_t(bytes), C.uintptr_t(stream)))
 }
 
 func (l *Lib) ModuleLoadData(ctx dl.Context, module *uintptr, image unsafe.Pointer) int32 {
-	return int32(C.call_cuModuleLoadData(C.uintptr_t(l.fn[28]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(module), unsafe.Pointer(image)))
+	return int32(C.call_cuModuleLoadData(C.uintptr_t(l.fn[27]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(module), unsafe.Pointer(image)))
 }
 
 func (l *Lib) ModuleUnload(ctx dl.Context, module uintptr) int32 {
-	return int32(C.call_cuModuleUnload(C.uintptr_t(l.fn[29]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(module)))
+	return int32(C.call_cuModuleUnload(C.uintptr_t(l.fn[28]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(module)))
 }
 
 func (l *Lib) ModuleGetFunction(ctx dl.Context, function *uintptr, module uintptr, name string) int32 {
-	return int32(C.call_cuModuleGetFunction(C.uintptr_t(l.fn[30]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(function), C.uintptr_t(module), dl.CString(name)))
+	return int32(C.call_cuModuleGetFunction(C.uintptr_t(l.fn[29]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(function), C.uintptr_t(module), dl.CString(name)))
 }
 
 func (l *Lib) LaunchKernel(ctx dl.Context, function uintptr, gridX uint32, gridY uint32, gridZ uint32, blockX uint32, blockY uint32, blockZ uint32, sharedBytes uint32, stream uintptr, params *uintptr, extra *uintptr) int32 {
-	return int32(C.call_cuLaunchKernel(C.uintptr_t(l.fn[31]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(function), C.uint32_t(gridX), C.uint32_t(gridY), C.uint32_t(gridZ), C.uint32_t(blockX), C.uint32_t(blockY), C.uint32_t(blockZ), C.uint32_t(sharedBytes), C.uintptr_t(stream), unsafe.Pointer(params), unsafe.Pointer(extra)))
+	return int32(C.call_cuLaunchKernel(C.uintptr_t(l.fn[30]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(function), C.uint32_t(gridX), C.uint32_t(gridY), C.uint32_t(gridZ), C.uint32_t(blockX), C.uint32_t(blockY), C.uint32_t(blockZ), C.uint32_t(sharedBytes), C.uintptr_t(stream), unsafe.Pointer(params), unsafe.Pointer(extra)))
 }
 
 func (l *Lib) SimDeclare(stream uintptr, address uintptr, bytes uint64, writes int32) {
-	C.call_cuSimDeclare(C.uintptr_t(l.fn[32]), C.uintptr_t(stream), C.uintptr_t(address), C.uint64_t(bytes), C.int32_t(writes))
+	C.call_cuSimDeclare(C.uintptr_t(l.fn[31]), C.uintptr_t(stream), C.uintptr_t(address), C.uint64_t(bytes), C.int32_t(writes))
 }
 
-func (l *Lib) HasSimDeclare() bool { return l.fn[32] != 0 }
+func (l *Lib) HasSimDeclare() bool { return l.fn[31] != 0 }
 
 func (l *Lib) SimFault() string {
-	return dl.GoString(uintptr(C.call_cuSimFault(C.uintptr_t(l.fn[33]))))
+	return dl.GoString(uintptr(C.call_cuSimFault(C.uintptr_t(l.fn[32]))))
 }
 
-func (l *Lib) HasSimFault() bool { return l.fn[33] != 0 }
+func (l *Lib) HasSimFault() bool { return l.fn[32] != 0 }

@@ -25,11 +25,16 @@ const (
 	Shared  Need = "shared"  // the reference data
 )
 
-// Missing skips the test, or fails it if HALOGO_TEST_REQUIRE, a
-// comma-separated list, says that this machine must meet the need.
+// Required reports whether HALOGO_TEST_REQUIRE, a comma-separated list, says
+// that this machine must meet the need.
+func Required(need Need) bool {
+	return slices.Contains(strings.Split(os.Getenv("HALOGO_TEST_REQUIRE"), ","), string(need))
+}
+
+// Missing skips the test, or fails it if the need is required.
 func Missing(t testing.TB, need Need, why any) {
 	t.Helper()
-	if slices.Contains(strings.Split(os.Getenv("HALOGO_TEST_REQUIRE"), ","), string(need)) {
+	if Required(need) {
 		t.Fatalf("%s is required here: %v", need, why)
 	}
 	t.Skipf("needs %s: %v", need, why)

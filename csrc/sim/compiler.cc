@@ -1,0 +1,176 @@
+// NVRTC's interface over the host's C++ compiler.
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <sstream>
+
+#include "sim.h"
+
+namespace halogo_sim {
+namespace {
+
+namespace fs = std::filesystem;
+
+enum Status { compiled = 0, invalid_input = 3, compilation_failed = 6 };
+
+struct Program {
+  std::string name, source, log, image;
+  std::map<std::string, std::string> headers, symbols;
+  std::vector<std::string> kernels;
+};
+
+std::string read_file(const fs::path& path) {
+  std::ostringstream text;
+  text << std::ifstream(path, std::ios::binary).rdbuf();
+  return text.str();
+}
+
+// device.h lies beside this library.
+fs::path own_folder() {
+  Dl_info info;
+  dladdr(reinterpret_cast<void*>(own_folder), &info);
+  return fs::path(info.dli_fname).parent_path();
+}
+
+bool run(std::vector<std::string> command, const fs::path& log) {
+  std::vector<char*> argv;
+  for (auto& word : command) argv.push_back(word.data());
+  argv.push_back(nullptr);
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  posix_spawn_file_actions_addopen(&files, 2, log.c_str(), O_WRONLY | O_CREAT, 0600);
+  pid_t pid;
+  int status = posix_spawnp(&pid, argv[0], &files, nullptr, argv.data(), environ);
+  posix_spawn_file_actions_destroy(&files);
+  if (status) std::ofstream(log) << "cannot run " << command[0] << ": " << strerror(status);
+  else while (waitpid(pid, &status, 0) < 0 && errno == EINTR) {}
+  return status == 0;
+}
+
+// The kernels' linker names are read back from the compiled object.
+bool find_symbols(Program& p, const std::string& object) {
+  void* loaded = load_object(object.data(), object.size());
+  if (!loaded) {
+    const char* why = dlerror();
+    p.log += why ? why : "cannot write to the temporary folder";
+    return false;
+  }
+  auto table = static_cast<Kernel*>(dlsym(loaded, "halogo_sim_kernels"));
+  for (const auto& kernel : p.kernels) {
+    Dl_info info;
+    if (dladdr(table++->function, &info) && info.dli_sname) p.symbols[kernel] = info.dli_sname;
+  }
+  dlclose(loaded);
+  return true;
+}
+
+bool compile(Program& p, const fs::path& dir, const std::vector<std::string>& options) {
+  for (const auto& [name, text] : p.headers) {
+    fs::path path = dir / "include" / fs::path(name).relative_path();
+    std::error_code ignored;  // the compiler reports a header that is missing
+    fs::create_directories(path.parent_path(), ignored);
+    std::ofstream(path) << text;
+  }
+  {
+    std::ofstream main(dir / "main.cc");
+    main << "#line 1 " << fs::path(p.name) << "\n" << p.source << "\n#line 1 \"list of kernels\"\n";
+    main << "extern \"C\" { halogo_sim::Kernel halogo_sim_kernels[] = {\n";
+    for (const auto& kernel : p.kernels) main << "halogo_sim::Entry<&" << kernel << ">::kernel(),\n";
+    main << "{}}; }\n";
+  }
+  std::vector<std::string> command = {
+      "c++", "-std=c++17", "-O1", "-w", "-shared", "-fPIC", "-Wl,-Bsymbolic", "-ffp-contract=off", "-fno-strict-aliasing",
+      "-fsanitize=alignment", "-fsanitize-undefined-trap-on-error", "-include", own_folder() / "device.h",
+      "-I", dir / "include", "-o", dir / "main.so", dir / "main.cc"};
+  for (const auto& o : options)  // the others tune code for a real GPU
+    if (o.rfind("-D", 0) == 0 || o.rfind("-U", 0) == 0 || o.rfind("-I", 0) == 0) command.push_back(o);
+  bool ok = run(command, dir / "log");
+  p.log = read_file(dir / "log");
+  if (!ok) return false;
+
+  std::string object = read_file(dir / "main.so");
+  Image header{{}, object.size()};
+  memcpy(header.magic, image_magic, sizeof image_magic);
+  p.image = std::string(reinterpret_cast<char*>(&header), sizeof header) + object;
+  return find_symbols(p, object);
+}
+
+}  // namespace
+
+extern "C" {
+
+const char* nvrtcGetErrorString(Status status) {
+  return status == compilation_failed ? "NVRTC_ERROR_COMPILATION" : "NVRTC_ERROR_INVALID_INPUT";
+}
+
+Status nvrtcVersion(int* major, int* minor) {
+  *major = 13, *minor = 0;
+  return compiled;
+}
+
+Status nvrtcCreateProgram(Program** p, const char* source, const char* name, int count, const char** headers, const char** names) {
+  *p = new Program;
+  (*p)->name = name, (*p)->source = source;
+  for (int i = 0; i < count; i++) (*p)->headers[names[i]] = headers[i];
+  return compiled;
+}
+
+Status nvrtcDestroyProgram(Program** p) {
+  delete *p;
+  *p = nullptr;
+  return compiled;
+}
+
+Status nvrtcAddNameExpression(Program* p, const char* expression) {
+  p->kernels.push_back(expression);
+  return compiled;
+}
+
+Status nvrtcCompileProgram(Program* p, int count, const char** options) {
+  std::string dir = temp_pattern();
+  if (!mkdtemp(dir.data())) {
+    p->log = "cannot create " + dir;
+    return compilation_failed;
+  }
+  bool ok = compile(*p, dir, {options, options + count});
+  std::error_code ignored;
+  fs::remove_all(dir, ignored);
+  return ok ? compiled : compilation_failed;
+}
+
+Status nvrtcGetLoweredName(Program* p, const char* expression, const char** name) {
+  auto found = p->symbols.find(expression);
+  if (found == p->symbols.end()) return invalid_input;
+  *name = found->second.c_str();
+  return compiled;
+}
+
+Status nvrtcGetProgramLogSize(Program* p, size_t* size) {
+  *size = p->log.size() + 1;
+  return compiled;
+}
+
+Status nvrtcGetProgramLog(Program* p, char* log) {
+  memcpy(log, p->log.c_str(), p->log.size() + 1);
+  return compiled;
+}
+
+Status nvrtcGetCUBINSize(Program* p, size_t* size) {
+  *size = p->image.size();
+  return compiled;
+}
+
+Status nvrtcGetCUBIN(Program* p, char* cubin) {
+  memcpy(cubin, p->image.data(), p->image.size());
+  return compiled;
+}
+
+}  // extern "C"
+}  // namespace halogo_sim

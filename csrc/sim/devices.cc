@@ -1,0 +1,154 @@
+// Devices, contexts and errors.
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "sim.h"
+
+namespace halogo_sim {
+namespace {
+
+constexpr int max_devices = 16;
+Device devices[max_devices];
+int device_count;
+thread_local Device* current;
+
+std::mutex the_lock;
+Result fault_code;
+char fault_text[512];
+
+Result check_device(int device) {
+  std::lock_guard<std::mutex> lock(the_lock);
+  if (device_count == 0) return not_initialized;
+  return device >= 0 && device < device_count ? success : invalid_device;
+}
+
+const struct {
+  Result code;
+  const char *name, *text;
+} errors[] = {
+    {invalid_value, "CUDA_ERROR_INVALID_VALUE", "invalid argument"},
+    {out_of_memory, "CUDA_ERROR_OUT_OF_MEMORY", "out of memory"},
+    {not_initialized, "CUDA_ERROR_NOT_INITIALIZED", "cuInit was not called"},
+    {no_device, "CUDA_ERROR_NO_DEVICE", "no device"},
+    {invalid_device, "CUDA_ERROR_INVALID_DEVICE", "no such device"},
+    {invalid_image, "CUDA_ERROR_INVALID_IMAGE", "not a program compiled for the simulator"},
+    {invalid_context, "CUDA_ERROR_INVALID_CONTEXT", "no context is current on this thread"},
+    {invalid_handle, "CUDA_ERROR_INVALID_HANDLE", "the handle is dead or of another context"},
+    {not_found, "CUDA_ERROR_NOT_FOUND", "no such symbol"},
+    {not_ready, "CUDA_ERROR_NOT_READY", "not finished"},
+    {illegal_address, "CUDA_ERROR_ILLEGAL_ADDRESS", "illegal memory access"},
+    {launch_failed, "CUDA_ERROR_LAUNCH_FAILED", "launch failure"},
+};
+
+Result describe(int code, const char** name, const char** text) {
+  for (const auto& e : errors)
+    if (e.code == code) {
+      *name = e.name, *text = e.text;
+      return success;
+    }
+  return invalid_value;
+}
+
+}  // namespace
+
+long setting(const char* variable, long otherwise) {
+  const char* value = getenv(variable);
+  return value && *value ? atol(value) : otherwise;
+}
+
+size_t memory_size() { return setting("HALOGO_SIM_MEMORY_MIB", 4096) << 20; }
+
+Call::Call() : lock(the_lock), device(current), result(current ? fault_code : invalid_context) {}
+
+Result fault(Result code, const std::string& why) {
+  if (!fault_code) {
+    snprintf(fault_text, sizeof fault_text, "%s", why.c_str());
+    fault_code = code;
+  }
+  return fault_code;
+}
+
+Result faulted() { return fault_code; }
+
+extern "C" {
+
+const char* cuSimFault() {
+  std::lock_guard<std::mutex> lock(the_lock);
+  return fault_code ? fault_text : "";
+}
+
+Result cuInit(unsigned) {
+  std::lock_guard<std::mutex> lock(the_lock);
+  long count = setting("HALOGO_SIM_DEVICES", 1);
+  if (count < 0 || count > max_devices) return invalid_value;
+  if (device_count == 0) device_count = count;
+  return device_count ? success : no_device;
+}
+
+Result cuDriverGetVersion(int* version) {
+  *version = 13000;
+  return success;
+}
+
+Result cuGetErrorName(int code, const char** name) {
+  const char* text;
+  return describe(code, name, &text);
+}
+
+Result cuGetErrorString(int code, const char** text) {
+  const char* name;
+  return describe(code, &name, text);
+}
+
+Result cuDeviceGetCount(int* count) {
+  if (Result r = check_device(0)) return r;
+  *count = device_count;
+  return success;
+}
+
+Result cuDeviceGet(int* device, int ordinal) {
+  *device = ordinal;
+  return check_device(ordinal);
+}
+
+Result cuDeviceGetName(char* name, int size, int device) {
+  snprintf(name, size, "halogo simulator");
+  return check_device(device);
+}
+
+Result cuDeviceGetUuid_v2(char* uuid, int device) {
+  memset(uuid, 0x51, 16);
+  uuid[15] = char(device);
+  return check_device(device);
+}
+
+Result cuDeviceGetAttribute(int* value, int attribute, int device) {
+  switch (attribute) {
+    case 16: *value = 2; break;  // multiprocessors
+    case 75: *value = 9; break;  // compute capability 9.0
+    case 76: *value = 0; break;
+    default: return invalid_value;
+  }
+  return check_device(device);
+}
+
+Result cuDeviceTotalMem_v2(size_t* bytes, int device) {
+  *bytes = memory_size();
+  return check_device(device);
+}
+
+Result cuDevicePrimaryCtxRetain(Device** context, int device) {
+  if (Result r = check_device(device)) return r;
+  *context = &devices[device];
+  return success;
+}
+
+Result cuCtxSetCurrent(Device* context) {
+  if (context && (context < devices || context >= devices + max_devices)) return invalid_context;
+  current = context;
+  return success;
+}
+
+}  // extern "C"
+}  // namespace halogo_sim

@@ -1,0 +1,170 @@
+// Allocations and copies. Device memory is closed to the host, except while an operation runs on it.
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+
+#include "sim.h"
+
+namespace halogo_sim {
+namespace {
+
+constexpr char poison = char(0xff);  // NaN as a float of either width
+const size_t page = sysconf(_SC_PAGESIZE);
+auto& blocks = *new std::map<char*, std::shared_ptr<Block>>;
+
+size_t round_up(size_t n, size_t unit) { return (n + unit - 1) / unit * unit; }
+
+// A mapping is a closed page, poisoned slack, the block, slack up to 256 bytes, and a closed page.
+void protect(const Block& b, int access) { mprotect(b.mapping + page, b.mapped - 2 * page, access); }
+
+void close_to_host(const Block& b) {
+  static const bool host_access = setting("HALOGO_SIM_HOST_ACCESS", 0);
+  if (b.device && !host_access) protect(b, PROT_NONE);
+}
+
+bool slack_intact(const Block& b) {
+  auto poisoned = [](const char* from, const char* to) { return std::all_of(from, to, [](char c) { return c == poison; }); };
+  return poisoned(b.mapping + page, b.begin) && poisoned(b.begin + b.size, b.mapping + b.mapped - page);
+}
+
+Result allocate(Device* device, size_t size, char** address) {
+  if (size == 0) return invalid_value;
+  if (size > memory_size() - (device ? device->used : 0)) return out_of_memory;
+  size_t padded = round_up(size, 256), mapped = round_up(padded, page) + 2 * page;
+  char* mapping = static_cast<char*>(mmap(nullptr, mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  if (mapping == MAP_FAILED) return out_of_memory;
+  auto block = std::make_shared<Block>(Block{device, mapping, mapping + mapped - page - padded, mapped, size});
+  protect(*block, PROT_READ | PROT_WRITE);
+  memset(mapping + page, poison, mapped - 2 * page);
+  close_to_host(*block);
+  if (device) device->used += size;
+  blocks[*address = block->begin] = block;
+  return success;
+}
+
+Result release(char* address, bool on_device) {
+  auto found = blocks.find(address);
+  if (found == blocks.end() || bool(found->second->device) != on_device) return invalid_value;
+  if (found->second.use_count() > 1) return fault(illegal_address, "memory was freed before the queued work that uses it");
+  Block& b = *found->second;
+  if (b.device) b.device->used -= b.size;
+  munmap(b.mapping, b.mapped);
+  blocks.erase(found);
+  return success;
+}
+
+// Watch is a copy of bytes that an operation must leave alone.
+struct Watch {
+  const char* begin;
+  std::string bytes;
+};
+
+// Returns the parts of the read-only ranges that no other range may write. The rest of a block is
+// not watched: the host or MPI may be using it meanwhile.
+std::vector<Watch> watch(const std::vector<Range>& ranges) {
+  std::multimap<char*, char*> writable;
+  for (const Range& r : ranges)
+    if (r.writes) writable.emplace(r.begin, r.begin + r.size);
+  std::vector<Watch> watches;
+  for (const Range& r : ranges) {
+    if (r.writes) continue;
+    char *at = r.begin, *end = r.begin + r.size;
+    for (auto [from, to] : writable) {
+      if (from > at && at < end) watches.push_back({at, std::string(at, std::min(from, end))});
+      at = std::max(at, to);
+    }
+    if (at < end) watches.push_back({at, std::string(at, end)});
+  }
+  return watches;
+}
+
+void set_open(const std::vector<Range>& ranges, bool open) {
+  for (const Range& r : ranges)
+    if (r.block) open ? protect(*r.block, PROT_READ | PROT_WRITE) : close_to_host(*r.block);
+}
+
+// Queues work that is known to stay inside its ranges.
+Result enqueue(Call& call, void* handle, std::vector<Range> ranges, std::function<void()> work) {
+  Stream* stream = find_stream(handle, call.device);
+  if (!stream) return invalid_handle;
+  stream->queue.push_back([=] {
+    set_open(ranges, true);
+    work();
+    set_open(ranges, false);
+  });
+  return success;
+}
+
+}  // namespace
+
+Result find_range(uintptr_t address, size_t size, bool writes, Range* range) {
+  char* begin = reinterpret_cast<char*>(address);
+  *range = {nullptr, begin, size, writes};
+  auto after = blocks.upper_bound(begin);
+  if (after == blocks.begin()) return success;
+  const auto& block = std::prev(after)->second;
+  if (begin >= block->mapping + block->mapped) return success;
+  range->block = block;
+  return begin + size <= block->begin + block->size ? success : invalid_value;
+}
+
+void with_access(const std::vector<Range>& ranges, const std::string& what, const std::function<void()>& work) {
+  set_open(ranges, true);
+  auto watches = watch(ranges);
+  work();
+  for (const Watch& w : watches)
+    if (memcmp(w.begin, w.bytes.data(), w.bytes.size()) != 0)
+      fault(illegal_address, what + " changed an argument declared read-only");
+  for (const Range& r : ranges)
+    if (r.block && !slack_intact(*r.block)) fault(illegal_address, what + " wrote outside an allocation");
+  set_open(ranges, false);
+}
+
+extern "C" {
+
+Result cuMemGetInfo_v2(size_t* free, size_t* total) {
+  HALOGO_SIM_ENTER(call);
+  *total = memory_size();
+  *free = *total - call.device->used;
+  return success;
+}
+
+Result cuMemAlloc_v2(char** address, size_t size) {
+  HALOGO_SIM_ENTER(call);
+  return allocate(call.device, size, address);
+}
+
+Result cuMemHostAlloc(char** address, size_t size, unsigned) {
+  HALOGO_SIM_ENTER(call);
+  return allocate(nullptr, size, address);
+}
+
+Result cuMemFree_v2(char* address) {
+  HALOGO_SIM_ENTER(call);
+  return release(address, true);
+}
+
+Result cuMemFreeHost(char* address) {
+  HALOGO_SIM_ENTER(call);
+  return release(address, false);
+}
+
+Result cuMemsetD8Async(uintptr_t dst, unsigned char value, size_t size, void* stream) {
+  HALOGO_SIM_ENTER(call);
+  Range to;
+  if (find_range(dst, size, true, &to) || !to.block) return invalid_value;
+  return enqueue(call, stream, {to}, [=, p = to.begin] { memset(p, value, size); });
+}
+
+Result cuMemcpyAsync(uintptr_t dst, uintptr_t src, size_t size, void* stream) {
+  HALOGO_SIM_ENTER(call);
+  Range to, from;
+  if (find_range(dst, size, true, &to) || find_range(src, size, false, &from)) return invalid_value;
+  return enqueue(call, stream, {to, from}, [=, p = to.begin, q = from.begin] { memmove(p, q, size); });
+}
+
+}  // extern "C"
+}  // namespace halogo_sim

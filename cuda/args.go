@@ -1,0 +1,178 @@
+package cuda
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"regexp"
+	"strconv"
+	"unsafe"
+
+	"github.com/halogo/halogo/internal/elem"
+	"github.com/halogo/halogo/internal/track"
+)
+
+// Arg is memory passed to a kernel, with what the kernel does to it.
+type Arg struct {
+	view   track.View
+	writes bool
+}
+
+// In passes memory that the kernel only reads.
+func In[T any](m Memory[T]) Arg { return argument(m, false) }
+
+// Out passes memory that the kernel writes, and may read too.
+func Out[T any](m Memory[T]) Arg { return argument(m, true) }
+
+func argument[T any](m Memory[T], writes bool) Arg {
+	if m == nil {
+		return Arg{}
+	}
+	var zero T
+	return Arg{m.typed(zero), writes}
+}
+
+// param is a kernel's parameter. For a pointer, class and size are those of its target.
+type param struct {
+	class   elem.Class
+	size    int
+	pointer bool
+	offset  int // in Kernel.values
+}
+
+var signatureCode = regexp.MustCompile(`Li(\d+)E`)
+
+// parseSignature reads the integers that csrc/kernels/signature.h puts in a linker name.
+func parseSignature(symbol string) []param {
+	var params []param
+	for _, m := range signatureCode.FindAllStringSubmatch(symbol, -1) {
+		code, _ := strconv.Atoi(m[1]) // digits alone
+		params = append(params, param{class: elem.Class(code & 7), pointer: code&8 != 0, size: code >> 4})
+	}
+	return params
+}
+
+func (p param) width() int {
+	if p.pointer {
+		return 8
+	}
+	return p.size
+}
+
+func (p param) String() string {
+	name := [...]string{"struct", "int", "uint", "float", "bool"}[p.class]
+	switch {
+	case p.class == elem.Other && p.pointer:
+		return "pointer"
+	case p.class == elem.Other:
+		name += fmt.Sprintf(" of %d bytes", p.size)
+	case p.class != elem.Bool:
+		name += strconv.Itoa(8 * p.size)
+	}
+	if p.pointer {
+		return "pointer to " + name
+	}
+	return name
+}
+
+// store writes arg to dst as the kernel expects it. It keeps arg from escaping, so that a launch allocates nothing.
+func (p param) store(dst []byte, arg any, d *track.Device) error {
+	if a, ok := arg.(Arg); ok {
+		return p.storeMemory(dst, a, d)
+	}
+	t := reflect.TypeOf(arg)
+	switch {
+	case t == nil:
+		return errors.New("it is nil")
+	case p.pointer:
+		return fmt.Errorf("the kernel takes a %v: pass cuda.In or cuda.Out of a buffer, not %v", p, t)
+	}
+	if p.class == elem.Other && elem.ClassOf(t.Kind()) == elem.Other && int(t.Size()) == p.size {
+		if err := elem.Check(t); err != nil {
+			return err
+		}
+		// An interface holds a value without pointers by its address, in its second word.
+		copy(dst, unsafe.Slice((*byte)((*[2]unsafe.Pointer)(unsafe.Pointer(&arg))[1]), p.size))
+		return nil
+	}
+	bits, err := p.number(reflect.ValueOf(arg), t)
+	var word [8]byte
+	binary.LittleEndian.PutUint64(word[:], bits)
+	copy(dst, word[:])
+	return err
+}
+
+func (p param) storeMemory(dst []byte, a Arg, d *track.Device) error {
+	v := a.view
+	switch {
+	case v.Allocation == nil:
+		return errNoMemory
+	case !p.pointer || !p.pointsTo(v.Elem):
+		return fmt.Errorf("the kernel takes a %v, not a buffer of %v", p, v.Elem)
+	case v.Allocation.Kind == track.DeviceMemory && v.Allocation.Device != d:
+		return errors.New("the buffer is on another device")
+	}
+	binary.LittleEndian.PutUint64(dst, uint64(v.Address()))
+	return nil
+}
+
+// pointsTo compares number types alone: a struct on either side may be a view of several numbers.
+func (p param) pointsTo(t reflect.Type) bool {
+	for t.Kind() == reflect.Array {
+		t = t.Elem()
+	}
+	class, size := elem.ClassOf(t.Kind()), int(t.Size())
+	if t.Kind() == reflect.Complex64 || t.Kind() == reflect.Complex128 {
+		class, size = elem.Float, size/2
+	}
+	return p.class == elem.Other || class == elem.Other || size == p.size && (class == elem.Float) == (p.class == elem.Float)
+}
+
+// number returns the bits of v as the parameter's type.
+func (p param) number(v reflect.Value, t reflect.Type) (uint64, error) {
+	from := elem.ClassOf(t.Kind())
+	integer := from == elem.Signed || from == elem.Unsigned
+	switch {
+	case p.class == elem.Bool && from == elem.Bool:
+		if v.Bool() {
+			return 1, nil
+		}
+		return 0, nil
+	case p.class == elem.Float && from == elem.Float:
+		return p.float(v.Float())
+	case p.class == elem.Float && from == elem.Signed:
+		return p.float(float64(v.Int()))
+	case p.class == elem.Float && from == elem.Unsigned:
+		return p.float(float64(v.Uint()))
+	case !integer || p.class != elem.Signed && p.class != elem.Unsigned:
+		return 0, fmt.Errorf("the kernel takes a %v, not %v", p, t)
+	}
+
+	largest := uint64(math.MaxUint64) >> (64 - 8*p.size)
+	if p.class == elem.Signed {
+		largest >>= 1
+	}
+	if from == elem.Unsigned {
+		if v.Uint() > largest {
+			return 0, fmt.Errorf("%d does not fit the kernel's %v", v.Uint(), p)
+		}
+		return v.Uint(), nil
+	}
+	n := v.Int()
+	if n >= 0 && uint64(n) > largest || n < 0 && (p.class == elem.Unsigned || uint64(^n) > largest) {
+		return 0, fmt.Errorf("%d does not fit the kernel's %v", n, p)
+	}
+	return uint64(n), nil
+}
+
+func (p param) float(x float64) (uint64, error) {
+	if p.size == 8 {
+		return math.Float64bits(x), nil
+	}
+	if math.IsInf(float64(float32(x)), 0) && !math.IsInf(x, 0) {
+		return 0, fmt.Errorf("%g does not fit the kernel's %v", x, p)
+	}
+	return uint64(math.Float32bits(float32(x))), nil
+}

@@ -1,0 +1,154 @@
+package cuda
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/halogo/halogo/internal/cu"
+	"github.com/halogo/halogo/internal/dl"
+	"github.com/halogo/halogo/internal/rtc"
+	"github.com/halogo/halogo/internal/track"
+)
+
+// Properties describes a GPU.
+type Properties struct {
+	Index           int    // among the visible devices
+	Name            string // such as "NVIDIA H100 80GB HBM3"
+	UUID            string // as nvidia-smi prints it
+	Arch            string // such as "sm_90"
+	Multiprocessors int
+	MemoryBytes     int64
+	Simulated       bool // it is the simulator of package cudatest
+}
+
+// Devices lists the visible GPUs without creating a context on any. Where
+// there is none, the error matches [ErrNoGPU], and the call may be tried again.
+func Devices() ([]Properties, error) {
+	lib, err := cu.Start()
+	if err != nil {
+		return nil, err
+	}
+	var n int32
+	if err := lib.Check("cuDeviceGetCount", lib.DeviceGetCount(&n)); err != nil {
+		return nil, err
+	}
+	if n == 0 {
+		return nil, fmt.Errorf("%w: check CUDA_VISIBLE_DEVICES", ErrNoGPU)
+	}
+	list := make([]Properties, n)
+	for i := range list {
+		if list[i], _, err = describe(lib, i); err != nil {
+			return nil, err
+		}
+	}
+	return list, nil
+}
+
+func describe(lib *cu.Lib, index int) (p Properties, handle int32, err error) {
+	if err := lib.Check("cuDeviceGet", lib.DeviceGet(&handle, int32(index))); err != nil {
+		return p, 0, err
+	}
+	var (
+		name                   [256]byte
+		uuid                   cu.UUID
+		memory                 uint64
+		major, minor, multiple int32
+	)
+	attribute := func(value *int32, which int32) error {
+		return lib.Check("cuDeviceGetAttribute", lib.DeviceGetAttribute(value, which, handle))
+	}
+	err = errors.Join(
+		lib.Check("cuDeviceGetName", lib.DeviceGetName(&name[0], int32(len(name)), handle)),
+		lib.Check("cuDeviceGetUuid", lib.DeviceGetUuid(&uuid, handle)),
+		lib.Check("cuDeviceTotalMem", lib.DeviceTotalMem(&memory, handle)),
+		attribute(&major, cu.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
+		attribute(&minor, cu.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+		attribute(&multiple, cu.CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+	)
+	u := uuid.Bytes
+	return Properties{
+		Index: index, Name: dl.Text(name[:]), UUID: fmt.Sprintf("GPU-%x-%x-%x-%x-%x", u[:4], u[4:6], u[6:8], u[8:10], u[10:]),
+		Arch: fmt.Sprintf("sm_%d%d", major, minor), Multiprocessors: int(multiple), MemoryBytes: int64(memory),
+		Simulated: lib.Simulated(),
+	}, handle, err
+}
+
+// Device is a GPU with its primary context, which lasts as long as the process.
+type Device struct {
+	t     *track.Device
+	props Properties
+}
+
+var opened = struct {
+	sync.Mutex
+	devices map[int]*Device
+}{devices: map[int]*Device{}}
+
+func init() { track.DeviceOf = func(d any) *track.Device { return d.(*Device).t } }
+
+// Open returns the visible GPU with the given index, creating its context on
+// the first call. Every call with one index returns the same Device.
+func Open(index int) (*Device, error) {
+	opened.Lock()
+	defer opened.Unlock()
+	if d := opened.devices[index]; d != nil {
+		return d, nil
+	}
+	all, err := Devices()
+	if err != nil {
+		return nil, err
+	}
+	if index < 0 || index >= len(all) {
+		return nil, fmt.Errorf("cuda.Open: there is no device %d among the %d visible", index, len(all))
+	}
+	lib, err := cu.Start()
+	if err != nil {
+		return nil, err
+	}
+	props, handle, err := describe(lib, index)
+	if err != nil {
+		return nil, err
+	}
+	var ctx uintptr
+	if err := lib.Check("cuDevicePrimaryCtxRetain", lib.DevicePrimaryCtxRetain(&ctx, handle)); err != nil {
+		return nil, fmt.Errorf("cuda.Open: device %d (%s) accepts no context; see nvidia-smi for its memory and compute mode: %w", index, props.Name, err)
+	}
+	major, _ := lib.Version()
+	rtc.LimitTo(major)
+	d := &Device{t: &track.Device{Lib: lib, Ctx: lib.Context(ctx)}, props: props}
+	opened.devices[index] = d
+	return d, nil
+}
+
+// Properties describes the device.
+func (d *Device) Properties() Properties { return d.props }
+
+// FreeBytes returns how much of the device's memory no process has taken.
+func (d *Device) FreeBytes() (int64, error) {
+	var free, total uint64
+	err := d.t.Lib.Check("cuMemGetInfo", d.t.Lib.MemGetInfo(d.t.Ctx, &free, &total))
+	return int64(free), err
+}
+
+// Counters says what this process has asked of a device through halogo.
+type Counters struct {
+	Launches                 int64 // kernels
+	Uploads, UploadBytes     int64 // copies from the host
+	Downloads, DownloadBytes int64 // copies to the host
+	HostWaits                int64 // times that the host waited for the device
+	StreamWaits              int64 // times that a stream was made to wait for another
+	Bytes, PeakBytes         int64 // device memory in buffers now, and the most so far
+}
+
+// Counters returns the device's counters.
+func (d *Device) Counters() Counters {
+	t := d.t
+	c := Counters{
+		Launches: t.Launches.Load(), HostWaits: t.HostWaits.Load(), StreamWaits: t.StreamWaits.Load(),
+		Uploads: t.Uploads.Copies.Load(), UploadBytes: t.Uploads.Bytes.Load(),
+		Downloads: t.Downloads.Copies.Load(), DownloadBytes: t.Downloads.Bytes.Load(),
+	}
+	c.Bytes, c.PeakBytes = t.Usage()
+	return c
+}

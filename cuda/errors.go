@@ -1,0 +1,39 @@
+package cuda
+
+import (
+	"fmt"
+
+	"github.com/halogo/halogo/internal/cu"
+	"github.com/halogo/halogo/internal/dl"
+	"github.com/halogo/halogo/internal/track"
+)
+
+// Causes to test for with errors.Is.
+var (
+	// ErrNoGPU means that there is no driver, or that it sees no device. A GPU
+	// that is present but unusable gives another error.
+	ErrNoGPU = cu.ErrNoGPU
+	// ErrOutOfMemory means that an allocation does not fit.
+	ErrOutOfMemory = cu.ErrOutOfMemory
+	// ErrClosed means that a resource was used, or closed, after Close.
+	ErrClosed = track.ErrClosed
+	// ErrBusy means that a pending MPI request or an open host view holds the
+	// bytes, and that one of the two uses writes.
+	ErrBusy = track.ErrBusy
+)
+
+// Error is a failed driver call. Its fields are Call, Code (the CUresult), Name and Text.
+type Error = cu.Error
+
+// LibraryError reports a C library that could not be loaded, here or in any
+// other package of halogo. Its fields are Library, Tried (the files looked
+// for), Cause (why one was unusable; empty if none was found) and Cure.
+type LibraryError = dl.Error
+
+// wrap names the call in which err arose.
+func wrap(call string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cuda.%s: %w", call, err)
+}

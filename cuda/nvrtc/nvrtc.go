@@ -1,0 +1,105 @@
+package nvrtc
+
+import (
+	"bytes"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/halogo/halogo/internal/cache"
+	"github.com/halogo/halogo/internal/rtc"
+)
+
+// Program is CUDA C++ source with all that compiling it needs.
+type Program struct {
+	Name    string            // file name for the compiler's messages; optional
+	Source  string            // the text
+	Kernels []string          // the __global__ functions to be launched, such as "scale" or "sum<float>"
+	Headers map[string]string // texts that Source may #include, by name
+	Options []string          // such as "--fmad=false" or "-DN=8"
+}
+
+// Binary is a compiled program.
+type Binary struct {
+	Cubin   []byte
+	Symbols map[string]string // the linker's name for each of Program.Kernels
+}
+
+// Error reports source or options that the compiler refused.
+type Error struct {
+	Name string // of the program
+	Log  string // the compiler's messages
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("compiling %s:\n%s", e.Name, e.Log) }
+
+const cacheSection = "cubins"
+
+// Compile compiles p for an architecture such as "sm_90", or finds it in the cache.
+func Compile(p Program, arch string) (*Binary, error) {
+	if !strings.HasPrefix(arch, "sm_") {
+		return nil, fmt.Errorf("nvrtc.Compile: architecture %q is not of the form sm_90", arch)
+	}
+	if p.Name == "" {
+		p.Name = "program.cu"
+	}
+	p.Options = append([]string{"--gpu-architecture=" + arch}, p.Options...)
+	if slices.ContainsFunc(p.texts(), func(s string) bool { return strings.ContainsRune(s, 0) }) {
+		return nil, errors.New("nvrtc.Compile: the program holds a NUL byte, where the compiler would stop reading")
+	}
+	lib, err := rtc.Load()
+	if err != nil {
+		return nil, err
+	}
+	if p.readsFiles() {
+		return compile(lib, p)
+	}
+
+	key := cache.Key(append(p.texts(), identity(lib))...)
+	if data, ok := cache.Get(cacheSection, key); ok {
+		var b Binary
+		if gob.NewDecoder(bytes.NewReader(data)).Decode(&b) == nil {
+			return &b, nil
+		}
+	}
+	b, err := compile(lib, p)
+	if err != nil {
+		return nil, err
+	}
+	var data bytes.Buffer
+	if gob.NewEncoder(&data).Encode(b) == nil {
+		cache.Put(cacheSection, key, data.Bytes())
+	}
+	return b, nil
+}
+
+// texts lists all of the program, each list behind its length.
+func (p Program) texts() []string {
+	names, headers := p.headerLists()
+	texts := []string{p.Name, p.Source}
+	for _, list := range [][]string{p.Kernels, p.Options, names, headers} {
+		texts = append(append(texts, fmt.Sprint(len(list))), list...)
+	}
+	return texts
+}
+
+func (p Program) headerLists() (names, texts []string) {
+	names = slices.Sorted(maps.Keys(p.Headers))
+	for _, name := range names {
+		texts = append(texts, p.Headers[name])
+	}
+	return names, texts
+}
+
+// identity tells compilers apart, patch releases too, which the version does not.
+func identity(lib *rtc.Lib) string {
+	id := lib.Release() + " " + lib.Path
+	if info, err := os.Stat(lib.Path); err == nil {
+		id += fmt.Sprint(" ", info.Size(), " ", info.ModTime().UnixNano())
+	}
+	return id
+}

@@ -1,0 +1,79 @@
+package cuda
+
+import (
+	"errors"
+	"unsafe"
+
+	"github.com/halogo/halogo/internal/dl"
+	"github.com/halogo/halogo/internal/track"
+)
+
+// Pinned is an array in page-locked host memory, which devices copy to and
+// from at full speed and without the host waiting. The host sees it only inside
+// [Pinned.Read] and [Pinned.Write].
+type Pinned[T any] struct {
+	handle
+	isSlice bool
+}
+
+// AllocPinned returns n zeroed elements that every device can use.
+func AllocPinned[T any](d *Device, n int) (*Pinned[T], error) {
+	if d == nil {
+		return nil, wrap("AllocPinned", errors.New("the device is nil, as a job's is when it has no GPU"))
+	}
+	v, err := allocate[T](d, track.PinnedMemory, n)
+	if err != nil {
+		return nil, wrap("AllocPinned", err)
+	}
+	clear(elements[T](v))
+	return &Pinned[T]{handle: track.Hide(v)}, nil
+}
+
+func elements[T any](v track.View) []T { return unsafe.Slice((*T)(dl.Pointer(v.Address())), length(v)) }
+
+func (p *Pinned[T]) typed(T) track.View { return p.span() }
+
+func (p *Pinned[T]) span() track.View {
+	if p == nil {
+		return track.View{}
+	}
+	return track.Reveal(&p.handle)
+}
+
+// Len returns the number of elements.
+func (p *Pinned[T]) Len() int { return length(p.span()) }
+
+// Slice returns the elements from lo up to hi. They share p's memory, ordering and lifetime.
+func (p *Pinned[T]) Slice(lo, hi int) (*Pinned[T], error) {
+	v, err := slice(p.span(), lo, hi)
+	if err != nil {
+		return nil, wrap("Pinned.Slice", err)
+	}
+	return &Pinned[T]{handle: track.Hide(v), isSlice: true}, nil
+}
+
+// Read waits for the last write and shows f the elements. f must not change or keep them.
+func (p *Pinned[T]) Read(f func([]T)) error { return wrap("Pinned.Read", p.visit(false, f)) }
+
+// Write waits for every earlier use and lets f change the elements. f must not keep them.
+func (p *Pinned[T]) Write(f func([]T)) error { return wrap("Pinned.Write", p.visit(true, f)) }
+
+func (p *Pinned[T]) visit(writes bool, f func([]T)) error {
+	v := p.span()
+	if v.Allocation == nil {
+		return errNoMemory
+	}
+	hold, err := track.Use{Span: v.Span, Writes: writes}.Hold("an open host view")
+	if err != nil {
+		return err
+	}
+	defer hold.Release()
+	if err := hold.Await(); err != nil {
+		return err
+	}
+	f(elements[T](v))
+	return nil
+}
+
+// Close waits for the memory's last use and frees it.
+func (p *Pinned[T]) Close() error { return wrap("Pinned.Close", free(p.span(), p != nil && p.isSlice)) }

@@ -1,0 +1,17 @@
+// Package track orders the uses of device and pinned memory.
+//
+// Each operation on a stream gets a serial number. An allocation remembers, for
+// each stream, the numbers of its last read and last write there. A new use
+// conflicts with the last write and, if it writes, with every read since:
+//
+//   - on the same stream, the stream's own order suffices;
+//   - on another stream, that stream waits for an event, on the device;
+//   - the host (a view, an MPI request, a free) waits for the event itself.
+//
+// A stream records an event only when one is first needed, so the event covers
+// all that the stream holds by then. An eager allocation records one right
+// after each use instead, so that waiting for it waits for nothing later.
+//
+// Locks are taken in this order: allocations by id, then one stream, then a
+// device's event pool. The host never waits for the device while it holds one.
+package track

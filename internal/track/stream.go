@@ -1,0 +1,217 @@
+package track
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/halogo/halogo/internal/cu"
+)
+
+// Errors that callers tell apart.
+var (
+	ErrClosed = errors.New("use after Close")
+	ErrBusy   = errors.New("memory is in use")
+)
+
+var errStreamClosed = fmt.Errorf("stream: %w", ErrClosed)
+
+// Stream is a CUDA stream that numbers its operations.
+type Stream struct {
+	Device *Device
+	Handle uintptr
+
+	done atomic.Uint64 // the host has seen the operations up to this one finish
+
+	mu     sync.Mutex
+	issued uint64
+	lazy   mark
+	waited map[*Stream]uint64 // how much of each other stream precedes this one's next operation
+	closed bool
+}
+
+// NewStream creates a stream that does not synchronise with CUDA's default one.
+func NewStream(d *Device) (*Stream, error) {
+	s := &Stream{Device: d, waited: map[*Stream]uint64{}}
+	if err := d.Lib.Check("cuStreamCreate", d.Lib.StreamCreate(d.Ctx, &s.Handle, cu.CU_STREAM_NON_BLOCKING)); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Use is a span with an intent.
+type Use struct {
+	Span
+	Writes bool
+}
+
+// dependency is a point of a stream that must come first.
+type dependency struct {
+	stream *Stream
+	mark
+}
+
+// Enqueue orders the stream after every use that conflicts with uses, calls op
+// to put one operation on it, and notes the uses. Every device operation goes
+// through here.
+func (s *Stream) Enqueue(uses []Use, op func() error) error {
+	var lockRoom [12]*Allocation
+	locked := lockAll(lockRoom[:0], uses)
+	defer func() {
+		for _, a := range locked {
+			a.mu.Unlock()
+		}
+	}()
+
+	var depRoom [4]dependency
+	deps := depRoom[:0]
+	for _, u := range uses {
+		err := u.available()
+		if err == nil {
+			deps, err = u.Allocation.conflicts(deps, s, u.Writes)
+		}
+		if err != nil {
+			return err
+		}
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return errStreamClosed
+	}
+	for _, d := range deps {
+		if err := s.follow(d); err != nil {
+			return err
+		}
+	}
+	if err := op(); err != nil {
+		return err
+	}
+	s.issued++
+	for _, u := range uses {
+		u.Allocation.note(s, u.Writes)
+	}
+	for _, a := range locked {
+		if a.eager {
+			if err := a.entry(s).own.record(s); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// lockAll locks each allocation of uses once, in the order of their ids, and appends it to list.
+func lockAll(list []*Allocation, uses []Use) []*Allocation {
+	for _, u := range uses {
+		i := len(list)
+		for i > 0 && list[i-1].id > u.Allocation.id {
+			i--
+		}
+		if i == 0 || list[i-1] != u.Allocation {
+			list = append(list, nil)
+			copy(list[i+1:], list[i:])
+			list[i] = u.Allocation
+		}
+	}
+	for _, a := range list {
+		a.mu.Lock()
+	}
+	return list
+}
+
+// follow makes the stream wait for d on the device.
+func (s *Stream) follow(d dependency) error {
+	if s.waited[d.stream] >= d.seq {
+		return nil
+	}
+	dev := s.Device
+	if err := dev.Lib.Check("cuStreamWaitEvent", dev.Lib.StreamWaitEvent(dev.Ctx, s.Handle, d.event, 0)); err != nil {
+		return err
+	}
+	dev.StreamWaits.Add(1)
+	for other, seq := range s.waited {
+		if other.done.Load() >= seq {
+			delete(s.waited, other) // so that short-lived streams do not pile up here
+		}
+	}
+	s.waited[d.stream] = d.seq
+	return nil
+}
+
+// cover appends a dependency on the stream's operation number seq, unless that is known to be finished.
+func (s *Stream) cover(deps []dependency, seq uint64, own mark) ([]dependency, error) {
+	if s.done.Load() >= seq {
+		return deps, nil
+	}
+	if own.seq >= seq {
+		return append(deps, dependency{s, own}), nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.done.Load() >= seq { // closed meanwhile
+		return deps, nil
+	}
+	if s.lazy.seq < seq {
+		if err := s.lazy.record(s); err != nil {
+			return nil, err
+		}
+	}
+	return append(deps, dependency{s, s.lazy}), nil
+}
+
+// await blocks the host until the dependencies have finished.
+func await(deps []dependency) error {
+	for _, d := range deps {
+		s, dev := d.stream, d.stream.Device
+		if s.done.Load() >= d.seq {
+			continue
+		}
+		dev.HostWaits.Add(1)
+		if err := dev.Lib.Check("cuEventSynchronize", dev.Lib.EventSynchronize(dev.Ctx, d.event)); err != nil {
+			return err
+		}
+		for old := s.done.Load(); old < d.seq && !s.done.CompareAndSwap(old, d.seq); {
+			old = s.done.Load()
+		}
+	}
+	return nil
+}
+
+// Sync blocks until all that the stream holds has finished.
+func (s *Stream) Sync() error { return s.drain(false) }
+
+func (s *Stream) drain(closing bool) error {
+	s.mu.Lock()
+	seq, closed := s.issued, s.closed
+	s.closed = closed || closing
+	s.mu.Unlock()
+	if closed {
+		return errStreamClosed
+	}
+	var room [1]dependency
+	deps, err := s.cover(room[:0], seq, mark{})
+	if err != nil {
+		return err
+	}
+	return await(deps)
+}
+
+// Close waits for the stream and destroys it.
+func (s *Stream) Close() error {
+	err := s.drain(true)
+	if errors.Is(err, ErrClosed) {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.done.Store(s.issued) // after a device fault too: nothing more will run
+	d := s.Device
+	d.giveBack(&s.lazy)
+	if destroyed := d.Lib.Check("cuStreamDestroy", d.Lib.StreamDestroy(d.Ctx, s.Handle)); err == nil {
+		err = destroyed
+	}
+	return err
+}
