@@ -24,6 +24,9 @@ func (t *Table) assertions(header string) string {
 		fmt.Fprintf(&c, "_Static_assert(%s, %q);\n", fmt.Sprintf(format, args...), what)
 	}
 	for _, d := range t.named {
+		if abiTypes[d.goType] == "" {
+			continue // the package declares the Go type itself
+		}
 		relation := "=="
 		if d.narrow {
 			relation = "<="

@@ -1,7 +1,12 @@
 // Package source reads the embedded CUDA C++.
 package source
 
-import "github.com/halogo/halogo/csrc"
+import (
+	"unsafe"
+
+	"github.com/halogo/halogo/csrc"
+	"github.com/halogo/halogo/cuda/nvrtc"
+)
 
 // Kernel returns the text of a file in csrc/kernels, which must exist.
 func Kernel(name string) string {
@@ -10,4 +15,18 @@ func Kernel(name string) string {
 		panic(err)
 	}
 	return string(text)
+}
+
+// Program returns one of the library's own programs, for elements of type T.
+// The compiler may not contract: an fma stands only where the text has one.
+func Program[T float32 | float64](name, text string, kernels ...string) nvrtc.Program {
+	element := "-DELEMENT=double"
+	if unsafe.Sizeof(T(0)) == 4 {
+		element = "-DELEMENT=float"
+	}
+	return nvrtc.Program{
+		Name: name, Source: text, Kernels: kernels,
+		Headers: map[string]string{"prelude.h": Kernel("prelude.h")},
+		Options: []string{"--fmad=false", "--std=c++17", element},
+	}
 }

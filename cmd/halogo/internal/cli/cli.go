@@ -1,0 +1,59 @@
+// Package cli holds what the commands share: flags, exit codes and output.
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+
+	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/mpi"
+)
+
+// badInput is a wrong call or bad input.
+type badInput struct{ error }
+
+func (badInput) ExitCode() int   { return 2 }
+func (e badInput) Unwrap() error { return e.error }
+
+// Bad marks err, unless it is nil, as the fault of the user's input.
+func Bad(err error) error {
+	if err == nil {
+		return nil
+	}
+	return badInput{err}
+}
+
+// Badf returns a new error about the user's input.
+func Badf(format string, args ...any) error { return badInput{fmt.Errorf(format, args...)} }
+
+// Fail ends a process that has not started its job. It goes through MPI, so that many ranks print one line.
+func Fail(err error) { mpi.Main(func(*mpi.Comm) error { return err }) }
+
+// DeviceName says what the job computes on.
+func DeviceName(job *bind.Job) string {
+	if job.Device == nil {
+		return "CPU"
+	}
+	return job.Device.Properties().Name
+}
+
+// Print shows a command's result on rank 0: as one JSON object, or as text.
+func Print(job *bind.Job, asJSON bool, result fmt.Stringer) (err error) {
+	switch {
+	case job.World.Rank() != 0:
+	case asJSON:
+		err = json.NewEncoder(os.Stdout).Encode(result)
+	default:
+		_, err = fmt.Print(result)
+	}
+	return err
+}
+
+// Count returns "1 rank" or "2 ranks".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/halogo/halogo/bind"
+)
+
+// Flags is a command's flags, with the two that every command has.
+type Flags struct {
+	*flag.FlagSet
+	JSON    bool
+	Backend bind.Backend
+	about   string
+}
+
+// NewFlags returns flags whose help starts with about. Each flag's usage states its default.
+func NewFlags(command, about string) *Flags {
+	f := &Flags{FlagSet: flag.NewFlagSet(command, flag.ContinueOnError), Backend: bind.Auto, about: about}
+	f.SetOutput(io.Discard)
+	f.BoolVar(&f.JSON, "json", false, "print the result as one JSON object (default: text)")
+	f.Func("device", "`auto|cpu|cuda`: where to compute (default: auto, the GPU if there is one)", func(text string) error {
+		if f.Backend = bind.Backend(text); !slices.Contains([]bind.Backend{bind.Auto, bind.CPU, bind.CUDA}, f.Backend) {
+			return errors.New("use auto, cpu or cuda")
+		}
+		return nil
+	})
+	return f
+}
+
+// Numbers defines a flag that takes comma-separated finite numbers. If it is not given, *dst stays as it is.
+func Numbers[T int | float64](f *Flags, dst *[]T, name, usage string) {
+	f.Func(name, usage, func(text string) error {
+		*dst = nil
+		for word := range strings.SplitSeq(text, ",") {
+			x, err := number[T](word)
+			if err != nil {
+				return err
+			}
+			*dst = append(*dst, x)
+		}
+		return nil
+	})
+}
+
+// Number defines a flag that takes one finite number, for which valid, if not nil, returns "" or what is wanted instead.
+func Number[T int | float64](f *Flags, dst *T, name, usage string, valid func(T) string) {
+	f.Func(name, usage, func(text string) (err error) {
+		if *dst, err = number[T](text); err == nil && valid != nil && valid(*dst) != "" {
+			err = errors.New("it must be " + valid(*dst))
+		}
+		return err
+	})
+}
+
+// Positive is a check for Number.
+func Positive[T int | float64](x T) string { return Want(x > 0, "positive") }
+
+// Want returns what is wanted unless ok.
+func Want(ok bool, wanted string) string {
+	if ok {
+		return ""
+	}
+	return wanted
+}
+
+func number[T int | float64](text string) (T, error) {
+	x, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	if err != nil || math.IsNaN(x-x) {
+		return 0, fmt.Errorf("%q is not a finite number", text)
+	}
+	if _, whole := any(T(0)).(int); whole && (x != math.Trunc(x) || math.Abs(x) > math.MaxInt32) {
+		return 0, fmt.Errorf("%q is not a whole number below 2^31", text)
+	}
+	return T(x), nil
+}
+
+var singleDash = regexp.MustCompile(`(flag |defined: |argument: |for )-(\w)`)
+
+// Read parses args and returns the words that are no flags, which may stand
+// anywhere. On --help or a mistake it ends the process.
+func (f *Flags) Read(args []string) (words []string) {
+	for {
+		err := f.Parse(args)
+		if errors.Is(err, flag.ErrHelp) {
+			f.help()
+			os.Exit(0)
+		} else if err != nil {
+			Fail(Badf("%s (see halogo %s --help)", singleDash.ReplaceAllString(err.Error(), "$1--$2"), f.Name()))
+		}
+		if f.NArg() == 0 {
+			return words
+		}
+		words, args = append(words, f.Arg(0)), f.Args()[1:]
+	}
+}
+
+// ReadFlagsOnly is Read for a command that takes no other words.
+func (f *Flags) ReadFlagsOnly(args []string) {
+	if words := f.Read(args); len(words) > 0 {
+		Fail(Badf("unexpected argument %q: lists are written with commas and no spaces (see halogo %s --help)", words[0], f.Name()))
+	}
+}
+
+func (f *Flags) help() {
+	fmt.Printf("%s\n\n", f.about)
+	f.VisitAll(func(fl *flag.Flag) {
+		value, usage := flag.UnquoteUsage(fl)
+		usage = strings.TrimPrefix(usage, value+": ")
+		fmt.Printf("  %s\n      %s\n", strings.TrimSpace("--"+fl.Name+" "+value), strings.ReplaceAll(usage, "\n", "\n      "))
+	})
+}

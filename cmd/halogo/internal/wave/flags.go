@@ -1,0 +1,52 @@
+package wave
+
+import (
+	"math"
+
+	"github.com/halogo/halogo/cmd/halogo/internal/cli"
+)
+
+const about = `usage: halogo wave [flags]
+
+Fires a Ricker source in a 2-D or 3-D velocity model and records the acoustic
+wave. Units are m, s and m/s. Lists are comma-separated in axis order, x,z or
+x,y,z, where z is depth. Positions count from the model's first point, and may
+lie between points.`
+
+// settings are the flags. Zero, nil or NaN stands for a default that depends on the model.
+type settings struct {
+	model                            string
+	shape                            []int
+	spacing, source                  []float64
+	order, steps, damping, precision int
+	dt, freq, receiverDepth          float64
+	freeSurface                      bool
+	out, png                         string
+}
+
+func readFlags(args []string) (settings, *cli.Flags) {
+	s := settings{order: 8, damping: 40, precision: 32, freq: 10, receiverDepth: math.NaN()}
+	f := cli.NewFlags("wave", about)
+	f.StringVar(&s.model, "model", "", "`FILE[:DATASET]`: speeds in an HDF5 file; without DATASET, the file's only dataset\n(default: a built-in layered model with a dome)")
+	cli.Numbers(f, &s.shape, "shape", "`NX,[NY,]NZ`: points of the built-in model (default: 401,201)")
+	cli.Numbers(f, &s.spacing, "spacing", "`H[,H...]`: distance between points, one number or one an axis\n(default: the dataset's spacing attribute; 10 in the built-in model)")
+	cli.Number(f, &s.order, "order", "`N`: order of accuracy in space, even, from 2 to 16 (default: 8)", func(n int) string {
+		return cli.Want(n >= 2 && n <= 16 && n%2 == 0, "an even number from 2 to 16")
+	})
+	cli.Number(f, &s.dt, "dt", "`SECONDS`: time step (default: 0.9 of the stability limit,\n2/(vmax*sqrt(sum over axes of sum|w|/h^2)), where w are the weights of the difference)", cli.Positive[float64])
+	cli.Number(f, &s.steps, "steps", "`N`: time steps (default: as many as the wavelet takes to reach the bottom\nand return, at the mean of the least and the greatest speed)", cli.Positive[int])
+	cli.Number(f, &s.freq, "freq", "`HZ`: peak frequency of the wavelet, which peaks at time 1/freq (default: 10)", cli.Positive[float64])
+	cli.Numbers(f, &s.source, "source", "`X,[Y,]Z`: position of the source (default: the middle, two points below the top)")
+	cli.Number(f, &s.receiverDepth, "receiver-depth", "`Z`: depth of the receivers, one for each column of the model\n(default: two points below the top)", nil)
+	cli.Number(f, &s.damping, "damping", "`N`: points of absorbing padding on each side, 0 for none (default: 40)", func(n int) string {
+		return cli.Want(n >= 0, "0 or more")
+	})
+	f.BoolVar(&s.freeSurface, "free-surface", false, "make the top a free surface, without padding (default: off)")
+	cli.Number(f, &s.precision, "precision", "`32|64`: bits of a value (default: 32)", func(n int) string {
+		return cli.Want(n == 32 || n == 64, "32 or 64")
+	})
+	f.StringVar(&s.out, "out", "shot.h5", "`FILE`: HDF5 file for /receivers and the last field, /u (default: shot.h5)")
+	f.StringVar(&s.png, "png", "", "`FILE`: picture of the model, the last field and the record (default: none)")
+	f.ReadFlagsOnly(args)
+	return s, f
+}

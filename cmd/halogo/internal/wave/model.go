@@ -1,0 +1,188 @@
+package wave
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/halogo/halogo/cmd/halogo/internal/cli"
+	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/checkpoint"
+)
+
+// chunkPoints bounds how much of a model a rank holds at once.
+const chunkPoints = 1 << 22
+
+// model is speeds in m/s, read a box at a time.
+type model struct {
+	name    string
+	file    string // empty for the built-in model
+	shape   []int
+	spacing []float64
+	read    func(dst []float64, box stencil.Box) error
+	close   func() error
+}
+
+func openModel(world *mpi.Comm, s settings) (*model, error) {
+	m, err := builtIn(s.shape)
+	if s.model != "" && s.shape != nil {
+		err = cli.Badf("--shape is for the built-in model; a file's model has its own")
+	} else if s.model != "" {
+		m, err = fromFile(world, s.model, s.spacing == nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	origin := "the spacing attribute of " + m.name
+	if s.spacing != nil {
+		m.spacing, origin = s.spacing, "--spacing"
+	}
+	given := m.spacing
+	if len(given) == 1 {
+		m.spacing = slices.Repeat(given, len(m.shape))
+	}
+	if len(m.spacing) != len(m.shape) || slices.ContainsFunc(given, func(h float64) bool { return !positive(h) }) {
+		_ = m.close() // it was only read
+		return nil, cli.Badf("%s is %s, but must be one positive number or %d", origin, list(given), len(m.shape))
+	}
+	return m, nil
+}
+
+func positive(x float64) bool { return x > 0 && x <= math.MaxFloat64 }
+
+// list writes numbers as flags take them.
+func list[T int | float64](values []T) string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(values), "[]"), " ", ",")
+}
+
+func usableShape(shape []int) bool {
+	return (len(shape) == 2 || len(shape) == 3) && slices.Min(shape) > 0
+}
+
+func fromFile(world *mpi.Comm, flag string, needSpacing bool) (m *model, err error) {
+	path, name := flag, ""
+	if _, err := os.Stat(flag); err != nil { // a file's own name may hold a colon
+		if i := strings.LastIndexByte(flag, ':'); i >= 0 {
+			path, name = flag[:i], flag[i+1:]
+		}
+	}
+	file, err := checkpoint.Open(world, path)
+	if err != nil {
+		return nil, cli.Bad(err)
+	}
+	defer func() {
+		if err = cli.Bad(err); err != nil {
+			_ = file.Close() // it was only read
+		}
+	}()
+	data, err := file.Dataset(name)
+	if err != nil {
+		return nil, err
+	}
+	m = &model{
+		name: path + ":" + data.Name(), file: path, shape: data.Shape(), close: file.Close,
+		read: func(dst []float64, box stencil.Box) error { return cli.Bad(checkpoint.ReadArray(data, dst, box)) },
+	}
+	if !usableShape(m.shape) {
+		return nil, fmt.Errorf("%s has the shape (%s), but a model has 2 or 3 axes with points on each", m.name, list(m.shape))
+	}
+	if needSpacing {
+		attribute, err := data.Attr("spacing")
+		if m.spacing, _ = attribute.([]float64); err != nil || m.spacing == nil {
+			return nil, fmt.Errorf("%s has no spacing attribute of numbers: give --spacing", m.name)
+		}
+	}
+	return m, nil
+}
+
+// builtIn is water over sediments, which a salt dome has lifted. It stretches to any shape.
+func builtIn(shape []int) (*model, error) {
+	if shape == nil {
+		shape = []int{401, 201}
+	}
+	if !usableShape(shape) {
+		return nil, cli.Badf("--shape is %s, but must be 2 or 3 positive numbers", list(shape))
+	}
+	last := len(shape) - 1
+	read := func(dst []float64, box stencil.Box) error {
+		depths := box.Hi[last] - box.Lo[last]
+		for n, column := range (stencil.Box{Lo: box.Lo[:last], Hi: box.Hi[:last]}).Points() {
+			squared := 0.0
+			for axis, i := range column {
+				d := ((float64(i)+0.5)/float64(shape[axis]) - [...]float64{0.6, 0.5}[axis]) / 0.16
+				squared += d * d
+			}
+			lift := math.Exp(-squared)
+			for k := range depths {
+				dst[n*depths+k] = layered((float64(box.Lo[last]+k)+0.5)/float64(shape[last]), lift)
+			}
+		}
+		return nil
+	}
+	return &model{name: "built-in", shape: shape, spacing: []float64{10}, read: read, close: func() error { return nil }}, nil
+}
+
+// layered returns the speed at a depth from 0 to 1, where the dome has reached the share lift of its height.
+func layered(depth, lift float64) float64 {
+	switch {
+	case depth < 0.15:
+		return 1500
+	case depth < 0.33-0.06*lift:
+		return 1900
+	case depth < 0.52-0.14*lift:
+		return 2400
+	case depth < 0.72-0.25*lift:
+		return 2900
+	case depth < 0.92-0.38*lift:
+		return 3400
+	}
+	return 4400
+}
+
+// speedRange returns the least and greatest speed. Each rank passes its part of the model, and checks it.
+func (m *model) speedRange(world *mpi.Comm, part stencil.Box) (least, most float64, err error) {
+	extremes := []float64{math.Inf(-1), math.Inf(-1)} // of -v and v
+	var bad error
+	first := []int{math.MaxInt} // in row-major order, so that any number of ranks names the same point
+	values := make([]float64, min(part.Len(), chunkPoints))
+	for chunk := range part.Chunks(chunkPoints) {
+		values := values[:chunk.Len()]
+		if err = m.read(values, chunk); err != nil {
+			break
+		}
+		if i := slices.IndexFunc(values, func(v float64) bool { return !positive(v) }); i >= 0 {
+			var index []int
+			index, first[0] = m.locate(chunk, i)
+			bad = cli.Badf("%s has the speed %v at index (%s), but speeds must be positive and finite", m.name, values[i], list(index))
+			break
+		}
+		extremes[0], extremes[1] = max(extremes[0], -slices.Min(values)), max(extremes[1], slices.Max(values))
+	}
+	mine := first[0]
+	if err = mpi.Agree(world, err); err == nil {
+		err = mpi.Allreduce(world, first, mpi.Min)
+	}
+	if first[0] != mine {
+		bad = nil
+	}
+	if err == nil {
+		err = mpi.Agree(world, bad)
+	}
+	if err == nil {
+		err = mpi.Allreduce(world, extremes, mpi.Max)
+	}
+	return -extremes[0], extremes[1], err
+}
+
+// locate returns the index of the n-th point of box, and its place in the model's row-major order.
+func (m *model) locate(box stencil.Box, n int) (index []int, place int) {
+	index = box.Shape()
+	for axis, stride := len(index)-1, 1; axis >= 0; axis-- {
+		index[axis], n = box.Lo[axis]+n%index[axis], n/index[axis]
+		place, stride = place+index[axis]*stride, stride*m.shape[axis]
+	}
+	return index, place
+}

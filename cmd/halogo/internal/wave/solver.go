@@ -1,0 +1,126 @@
+package wave
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/cmd/halogo/internal/cli"
+	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/fd"
+)
+
+// solver is a shot on its grid. With m = 1/vp^2, the scheme is
+//
+//	m (next - 2u + prev)/dt^2 + damp (next - u)/dt = laplace(u)
+//
+// and the fields are u and c = dt^2/m. The profiles hold damp/dt, an axis each.
+type solver[T stencil.Real] struct {
+	*shot
+	grid     *stencil.Grid
+	u, c     *stencil.Field[T]
+	profiles []*stencil.Profile[T]
+	step     *fd.Step
+	sources  *fd.Sources[T]
+	record   *fd.Receivers[T]
+}
+
+func (t *shot) newGrid(job *bind.Job) (*stencil.Grid, error) {
+	var origin []float64
+	for axis, before := range t.inside.Lo {
+		origin = append(origin, -float64(before)*t.spacing[axis])
+	}
+	grid, err := stencil.NewGrid(job, t.padded, stencil.Spacing(t.spacing...), stencil.Origin(origin...))
+	return grid, cli.Bad(err) // all that it checks comes from the flags, the model and the number of ranks
+}
+
+// newSolver takes all the fields' memory, and reads nothing yet.
+func newSolver[T stencil.Real](t *shot, grid *stencil.Grid) (s *solver[T], err error) {
+	s = &solver[T]{shot: t, grid: grid}
+	top := stencil.Zero
+	if t.freeSurface {
+		top = stencil.AntiMirror
+	}
+	if s.u, err = stencil.NewField[T](grid, stencil.Edges(t.depthAxis(), top, stencil.Zero)); err != nil {
+		return nil, err
+	}
+	if s.c, err = stencil.NewField[T](grid); err != nil {
+		return nil, err
+	}
+
+	names := fd.Names{"u": s.u, "c": s.c, "order": t.order}
+	equation := "next(u) = 2*u - prev(u) + c*laplace(u, order)"
+	if t.damping > 0 {
+		var terms []string
+		for axis := range t.shape {
+			p, err := stencil.NewProfile[T](grid, axis)
+			if err != nil {
+				return nil, err
+			}
+			s.profiles, terms = append(s.profiles, p), append(terms, fmt.Sprint("d", axis))
+			names[terms[axis]] = p
+		}
+		equation = "next(u) = u + (u - prev(u) + c*laplace(u, order)) * (1/(1 + c*(" + strings.Join(terms, " + ") + ")))"
+	}
+	s.step, err = fd.Compile(grid, equation, names)
+	return s, err
+}
+
+// load fills the coefficients, which need the time step, and places the source and the receivers.
+func (s *solver[T]) load() (err error) {
+	for axis, p := range s.profiles {
+		if err := p.Fill(func(i int) T { return T(s.damp(axis, i) / s.dt) }); err != nil {
+			return err
+		}
+	}
+	if err := s.loadSpeeds(); err != nil {
+		return err
+	}
+	if s.sources, err = fd.NewSources(s.u, s.c, s.source); err != nil {
+		return err
+	}
+	s.record, err = fd.NewReceivers(s.u, s.receivers()...)
+	return err
+}
+
+func (s *solver[T]) loadSpeeds() error {
+	z := s.depthAxis()
+	room := min(s.grid.Owned().Len(), chunkPoints)
+	speeds, values := make([]float64, room), make([]T, room)
+	for chunk := range s.grid.Owned().Chunks(chunkPoints) {
+		part := s.inModel(chunk)
+		if err := s.vp.read(speeds[:part.Len()], part); err != nil {
+			return err
+		}
+		shape, depths := part.Shape(), chunk.Hi[z]-chunk.Lo[z]
+		for n, column := range (stencil.Box{Lo: chunk.Lo[:z], Hi: chunk.Hi[:z]}).Points() {
+			row := 0
+			for axis, i := range column {
+				row = row*shape[axis] + s.nearest(axis, i) - part.Lo[axis]
+			}
+			for k := range depths {
+				distance := s.dt * speeds[row*shape[z]+s.nearest(z, chunk.Lo[z]+k)-part.Lo[z]]
+				values[n*depths+k] = T(distance * distance)
+			}
+		}
+		if err := s.c.Set(chunk, values[:chunk.Len()]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// run is the time loop.
+func (s *solver[T]) run(progress func(done int)) error {
+	for n := 1; n <= s.steps; n++ {
+		if err := s.step.Run(); err != nil {
+			return err
+		}
+		if err := errors.Join(s.sources.Add(T(s.wavelet(n))), s.record.Record()); err != nil {
+			return err
+		}
+		progress(n)
+	}
+	return nil
+}

@@ -1,0 +1,87 @@
+// Package launch reads what an MPI launcher tells a process before MPI starts.
+package launch
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+)
+
+// Family is an MPI ABI.
+type Family string
+
+// The families.
+const (
+	OpenMPI Family = "Open MPI"
+	MPICH   Family = "MPICH"
+)
+
+// Launcher describes how the process was started.
+type Launcher struct {
+	Present   bool   // an MPI launcher, or a Slurm step of several tasks, started it
+	Family    Family // empty if the variables do not tell
+	Size      int    // the number of ranks; 0 if unknown
+	SizeFrom  string // the variable that gave Size
+	LocalRank int    // among the ranks of this node; the world rank if no variable gives it
+}
+
+// SlurmTasks is the variable that holds the size of an srun step. SLURM_PROCID
+// proves nothing, as a plain batch script has it too.
+const SlurmTasks = "SLURM_STEP_NUM_TASKS"
+
+// Each list has the launchers that run inside a scheduler's job before the scheduler.
+var (
+	sizeVars  = []string{"OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "PMI_SIZE", "FLUX_JOB_SIZE"}
+	rankVars  = []string{"OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PMI_ID", "FLUX_TASK_RANK", "PALS_RANKID", "ALPS_APP_PE"}
+	localVars = []string{"OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "PMI_LOCAL_RANK", "PALS_LOCAL_RANKID", "FLUX_TASK_LOCAL_ID", "SLURM_LOCALID", "LOCAL_RANK"}
+)
+
+// first returns the first of the variables that holds a count, and its name.
+func first(names ...string) (int, string) {
+	for _, name := range names {
+		if n, err := strconv.Atoi(os.Getenv(name)); err == nil && n >= 0 {
+			return n, name
+		}
+	}
+	return 0, ""
+}
+
+// Detect reads the environment.
+func Detect() Launcher {
+	var l Launcher
+	rank, rankFrom := first(rankVars...)
+	local, localFrom := first(localVars...)
+	if l.LocalRank = local; localFrom == "" {
+		l.LocalRank = rank
+	}
+	switch localFrom {
+	case "OMPI_COMM_WORLD_LOCAL_RANK":
+		l.Family = OpenMPI
+	case "MV2_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID":
+		l.Family = MPICH
+	}
+	if l.Size, l.SizeFrom = first(sizeVars...); l.SizeFrom == "" && l.Family == "" {
+		l.Size, l.SizeFrom = first(SlurmTasks)
+	}
+	l.Present = rankFrom != "" || l.Size > 1
+	return l
+}
+
+// LibraryDirs returns the lib folder beside the launcher, which holds the one
+// library sure to match it. A system folder is left to the loader, so that
+// LD_LIBRARY_PATH keeps its say.
+func (l Launcher) LibraryDirs() []string {
+	program, err := exec.LookPath("mpirun")
+	if l.Present {
+		program, err = os.Readlink(fmt.Sprintf("/proc/%d/exe", os.Getppid()))
+	}
+	if err != nil {
+		return nil
+	}
+	if prefix := filepath.Dir(filepath.Dir(program)); prefix != "/usr" && prefix != "/" {
+		return []string{filepath.Join(prefix, "lib")}
+	}
+	return nil
+}

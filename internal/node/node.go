@@ -1,0 +1,124 @@
+// Package node works out a rank's share of the cores and memory of its host.
+package node
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/mpi"
+)
+
+// Share is what one rank may use.
+type Share struct {
+	Ranks   int // on this host
+	Workers int // goroutines that keep its cores busy
+}
+
+// Survey finds the rank's share. It is collective.
+func Survey(c *mpi.Comm) (Share, error) {
+	host, _ := os.Hostname() // nameless hosts count as one, which errs on the safe side
+	mine := host + " " + field("/proc/self/status", "Cpus_allowed_list:")
+	all, err := mpi.AllgatherText(c, mine)
+	if err != nil {
+		return Share{}, err
+	}
+	var s Share
+	sameCores := 0
+	for _, other := range all {
+		if strings.HasPrefix(other, host+" ") {
+			s.Ranks++
+		}
+		if other == mine {
+			sameCores++
+		}
+	}
+	s.Workers = max(1, min(runtime.GOMAXPROCS(0), runtime.NumCPU()/sameCores))
+	return s, nil
+}
+
+// Each calls f for 0 to n-1 on the share's workers, and tells it which worker it is on.
+func (s Share) Each(n int, f func(worker, item int)) {
+	var next atomic.Int64
+	work := func(worker int) {
+		for item := int(next.Add(1)) - 1; item < n; item = int(next.Add(1)) - 1 {
+			f(worker, item)
+		}
+	}
+	var others sync.WaitGroup
+	for worker := 1; worker < min(s.Workers, n); worker++ {
+		others.Add(1)
+		go func() {
+			defer others.Done()
+			work(worker)
+		}()
+	}
+	work(0)
+	others.Wait()
+}
+
+var (
+	available = sync.OnceValue(availableMemory)
+	reserved  atomic.Int64
+)
+
+// Reserve books host memory. Go cannot recover from an allocation that fails,
+// and Linux grants more than it has, so large arrays are counted beforehand.
+func (s Share) Reserve(bytes int64) error {
+	limit := available() / int64(s.Ranks)
+	if total := reserved.Add(bytes); total > limit || total < 0 {
+		reserved.Add(-bytes)
+		return fmt.Errorf("%w: %.3g GB more of host memory are needed, and this rank has %.3g GB left",
+			cuda.ErrOutOfMemory, float64(bytes)/1e9, float64(limit-(total-bytes))/1e9)
+	}
+	return nil
+}
+
+// Release undoes Reserve.
+func (Share) Release(bytes int64) { reserved.Add(-bytes) }
+
+// availableMemory is the least of what the host has free and what each enclosing control group allows.
+func availableMemory() int64 {
+	least := int64(math.MaxInt64)
+	limit := func(text string, unit int64) {
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+			least = min(least, n*unit)
+		}
+	}
+	limit(field("/proc/meminfo", "MemAvailable:"), 1024)
+	for _, line := range lines("/proc/self/cgroup") {
+		root, file := "/sys/fs/cgroup", "memory.max"
+		_, group, unified := strings.Cut(line, "::")
+		if !unified {
+			root, file = "/sys/fs/cgroup/memory", "memory.limit_in_bytes"
+			_, group, _ = strings.Cut(line, ":memory:")
+		}
+		for dir := filepath.Join(root, group); group != "" && strings.HasPrefix(dir, root); dir = filepath.Dir(dir) {
+			limit(field(filepath.Join(dir, file), ""), 1)
+		}
+	}
+	return least
+}
+
+// lines returns nothing for a file that the system lacks.
+func lines(path string) []string {
+	text, _ := os.ReadFile(path)
+	return strings.Split(string(text), "\n")
+}
+
+// field returns the first word after the label that starts a line of the file.
+func field(path, label string) string {
+	for _, line := range lines(path) {
+		if rest, ok := strings.CutPrefix(line, label); ok && len(strings.Fields(rest)) > 0 {
+			return strings.Fields(rest)[0]
+		}
+	}
+	return ""
+}

@@ -1,0 +1,78 @@
+package mpi
+
+import (
+	"errors"
+	"io/fs"
+
+	"github.com/halogo/halogo/cuda"
+)
+
+// travelling are the causes that an error still matches on other ranks.
+var travelling = []error{cuda.ErrNoGPU, cuda.ErrOutOfMemory, cuda.ErrClosed, cuda.ErrBusy, fs.ErrNotExist, fs.ErrPermission}
+
+// remoteError is another rank's error.
+type remoteError struct {
+	text         string
+	code, causes int // its exit code, and a bit for each of travelling
+}
+
+func (e *remoteError) Error() string { return e.text }
+func (e *remoteError) ExitCode() int { return e.code }
+
+func (e *remoteError) Is(target error) bool {
+	for i, cause := range travelling {
+		if target == cause {
+			return e.causes>>i&1 != 0
+		}
+	}
+	return false
+}
+
+func exitCode(err error) int {
+	var coded interface{ ExitCode() int }
+	if errors.As(err, &coded) && coded.ExitCode() > 0 && coded.ExitCode() < 256 {
+		return coded.ExitCode()
+	}
+	return 1
+}
+
+// Agree makes a failure on some ranks a failure on all, so that they leave
+// together. It returns nil if err is nil on every rank, and otherwise the error
+// of the lowest failing rank. The other ranks get a copy with its text and exit
+// code, which matches package cuda's sentinel errors, fs.ErrNotExist and
+// fs.ErrPermission where the original does. It is collective.
+func Agree(c *Comm, err error) error {
+	if broken := c.usable(); broken != nil {
+		return errors.Join(err, wrap("Agree", broken))
+	}
+	first := []int{c.size}
+	if err != nil {
+		first[0] = c.rank
+	}
+	if broken := Allreduce(c, first, Min); broken != nil || first[0] == c.size {
+		return errors.Join(err, broken)
+	}
+	root := first[0]
+
+	head, text := make([]int, 3), []byte(nil)
+	if c.rank == root {
+		text = []byte(err.Error())
+		head[0], head[1] = len(text), exitCode(err)
+		for i, cause := range travelling {
+			if errors.Is(err, cause) {
+				head[2] |= 1 << i
+			}
+		}
+	}
+	broken := Bcast(c, head, root)
+	if c.rank != root {
+		text = make([]byte, head[0])
+	}
+	if broken = errors.Join(broken, Bcast(c, text, root)); broken != nil {
+		return errors.Join(err, broken)
+	}
+	if c.rank == root {
+		return err
+	}
+	return &remoteError{text: string(text), code: head[1], causes: head[2]}
+}

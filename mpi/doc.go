@@ -1,0 +1,22 @@
+// Package mpi passes messages between ranks, from host or device memory.
+//
+// # Buffers
+//
+// Every call takes a [Buffer]: a slice, a *cuda.Pinned or a *cuda.Buffer. A call
+// waits by itself for the device work that its memory depends on, and later
+// device work sees what it received. While a [Request] is pending, a use of the
+// same pinned or device bytes is an error (cuda.ErrBusy) unless both only read.
+// A plain slice cannot be watched: leave it alone until its request has ended.
+//
+// Device memory goes straight to MPI if the library is known to be CUDA-aware,
+// and through pinned memory otherwise; [Comm.Transport] says which, and why.
+//
+// # Libraries
+//
+// Open MPI 4 and 5, and MPICH with its ABI family, are loaded at run time to
+// match the launcher; $HALOGO_MPI_LIB overrides the search. A process that no
+// launcher started is a world of one rank, and needs no library.
+//
+// Any goroutine may make any call. As in MPI, the collective calls on one
+// communicator must come in the same order on all its ranks.
+package mpi

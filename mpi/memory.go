@@ -1,0 +1,159 @@
+package mpi
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"runtime"
+	"unsafe"
+
+	"github.com/halogo/halogo/internal/elem"
+	"github.com/halogo/halogo/internal/track"
+)
+
+// Buffer is a []T, a *cuda.Pinned[T] or a *cuda.Buffer[T], where T is a number
+// type or an array or struct of them. Go cannot write that as a constraint from
+// which T is inferred, so any other type is an error when the call is made.
+type Buffer any
+
+// memory is a Buffer of any kind: a tracked span, or else ordinary memory at host.
+type memory struct {
+	track.View
+	host unsafe.Pointer
+}
+
+func memoryOf[B Buffer](buf B) (memory, error) {
+	var m memory
+	switch v := reflect.ValueOf(buf); {
+	case v.Kind() == reflect.Slice:
+		m.Elem, m.host = v.Type().Elem(), v.UnsafePointer()
+		if err := elem.Check(m.Elem); err != nil {
+			return m, err
+		}
+		m.Length = v.Len() * int(m.Elem.Size())
+	case v.Kind() == reflect.Pointer && !v.IsNil():
+		if viewer, ok := any(buf).(track.Viewer); ok {
+			m.View = track.Reveal(viewer)
+		}
+	}
+	switch {
+	case m.Elem == nil:
+		return m, fmt.Errorf("this %v is not a slice or an allocated *cuda.Buffer or *cuda.Pinned", reflect.TypeOf(buf))
+	case m.Length > math.MaxInt32:
+		return m, fmt.Errorf("a message of %d bytes exceeds the limit of 2 GiB: send it in parts", m.Length)
+	}
+	return m, nil
+}
+
+func (m memory) len() int { return m.Length / int(m.Elem.Size()) }
+
+func (m memory) onDevice() bool {
+	return m.Allocation != nil && m.Allocation.Kind == track.DeviceMemory
+}
+
+// access is what MPI does to a buffer.
+type access uint8
+
+const (
+	reads    access = 1 << iota
+	writes          // what MPI does not write must keep its value
+	computes        // MPI works on the values, which CUDA-aware libraries cannot be trusted to do on a device
+)
+
+// loan is memory lent to MPI for one operation.
+type loan struct {
+	region
+	session *session
+	access  access
+	pin     runtime.Pinner
+	hold    track.Hold // on the user's pinned or device memory
+	stage   track.Hold // on the pinned memory that stands in for it, if any
+}
+
+// begin makes m ready for MPI: it waits for the device, and stages the bytes if
+// need be. Every buffer of every call passes through here.
+func (l *loan) begin(s *session, m memory, a access) error {
+	l.session, l.access, l.bytes = s, a, m.Length
+	if m.Allocation == nil {
+		if m.Length > 0 {
+			l.pin.Pin(m.host)
+			l.address = uintptr(m.host)
+		}
+		return nil
+	}
+
+	var err error
+	if l.hold, err = (track.Use{Span: m.Span, Writes: a&writes != 0}).Hold("a pending MPI call"); err != nil {
+		return err
+	}
+	m.Allocation.MakeEager() // it is likely to be sent again, after more work has been queued behind its writer
+	lent := l.hold
+	if m.onDevice() && (a&computes != 0 || !s.direct(m.Allocation.Device)) {
+		err = l.beginStaging()
+		lent = l.stage
+	}
+	if err == nil {
+		err = lent.Await()
+	}
+	if err != nil {
+		return errors.Join(err, l.end(0))
+	}
+	l.address = lent.Address()
+	return nil
+}
+
+// beginStaging takes a pinned stand-in for the held device memory, and queues its filling if MPI will read it.
+func (l *loan) beginStaging() error {
+	device := l.hold
+	stream, pinned, err := l.session.stages.take(device.Allocation.Device, device.Length)
+	if err != nil {
+		return err
+	}
+	l.stage.Span = pinned
+	if l.access&reads != 0 {
+		device.Release() // or it would refuse this very copy
+		l.hold = track.Hold{}
+		if err := stream.Copy(pinned, device.Span); err != nil {
+			return err
+		}
+		if l.hold, err = device.Hold("a pending MPI call"); err != nil {
+			return err
+		}
+	}
+	stage, err := track.Use{Span: pinned, Writes: true}.Hold("MPI's staging")
+	if err == nil {
+		l.stage = stage
+	}
+	return err
+}
+
+// end takes the memory back from MPI, which wrote its first n bytes.
+func (l *loan) end(n int) error {
+	l.pin.Unpin()
+	l.hold.Release()
+	l.stage.Release()
+	device, pinned := l.hold.Span, l.stage.Span
+	l.hold, l.stage = track.Hold{}, track.Hold{}
+	if pinned.Allocation == nil {
+		return nil
+	}
+	defer l.session.stages.giveBack(pinned.Allocation)
+	if l.access&writes == 0 || n == 0 {
+		return nil
+	}
+	device.Length, pinned.Length = n, n
+	return l.session.stages.stream(pinned.Allocation.Device).Copy(device, pinned)
+}
+
+// lend runs a blocking operation on m.
+func (s *session) lend(m memory, a access, op func(region) error) error {
+	var l loan
+	if err := l.begin(s, m, a); err != nil {
+		return err
+	}
+	if err := op(l.region); err != nil {
+		return errors.Join(err, l.end(0))
+	}
+	return l.end(m.Length)
+}

@@ -1,0 +1,135 @@
+// Package mpitest runs a Go test on several MPI ranks, under plain go test.
+//
+// The test binary starts itself again under mpirun, for the one test. All that
+// the test does before calling [Run] therefore happens again on each rank. Jobs
+// use shared memory and loopback alone. HALOGO_TEST_MPIRUN gives another
+// launcher's command line, without the rank count.
+package mpitest
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/halogo/halogo/cuda/cudatest"
+	"github.com/halogo/halogo/internal/dl"
+	"github.com/halogo/halogo/internal/mpirun"
+	"github.com/halogo/halogo/internal/sim"
+	"github.com/halogo/halogo/internal/testenv"
+	"github.com/halogo/halogo/mpi"
+)
+
+// Option changes how [Run] runs.
+type Option func(*settings)
+
+type settings struct {
+	gpu, everyLibrary bool
+	limit             time.Duration
+}
+
+// WithGPU starts MPI with cudatest.Device. On the simulator the test runs twice:
+// staged, and with device memory handed to MPI directly.
+func WithGPU() Option { return func(s *settings) { s.gpu = true } }
+
+// EveryLibrary runs the test under each MPI family installed, not the first alone.
+func EveryLibrary() Option { return func(s *settings) { s.everyLibrary = true } }
+
+// Timeout replaces the time limit of three minutes a job.
+func Timeout(limit time.Duration) Option { return func(s *settings) { s.limit = limit } }
+
+const (
+	rankEnv = "HALOGO_TEST_RANK_OF" // the name of the subtest that a rank is to run
+	passed  = "mpitest: rank passed"
+)
+
+// Run runs f on the given number of ranks, as a subtest. It fails, with the
+// ranks' output, if any of them fails; the others are then ended at once. It
+// skips where no launcher is installed.
+func Run(t *testing.T, ranks int, f func(t *testing.T, world *mpi.Comm), options ...Option) {
+	t.Helper()
+	s := settings{limit: 3 * time.Minute}
+	for _, option := range options {
+		option(&s)
+	}
+	if name := os.Getenv(rankEnv); name != "" {
+		// -test.run lets through only the subtest of the call that started this job.
+		t.Run(fmt.Sprint(ranks, "_ranks"), func(t *testing.T) { beRank(t, s, f) })
+		return
+	}
+	t.Run(fmt.Sprint(ranks, "_ranks"), func(t *testing.T) {
+		launchers := mpirun.All(t)
+		if !s.everyLibrary {
+			launchers = launchers[:1]
+		}
+		variants := map[string][]string{"": nil}
+		if s.gpu && cudatest.Device(t).Properties().Simulated {
+			variants = map[string][]string{
+				"_staged": {"HALOGO_MPI_TRANSPORT=standard"},
+				"_direct": {"HALOGO_MPI_TRANSPORT=cuda-aware", sim.HostAccessEnv + "=1"},
+			}
+		}
+		only, name := testenv.Only(t), t.Name()
+		for _, l := range launchers {
+			for variant, env := range variants {
+				t.Run(l.Name+variant, func(t *testing.T) {
+					cmd := l.Command(t, s.limit, ranks, os.Args[0], only, "-test.v")
+					cmd.Env = append(append(cmd.Env, rankEnv+"="+name), env...)
+					start := time.Now()
+					out, err := cmd.CombinedOutput()
+					if time.Since(start) >= s.limit {
+						err = fmt.Errorf("no end within %v", s.limit)
+					}
+					judge(t, ranks, string(out), err)
+				})
+			}
+		}
+	})
+}
+
+func judge(t *testing.T, ranks int, out string, err error) {
+	t.Helper()
+	switch n := strings.Count(out, passed); {
+	case err != nil:
+		t.Fatalf("the job failed: %v\n%s", err, out)
+	case n != ranks:
+		t.Fatalf("%d of %d ranks ran the test to its end:\n%s", n, ranks, out)
+	case strings.Contains(out, skipped):
+		t.Skipf("a rank skipped:\n%s", out)
+	}
+}
+
+const skipped = "mpitest: skipped"
+
+func beRank(t *testing.T, s settings, f func(*testing.T, *mpi.Comm)) {
+	var options []mpi.Option
+	if s.gpu {
+		options = append(options, mpi.WithDevice(cudatest.Device(t)))
+	}
+	world, err := mpi.Init(options...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	finished := false
+	t.Cleanup(func() { // registered first, so it runs after the test's own
+		if !finished && !t.Failed() && !t.Skipped() {
+			return // a panic, which the testing package is about to print before it ends the process
+		}
+		if t.Failed() {
+			fmt.Printf("mpitest: rank %d failed\n", world.Rank())
+			world.Abort(1)
+		}
+		if err := mpi.Finalize(); err != nil {
+			fmt.Println(err)
+			dl.Exit(1)
+		}
+		if t.Skipped() {
+			fmt.Println(skipped)
+		}
+		fmt.Println(passed)
+		dl.Exit(0)
+	})
+	f(t, world)
+	finished = true
+}

@@ -1,0 +1,66 @@
+package mpi
+
+import (
+	"errors"
+	"math/bits"
+	"slices"
+	"sync"
+
+	"github.com/halogo/halogo/internal/track"
+)
+
+// stages keeps the pinned memory through which device buffers travel. Its
+// copies have a stream of their own, so that they overlap the user's kernels.
+type stages struct {
+	mu      sync.Mutex
+	streams map[*track.Device]*track.Stream
+	idle    []*track.Allocation // longest idle first: its last copy is the likeliest to be over
+}
+
+// take returns the device's staging stream and a pinned span of the given length.
+func (p *stages) take(d *track.Device, length int) (*track.Stream, track.Span, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	stream := p.streams[d]
+	if stream == nil {
+		var err error
+		if stream, err = track.NewStream(d); err != nil {
+			return nil, track.Span{}, err
+		}
+		p.streams[d] = stream
+	}
+	size := 1 << bits.Len(uint(max(length, 4096)-1))
+	if i := slices.IndexFunc(p.idle, func(a *track.Allocation) bool { return a.Device == d && a.Size == size }); i >= 0 {
+		a := p.idle[i]
+		p.idle = slices.Delete(p.idle, i, i+1)
+		return stream, track.Span{Allocation: a, Length: length}, nil
+	}
+	a, err := d.Allocate(track.PinnedMemory, size)
+	return stream, track.Span{Allocation: a, Length: length}, err
+}
+
+func (p *stages) stream(d *track.Device) *track.Stream {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.streams[d]
+}
+
+func (p *stages) giveBack(a *track.Allocation) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.idle = append(p.idle, a)
+}
+
+func (p *stages) close() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var err error
+	for _, a := range p.idle {
+		err = errors.Join(err, a.Free())
+	}
+	p.idle = nil
+	for _, s := range p.streams {
+		err = errors.Join(err, s.Close())
+	}
+	return err
+}

@@ -1,0 +1,119 @@
+package checkpoint
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/halogo/halogo/internal/hdf5"
+	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/mesh"
+)
+
+// Reader is a file that every rank has open for reading.
+type Reader struct {
+	comm *mpi.Comm
+	file *hdf5.File
+	path string
+}
+
+// Open opens the file at path, which every rank must be able to see.
+func Open(c *mpi.Comm, path string) (*Reader, error) {
+	file, err := hdf5.Open(path)
+	if err := mpi.Agree(c, err); err != nil {
+		if file != nil {
+			_ = file.Close() // another rank's failure is the one that matters
+		}
+		return nil, err
+	}
+	return &Reader{c, file, path}, nil
+}
+
+// Close closes the file. It is local.
+func (r *Reader) Close() error { return r.file.Close() }
+
+// Dataset is an array of integers or floats, of any width and byte order, in an open file.
+type Dataset struct {
+	data *hdf5.Dataset
+	name string
+	path string
+}
+
+// Dataset finds a dataset by its path in the file. The empty name stands for the file's only dataset.
+func (r *Reader) Dataset(name string) (*Dataset, error) {
+	d := &Dataset{name: strings.TrimPrefix(name, "/"), path: r.path}
+	var err error
+	if name == "" {
+		d.name, err = r.onlyDataset()
+	}
+	if err == nil {
+		d.data, err = r.file.Dataset(d.name)
+	}
+	if err := mpi.Agree(r.comm, err); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+func (r *Reader) onlyDataset() (string, error) {
+	const shown = 20
+	switch names, err := r.file.Datasets(); {
+	case err != nil:
+		return "", err
+	case len(names) == 0:
+		return "", fmt.Errorf("%s holds no dataset", r.path)
+	case len(names) > 1:
+		return "", fmt.Errorf("%s holds %d datasets, so name one, such as: %s", r.path, len(names), strings.Join(names[:min(shown, len(names))], ", "))
+	default:
+		return names[0], nil
+	}
+}
+
+// Name returns the dataset's path in its file, without the leading slash.
+func (d *Dataset) Name() string { return d.name }
+
+// Shape returns the extent of each axis.
+func (d *Dataset) Shape() []int { return d.data.Shape() }
+
+// Attr returns an attribute of the dataset: a string, numbers as a []float64, or nil if there is none. It is local.
+func (d *Dataset) Attr(name string) (any, error) { return optional(d.data.Attr(name)) }
+
+// Attr returns an attribute of the file, as [Dataset.Attr] does.
+func (r *Reader) Attr(name string) (any, error) { return optional(r.file.Attr(name)) }
+
+func optional(value any, err error) (any, error) {
+	if errors.Is(err, hdf5.ErrNoAttr) {
+		return nil, nil
+	}
+	return value, err
+}
+
+// ReadArray fills dst with a box of the dataset, converted to T. It is local.
+func ReadArray[T stencil.Real](d *Dataset, dst []T, box stencil.Box) error {
+	return hdf5.Read(d.data, box.Lo, box.Hi, dst)
+}
+
+// Read sets a field from a dataset of its grid's shape. Each rank reads its own part.
+func Read[T stencil.Real](d *Dataset, dst *stencil.Field[T]) error {
+	inner := (*mesh.Field[T])(dst)
+	if err := inner.Usable(); err != nil {
+		return fmt.Errorf("checkpoint.Read: %w", err)
+	}
+	grid := dst.Grid()
+	if !slices.Equal(d.Shape(), grid.Shape()) {
+		return fmt.Errorf("%s: the dataset %s has the shape %v, and the grid %v", d.path, d.name, d.Shape(), grid.Shape())
+	}
+	values := make([]T, min(grid.Owned().Len(), mesh.ChunkPoints))
+	var err error
+	for chunk := range grid.Owned().Chunks(mesh.ChunkPoints) {
+		if err = ReadArray(d, values[:chunk.Len()], chunk); err == nil {
+			err = dst.Set(chunk, values[:chunk.Len()])
+		}
+		if err != nil {
+			break
+		}
+	}
+	return mpi.Agree(inner.Grid().Comm(), err)
+}

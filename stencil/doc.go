@@ -1,0 +1,15 @@
+// Package stencil holds values on structured grids that are shared among MPI
+// ranks, on their GPUs or on the CPU.
+//
+// A program is written as if for one rank. Indices are global, start at 0 and
+// come in axis order, of which the last varies fastest; ranges are half-open.
+// Ghost cells are not the user's concern: an operator, such as a step of package
+// fd, exchanges those that it reads, every time.
+//
+// Every rank makes the same calls in the same order, except those described as
+// local. A constructor that fails on one rank returns the error on all. A grid,
+// with all that is on it, serves one goroutine at a time.
+//
+// Data is created zeroed where it is computed on, and moves only in Fill, Set
+// and Gather.
+package stencil

@@ -1,0 +1,125 @@
+package stencil
+
+import (
+	"fmt"
+
+	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/stencil/internal/mesh"
+)
+
+// Real is the type of a field's values: float32 or float64.
+type Real = mesh.Real
+
+// Field is a value at each point of a grid.
+type Field[T Real] mesh.Field[T]
+
+// Edge is what a field holds beyond an end of an axis that is not periodic.
+type Edge int
+
+// The edges. A mirror stands on the last point, which is index 0 here.
+const (
+	Zero       = Edge(geom.Zero)       // u[-k] = 0; the default
+	Mirror     = Edge(geom.Mirror)     // u[-k] = u[k]
+	AntiMirror = Edge(geom.AntiMirror) // u[-k] = -u[k], as at a free surface; u[0] should start as 0
+)
+
+// FieldOption changes a new field.
+type FieldOption func(mesh.Geometry, *geom.Edges) error
+
+// Edges sets the edges below and above an axis.
+func Edges(axis int, low, high Edge) FieldOption {
+	return func(g mesh.Geometry, edges *geom.Edges) error {
+		wide, err := widenAxis(axis, g.Axes)
+		switch {
+		case err != nil:
+			return err
+		case min(low, high) < Zero || max(low, high) > AntiMirror:
+			return fmt.Errorf("%d and %d are not both edges", low, high)
+		case g.Periodic[wide]:
+			return fmt.Errorf("axis %d is periodic, and so has no edges", axis)
+		case g.Shape[wide] < 2 && max(low, high) != Zero:
+			return fmt.Errorf("axis %d needs two points for a mirror", axis)
+		}
+		edges[wide] = [2]geom.Edge{geom.Edge(low), geom.Edge(high)}
+		return nil
+	}
+}
+
+// NewField returns a field of zeros. If it does not fit, on the GPU or the
+// host, the error matches cuda.ErrOutOfMemory.
+func NewField[T Real](g *Grid, options ...FieldOption) (*Field[T], error) {
+	if err := g.inner().Usable(); err != nil {
+		return nil, wrap("NewField", err)
+	}
+	var edges geom.Edges
+	for _, option := range options {
+		if err := option(g.inner().Geometry(), &edges); err != nil {
+			return nil, wrap("NewField", err)
+		}
+	}
+	f, err := mesh.NewField[T](g.inner(), edges)
+	return (*Field[T])(f), wrap("NewField", err)
+}
+
+func (f *Field[T]) inner() *mesh.Field[T] { return (*mesh.Field[T])(f) }
+
+// Grid returns the field's grid.
+func (f *Field[T]) Grid() *Grid { return (*Grid)(f.inner().Grid()) }
+
+// Prev returns the time level before the present one: what prev(f) means in an
+// equation. It starts as zero, takes memory once it is used, and is closed with f.
+func (f *Field[T]) Prev() *Field[T] { return (*Field[T])(f.inner().Prev()) }
+
+// Fill sets each point from its index. It is local: value is called for this
+// rank's points, in order, and must not keep the slice.
+func (f *Field[T]) Fill(value func(index []int) T) error {
+	if err := f.inner().Usable(); err != nil {
+		return wrap("Field.Fill", err)
+	}
+	g := f.Grid()
+	return wrap("Field.Fill", f.inner().Visit(g.inner().Owned(), true, func(chunk geom.Box, values []T) error {
+		for n, index := range g.narrow(chunk).Points() {
+			values[n] = value(index)
+		}
+		return nil
+	}))
+}
+
+func (f *Field[T]) box(b Box) (geom.Box, error) {
+	if err := f.inner().Usable(); err != nil {
+		return geom.Box{}, err
+	}
+	return f.inner().Grid().Box(b.Lo, b.Hi)
+}
+
+// Set copies values, one for each point of box, into the field. It is local: a
+// rank takes the part of box that it owns, so ranks may pass one box or each its own.
+func (f *Field[T]) Set(box Box, values []T) error {
+	b, err := f.box(box)
+	if err != nil {
+		return wrap("Field.Set", err)
+	}
+	if len(values) != box.Len() {
+		return fmt.Errorf("stencil.Field.Set: %d values for a box of %d points", len(values), box.Len())
+	}
+	return wrap("Field.Set", f.inner().Set(b, values))
+}
+
+// Gather returns the values in box on rank 0, and nil on the other ranks.
+func (f *Field[T]) Gather(box Box) ([]T, error) {
+	b, err := f.box(box)
+	if err != nil {
+		return nil, wrap("Field.Gather", err)
+	}
+	var values []T
+	if f.inner().Grid().Comm().Rank() == 0 {
+		values = make([]T, box.Len())
+	}
+	if err := f.inner().Gather(b, values); err != nil {
+		return nil, wrap("Field.Gather", err)
+	}
+	return values, nil
+}
+
+// Close frees the field.
+func (f *Field[T]) Close() error { return wrap("Field.Close", f.inner().Close()) }

@@ -1,0 +1,162 @@
+package stencil
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/stencil/internal/mesh"
+)
+
+// Grid is a box of equally spaced points with 1 to 3 axes, shared among a job's ranks.
+type Grid mesh.Grid
+
+// ErrTooManyRanks means that the ranks cannot be arranged so that each owns a point.
+var ErrTooManyRanks = errors.New("too many ranks for the grid")
+
+// GridOption changes a new grid.
+type GridOption func(*gridSettings)
+
+type gridSettings struct {
+	spacing, origin []float64
+	periodic, ranks []int
+}
+
+// Spacing sets the distance between points: one number, or one an axis. The default is 1.
+func Spacing(h ...float64) GridOption { return func(s *gridSettings) { s.spacing = h } }
+
+// Origin sets the position of the first point: one number, or one an axis. The default is 0.
+func Origin(x ...float64) GridOption { return func(s *gridSettings) { s.origin = x } }
+
+// Periodic joins the ends of the given axes.
+func Periodic(axes ...int) GridOption { return func(s *gridSettings) { s.periodic = axes } }
+
+// Ranks sets the number of ranks along each axis. The default has the least
+// exchange, and prefers to cut the slow axes. Results do not depend on it.
+func Ranks(counts ...int) GridOption { return func(s *gridSettings) { s.ranks = counts } }
+
+// NewGrid returns a grid with the given number of points along each axis. Its
+// work runs on the job's stream, or on the CPU if the job has none.
+func NewGrid(job *bind.Job, shape []int, options ...GridOption) (*Grid, error) {
+	if job == nil || job.World == nil {
+		return nil, errors.New("stencil.NewGrid: the job is nil or has no World")
+	}
+	s := gridSettings{spacing: []float64{1}, origin: []float64{0}}
+	for _, option := range options {
+		option(&s)
+	}
+	geometry, err := s.geometry(shape, job.World.Size())
+	if err := sameEverywhere(job.World, fmt.Sprint(shape, s)); err != nil {
+		return nil, wrap("NewGrid", err)
+	}
+	if err != nil {
+		return nil, wrap("NewGrid", err)
+	}
+	g, err := mesh.NewGrid(job, geometry)
+	return (*Grid)(g), wrap("NewGrid", err)
+}
+
+func sameEverywhere(c *mpi.Comm, description string) error {
+	all, err := mpi.AllgatherText(c, description)
+	if rank := slices.IndexFunc(all, func(d string) bool { return d != all[0] }); rank > 0 {
+		return fmt.Errorf("ranks 0 and %d describe different grids, %s and %s: give all the global one", rank, all[0], all[rank])
+	}
+	return err
+}
+
+// The limits keep an index within 32 bits, and a field's bytes far within 64.
+const (
+	maxExtent = 1 << 30
+	maxPoints = 1 << 50
+)
+
+func (s gridSettings) geometry(shape []int, ranks int) (g mesh.Geometry, err error) {
+	g.Axes = len(shape)
+	if g.Axes < 1 || g.Axes > 3 {
+		return g, fmt.Errorf("a grid has 1 to 3 axes, not %d", g.Axes)
+	}
+	g.Shape = geom.Widen(shape, 1)
+	if slices.Min(shape) < 1 || slices.Max(shape) > maxExtent || g.Shape[0]*g.Shape[1] > maxPoints/g.Shape[2] {
+		return g, fmt.Errorf("the shape %v must have 1 to 2^30 points an axis, and at most 2^50 in all", shape)
+	}
+	if g.Spacing, err = perAxis("spacing", s.spacing, g.Axes); err != nil {
+		return g, err
+	}
+	if slices.Min(s.spacing) <= 0 {
+		return g, fmt.Errorf("the spacing %v is not positive", s.spacing)
+	}
+	if g.Origin, err = perAxis("origin", s.origin, g.Axes); err != nil {
+		return g, err
+	}
+	for _, axis := range s.periodic {
+		wide, err := widenAxis(axis, g.Axes)
+		if err != nil {
+			return g, err
+		}
+		g.Periodic[wide] = true
+	}
+
+	var fits bool
+	if s.ranks == nil {
+		g.Ranks, fits = geom.ChooseRanks(g.Shape, ranks)
+	} else {
+		if len(s.ranks) != g.Axes || slices.Min(s.ranks) < 1 || slices.Max(s.ranks) > ranks || geom.Vec(geom.Widen(s.ranks, 1)).Count() != ranks {
+			return g, fmt.Errorf("the counts %v do not arrange %d ranks on %d axes", s.ranks, ranks, g.Axes)
+		}
+		g.Ranks = geom.Widen(s.ranks, 1)
+		fits = g.Ranks.Max(g.Shape) == g.Shape
+	}
+	if !fits {
+		return g, fmt.Errorf("%w: %d ranks cannot each own a box of %v points; use fewer", ErrTooManyRanks, ranks, shape)
+	}
+	return g, nil
+}
+
+func perAxis(what string, values []float64, axes int) ([3]float64, error) {
+	if len(values) == 1 {
+		values = slices.Repeat(values, axes)
+	}
+	if len(values) != axes || slices.ContainsFunc(values, func(x float64) bool { return math.IsNaN(x - x) }) {
+		return [3]float64{}, fmt.Errorf("the %s %v must be one finite number, or %d", what, values, axes)
+	}
+	return geom.Widen(values, 1), nil
+}
+
+func widenAxis(axis, axes int) (int, error) {
+	if axis < 0 || axis >= axes {
+		return 0, fmt.Errorf("there is no axis %d among %d", axis, axes)
+	}
+	return geom.Axes(axes)[axis], nil
+}
+
+func (g *Grid) inner() *mesh.Grid { return (*mesh.Grid)(g) }
+
+// Shape returns the number of points along each axis.
+func (g *Grid) Shape() []int { return g.Bounds().Hi }
+
+// Ranks returns the number of ranks along each axis.
+func (g *Grid) Ranks() []int {
+	geometry := g.inner().Geometry()
+	return geom.Narrow(geometry.Ranks, geometry.Axes)
+}
+
+// Bounds returns the box of all the points.
+func (g *Grid) Bounds() Box { return g.narrow(geom.Box{Hi: g.inner().Geometry().Shape}) }
+
+// Owned returns the box of this rank's points.
+func (g *Grid) Owned() Box { return g.narrow(g.inner().Owned()) }
+
+// Close closes the grid, and every field, profile and operator still open on it.
+func (g *Grid) Close() error { return wrap("Grid.Close", g.inner().Close()) }
+
+// wrap names the call in which err arose.
+func wrap(call string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("stencil.%s: %w", call, err)
+}

@@ -1,0 +1,145 @@
+// Package expr turns the text of an equation into a checked tree. The tree fixes
+// the order of every operation and the place of every fused multiply-add, so a
+// back end gives the same bits however it cuts the work.
+package expr
+
+import (
+	"math"
+
+	"github.com/halogo/halogo/stencil/internal/geom"
+)
+
+// Op is what a node computes from its arguments.
+type Op int
+
+// The operations.
+const (
+	Const Op = iota // Value
+	Load            // operand number Operand, at Offset from the point
+	Sum             // two or more arguments, from left to right
+	Sub
+	Mul
+	Div
+	Neg
+	Fma  // a*b + c, which a back end may round once
+	Call // Func
+)
+
+// Node is one operation. Nodes do not change once made.
+type Node struct {
+	Op      Op
+	Args    []*Node
+	Value   float64
+	Operand int
+	Offset  geom.Vec
+	Func    *Func
+}
+
+// Func is a function that equations may call.
+type Func struct {
+	CUDA string // its name there
+	Args int
+	Eval func(a, b float64) float64
+}
+
+func unary(cuda string, f func(float64) float64) *Func {
+	return &Func{cuda, 1, func(a, _ float64) float64 { return f(a) }}
+}
+
+var funcs = map[string]*Func{
+	"abs": unary("fabs", math.Abs), "sqrt": unary("sqrt", math.Sqrt), "exp": unary("exp", math.Exp), "log": unary("log", math.Log),
+	"sin": unary("sin", math.Sin), "cos": unary("cos", math.Cos), "pow": {"pow", 2, math.Pow},
+}
+
+// Walk calls visit for n and all below it.
+func (n *Node) Walk(visit func(*Node)) {
+	visit(n)
+	for _, arg := range n.Args {
+		arg.Walk(visit)
+	}
+}
+
+// Reach returns the ghosts of an operand that the tree reads.
+func (n *Node) Reach(operand int) geom.Reach {
+	var r geom.Reach
+	n.Walk(func(n *Node) {
+		if n.Op != Load || n.Operand != operand {
+			return
+		}
+		moved := 0
+		for axis, by := range n.Offset {
+			r.Depth[axis] = max(r.Depth[axis], by, -by)
+			if by != 0 {
+				moved++
+			}
+		}
+		r.Corners = r.Corners || moved > 1
+	})
+	return r
+}
+
+func constant(x float64) *Node { return &Node{Op: Const, Value: x} }
+
+func node(op Op, args ...*Node) *Node { return &Node{Op: op, Args: args} }
+
+// The constructors below fold constants, in float64, and fuse a product into the sum that uses it.
+
+func neg(a *Node) *Node {
+	switch a.Op {
+	case Const:
+		return constant(-a.Value)
+	case Neg:
+		return a.Args[0]
+	}
+	return node(Neg, a)
+}
+
+func add(a, b *Node) *Node {
+	switch {
+	case a.Op == Const && b.Op == Const:
+		return constant(a.Value + b.Value)
+	case b.Op == Mul:
+		return node(Fma, b.Args[0], b.Args[1], a)
+	case a.Op == Mul:
+		return node(Fma, a.Args[0], a.Args[1], b)
+	case a.Op == Sum:
+		return node(Sum, append(a.Args[:len(a.Args):len(a.Args)], b)...)
+	}
+	return node(Sum, a, b)
+}
+
+func sub(a, b *Node) *Node {
+	switch {
+	case b.Op == Mul:
+		return node(Fma, neg(b.Args[0]), b.Args[1], a)
+	case a.Op == Mul || b.Op == Const:
+		return add(a, neg(b))
+	}
+	return node(Sub, a, b)
+}
+
+// mul puts a constant factor first, where the back ends look for it.
+func mul(a, b *Node) *Node {
+	switch {
+	case a.Op == Const && b.Op == Const:
+		return constant(a.Value * b.Value)
+	case b.Op == Const:
+		return node(Mul, b, a)
+	}
+	return node(Mul, a, b)
+}
+
+func div(a, b *Node) *Node {
+	if a.Op == Const && b.Op == Const {
+		return constant(a.Value / b.Value)
+	}
+	return node(Div, a, b)
+}
+
+func call(f *Func, args []*Node) *Node {
+	first, last := args[0], args[len(args)-1]
+	if first.Op == Const && last.Op == Const {
+		return constant(f.Eval(first.Value, last.Value))
+	}
+	return &Node{Op: Call, Func: f, Args: args}
+}

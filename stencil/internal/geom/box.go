@@ -1,0 +1,135 @@
+// Package geom is the one definition of ownership, ghost cells and indexing.
+//
+// Everything here has three axes, of which the last varies fastest. Grids with
+// fewer have extent 1 on the others: see [Axes]. Ranges are half-open.
+package geom
+
+import "iter"
+
+// Vec is an index, an extent or a set of strides.
+type Vec [3]int
+
+// Axes says which of the three axes a grid with n uses. A grid of two keeps the
+// slowest, along which GPU kernels march.
+func Axes(n int) []int { return [][]int{1: {2}, 2: {0, 2}, 3: {0, 1, 2}}[n] }
+
+// Widen spreads one value for each of a grid's axes over all three.
+func Widen[T any](values []T, otherwise T) [3]T {
+	wide := [3]T{otherwise, otherwise, otherwise}
+	for i, axis := range Axes(len(values)) {
+		wide[axis] = values[i]
+	}
+	return wide
+}
+
+// Narrow undoes Widen for a grid of n axes.
+func Narrow[T any](wide [3]T, n int) []T {
+	values := make([]T, n)
+	for i, axis := range Axes(n) {
+		values[i] = wide[axis]
+	}
+	return values
+}
+
+// Sub returns v - w.
+func (v Vec) Sub(w Vec) Vec { return Vec{v[0] - w[0], v[1] - w[1], v[2] - w[2]} }
+
+// Max returns the larger of v and w on each axis.
+func (v Vec) Max(w Vec) Vec { return Vec{max(v[0], w[0]), max(v[1], w[1]), max(v[2], w[2])} }
+
+// Dot returns the offset of index v under strides w.
+func (v Vec) Dot(w Vec) int { return v[0]*w[0] + v[1]*w[1] + v[2]*w[2] }
+
+// Count returns the number of points in an extent.
+func (v Vec) Count() int { return v[0] * v[1] * v[2] }
+
+// Dense returns the strides of an array of extent v without gaps.
+func (v Vec) Dense() Vec { return Vec{v[1] * v[2], v[2], 1} }
+
+// Box is the points from Lo up to Hi.
+type Box struct{ Lo, Hi Vec }
+
+// Size returns the extent, which is never negative.
+func (b Box) Size() Vec { return b.Hi.Sub(b.Lo).Max(Vec{}) }
+
+// Empty reports whether the box has no point.
+func (b Box) Empty() bool { return b.Size().Count() == 0 }
+
+// Intersect returns the points in both boxes.
+func (b Box) Intersect(o Box) Box {
+	return Box{b.Lo.Max(o.Lo), Vec{min(b.Hi[0], o.Hi[0]), min(b.Hi[1], o.Hi[1]), min(b.Hi[2], o.Hi[2])}}
+}
+
+// Around returns disjoint boxes that cover b outside inner, the largest on the slowest axis.
+func (b Box) Around(inner Box) []Box {
+	if inner.Empty() {
+		return []Box{b}
+	}
+	var rim []Box
+	for a := range 3 {
+		below, above := b, b
+		below.Hi[a], above.Lo[a] = inner.Lo[a], inner.Hi[a]
+		for _, part := range []Box{below, above} {
+			if !part.Empty() {
+				rim = append(rim, part)
+			}
+		}
+		b.Lo[a], b.Hi[a] = inner.Lo[a], inner.Hi[a]
+	}
+	return rim
+}
+
+// Tiles cuts the box into parts no larger than size, in row-major order.
+func (b Box) Tiles(size Vec) iter.Seq[Box] {
+	return func(yield func(Box) bool) {
+		for i := b.Lo[0]; i < b.Hi[0]; i += size[0] {
+			for j := b.Lo[1]; j < b.Hi[1]; j += size[1] {
+				for k := b.Lo[2]; k < b.Hi[2]; k += size[2] {
+					if !yield(b.Intersect(Box{Vec{i, j, k}, Vec{i + size[0], j + size[1], k + size[2]}})) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// Chunks cuts the box into parts of at most limit points that are consecutive in its row-major order.
+func (b Box) Chunks(limit int) iter.Seq[Box] {
+	n := b.Size().Max(Vec{1, 1, 1})
+	return b.Tiles(Vec{max(1, limit/(n[1]*n[2])), max(1, limit/n[2]), limit})
+}
+
+// Layout places a rank's points, and their ghosts, in an array. Indices count from the first owned point.
+type Layout struct {
+	Ghost  Vec // the depth on either side
+	Stride Vec
+	Origin int // where index {0, 0, 0} lies
+	Len    int
+}
+
+// VectorBytes is the width of a GPU's widest access. Every row's first owned
+// point is aligned to it, and a whole vector around any point or ghost is inside the array.
+const VectorBytes = 16
+
+// NewLayout lays out size points of elemSize bytes. Rows long enough to afford
+// it start on 128-byte lines. One row's high ghosts and the next one's low ghosts share the gap.
+func NewLayout(size, ghost Vec, elemSize int) Layout {
+	const lineBytes = 128
+	row, align := size[2]+2*ghost[2], VectorBytes/elemSize
+	if row*elemSize >= 4*lineBytes {
+		align = lineBytes / elemSize
+	}
+	l := Layout{Ghost: ghost}
+	pitch, lead := RoundUp(row, align), RoundUp(ghost[2], align)
+	l.Stride = Vec{pitch * (size[1] + 2*ghost[1]), pitch, 1}
+	l.Origin = lead + ghost[0]*l.Stride[0] + ghost[1]*pitch
+	l.Len = lead + (size[0]+2*ghost[0])*l.Stride[0] + align
+	return l
+}
+
+// Index returns where a point lies in the array.
+func (l Layout) Index(at Vec) int { return l.Origin + at.Dot(l.Stride) }
+
+// RoundUp returns the least multiple of unit that is not below n.
+func RoundUp(n, unit int) int { return (n + unit - 1) / unit * unit }

@@ -1,0 +1,94 @@
+package mesh
+
+import (
+	"errors"
+
+	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil/internal/geom"
+)
+
+// ChunkPoints bounds the scratch memory through which fields are read and written.
+const ChunkPoints = 1 << 22
+
+// Visit passes this rank's part of box through a dense host array, a chunk at a
+// time. If writes is set, what visit leaves in the array goes into the field;
+// otherwise the array comes with the field's values.
+func (f *Field[T]) Visit(box geom.Box, writes bool, visit func(chunk geom.Box, values []T) error) (err error) {
+	field, err := f.Array()
+	if err != nil {
+		return err
+	}
+	g := f.Grid()
+	box = box.Intersect(g.owned)
+	host := make([]T, min(box.Size().Count(), ChunkPoints))
+	scratch := Array[T]{Host: host}
+	if g.stream != nil {
+		if scratch, err = NewArray[T](g, len(host)); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, scratch.Free(g)) }()
+	}
+
+	for chunk := range box.Chunks(ChunkPoints) {
+		values := host[:chunk.Size().Count()]
+		dense, err := scratch.slice(0, len(values))
+		if err != nil {
+			return err
+		}
+		inField, inDense := inLayout(f.Layout(), chunk.Lo.Sub(g.owned.Lo)), inBox(chunk, chunk.Lo)
+		if !writes {
+			if err = moveOnce(g, dense, field, newMove(inDense, inField, chunk.Size())); err == nil && dense.Device != nil {
+				err = dense.Device.Download(g.stream, values)
+			}
+		}
+		if err == nil {
+			err = visit(chunk, values)
+		}
+		if err == nil && writes {
+			if err = dense.Assign(g, values); err == nil {
+				err = moveOnce(g, field, dense, newMove(inField, inDense, chunk.Size()))
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Set copies this rank's part of box from values, which hold all of box.
+func (f *Field[T]) Set(box geom.Box, values []T) error {
+	return f.Visit(box, true, func(chunk geom.Box, dense []T) error {
+		moveOnHost(dense, values, newMove(inBox(chunk, chunk.Lo), inBox(box, chunk.Lo), chunk.Size()))
+		return nil
+	})
+}
+
+// Gather fills dst, on rank 0, with the values in box. It is collective.
+func (f *Field[T]) Gather(box geom.Box, dst []T) error {
+	g := f.Grid()
+	comm := g.Comm()
+	place := func(chunk geom.Box, values []T) error {
+		if comm.Rank() != 0 {
+			return mpi.Send(comm, values, 0, GatherTag)
+		}
+		moveOnHost(dst, values, newMove(inBox(box, chunk.Lo), inBox(chunk, chunk.Lo), chunk.Size()))
+		return nil
+	}
+	if err := f.Visit(box, false, place); err != nil || comm.Rank() != 0 {
+		return err
+	}
+	var values []T
+	for rank := 1; rank < comm.Size(); rank++ {
+		for chunk := range box.Intersect(g.geometry.Owned(rank)).Chunks(ChunkPoints) {
+			if n := chunk.Size().Count(); n > len(values) {
+				values = make([]T, n)
+			}
+			if _, err := mpi.Recv(comm, values, rank, GatherTag); err != nil {
+				return err
+			}
+			_ = place(chunk, values) // it cannot fail on rank 0
+		}
+	}
+	return nil
+}

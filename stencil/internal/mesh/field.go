@@ -1,0 +1,178 @@
+package mesh
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/stencil/internal/geom"
+)
+
+// The arrays of a field.
+const (
+	present = iota
+	previous
+	spare // takes the next level while both others are being read
+	levels
+)
+
+// Field is one time level of a distributed array. Its fields are unexported
+// because stencil.Field has the same ones.
+type Field[T Real] struct {
+	store *store[T]
+	level int
+}
+
+// store is what a field's levels share. They have one layout, so that they can trade places.
+type store[T Real] struct {
+	grid      *Grid
+	edges     geom.Edges
+	layout    geom.Layout
+	arrays    [levels]Array[T] // each allocated on first need
+	views     [levels]Field[T]
+	used      bool // if not, all is still zero
+	exchanges map[exchangeKey]*Exchange[T]
+	closed    bool
+}
+
+// NewField is collective.
+func NewField[T Real](g *Grid, edges geom.Edges) (*Field[T], error) {
+	s := &store[T]{grid: g, edges: edges, exchanges: map[exchangeKey]*Exchange[T]{}}
+	s.layout = s.layoutFor(geom.Vec{})
+	for level := range s.views {
+		s.views[level] = Field[T]{s, level}
+	}
+	f := &s.views[present]
+	if err := g.Adopt(f, f.Allocate()); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (s *store[T]) layoutFor(ghost geom.Vec) geom.Layout {
+	return geom.NewLayout(s.grid.owned.Size(), ghost, int(bytesOf[T](1)))
+}
+
+// Usable reports a field that is nil or closed.
+func (f *Field[T]) Usable() error {
+	switch {
+	case f == nil || f.store == nil:
+		return errors.New("the field is nil; only a field's present level has a previous one")
+	case f.store.closed:
+		return fmt.Errorf("field: %w", cuda.ErrClosed)
+	}
+	return nil
+}
+
+// Grid returns the field's grid.
+func (f *Field[T]) Grid() *Grid { return f.store.grid }
+
+// Edges returns what lies beyond the grid.
+func (f *Field[T]) Edges() geom.Edges { return f.store.edges }
+
+// Layout returns the layout of the field's arrays, which Deepen changes.
+func (f *Field[T]) Layout() geom.Layout { return f.store.layout }
+
+// Prev returns the level before the present one, and nil for any other level.
+func (f *Field[T]) Prev() *Field[T] {
+	if f == nil || f.store == nil || f.level != present {
+		return nil
+	}
+	return &f.store.views[previous]
+}
+
+// Spare returns the level that no user sees.
+func (f *Field[T]) Spare() *Field[T] { return &f.store.views[spare] }
+
+// Advance makes next, the previous or the spare level, the present one, and the present one the previous.
+func (f *Field[T]) Advance(next *Field[T]) {
+	a := &f.store.arrays
+	a[previous], a[next.level] = a[next.level], a[previous]
+	a[present], a[previous] = a[previous], a[present]
+}
+
+// Allocate makes sure that the level has its memory.
+func (f *Field[T]) Allocate() (err error) {
+	if err = f.Usable(); err != nil {
+		return err
+	}
+	if s := f.store; !s.arrays[f.level].allocated() {
+		if s.arrays[f.level], err = NewArray[T](s.grid, s.layout.Len); err != nil {
+			err = fmt.Errorf("a field with %v points on this rank does not fit; use fewer points or more nodes: %w",
+				geom.Narrow(s.grid.owned.Size(), s.grid.geometry.Axes), err)
+		}
+	}
+	return err
+}
+
+// Array returns the level's memory, which is valid until the next Advance or Deepen.
+func (f *Field[T]) Array() (Array[T], error) {
+	if err := f.Allocate(); err != nil {
+		return Array[T]{}, err
+	}
+	f.store.used = true
+	return f.store.arrays[f.level], nil
+}
+
+// Deepen lays the field out anew if its ghosts are shallower than depth. If it fails, the values are kept.
+func (f *Field[T]) Deepen(depth geom.Vec) error {
+	s := f.store
+	layout := s.layoutFor(depth.Max(s.layout.Ghost))
+	if layout == s.layout {
+		return nil
+	}
+	var fresh [levels]Array[T]
+	for level, old := range s.arrays {
+		if !s.used || !old.allocated() {
+			continue // zeros need no copy, and so no room for two
+		}
+		var err error
+		if fresh[level], err = NewArray[T](s.grid, layout.Len); err == nil {
+			err = s.copyPoints(fresh[level], layout, old)
+		}
+		if err != nil {
+			return errors.Join(fmt.Errorf("making room for ghosts: %w", err), freeAll(s.grid, fresh[:]))
+		}
+	}
+	err := s.release()
+	s.arrays, s.layout = fresh, layout
+	return err
+}
+
+func (s *store[T]) copyPoints(dst Array[T], layout geom.Layout, src Array[T]) error {
+	for part := range (geom.Box{Hi: s.grid.owned.Size()}).Chunks(ChunkPoints) {
+		if err := moveOnce(s.grid, dst, src, newMove(inLayout(layout, part.Lo), inLayout(s.layout, part.Lo), part.Size())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func freeAll[T any](g *Grid, arrays []Array[T]) (err error) {
+	for i := range arrays {
+		err = errors.Join(err, arrays[i].Free(g))
+	}
+	return err
+}
+
+// release frees all that depends on the layout.
+func (s *store[T]) release() error {
+	err := freeAll(s.grid, s.arrays[:])
+	for _, e := range s.exchanges {
+		err = errors.Join(err, e.free())
+	}
+	clear(s.exchanges)
+	return err
+}
+
+// Close frees all the field's levels.
+func (f *Field[T]) Close() error {
+	if err := f.Usable(); err != nil {
+		return err
+	}
+	if f.level != present {
+		return errors.New("a previous level is closed with its field")
+	}
+	f.store.closed = true
+	return errors.Join(f.store.grid.Disown(f), f.store.release())
+}

@@ -1,0 +1,163 @@
+// Package mesh holds distributed arrays and moves their data. Package stencil is
+// its public face; the packages beside stencil convert its types back to these.
+package mesh
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/cuda/nvrtc"
+	"github.com/halogo/halogo/internal/node"
+	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil/internal/geom"
+)
+
+// Real is the type of a field's values.
+type Real interface{ float32 | float64 }
+
+// Tags on a grid's own communicator.
+const (
+	ghostTag = iota
+	GatherTag
+)
+
+// Geometry is a grid apart from its ranks' resources.
+type Geometry struct {
+	geom.Partition
+	Axes            int
+	Spacing, Origin [3]float64
+}
+
+// Grid is one rank's view of a distributed grid. Its fields are unexported
+// because stencil.Grid has the same ones.
+type Grid struct {
+	geometry Geometry
+	owned    geom.Box
+	cart     *mpi.Cart
+	stream   *cuda.Stream
+	share    node.Share
+
+	mu       sync.Mutex
+	modules  map[string]*cuda.Module
+	children []io.Closer
+	closed   bool
+}
+
+// NewGrid is collective.
+func NewGrid(job *bind.Job, geometry Geometry) (*Grid, error) {
+	share, err := node.Survey(job.World)
+	if err != nil {
+		return nil, err
+	}
+	cart, err := job.World.Cart(geom.Narrow(geometry.Ranks, geometry.Axes), geom.Narrow(geometry.Periodic, geometry.Axes))
+	if err != nil {
+		return nil, err
+	}
+	return &Grid{
+		geometry: geometry, owned: geometry.Owned(cart.Rank()), cart: cart, stream: job.Stream, share: share,
+		modules: map[string]*cuda.Module{},
+	}, nil
+}
+
+// Geometry returns the global description.
+func (g *Grid) Geometry() Geometry { return g.geometry }
+
+// Owned returns this rank's points, in global indices.
+func (g *Grid) Owned() geom.Box { return g.owned }
+
+// Comm returns the grid's own communicator.
+func (g *Grid) Comm() *mpi.Comm { return g.cart.Comm }
+
+// Stream returns the stream of all the grid's work, or nil on the CPU.
+func (g *Grid) Stream() *cuda.Stream { return g.stream }
+
+// Share returns the rank's share of its host.
+func (g *Grid) Share() node.Share { return g.share }
+
+// Usable reports a grid that is nil or closed.
+func (g *Grid) Usable() error {
+	if g == nil || g.cart == nil {
+		return errors.New("the grid is nil")
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.closed {
+		return fmt.Errorf("grid: %w", cuda.ErrClosed)
+	}
+	return nil
+}
+
+// Kernel returns a kernel of a program that stays loaded for as long as the grid.
+func (g *Grid) Kernel(p nvrtc.Program, name string) (*cuda.Kernel, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	key := fmt.Sprint(p.Name, p.Options)
+	if g.modules[key] == nil {
+		m, err := g.stream.Device().Compile(p)
+		if err != nil {
+			return nil, err
+		}
+		g.modules[key] = m
+	}
+	return g.modules[key].Kernel(name)
+}
+
+// Adopt finishes the collective making of c: if that failed on any rank, it
+// closes c and returns the error on all. Otherwise the grid will close c unless it is disowned first.
+func (g *Grid) Adopt(c io.Closer, err error) error {
+	g.mu.Lock()
+	g.children = append(g.children, c)
+	g.mu.Unlock()
+	if err = mpi.Agree(g.Comm(), err); err != nil {
+		_ = c.Close() // the first error is the one that matters
+	}
+	return err
+}
+
+// Disown starts the closing of c. It is an error if c is closed already.
+func (g *Grid) Disown(c io.Closer) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	i := slices.Index(g.children, c)
+	if i < 0 {
+		return cuda.ErrClosed
+	}
+	g.children = slices.Delete(g.children, i, i+1)
+	return nil
+}
+
+// Close closes the grid and all that is still open on it.
+func (g *Grid) Close() error {
+	err := g.Usable()
+	if err != nil {
+		return err
+	}
+	g.mu.Lock()
+	children := slices.Clone(g.children)
+	g.closed = true
+	g.mu.Unlock()
+	for _, c := range slices.Backward(children) {
+		err = errors.Join(err, c.Close())
+	}
+	for _, m := range g.modules {
+		err = errors.Join(err, m.Close())
+	}
+	return errors.Join(err, g.cart.Close())
+}
+
+// Box checks a user's box against the grid, and gives it three axes.
+func (g *Grid) Box(lo, hi []int) (geom.Box, error) {
+	axes := g.geometry.Axes
+	if len(lo) == axes && len(hi) == axes {
+		b := geom.Box{Lo: geom.Widen(lo, 0), Hi: geom.Widen(hi, 1)}
+		if b.Intersect(geom.Box{Hi: g.geometry.Shape}) == b && b.Hi.Max(b.Lo) == b.Hi {
+			return b, nil
+		}
+	}
+	return geom.Box{}, fmt.Errorf("the box from %v to %v is not within the grid of %v points", lo, hi, geom.Narrow(g.geometry.Shape, axes))
+}
