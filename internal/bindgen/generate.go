@@ -99,6 +99,9 @@ func (t *Table) function(c, g *strings.Builder, i int, f funcDecl) error {
 			return fmt.Errorf("%s: unknown type %q", f.symbol, p.typ)
 		case typ == "string":
 			arg = "dl.CString(" + p.name + ")"
+		case typ[0] == '*':
+			// The target holds no Go pointer. As a void * cgo would search all of the object around it for one.
+			cType, arg = "char *", "(*C.char)("+arg+")"
 		case scalar:
 			cType, arg = abi, "C."+abi+"("+p.name+")"
 		}

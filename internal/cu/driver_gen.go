@@ -9,41 +9,41 @@ package cu
 static int32_t call_cuInit(uintptr_t fn, uint32_t a0) { return ((int32_t (*)(uint32_t))fn)(a0); }
 #cgo noescape call_cuDriverGetVersion
 #cgo nocallback call_cuDriverGetVersion
-static int32_t call_cuDriverGetVersion(uintptr_t fn, void * a0) { return ((int32_t (*)(void *))fn)(a0); }
+static int32_t call_cuDriverGetVersion(uintptr_t fn, char * a0) { return ((int32_t (*)(char *))fn)(a0); }
 #cgo noescape call_cuGetErrorName
 #cgo nocallback call_cuGetErrorName
-static int32_t call_cuGetErrorName(uintptr_t fn, int32_t a0, void * a1) { return ((int32_t (*)(int32_t, void *))fn)(a0, a1); }
+static int32_t call_cuGetErrorName(uintptr_t fn, int32_t a0, char * a1) { return ((int32_t (*)(int32_t, char *))fn)(a0, a1); }
 #cgo noescape call_cuGetErrorString
 #cgo nocallback call_cuGetErrorString
-static int32_t call_cuGetErrorString(uintptr_t fn, int32_t a0, void * a1) { return ((int32_t (*)(int32_t, void *))fn)(a0, a1); }
+static int32_t call_cuGetErrorString(uintptr_t fn, int32_t a0, char * a1) { return ((int32_t (*)(int32_t, char *))fn)(a0, a1); }
 #cgo noescape call_cuDeviceGetCount
 #cgo nocallback call_cuDeviceGetCount
-static int32_t call_cuDeviceGetCount(uintptr_t fn, void * a0) { return ((int32_t (*)(void *))fn)(a0); }
+static int32_t call_cuDeviceGetCount(uintptr_t fn, char * a0) { return ((int32_t (*)(char *))fn)(a0); }
 #cgo noescape call_cuDeviceGet
 #cgo nocallback call_cuDeviceGet
-static int32_t call_cuDeviceGet(uintptr_t fn, void * a0, int32_t a1) { return ((int32_t (*)(void *, int32_t))fn)(a0, a1); }
+static int32_t call_cuDeviceGet(uintptr_t fn, char * a0, int32_t a1) { return ((int32_t (*)(char *, int32_t))fn)(a0, a1); }
 #cgo noescape call_cuDeviceGetName
 #cgo nocallback call_cuDeviceGetName
-static int32_t call_cuDeviceGetName(uintptr_t fn, void * a0, int32_t a1, int32_t a2) { return ((int32_t (*)(void *, int32_t, int32_t))fn)(a0, a1, a2); }
+static int32_t call_cuDeviceGetName(uintptr_t fn, char * a0, int32_t a1, int32_t a2) { return ((int32_t (*)(char *, int32_t, int32_t))fn)(a0, a1, a2); }
 #cgo noescape call_cuDeviceGetUuid_v2
 #cgo nocallback call_cuDeviceGetUuid_v2
-static int32_t call_cuDeviceGetUuid_v2(uintptr_t fn, void * a0, int32_t a1) { return ((int32_t (*)(void *, int32_t))fn)(a0, a1); }
+static int32_t call_cuDeviceGetUuid_v2(uintptr_t fn, char * a0, int32_t a1) { return ((int32_t (*)(char *, int32_t))fn)(a0, a1); }
 #cgo noescape call_cuDeviceGetAttribute
 #cgo nocallback call_cuDeviceGetAttribute
-static int32_t call_cuDeviceGetAttribute(uintptr_t fn, void * a0, int32_t a1, int32_t a2) { return ((int32_t (*)(void *, int32_t, int32_t))fn)(a0, a1, a2); }
+static int32_t call_cuDeviceGetAttribute(uintptr_t fn, char * a0, int32_t a1, int32_t a2) { return ((int32_t (*)(char *, int32_t, int32_t))fn)(a0, a1, a2); }
 #cgo noescape call_cuDeviceTotalMem_v2
 #cgo nocallback call_cuDeviceTotalMem_v2
-static int32_t call_cuDeviceTotalMem_v2(uintptr_t fn, void * a0, int32_t a1) { return ((int32_t (*)(void *, int32_t))fn)(a0, a1); }
+static int32_t call_cuDeviceTotalMem_v2(uintptr_t fn, char * a0, int32_t a1) { return ((int32_t (*)(char *, int32_t))fn)(a0, a1); }
 #cgo noescape call_cuDevicePrimaryCtxRetain
 #cgo nocallback call_cuDevicePrimaryCtxRetain
-static int32_t call_cuDevicePrimaryCtxRetain(uintptr_t fn, void * a0, int32_t a1) { return ((int32_t (*)(void *, int32_t))fn)(a0, a1); }
+static int32_t call_cuDevicePrimaryCtxRetain(uintptr_t fn, char * a0, int32_t a1) { return ((int32_t (*)(char *, int32_t))fn)(a0, a1); }
 #cgo noescape call_cuCtxSetCurrent
 #cgo nocallback call_cuCtxSetCurrent
 static int32_t call_cuCtxSetCurrent(uintptr_t fn, uintptr_t a0) { return ((int32_t (*)(uintptr_t))fn)(a0); }
 #define ENTER if (enter) { int rc = ((int (*)(uintptr_t))enter)(ctx); if (rc) return rc; }
 #cgo noescape call_cuStreamCreate
 #cgo nocallback call_cuStreamCreate
-static int32_t call_cuStreamCreate(uintptr_t fn, uintptr_t enter, uintptr_t ctx, void * a0, uint32_t a1) { ENTER return ((int32_t (*)(void *, uint32_t))fn)(a0, a1); }
+static int32_t call_cuStreamCreate(uintptr_t fn, uintptr_t enter, uintptr_t ctx, char * a0, uint32_t a1) { ENTER return ((int32_t (*)(char *, uint32_t))fn)(a0, a1); }
 #cgo noescape call_cuStreamDestroy_v2
 #cgo nocallback call_cuStreamDestroy_v2
 static int32_t call_cuStreamDestroy_v2(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0) { ENTER return ((int32_t (*)(uintptr_t))fn)(a0); }
@@ -52,7 +52,7 @@ static int32_t call_cuStreamDestroy_v2(uintptr_t fn, uintptr_t enter, uintptr_t 
 static int32_t call_cuStreamWaitEvent(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, uintptr_t a1, uint32_t a2) { ENTER return ((int32_t (*)(uintptr_t, uintptr_t, uint32_t))fn)(a0, a1, a2); }
 #cgo noescape call_cuEventCreate
 #cgo nocallback call_cuEventCreate
-static int32_t call_cuEventCreate(uintptr_t fn, uintptr_t enter, uintptr_t ctx, void * a0, uint32_t a1) { ENTER return ((int32_t (*)(void *, uint32_t))fn)(a0, a1); }
+static int32_t call_cuEventCreate(uintptr_t fn, uintptr_t enter, uintptr_t ctx, char * a0, uint32_t a1) { ENTER return ((int32_t (*)(char *, uint32_t))fn)(a0, a1); }
 #cgo noescape call_cuEventDestroy_v2
 #cgo nocallback call_cuEventDestroy_v2
 static int32_t call_cuEventDestroy_v2(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0) { ENTER return ((int32_t (*)(uintptr_t))fn)(a0); }
@@ -64,19 +64,19 @@ static int32_t call_cuEventRecord(uintptr_t fn, uintptr_t enter, uintptr_t ctx, 
 static int32_t call_cuEventSynchronize(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0) { ENTER return ((int32_t (*)(uintptr_t))fn)(a0); }
 #cgo noescape call_cuEventElapsedTime
 #cgo nocallback call_cuEventElapsedTime
-static int32_t call_cuEventElapsedTime(uintptr_t fn, uintptr_t enter, uintptr_t ctx, void * a0, uintptr_t a1, uintptr_t a2) { ENTER return ((int32_t (*)(void *, uintptr_t, uintptr_t))fn)(a0, a1, a2); }
+static int32_t call_cuEventElapsedTime(uintptr_t fn, uintptr_t enter, uintptr_t ctx, char * a0, uintptr_t a1, uintptr_t a2) { ENTER return ((int32_t (*)(char *, uintptr_t, uintptr_t))fn)(a0, a1, a2); }
 #cgo noescape call_cuMemGetInfo_v2
 #cgo nocallback call_cuMemGetInfo_v2
-static int32_t call_cuMemGetInfo_v2(uintptr_t fn, uintptr_t enter, uintptr_t ctx, void * a0, void * a1) { ENTER return ((int32_t (*)(void *, void *))fn)(a0, a1); }
+static int32_t call_cuMemGetInfo_v2(uintptr_t fn, uintptr_t enter, uintptr_t ctx, char * a0, char * a1) { ENTER return ((int32_t (*)(char *, char *))fn)(a0, a1); }
 #cgo noescape call_cuMemAlloc_v2
 #cgo nocallback call_cuMemAlloc_v2
-static int32_t call_cuMemAlloc_v2(uintptr_t fn, uintptr_t enter, uintptr_t ctx, void * a0, uint64_t a1) { ENTER return ((int32_t (*)(void *, uint64_t))fn)(a0, a1); }
+static int32_t call_cuMemAlloc_v2(uintptr_t fn, uintptr_t enter, uintptr_t ctx, char * a0, uint64_t a1) { ENTER return ((int32_t (*)(char *, uint64_t))fn)(a0, a1); }
 #cgo noescape call_cuMemFree_v2
 #cgo nocallback call_cuMemFree_v2
 static int32_t call_cuMemFree_v2(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0) { ENTER return ((int32_t (*)(uintptr_t))fn)(a0); }
 #cgo noescape call_cuMemHostAlloc
 #cgo nocallback call_cuMemHostAlloc
-static int32_t call_cuMemHostAlloc(uintptr_t fn, uintptr_t enter, uintptr_t ctx, void * a0, uint64_t a1, uint32_t a2) { ENTER return ((int32_t (*)(void *, uint64_t, uint32_t))fn)(a0, a1, a2); }
+static int32_t call_cuMemHostAlloc(uintptr_t fn, uintptr_t enter, uintptr_t ctx, char * a0, uint64_t a1, uint32_t a2) { ENTER return ((int32_t (*)(char *, uint64_t, uint32_t))fn)(a0, a1, a2); }
 #cgo noescape call_cuMemFreeHost
 #cgo nocallback call_cuMemFreeHost
 static int32_t call_cuMemFreeHost(uintptr_t fn, uintptr_t enter, uintptr_t ctx, void * a0) { ENTER return ((int32_t (*)(void *))fn)(a0); }
@@ -88,16 +88,16 @@ static int32_t call_cuMemsetD8Async(uintptr_t fn, uintptr_t enter, uintptr_t ctx
 static int32_t call_cuMemcpyAsync(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, uintptr_t a1, uint64_t a2, uintptr_t a3) { ENTER return ((int32_t (*)(uintptr_t, uintptr_t, uint64_t, uintptr_t))fn)(a0, a1, a2, a3); }
 #cgo noescape call_cuModuleLoadData
 #cgo nocallback call_cuModuleLoadData
-static int32_t call_cuModuleLoadData(uintptr_t fn, uintptr_t enter, uintptr_t ctx, void * a0, void * a1) { ENTER return ((int32_t (*)(void *, void *))fn)(a0, a1); }
+static int32_t call_cuModuleLoadData(uintptr_t fn, uintptr_t enter, uintptr_t ctx, char * a0, void * a1) { ENTER return ((int32_t (*)(char *, void *))fn)(a0, a1); }
 #cgo noescape call_cuModuleUnload
 #cgo nocallback call_cuModuleUnload
 static int32_t call_cuModuleUnload(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0) { ENTER return ((int32_t (*)(uintptr_t))fn)(a0); }
 #cgo noescape call_cuModuleGetFunction
 #cgo nocallback call_cuModuleGetFunction
-static int32_t call_cuModuleGetFunction(uintptr_t fn, uintptr_t enter, uintptr_t ctx, void * a0, uintptr_t a1, void * a2) { ENTER return ((int32_t (*)(void *, uintptr_t, void *))fn)(a0, a1, a2); }
+static int32_t call_cuModuleGetFunction(uintptr_t fn, uintptr_t enter, uintptr_t ctx, char * a0, uintptr_t a1, void * a2) { ENTER return ((int32_t (*)(char *, uintptr_t, void *))fn)(a0, a1, a2); }
 #cgo noescape call_cuLaunchKernel
 #cgo nocallback call_cuLaunchKernel
-static int32_t call_cuLaunchKernel(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, uint32_t a1, uint32_t a2, uint32_t a3, uint32_t a4, uint32_t a5, uint32_t a6, uint32_t a7, uintptr_t a8, void * a9, void * a10) { ENTER return ((int32_t (*)(uintptr_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uintptr_t, void *, void *))fn)(a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10); }
+static int32_t call_cuLaunchKernel(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, uint32_t a1, uint32_t a2, uint32_t a3, uint32_t a4, uint32_t a5, uint32_t a6, uint32_t a7, uintptr_t a8, char * a9, char * a10) { ENTER return ((int32_t (*)(uintptr_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uintptr_t, char *, char *))fn)(a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10); }
 #cgo noescape call_cuSimDeclare
 #cgo nocallback call_cuSimDeclare
 static void call_cuSimDeclare(uintptr_t fn, uintptr_t a0, uintptr_t a1, uint64_t a2, int32_t a3) { return ((void (*)(uintptr_t, uintptr_t, uint64_t, int32_t))fn)(a0, a1, a2, a3); }
@@ -184,43 +184,43 @@ func (l *Lib) Init(flags uint32) int32 {
 }
 
 func (l *Lib) DriverGetVersion(version *int32) int32 {
-	return int32(C.call_cuDriverGetVersion(C.uintptr_t(l.fn[1]), unsafe.Pointer(version)))
+	return int32(C.call_cuDriverGetVersion(C.uintptr_t(l.fn[1]), (*C.char)(unsafe.Pointer(version))))
 }
 
 func (l *Lib) GetErrorName(code int32, name *uintptr) int32 {
-	return int32(C.call_cuGetErrorName(C.uintptr_t(l.fn[2]), C.int32_t(code), unsafe.Pointer(name)))
+	return int32(C.call_cuGetErrorName(C.uintptr_t(l.fn[2]), C.int32_t(code), (*C.char)(unsafe.Pointer(name))))
 }
 
 func (l *Lib) GetErrorString(code int32, text *uintptr) int32 {
-	return int32(C.call_cuGetErrorString(C.uintptr_t(l.fn[3]), C.int32_t(code), unsafe.Pointer(text)))
+	return int32(C.call_cuGetErrorString(C.uintptr_t(l.fn[3]), C.int32_t(code), (*C.char)(unsafe.Pointer(text))))
 }
 
 func (l *Lib) DeviceGetCount(count *int32) int32 {
-	return int32(C.call_cuDeviceGetCount(C.uintptr_t(l.fn[4]), unsafe.Pointer(count)))
+	return int32(C.call_cuDeviceGetCount(C.uintptr_t(l.fn[4]), (*C.char)(unsafe.Pointer(count))))
 }
 
 func (l *Lib) DeviceGet(device *int32, ordinal int32) int32 {
-	return int32(C.call_cuDeviceGet(C.uintptr_t(l.fn[5]), unsafe.Pointer(device), C.int32_t(ordinal)))
+	return int32(C.call_cuDeviceGet(C.uintptr_t(l.fn[5]), (*C.char)(unsafe.Pointer(device)), C.int32_t(ordinal)))
 }
 
 func (l *Lib) DeviceGetName(name *byte, size int32, device int32) int32 {
-	return int32(C.call_cuDeviceGetName(C.uintptr_t(l.fn[6]), unsafe.Pointer(name), C.int32_t(size), C.int32_t(device)))
+	return int32(C.call_cuDeviceGetName(C.uintptr_t(l.fn[6]), (*C.char)(unsafe.Pointer(name)), C.int32_t(size), C.int32_t(device)))
 }
 
 func (l *Lib) DeviceGetUuid(uuid *UUID, device int32) int32 {
-	return int32(C.call_cuDeviceGetUuid_v2(C.uintptr_t(l.fn[7]), unsafe.Pointer(uuid), C.int32_t(device)))
+	return int32(C.call_cuDeviceGetUuid_v2(C.uintptr_t(l.fn[7]), (*C.char)(unsafe.Pointer(uuid)), C.int32_t(device)))
 }
 
 func (l *Lib) DeviceGetAttribute(value *int32, attribute int32, device int32) int32 {
-	return int32(C.call_cuDeviceGetAttribute(C.uintptr_t(l.fn[8]), unsafe.Pointer(value), C.int32_t(attribute), C.int32_t(device)))
+	return int32(C.call_cuDeviceGetAttribute(C.uintptr_t(l.fn[8]), (*C.char)(unsafe.Pointer(value)), C.int32_t(attribute), C.int32_t(device)))
 }
 
 func (l *Lib) DeviceTotalMem(bytes *uint64, device int32) int32 {
-	return int32(C.call_cuDeviceTotalMem_v2(C.uintptr_t(l.fn[9]), unsafe.Pointer(bytes), C.int32_t(device)))
+	return int32(C.call_cuDeviceTotalMem_v2(C.uintptr_t(l.fn[9]), (*C.char)(unsafe.Pointer(bytes)), C.int32_t(device)))
 }
 
 func (l *Lib) DevicePrimaryCtxRetain(context *uintptr, device int32) int32 {
-	return int32(C.call_cuDevicePrimaryCtxRetain(C.uintptr_t(l.fn[10]), unsafe.Pointer(context), C.int32_t(device)))
+	return int32(C.call_cuDevicePrimaryCtxRetain(C.uintptr_t(l.fn[10]), (*C.char)(unsafe.Pointer(context)), C.int32_t(device)))
 }
 
 func (l *Lib) CtxSetCurrent(context uintptr) int32 {
@@ -228,7 +228,7 @@ func (l *Lib) CtxSetCurrent(context uintptr) int32 {
 }
 
 func (l *Lib) StreamCreate(ctx dl.Context, stream *uintptr, flags uint32) int32 {
-	return int32(C.call_cuStreamCreate(C.uintptr_t(l.fn[12]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(stream), C.uint32_t(flags)))
+	return int32(C.call_cuStreamCreate(C.uintptr_t(l.fn[12]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(stream)), C.uint32_t(flags)))
 }
 
 func (l *Lib) StreamDestroy(ctx dl.Context, stream uintptr) int32 {
@@ -240,7 +240,7 @@ func (l *Lib) StreamWaitEvent(ctx dl.Context, stream uintptr, event uintptr, fla
 }
 
 func (l *Lib) EventCreate(ctx dl.Context, event *uintptr, flags uint32) int32 {
-	return int32(C.call_cuEventCreate(C.uintptr_t(l.fn[15]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(event), C.uint32_t(flags)))
+	return int32(C.call_cuEventCreate(C.uintptr_t(l.fn[15]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(event)), C.uint32_t(flags)))
 }
 
 func (l *Lib) EventDestroy(ctx dl.Context, event uintptr) int32 {
@@ -256,15 +256,15 @@ func (l *Lib) EventSynchronize(ctx dl.Context, event uintptr) int32 {
 }
 
 func (l *Lib) EventElapsedTime(ctx dl.Context, milliseconds *float32, start uintptr, end uintptr) int32 {
-	return int32(C.call_cuEventElapsedTime(C.uintptr_t(l.fn[19]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(milliseconds), C.uintptr_t(start), C.uintptr_t(end)))
+	return int32(C.call_cuEventElapsedTime(C.uintptr_t(l.fn[19]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(milliseconds)), C.uintptr_t(start), C.uintptr_t(end)))
 }
 
 func (l *Lib) MemGetInfo(ctx dl.Context, free *uint64, total *uint64) int32 {
-	return int32(C.call_cuMemGetInfo_v2(C.uintptr_t(l.fn[20]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(free), unsafe.Pointer(total)))
+	return int32(C.call_cuMemGetInfo_v2(C.uintptr_t(l.fn[20]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(free)), (*C.char)(unsafe.Pointer(total))))
 }
 
 func (l *Lib) MemAlloc(ctx dl.Context, address *uintptr, bytes uint64) int32 {
-	return int32(C.call_cuMemAlloc_v2(C.uintptr_t(l.fn[21]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(address), C.uint64_t(bytes)))
+	return int32(C.call_cuMemAlloc_v2(C.uintptr_t(l.fn[21]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(address)), C.uint64_t(bytes)))
 }
 
 func (l *Lib) MemFree(ctx dl.Context, address uintptr) int32 {
@@ -272,7 +272,7 @@ func (l *Lib) MemFree(ctx dl.Context, address uintptr) int32 {
 }
 
 func (l *Lib) MemHostAlloc(ctx dl.Context, address *uintptr, bytes uint64, flags uint32) int32 {
-	return int32(C.call_cuMemHostAlloc(C.uintptr_t(l.fn[23]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(address), C.uint64_t(bytes), C.uint32_t(flags)))
+	return int32(C.call_cuMemHostAlloc(C.uintptr_t(l.fn[23]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(address)), C.uint64_t(bytes), C.uint32_t(flags)))
 }
 
 func (l *Lib) MemFreeHost(ctx dl.Context, address unsafe.Pointer) int32 {
@@ -288,7 +288,7 @@ func (l *Lib) MemcpyAsync(ctx dl.Context, dst uintptr, src uintptr, bytes uint64
 }
 
 func (l *Lib) ModuleLoadData(ctx dl.Context, module *uintptr, image unsafe.Pointer) int32 {
-	return int32(C.call_cuModuleLoadData(C.uintptr_t(l.fn[27]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(module), unsafe.Pointer(image)))
+	return int32(C.call_cuModuleLoadData(C.uintptr_t(l.fn[27]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(module)), unsafe.Pointer(image)))
 }
 
 func (l *Lib) ModuleUnload(ctx dl.Context, module uintptr) int32 {
@@ -296,11 +296,11 @@ func (l *Lib) ModuleUnload(ctx dl.Context, module uintptr) int32 {
 }
 
 func (l *Lib) ModuleGetFunction(ctx dl.Context, function *uintptr, module uintptr, name string) int32 {
-	return int32(C.call_cuModuleGetFunction(C.uintptr_t(l.fn[29]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(function), C.uintptr_t(module), dl.CString(name)))
+	return int32(C.call_cuModuleGetFunction(C.uintptr_t(l.fn[29]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(function)), C.uintptr_t(module), dl.CString(name)))
 }
 
 func (l *Lib) LaunchKernel(ctx dl.Context, function uintptr, gridX uint32, gridY uint32, gridZ uint32, blockX uint32, blockY uint32, blockZ uint32, sharedBytes uint32, stream uintptr, params *uintptr, extra *uintptr) int32 {
-	return int32(C.call_cuLaunchKernel(C.uintptr_t(l.fn[30]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(function), C.uint32_t(gridX), C.uint32_t(gridY), C.uint32_t(gridZ), C.uint32_t(blockX), C.uint32_t(blockY), C.uint32_t(blockZ), C.uint32_t(sharedBytes), C.uintptr_t(stream), unsafe.Pointer(params), unsafe.Pointer(extra)))
+	return int32(C.call_cuLaunchKernel(C.uintptr_t(l.fn[30]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(function), C.uint32_t(gridX), C.uint32_t(gridY), C.uint32_t(gridZ), C.uint32_t(blockX), C.uint32_t(blockY), C.uint32_t(blockZ), C.uint32_t(sharedBytes), C.uintptr_t(stream), (*C.char)(unsafe.Pointer(params)), (*C.char)(unsafe.Pointer(extra))))
 }
 
 func (l *Lib) SimDeclare(stream uintptr, address uintptr, bytes uint64, writes int32) {

@@ -6,17 +6,17 @@ package libmpi
 #include <stdint.h>
 #cgo noescape call_MPI_Get_library_version
 #cgo nocallback call_MPI_Get_library_version
-static int32_t call_MPI_Get_library_version(uintptr_t fn, void * a0, void * a1) { return ((int32_t (*)(void *, void *))fn)(a0, a1); }
+static int32_t call_MPI_Get_library_version(uintptr_t fn, char * a0, char * a1) { return ((int32_t (*)(char *, char *))fn)(a0, a1); }
 #cgo noescape call_MPI_Error_string
 #cgo nocallback call_MPI_Error_string
-static int32_t call_MPI_Error_string(uintptr_t fn, int32_t a0, void * a1, void * a2) { return ((int32_t (*)(int32_t, void *, void *))fn)(a0, a1, a2); }
+static int32_t call_MPI_Error_string(uintptr_t fn, int32_t a0, char * a1, char * a2) { return ((int32_t (*)(int32_t, char *, char *))fn)(a0, a1, a2); }
 #cgo noescape call_MPI_Initialized
 #cgo nocallback call_MPI_Initialized
-static int32_t call_MPI_Initialized(uintptr_t fn, void * a0) { return ((int32_t (*)(void *))fn)(a0); }
+static int32_t call_MPI_Initialized(uintptr_t fn, char * a0) { return ((int32_t (*)(char *))fn)(a0); }
 #define ENTER if (enter) { int rc = ((int (*)(uintptr_t))enter)(ctx); if (rc) return rc; }
 #cgo noescape call_MPI_Init_thread
 #cgo nocallback call_MPI_Init_thread
-static int32_t call_MPI_Init_thread(uintptr_t fn, uintptr_t enter, uintptr_t ctx, void * a0, void * a1, int32_t a2, void * a3) { ENTER return ((int32_t (*)(void *, void *, int32_t, void *))fn)(a0, a1, a2, a3); }
+static int32_t call_MPI_Init_thread(uintptr_t fn, uintptr_t enter, uintptr_t ctx, char * a0, char * a1, int32_t a2, char * a3) { ENTER return ((int32_t (*)(char *, char *, int32_t, char *))fn)(a0, a1, a2, a3); }
 #cgo noescape call_MPI_Finalize
 #cgo nocallback call_MPI_Finalize
 static int32_t call_MPI_Finalize(uintptr_t fn, uintptr_t enter, uintptr_t ctx) { ENTER return ((int32_t (*)(void))fn)(); }
@@ -28,37 +28,37 @@ static int32_t call_MPI_Abort(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uint
 static int32_t call_MPIX_Query_cuda_support(uintptr_t fn) { return ((int32_t (*)(void))fn)(); }
 #cgo noescape call_MPI_Comm_rank
 #cgo nocallback call_MPI_Comm_rank
-static int32_t call_MPI_Comm_rank(uintptr_t fn, uintptr_t a0, void * a1) { return ((int32_t (*)(uintptr_t, void *))fn)(a0, a1); }
+static int32_t call_MPI_Comm_rank(uintptr_t fn, uintptr_t a0, char * a1) { return ((int32_t (*)(uintptr_t, char *))fn)(a0, a1); }
 #cgo noescape call_MPI_Comm_size
 #cgo nocallback call_MPI_Comm_size
-static int32_t call_MPI_Comm_size(uintptr_t fn, uintptr_t a0, void * a1) { return ((int32_t (*)(uintptr_t, void *))fn)(a0, a1); }
+static int32_t call_MPI_Comm_size(uintptr_t fn, uintptr_t a0, char * a1) { return ((int32_t (*)(uintptr_t, char *))fn)(a0, a1); }
 #cgo noescape call_MPI_Comm_set_errhandler
 #cgo nocallback call_MPI_Comm_set_errhandler
 static int32_t call_MPI_Comm_set_errhandler(uintptr_t fn, uintptr_t a0, uintptr_t a1) { return ((int32_t (*)(uintptr_t, uintptr_t))fn)(a0, a1); }
 #cgo noescape call_MPI_Comm_dup
 #cgo nocallback call_MPI_Comm_dup
-static int32_t call_MPI_Comm_dup(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, void * a1) { ENTER return ((int32_t (*)(uintptr_t, void *))fn)(a0, a1); }
+static int32_t call_MPI_Comm_dup(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, char * a1) { ENTER return ((int32_t (*)(uintptr_t, char *))fn)(a0, a1); }
 #cgo noescape call_MPI_Comm_free
 #cgo nocallback call_MPI_Comm_free
-static int32_t call_MPI_Comm_free(uintptr_t fn, uintptr_t enter, uintptr_t ctx, void * a0) { ENTER return ((int32_t (*)(void *))fn)(a0); }
+static int32_t call_MPI_Comm_free(uintptr_t fn, uintptr_t enter, uintptr_t ctx, char * a0) { ENTER return ((int32_t (*)(char *))fn)(a0); }
 #cgo noescape call_MPI_Cart_create
 #cgo nocallback call_MPI_Cart_create
-static int32_t call_MPI_Cart_create(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, int32_t a1, void * a2, void * a3, int32_t a4, void * a5) { ENTER return ((int32_t (*)(uintptr_t, int32_t, void *, void *, int32_t, void *))fn)(a0, a1, a2, a3, a4, a5); }
+static int32_t call_MPI_Cart_create(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, int32_t a1, char * a2, char * a3, int32_t a4, char * a5) { ENTER return ((int32_t (*)(uintptr_t, int32_t, char *, char *, int32_t, char *))fn)(a0, a1, a2, a3, a4, a5); }
 #cgo noescape call_MPI_Isend
 #cgo nocallback call_MPI_Isend
-static int32_t call_MPI_Isend(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, int32_t a1, uintptr_t a2, int32_t a3, int32_t a4, uintptr_t a5, void * a6) { ENTER return ((int32_t (*)(uintptr_t, int32_t, uintptr_t, int32_t, int32_t, uintptr_t, void *))fn)(a0, a1, a2, a3, a4, a5, a6); }
+static int32_t call_MPI_Isend(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, int32_t a1, uintptr_t a2, int32_t a3, int32_t a4, uintptr_t a5, char * a6) { ENTER return ((int32_t (*)(uintptr_t, int32_t, uintptr_t, int32_t, int32_t, uintptr_t, char *))fn)(a0, a1, a2, a3, a4, a5, a6); }
 #cgo noescape call_MPI_Irecv
 #cgo nocallback call_MPI_Irecv
-static int32_t call_MPI_Irecv(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, int32_t a1, uintptr_t a2, int32_t a3, int32_t a4, uintptr_t a5, void * a6) { ENTER return ((int32_t (*)(uintptr_t, int32_t, uintptr_t, int32_t, int32_t, uintptr_t, void *))fn)(a0, a1, a2, a3, a4, a5, a6); }
+static int32_t call_MPI_Irecv(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, int32_t a1, uintptr_t a2, int32_t a3, int32_t a4, uintptr_t a5, char * a6) { ENTER return ((int32_t (*)(uintptr_t, int32_t, uintptr_t, int32_t, int32_t, uintptr_t, char *))fn)(a0, a1, a2, a3, a4, a5, a6); }
 #cgo noescape call_MPI_Test
 #cgo nocallback call_MPI_Test
-static int32_t call_MPI_Test(uintptr_t fn, uintptr_t enter, uintptr_t ctx, void * a0, void * a1, void * a2) { ENTER return ((int32_t (*)(void *, void *, void *))fn)(a0, a1, a2); }
+static int32_t call_MPI_Test(uintptr_t fn, uintptr_t enter, uintptr_t ctx, char * a0, char * a1, char * a2) { ENTER return ((int32_t (*)(char *, char *, char *))fn)(a0, a1, a2); }
 #cgo noescape call_MPI_Get_count
 #cgo nocallback call_MPI_Get_count
-static int32_t call_MPI_Get_count(uintptr_t fn, void * a0, uintptr_t a1, void * a2) { return ((int32_t (*)(void *, uintptr_t, void *))fn)(a0, a1, a2); }
+static int32_t call_MPI_Get_count(uintptr_t fn, char * a0, uintptr_t a1, char * a2) { return ((int32_t (*)(char *, uintptr_t, char *))fn)(a0, a1, a2); }
 #cgo noescape call_MPI_Ibarrier
 #cgo nocallback call_MPI_Ibarrier
-static int32_t call_MPI_Ibarrier(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, void * a1) { ENTER return ((int32_t (*)(uintptr_t, void *))fn)(a0, a1); }
+static int32_t call_MPI_Ibarrier(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, char * a1) { ENTER return ((int32_t (*)(uintptr_t, char *))fn)(a0, a1); }
 #cgo noescape call_MPI_Bcast
 #cgo nocallback call_MPI_Bcast
 static int32_t call_MPI_Bcast(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, int32_t a1, uintptr_t a2, int32_t a3, uintptr_t a4) { ENTER return ((int32_t (*)(uintptr_t, int32_t, uintptr_t, int32_t, uintptr_t))fn)(a0, a1, a2, a3, a4); }
@@ -119,19 +119,19 @@ const (
 )
 
 func (l *Lib) Get_library_version(text *byte, length *int32) int32 {
-	return int32(C.call_MPI_Get_library_version(C.uintptr_t(l.fn[0]), unsafe.Pointer(text), unsafe.Pointer(length)))
+	return int32(C.call_MPI_Get_library_version(C.uintptr_t(l.fn[0]), (*C.char)(unsafe.Pointer(text)), (*C.char)(unsafe.Pointer(length))))
 }
 
 func (l *Lib) Error_string(code int32, text *byte, length *int32) int32 {
-	return int32(C.call_MPI_Error_string(C.uintptr_t(l.fn[1]), C.int32_t(code), unsafe.Pointer(text), unsafe.Pointer(length)))
+	return int32(C.call_MPI_Error_string(C.uintptr_t(l.fn[1]), C.int32_t(code), (*C.char)(unsafe.Pointer(text)), (*C.char)(unsafe.Pointer(length))))
 }
 
 func (l *Lib) Initialized(flag *int32) int32 {
-	return int32(C.call_MPI_Initialized(C.uintptr_t(l.fn[2]), unsafe.Pointer(flag)))
+	return int32(C.call_MPI_Initialized(C.uintptr_t(l.fn[2]), (*C.char)(unsafe.Pointer(flag))))
 }
 
 func (l *Lib) Init_thread(ctx dl.Context, argc *int32, argv *uintptr, required int32, provided *int32) int32 {
-	return int32(C.call_MPI_Init_thread(C.uintptr_t(l.fn[3]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(argc), unsafe.Pointer(argv), C.int32_t(required), unsafe.Pointer(provided)))
+	return int32(C.call_MPI_Init_thread(C.uintptr_t(l.fn[3]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(argc)), (*C.char)(unsafe.Pointer(argv)), C.int32_t(required), (*C.char)(unsafe.Pointer(provided))))
 }
 
 func (l *Lib) Finalize(ctx dl.Context) int32 {
@@ -149,11 +149,11 @@ func (l *Lib) MPIX_Query_cuda_support() int32 {
 func (l *Lib) HasMPIX_Query_cuda_support() bool { return l.fn[6] != 0 }
 
 func (l *Lib) Comm_rank(comm uintptr, rank *int32) int32 {
-	return int32(C.call_MPI_Comm_rank(C.uintptr_t(l.fn[7]), C.uintptr_t(comm), unsafe.Pointer(rank)))
+	return int32(C.call_MPI_Comm_rank(C.uintptr_t(l.fn[7]), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(rank))))
 }
 
 func (l *Lib) Comm_size(comm uintptr, size *int32) int32 {
-	return int32(C.call_MPI_Comm_size(C.uintptr_t(l.fn[8]), C.uintptr_t(comm), unsafe.Pointer(size)))
+	return int32(C.call_MPI_Comm_size(C.uintptr_t(l.fn[8]), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(size))))
 }
 
 func (l *Lib) Comm_set_errhandler(comm uintptr, handler uintptr) int32 {
@@ -161,35 +161,35 @@ func (l *Lib) Comm_set_errhandler(comm uintptr, handler uintptr) int32 {
 }
 
 func (l *Lib) Comm_dup(ctx dl.Context, comm uintptr, twin *uintptr) int32 {
-	return int32(C.call_MPI_Comm_dup(C.uintptr_t(l.fn[10]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(comm), unsafe.Pointer(twin)))
+	return int32(C.call_MPI_Comm_dup(C.uintptr_t(l.fn[10]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(twin))))
 }
 
 func (l *Lib) Comm_free(ctx dl.Context, comm *uintptr) int32 {
-	return int32(C.call_MPI_Comm_free(C.uintptr_t(l.fn[11]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(comm)))
+	return int32(C.call_MPI_Comm_free(C.uintptr_t(l.fn[11]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(comm))))
 }
 
 func (l *Lib) Cart_create(ctx dl.Context, comm uintptr, axes int32, dims *int32, periodic *int32, reorder int32, cart *uintptr) int32 {
-	return int32(C.call_MPI_Cart_create(C.uintptr_t(l.fn[12]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(comm), C.int32_t(axes), unsafe.Pointer(dims), unsafe.Pointer(periodic), C.int32_t(reorder), unsafe.Pointer(cart)))
+	return int32(C.call_MPI_Cart_create(C.uintptr_t(l.fn[12]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(comm), C.int32_t(axes), (*C.char)(unsafe.Pointer(dims)), (*C.char)(unsafe.Pointer(periodic)), C.int32_t(reorder), (*C.char)(unsafe.Pointer(cart))))
 }
 
 func (l *Lib) Isend(ctx dl.Context, buf uintptr, count int32, datatype uintptr, dest int32, tag int32, comm uintptr, request *uintptr) int32 {
-	return int32(C.call_MPI_Isend(C.uintptr_t(l.fn[13]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), C.int32_t(dest), C.int32_t(tag), C.uintptr_t(comm), unsafe.Pointer(request)))
+	return int32(C.call_MPI_Isend(C.uintptr_t(l.fn[13]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), C.int32_t(dest), C.int32_t(tag), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
 }
 
 func (l *Lib) Irecv(ctx dl.Context, buf uintptr, count int32, datatype uintptr, source int32, tag int32, comm uintptr, request *uintptr) int32 {
-	return int32(C.call_MPI_Irecv(C.uintptr_t(l.fn[14]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), C.int32_t(source), C.int32_t(tag), C.uintptr_t(comm), unsafe.Pointer(request)))
+	return int32(C.call_MPI_Irecv(C.uintptr_t(l.fn[14]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), C.int32_t(source), C.int32_t(tag), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
 }
 
 func (l *Lib) Test(ctx dl.Context, request *uintptr, done *int32, status *Status) int32 {
-	return int32(C.call_MPI_Test(C.uintptr_t(l.fn[15]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(request), unsafe.Pointer(done), unsafe.Pointer(status)))
+	return int32(C.call_MPI_Test(C.uintptr_t(l.fn[15]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(request)), (*C.char)(unsafe.Pointer(done)), (*C.char)(unsafe.Pointer(status))))
 }
 
 func (l *Lib) Get_count(status *Status, datatype uintptr, count *int32) int32 {
-	return int32(C.call_MPI_Get_count(C.uintptr_t(l.fn[16]), unsafe.Pointer(status), C.uintptr_t(datatype), unsafe.Pointer(count)))
+	return int32(C.call_MPI_Get_count(C.uintptr_t(l.fn[16]), (*C.char)(unsafe.Pointer(status)), C.uintptr_t(datatype), (*C.char)(unsafe.Pointer(count))))
 }
 
 func (l *Lib) Ibarrier(ctx dl.Context, comm uintptr, request *uintptr) int32 {
-	return int32(C.call_MPI_Ibarrier(C.uintptr_t(l.fn[17]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(comm), unsafe.Pointer(request)))
+	return int32(C.call_MPI_Ibarrier(C.uintptr_t(l.fn[17]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
 }
 
 func (l *Lib) Bcast(ctx dl.Context, buf uintptr, count int32, datatype uintptr, root int32, comm uintptr) int32 {

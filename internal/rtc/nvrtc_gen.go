@@ -9,34 +9,34 @@ package rtc
 static uintptr_t call_nvrtcGetErrorString(uintptr_t fn, int32_t a0) { return ((uintptr_t (*)(int32_t))fn)(a0); }
 #cgo noescape call_nvrtcVersion
 #cgo nocallback call_nvrtcVersion
-static int32_t call_nvrtcVersion(uintptr_t fn, void * a0, void * a1) { return ((int32_t (*)(void *, void *))fn)(a0, a1); }
+static int32_t call_nvrtcVersion(uintptr_t fn, char * a0, char * a1) { return ((int32_t (*)(char *, char *))fn)(a0, a1); }
 #cgo noescape call_nvrtcCreateProgram
 #cgo nocallback call_nvrtcCreateProgram
-static int32_t call_nvrtcCreateProgram(uintptr_t fn, void * a0, void * a1, void * a2, int32_t a3, void * a4, void * a5) { return ((int32_t (*)(void *, void *, void *, int32_t, void *, void *))fn)(a0, a1, a2, a3, a4, a5); }
+static int32_t call_nvrtcCreateProgram(uintptr_t fn, char * a0, void * a1, void * a2, int32_t a3, char * a4, char * a5) { return ((int32_t (*)(char *, void *, void *, int32_t, char *, char *))fn)(a0, a1, a2, a3, a4, a5); }
 #cgo noescape call_nvrtcDestroyProgram
 #cgo nocallback call_nvrtcDestroyProgram
-static int32_t call_nvrtcDestroyProgram(uintptr_t fn, void * a0) { return ((int32_t (*)(void *))fn)(a0); }
+static int32_t call_nvrtcDestroyProgram(uintptr_t fn, char * a0) { return ((int32_t (*)(char *))fn)(a0); }
 #cgo noescape call_nvrtcAddNameExpression
 #cgo nocallback call_nvrtcAddNameExpression
 static int32_t call_nvrtcAddNameExpression(uintptr_t fn, uintptr_t a0, void * a1) { return ((int32_t (*)(uintptr_t, void *))fn)(a0, a1); }
 #cgo noescape call_nvrtcCompileProgram
 #cgo nocallback call_nvrtcCompileProgram
-static int32_t call_nvrtcCompileProgram(uintptr_t fn, uintptr_t a0, int32_t a1, void * a2) { return ((int32_t (*)(uintptr_t, int32_t, void *))fn)(a0, a1, a2); }
+static int32_t call_nvrtcCompileProgram(uintptr_t fn, uintptr_t a0, int32_t a1, char * a2) { return ((int32_t (*)(uintptr_t, int32_t, char *))fn)(a0, a1, a2); }
 #cgo noescape call_nvrtcGetLoweredName
 #cgo nocallback call_nvrtcGetLoweredName
-static int32_t call_nvrtcGetLoweredName(uintptr_t fn, uintptr_t a0, void * a1, void * a2) { return ((int32_t (*)(uintptr_t, void *, void *))fn)(a0, a1, a2); }
+static int32_t call_nvrtcGetLoweredName(uintptr_t fn, uintptr_t a0, void * a1, char * a2) { return ((int32_t (*)(uintptr_t, void *, char *))fn)(a0, a1, a2); }
 #cgo noescape call_nvrtcGetProgramLogSize
 #cgo nocallback call_nvrtcGetProgramLogSize
-static int32_t call_nvrtcGetProgramLogSize(uintptr_t fn, uintptr_t a0, void * a1) { return ((int32_t (*)(uintptr_t, void *))fn)(a0, a1); }
+static int32_t call_nvrtcGetProgramLogSize(uintptr_t fn, uintptr_t a0, char * a1) { return ((int32_t (*)(uintptr_t, char *))fn)(a0, a1); }
 #cgo noescape call_nvrtcGetProgramLog
 #cgo nocallback call_nvrtcGetProgramLog
-static int32_t call_nvrtcGetProgramLog(uintptr_t fn, uintptr_t a0, void * a1) { return ((int32_t (*)(uintptr_t, void *))fn)(a0, a1); }
+static int32_t call_nvrtcGetProgramLog(uintptr_t fn, uintptr_t a0, char * a1) { return ((int32_t (*)(uintptr_t, char *))fn)(a0, a1); }
 #cgo noescape call_nvrtcGetCUBINSize
 #cgo nocallback call_nvrtcGetCUBINSize
-static int32_t call_nvrtcGetCUBINSize(uintptr_t fn, uintptr_t a0, void * a1) { return ((int32_t (*)(uintptr_t, void *))fn)(a0, a1); }
+static int32_t call_nvrtcGetCUBINSize(uintptr_t fn, uintptr_t a0, char * a1) { return ((int32_t (*)(uintptr_t, char *))fn)(a0, a1); }
 #cgo noescape call_nvrtcGetCUBIN
 #cgo nocallback call_nvrtcGetCUBIN
-static int32_t call_nvrtcGetCUBIN(uintptr_t fn, uintptr_t a0, void * a1) { return ((int32_t (*)(uintptr_t, void *))fn)(a0, a1); }
+static int32_t call_nvrtcGetCUBIN(uintptr_t fn, uintptr_t a0, char * a1) { return ((int32_t (*)(uintptr_t, char *))fn)(a0, a1); }
 */
 import "C"
 
@@ -83,15 +83,15 @@ func (l *Lib) GetErrorString(code int32) string {
 }
 
 func (l *Lib) Version(major *int32, minor *int32) int32 {
-	return int32(C.call_nvrtcVersion(C.uintptr_t(l.fn[1]), unsafe.Pointer(major), unsafe.Pointer(minor)))
+	return int32(C.call_nvrtcVersion(C.uintptr_t(l.fn[1]), (*C.char)(unsafe.Pointer(major)), (*C.char)(unsafe.Pointer(minor))))
 }
 
 func (l *Lib) CreateProgram(program *uintptr, source string, name string, headerCount int32, headers *uintptr, headerNames *uintptr) int32 {
-	return int32(C.call_nvrtcCreateProgram(C.uintptr_t(l.fn[2]), unsafe.Pointer(program), dl.CString(source), dl.CString(name), C.int32_t(headerCount), unsafe.Pointer(headers), unsafe.Pointer(headerNames)))
+	return int32(C.call_nvrtcCreateProgram(C.uintptr_t(l.fn[2]), (*C.char)(unsafe.Pointer(program)), dl.CString(source), dl.CString(name), C.int32_t(headerCount), (*C.char)(unsafe.Pointer(headers)), (*C.char)(unsafe.Pointer(headerNames))))
 }
 
 func (l *Lib) DestroyProgram(program *uintptr) int32 {
-	return int32(C.call_nvrtcDestroyProgram(C.uintptr_t(l.fn[3]), unsafe.Pointer(program)))
+	return int32(C.call_nvrtcDestroyProgram(C.uintptr_t(l.fn[3]), (*C.char)(unsafe.Pointer(program))))
 }
 
 func (l *Lib) AddNameExpression(program uintptr, expression string) int32 {
@@ -99,25 +99,25 @@ func (l *Lib) AddNameExpression(program uintptr, expression string) int32 {
 }
 
 func (l *Lib) CompileProgram(program uintptr, optionCount int32, options *uintptr) int32 {
-	return int32(C.call_nvrtcCompileProgram(C.uintptr_t(l.fn[5]), C.uintptr_t(program), C.int32_t(optionCount), unsafe.Pointer(options)))
+	return int32(C.call_nvrtcCompileProgram(C.uintptr_t(l.fn[5]), C.uintptr_t(program), C.int32_t(optionCount), (*C.char)(unsafe.Pointer(options))))
 }
 
 func (l *Lib) GetLoweredName(program uintptr, expression string, name *uintptr) int32 {
-	return int32(C.call_nvrtcGetLoweredName(C.uintptr_t(l.fn[6]), C.uintptr_t(program), dl.CString(expression), unsafe.Pointer(name)))
+	return int32(C.call_nvrtcGetLoweredName(C.uintptr_t(l.fn[6]), C.uintptr_t(program), dl.CString(expression), (*C.char)(unsafe.Pointer(name))))
 }
 
 func (l *Lib) GetProgramLogSize(program uintptr, size *uint64) int32 {
-	return int32(C.call_nvrtcGetProgramLogSize(C.uintptr_t(l.fn[7]), C.uintptr_t(program), unsafe.Pointer(size)))
+	return int32(C.call_nvrtcGetProgramLogSize(C.uintptr_t(l.fn[7]), C.uintptr_t(program), (*C.char)(unsafe.Pointer(size))))
 }
 
 func (l *Lib) GetProgramLog(program uintptr, log *byte) int32 {
-	return int32(C.call_nvrtcGetProgramLog(C.uintptr_t(l.fn[8]), C.uintptr_t(program), unsafe.Pointer(log)))
+	return int32(C.call_nvrtcGetProgramLog(C.uintptr_t(l.fn[8]), C.uintptr_t(program), (*C.char)(unsafe.Pointer(log))))
 }
 
 func (l *Lib) GetCUBINSize(program uintptr, size *uint64) int32 {
-	return int32(C.call_nvrtcGetCUBINSize(C.uintptr_t(l.fn[9]), C.uintptr_t(program), unsafe.Pointer(size)))
+	return int32(C.call_nvrtcGetCUBINSize(C.uintptr_t(l.fn[9]), C.uintptr_t(program), (*C.char)(unsafe.Pointer(size))))
 }
 
 func (l *Lib) GetCUBIN(program uintptr, cubin *byte) int32 {
-	return int32(C.call_nvrtcGetCUBIN(C.uintptr_t(l.fn[10]), C.uintptr_t(program), unsafe.Pointer(cubin)))
+	return int32(C.call_nvrtcGetCUBIN(C.uintptr_t(l.fn[10]), C.uintptr_t(program), (*C.char)(unsafe.Pointer(cubin))))
 }

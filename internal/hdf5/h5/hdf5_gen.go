@@ -12,7 +12,7 @@ static int32_t call_H5open(uintptr_t fn) { return ((int32_t (*)(void))fn)(); }
 static int32_t call_H5dont_atexit(uintptr_t fn) { return ((int32_t (*)(void))fn)(); }
 #cgo noescape call_H5get_libversion
 #cgo nocallback call_H5get_libversion
-static int32_t call_H5get_libversion(uintptr_t fn, void * a0, void * a1, void * a2) { return ((int32_t (*)(void *, void *, void *))fn)(a0, a1, a2); }
+static int32_t call_H5get_libversion(uintptr_t fn, char * a0, char * a1, char * a2) { return ((int32_t (*)(char *, char *, char *))fn)(a0, a1, a2); }
 #cgo noescape call_H5free_memory
 #cgo nocallback call_H5free_memory
 static int32_t call_H5free_memory(uintptr_t fn, void * a0) { return ((int32_t (*)(void *))fn)(a0); }
@@ -48,7 +48,7 @@ static int32_t call_H5Pset_file_locking(uintptr_t fn, int64_t a0, _Bool a1, _Boo
 static int32_t call_H5Pget_nfilters(uintptr_t fn, int64_t a0) { return ((int32_t (*)(int64_t))fn)(a0); }
 #cgo noescape call_H5Pget_filter2
 #cgo nocallback call_H5Pget_filter2
-static int32_t call_H5Pget_filter2(uintptr_t fn, int64_t a0, uint32_t a1, void * a2, void * a3, void * a4, uint64_t a5, void * a6, void * a7) { return ((int32_t (*)(int64_t, uint32_t, void *, void *, void *, uint64_t, void *, void *))fn)(a0, a1, a2, a3, a4, a5, a6, a7); }
+static int32_t call_H5Pget_filter2(uintptr_t fn, int64_t a0, uint32_t a1, char * a2, char * a3, char * a4, uint64_t a5, char * a6, char * a7) { return ((int32_t (*)(int64_t, uint32_t, char *, char *, char *, uint64_t, char *, char *))fn)(a0, a1, a2, a3, a4, a5, a6, a7); }
 #cgo noescape call_H5Zfilter_avail
 #cgo nocallback call_H5Zfilter_avail
 static int32_t call_H5Zfilter_avail(uintptr_t fn, int32_t a0) { return ((int32_t (*)(int32_t))fn)(a0); }
@@ -69,22 +69,22 @@ static int64_t call_H5Oopen(uintptr_t fn, int64_t a0, void * a1, int64_t a2) { r
 static int64_t call_H5Gcreate2(uintptr_t fn, int64_t a0, void * a1, int64_t a2, int64_t a3, int64_t a4) { return ((int64_t (*)(int64_t, void *, int64_t, int64_t, int64_t))fn)(a0, a1, a2, a3, a4); }
 #cgo noescape call_H5Gget_info
 #cgo nocallback call_H5Gget_info
-static int32_t call_H5Gget_info(uintptr_t fn, int64_t a0, void * a1) { return ((int32_t (*)(int64_t, void *))fn)(a0, a1); }
+static int32_t call_H5Gget_info(uintptr_t fn, int64_t a0, char * a1) { return ((int32_t (*)(int64_t, char *))fn)(a0, a1); }
 #cgo noescape call_H5Gget_objinfo
 #cgo nocallback call_H5Gget_objinfo
-static int32_t call_H5Gget_objinfo(uintptr_t fn, int64_t a0, void * a1, _Bool a2, void * a3) { return ((int32_t (*)(int64_t, void *, _Bool, void *))fn)(a0, a1, a2, a3); }
+static int32_t call_H5Gget_objinfo(uintptr_t fn, int64_t a0, void * a1, _Bool a2, char * a3) { return ((int32_t (*)(int64_t, void *, _Bool, char *))fn)(a0, a1, a2, a3); }
 #cgo noescape call_H5Lexists
 #cgo nocallback call_H5Lexists
 static int32_t call_H5Lexists(uintptr_t fn, int64_t a0, void * a1, int64_t a2) { return ((int32_t (*)(int64_t, void *, int64_t))fn)(a0, a1, a2); }
 #cgo noescape call_H5Lget_name_by_idx
 #cgo nocallback call_H5Lget_name_by_idx
-static int64_t call_H5Lget_name_by_idx(uintptr_t fn, int64_t a0, void * a1, int32_t a2, int32_t a3, uint64_t a4, void * a5, uint64_t a6, int64_t a7) { return ((int64_t (*)(int64_t, void *, int32_t, int32_t, uint64_t, void *, uint64_t, int64_t))fn)(a0, a1, a2, a3, a4, a5, a6, a7); }
+static int64_t call_H5Lget_name_by_idx(uintptr_t fn, int64_t a0, void * a1, int32_t a2, int32_t a3, uint64_t a4, char * a5, uint64_t a6, int64_t a7) { return ((int64_t (*)(int64_t, void *, int32_t, int32_t, uint64_t, char *, uint64_t, int64_t))fn)(a0, a1, a2, a3, a4, a5, a6, a7); }
 #cgo noescape call_H5Screate_simple
 #cgo nocallback call_H5Screate_simple
-static int64_t call_H5Screate_simple(uintptr_t fn, int32_t a0, void * a1, void * a2) { return ((int64_t (*)(int32_t, void *, void *))fn)(a0, a1, a2); }
+static int64_t call_H5Screate_simple(uintptr_t fn, int32_t a0, char * a1, char * a2) { return ((int64_t (*)(int32_t, char *, char *))fn)(a0, a1, a2); }
 #cgo noescape call_H5Sget_simple_extent_dims
 #cgo nocallback call_H5Sget_simple_extent_dims
-static int32_t call_H5Sget_simple_extent_dims(uintptr_t fn, int64_t a0, void * a1, void * a2) { return ((int32_t (*)(int64_t, void *, void *))fn)(a0, a1, a2); }
+static int32_t call_H5Sget_simple_extent_dims(uintptr_t fn, int64_t a0, char * a1, char * a2) { return ((int32_t (*)(int64_t, char *, char *))fn)(a0, a1, a2); }
 #cgo noescape call_H5Sget_simple_extent_npoints
 #cgo nocallback call_H5Sget_simple_extent_npoints
 static int64_t call_H5Sget_simple_extent_npoints(uintptr_t fn, int64_t a0) { return ((int64_t (*)(int64_t))fn)(a0); }
@@ -93,7 +93,7 @@ static int64_t call_H5Sget_simple_extent_npoints(uintptr_t fn, int64_t a0) { ret
 static int32_t call_H5Sget_simple_extent_type(uintptr_t fn, int64_t a0) { return ((int32_t (*)(int64_t))fn)(a0); }
 #cgo noescape call_H5Sselect_hyperslab
 #cgo nocallback call_H5Sselect_hyperslab
-static int32_t call_H5Sselect_hyperslab(uintptr_t fn, int64_t a0, int32_t a1, void * a2, void * a3, void * a4, void * a5) { return ((int32_t (*)(int64_t, int32_t, void *, void *, void *, void *))fn)(a0, a1, a2, a3, a4, a5); }
+static int32_t call_H5Sselect_hyperslab(uintptr_t fn, int64_t a0, int32_t a1, char * a2, char * a3, char * a4, char * a5) { return ((int32_t (*)(int64_t, int32_t, char *, char *, char *, char *))fn)(a0, a1, a2, a3, a4, a5); }
 #cgo noescape call_H5Tcopy
 #cgo nocallback call_H5Tcopy
 static int64_t call_H5Tcopy(uintptr_t fn, int64_t a0) { return ((int64_t (*)(int64_t))fn)(a0); }
@@ -331,7 +331,7 @@ func (l *Lib) Dont_atexit() int32 {
 }
 
 func (l *Lib) Get_libversion(major *uint32, minor *uint32, patch *uint32) int32 {
-	return int32(C.call_H5get_libversion(C.uintptr_t(l.fn[2]), unsafe.Pointer(major), unsafe.Pointer(minor), unsafe.Pointer(patch)))
+	return int32(C.call_H5get_libversion(C.uintptr_t(l.fn[2]), (*C.char)(unsafe.Pointer(major)), (*C.char)(unsafe.Pointer(minor)), (*C.char)(unsafe.Pointer(patch))))
 }
 
 func (l *Lib) Free_memory(memory unsafe.Pointer) int32 {
@@ -381,7 +381,7 @@ func (l *Lib) Pget_nfilters(list int64) int32 {
 }
 
 func (l *Lib) Pget_filter2(list int64, index uint32, flags *uint32, count *uint64, values *uint32, size uint64, name *byte, config *uint32) int32 {
-	return int32(C.call_H5Pget_filter2(C.uintptr_t(l.fn[14]), C.int64_t(list), C.uint32_t(index), unsafe.Pointer(flags), unsafe.Pointer(count), unsafe.Pointer(values), C.uint64_t(size), unsafe.Pointer(name), unsafe.Pointer(config)))
+	return int32(C.call_H5Pget_filter2(C.uintptr_t(l.fn[14]), C.int64_t(list), C.uint32_t(index), (*C.char)(unsafe.Pointer(flags)), (*C.char)(unsafe.Pointer(count)), (*C.char)(unsafe.Pointer(values)), C.uint64_t(size), (*C.char)(unsafe.Pointer(name)), (*C.char)(unsafe.Pointer(config))))
 }
 
 func (l *Lib) Zfilter_avail(filter int32) int32 {
@@ -409,11 +409,11 @@ func (l *Lib) Gcreate2(place int64, name string, link int64, creation int64, acc
 }
 
 func (l *Lib) Gget_info(group int64, info *GroupInfo) int32 {
-	return int32(C.call_H5Gget_info(C.uintptr_t(l.fn[21]), C.int64_t(group), unsafe.Pointer(info)))
+	return int32(C.call_H5Gget_info(C.uintptr_t(l.fn[21]), C.int64_t(group), (*C.char)(unsafe.Pointer(info))))
 }
 
 func (l *Lib) Gget_objinfo(place int64, name string, follow bool, stat *Stat) int32 {
-	return int32(C.call_H5Gget_objinfo(C.uintptr_t(l.fn[22]), C.int64_t(place), dl.CString(name), C._Bool(follow), unsafe.Pointer(stat)))
+	return int32(C.call_H5Gget_objinfo(C.uintptr_t(l.fn[22]), C.int64_t(place), dl.CString(name), C._Bool(follow), (*C.char)(unsafe.Pointer(stat))))
 }
 
 func (l *Lib) Lexists(place int64, name string, access int64) int32 {
@@ -421,15 +421,15 @@ func (l *Lib) Lexists(place int64, name string, access int64) int32 {
 }
 
 func (l *Lib) Lget_name_by_idx(place int64, group string, index int32, order int32, n uint64, name *byte, size uint64, access int64) int64 {
-	return int64(C.call_H5Lget_name_by_idx(C.uintptr_t(l.fn[24]), C.int64_t(place), dl.CString(group), C.int32_t(index), C.int32_t(order), C.uint64_t(n), unsafe.Pointer(name), C.uint64_t(size), C.int64_t(access)))
+	return int64(C.call_H5Lget_name_by_idx(C.uintptr_t(l.fn[24]), C.int64_t(place), dl.CString(group), C.int32_t(index), C.int32_t(order), C.uint64_t(n), (*C.char)(unsafe.Pointer(name)), C.uint64_t(size), C.int64_t(access)))
 }
 
 func (l *Lib) Screate_simple(rank int32, extents *uint64, limits *uint64) int64 {
-	return int64(C.call_H5Screate_simple(C.uintptr_t(l.fn[25]), C.int32_t(rank), unsafe.Pointer(extents), unsafe.Pointer(limits)))
+	return int64(C.call_H5Screate_simple(C.uintptr_t(l.fn[25]), C.int32_t(rank), (*C.char)(unsafe.Pointer(extents)), (*C.char)(unsafe.Pointer(limits))))
 }
 
 func (l *Lib) Sget_simple_extent_dims(space int64, extents *uint64, limits *uint64) int32 {
-	return int32(C.call_H5Sget_simple_extent_dims(C.uintptr_t(l.fn[26]), C.int64_t(space), unsafe.Pointer(extents), unsafe.Pointer(limits)))
+	return int32(C.call_H5Sget_simple_extent_dims(C.uintptr_t(l.fn[26]), C.int64_t(space), (*C.char)(unsafe.Pointer(extents)), (*C.char)(unsafe.Pointer(limits))))
 }
 
 func (l *Lib) Sget_simple_extent_npoints(space int64) int64 {
@@ -441,7 +441,7 @@ func (l *Lib) Sget_simple_extent_type(space int64) int32 {
 }
 
 func (l *Lib) Sselect_hyperslab(space int64, op int32, start *uint64, stride *uint64, count *uint64, block *uint64) int32 {
-	return int32(C.call_H5Sselect_hyperslab(C.uintptr_t(l.fn[29]), C.int64_t(space), C.int32_t(op), unsafe.Pointer(start), unsafe.Pointer(stride), unsafe.Pointer(count), unsafe.Pointer(block)))
+	return int32(C.call_H5Sselect_hyperslab(C.uintptr_t(l.fn[29]), C.int64_t(space), C.int32_t(op), (*C.char)(unsafe.Pointer(start)), (*C.char)(unsafe.Pointer(stride)), (*C.char)(unsafe.Pointer(count)), (*C.char)(unsafe.Pointer(block))))
 }
 
 func (l *Lib) Tcopy(typ int64) int64 {
