@@ -43,14 +43,14 @@ template <class T> void __stcs(T* p, T v) { *p = v; }
 template <class T> void __stcg(T* p, T v) { *p = v; }
 
 // Mathematics.
-#define HALOGO_SIM_MATH1(f)                                  \
-  inline double f(double x) { return __builtin_##f(x); }     \
-  inline float f(float x) { return __builtin_##f##f(x); }    \
-  inline float f##f(float x) { return __builtin_##f##f(x); }
-#define HALOGO_SIM_MATH2(f)                                              \
-  inline double f(double x, double y) { return __builtin_##f(x, y); }    \
-  inline float f(float x, float y) { return __builtin_##f##f(x, y); }    \
-  inline float f##f(float x, float y) { return __builtin_##f##f(x, y); }
+#define HALOGO_SIM_MATH1(name)                                     \
+  inline double name(double x) { return __builtin_##name(x); }     \
+  inline float name(float x) { return __builtin_##name##f(x); }    \
+  inline float name##f(float x) { return __builtin_##name##f(x); }
+#define HALOGO_SIM_MATH2(name)                                                 \
+  inline double name(double x, double y) { return __builtin_##name(x, y); }    \
+  inline float name(float x, float y) { return __builtin_##name##f(x, y); }    \
+  inline float name##f(float x, float y) { return __builtin_##name##f(x, y); }
 HALOGO_SIM_MATH1(sqrt) HALOGO_SIM_MATH1(fabs) HALOGO_SIM_MATH1(exp) HALOGO_SIM_MATH1(log)
 HALOGO_SIM_MATH1(sin) HALOGO_SIM_MATH1(cos) HALOGO_SIM_MATH1(tan) HALOGO_SIM_MATH1(tanh)
 HALOGO_SIM_MATH1(floor) HALOGO_SIM_MATH1(ceil)
