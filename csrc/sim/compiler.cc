@@ -89,6 +89,9 @@ bool compile(Program& p, const fs::path& dir, const std::vector<std::string>& op
       "c++", "-std=c++17", "-O1", "-w", "-shared", "-fPIC", "-Wl,-Bsymbolic", "-ffp-contract=off", "-fno-strict-aliasing",
       "-fsanitize=alignment", "-fsanitize-undefined-trap-on-error", "-include", own_folder() / "device.h",
       "-I", dir / "include", "-o", dir / "main.so", dir / "main.cc"};
+#ifndef __clang__
+  command.push_back("-fno-gnu-unique");  // or programs would share the statics of templates with equal names
+#endif
   for (const auto& o : options)  // the others tune code for a real GPU
     if (o.rfind("-D", 0) == 0 || o.rfind("-U", 0) == 0 || o.rfind("-I", 0) == 0) command.push_back(o);
   bool ok = run(command, dir / "log");
