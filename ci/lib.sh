@@ -1,0 +1,145 @@
+# shellcheck shell=bash
+# What the scripts share: finding what a machine lacks, and installing it.
+# Set-up reports on standard error, which leaves standard output to the job.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+tools=$(realpath -m "${HALOGO_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/halogo/tools}")
+export HALOGO_TEST_TOOLS=$tools CGO_ENABLED=1
+
+# The NVRTC of each CUDA release that halogo supports.
+declare -A nvrtc_version=([12]=12.9.86 [13]=13.0.88)
+
+say() { printf '%s\n' "$@" >&2; }
+die() { say "$@" && exit 1; }
+on_path() { command -v "$1" >/dev/null; }
+
+on_path go || die "Go is not on the PATH: install $(grep '^go ' go.mod) or later."
+
+# packages NEED prints the need's packages, as "APT'S:CONDA'S".
+packages() {
+  case $1 in
+  cc) echo "gcc libc6-dev:c-compiler" ;;
+  cxx) echo "g++:cxx-compiler" ;;
+  hdf5) echo "$(hdf5_runtime):hdf5" ;;
+  hdf5_headers) echo "libhdf5-dev:hdf5" ;;
+  mpi | openmpi) echo "openmpi-bin libopenmpi-dev:openmpi" ;;
+  mpich) echo "mpich libmpich-dev:mpich" ;;
+  pkg_config) echo "pkg-config:pkg-config" ;;
+  make) echo "make:make" ;;
+  esac
+}
+
+# The runtime's package is named for its soname, which differs between distributions.
+hdf5_runtime() {
+  apt-cache depends libhdf5-dev 2>/dev/null | grep -om1 'libhdf5-[0-9].*' || echo libhdf5-dev
+}
+
+# A need is met by what works, wherever it came from: apt, a module or a conda prefix.
+has() {
+  case $1 in
+  cc) read -ra compiler < <(go env CC) && includes stdio.h "${compiler[@]}" -x c ;;
+  cxx) includes optional c++ -std=c++17 -x c++ ;;
+  hdf5) [[ $(doctor) == *'"name":"HDF5","found":true'* ]] ;;
+  hdf5_headers) has_hdf5_headers ;;
+  mpi) has_launcher openmpi || has_launcher mpich ;;
+  openmpi) has_launcher openmpi && has_mpi_header openmpi OPEN_MPI ;;
+  mpich) has_launcher mpich && has_mpi_header mpich MPICH_VERSION ;;
+  pkg_config) on_path pkg-config ;;
+  make) on_path make ;;
+  esac >/dev/null 2>&1
+}
+
+# includes HEADER COMPILER... prints the header's macros, or fails.
+includes() { "${@:2}" -E -dM - <<<"#include <$1>"; }
+
+# Asking the command leaves one search for each library, its own.
+doctor() { build/halogo doctor --device cpu --json | tr -d ' \t\n'; }
+
+has_hdf5_headers() {
+  local prefix
+  for prefix in "${HDF5_ROOT-}" "${HDF5_DIR-}" "${HDF5_HOME-}" "${CONDA_PREFIX-}" /usr /usr/local; do
+    [[ ! -f $prefix/include/hdf5.h ]] || return 0
+  done
+  [[ -f /usr/include/hdf5/serial/hdf5.h ]] || pkg-config --exists hdf5
+}
+
+# Debian gives each family's programs a suffix; modules and conda give none.
+has_launcher() {
+  local -A banner=([openmpi]='Open MPI|OpenRTE' [mpich]=HYDRA)
+  [[ $("mpirun.$1" --version || mpirun --version) =~ ${banner[$1]} ]]
+}
+has_mpi_header() { [[ $(includes mpi.h "mpicc.$1" -x c || includes mpi.h mpicc -x c) == *"#define $2 "* ]]; }
+
+lacking() {
+  local need
+  for need; do has "$need" || echo "$need"; done
+}
+
+# package_names apt|conda NEED...
+package_names() {
+  local need field=1
+  [[ $1 == apt ]] || field=2
+  for need in "${@:2}"; do packages "$need"; done | cut -d: -f"$field" | xargs -n1 | sort -u | xargs
+}
+
+can_apt() { on_path apt-get && { ((EUID == 0)) || sudo -n apt-get --version >/dev/null 2>&1; }; }
+
+apt_get() {
+  local sudo=(sudo -n)
+  ((EUID != 0)) || sudo=()
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@" </dev/null >&2
+}
+
+# provide NEED... installs the needs that are not met, or says how to and exits.
+provide() {
+  local missing names
+  mapfile -t missing < <(lacking "$@")
+  ((${#missing[@]})) || return 0
+  can_apt || die "Missing: ${missing[*]}. Load your site's modules, or run one of these, and try again:" \
+    "  sudo apt-get update && sudo apt-get install $(package_names apt "${missing[@]}")" \
+    "  conda install -c conda-forge $(package_names conda "${missing[@]}")"
+  # One unreachable source fails the update, though the others may hold all that is needed.
+  apt_get update || say "apt-get update failed; trying the package lists as they are."
+  read -ra names < <(package_names apt "${missing[@]}")
+  say "Installing ${names[*]}"
+  apt_get install -y --no-install-recommends "${names[@]}"
+  mapfile -t missing < <(lacking "${missing[@]}")
+  ((${#missing[@]} == 0)) || die "Installed, but still unusable: ${missing[*]}." \
+    "Check the PATH, CC and any HALOGO_*_LIB; build/halogo doctor shows each library's problem."
+}
+
+# build_and_provide NEED... builds the command first, since it is what looks for libraries.
+build_and_provide() {
+  has cc || can_apt || provide cc "$@" # fails, with one list of all that is missing
+  provide cc
+  go build -o build/halogo ./cmd/halogo
+  provide "$@"
+}
+
+# conda_prefix DIR PACKAGE... creates DIR if it is absent and micromamba is not.
+# DIR appears by a rename, so an interrupted install never counts as done.
+conda_prefix() (
+  [[ ! -d $1 ]] && on_path micromamba || exit 0
+  say "Installing ${*:2} from conda-forge into $1"
+  mkdir -p "$tools"
+  work=$(mktemp -d "$tools/partial-XXXXXX")
+  trap 'rm -rf "$work"' EXIT
+  micromamba create -y -q -p "$work/prefix" --override-channels -c conda-forge "${@:2}" </dev/null >&2
+  mv -T "$work/prefix" "$1" || [[ -d $1 ]] # another run may have finished first
+)
+
+# provide_nvrtc gives a GPU the compiler that its driver accepts. Where it cannot, halogo's error names the cure.
+provide_nvrtc() {
+  local report major prefix
+  report=$(doctor) || return 0
+  [[ -z ${HALOGO_NVRTC_LIB-} && $report == *'"gpus":[{'* && $report == *'"name":"NVRTC","found":false'* ]] || return 0
+  major=13
+  [[ $report != *'"version":"CUDA12.'* ]] || major=12
+  prefix=$tools/nvrtc-$major
+  conda_prefix "$prefix" "cuda-nvrtc=${nvrtc_version[$major]}"
+  [[ -d $prefix ]] || return 0
+  export HALOGO_NVRTC_LIB=$prefix/lib/libnvrtc.so.$major
+  say "To use this NVRTC outside make: export HALOGO_NVRTC_LIB=$HALOGO_NVRTC_LIB"
+}
