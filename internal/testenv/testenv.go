@@ -78,6 +78,12 @@ func Toolkits(t testing.TB) []string {
 	return prefixes
 }
 
+// UseNVRTC makes the test compile with a toolkit's NVRTC, into an empty cache.
+func UseNVRTC(t testing.TB, toolkit string) {
+	t.Setenv("HALOGO_NVRTC_LIB", filepath.Join(toolkit, "lib", "libnvrtc.so"))
+	t.Setenv("HALOGO_CACHE_DIR", t.TempDir())
+}
+
 // Only returns the flag that makes a test binary run t and nothing else.
 func Only(t testing.TB) string {
 	parts := strings.Split(t.Name(), "/")

@@ -157,7 +157,7 @@ func (s *step[T]) prepare() error {
 	if stream := s.grid.Stream(); stream == nil {
 		s.update = cpu.New[T](s.grid.Share(), s.tree, layouts, s.out)
 	} else {
-		u, err := gpu.New[T](stream, gpu.Tune(owned.Hi.Count()), s.tree, layouts, s.out)
+		u, err := gpu.New[T](stream, s.tree, layouts, s.out)
 		if err != nil {
 			return err
 		}

@@ -21,7 +21,7 @@ var frame = template.Must(template.New("update").Parse(source.Kernel("update.cu.
 
 // kernel is the template's data.
 type kernel struct {
-	Tuning
+	Threads                  int
 	Arrays                   []array
 	Prologue, Loads, Advance []string
 	Value                    string
@@ -34,7 +34,6 @@ type kernel struct {
 type array struct {
 	Name    string
 	Written bool
-	Fixed   string // the layout, if it is compiled in
 	Start   string // the offset of the thread's first point
 }
 
@@ -44,8 +43,8 @@ type location struct {
 }
 
 // Program returns the kernel "update", which stores the tree's value in the operand out.
-func Program[T mesh.Real](tree *expr.Node, layouts []geom.Layout, out int, tuning Tuning) nvrtc.Program {
-	k := kernel{Tuning: tuning, lanes: lanes[T](), values: map[location]string{}}
+func Program[T mesh.Real](tree *expr.Node, layouts []geom.Layout, out int) nvrtc.Program {
+	k := kernel{Threads: blockThreads, lanes: lanes[T](), values: map[location]string{}}
 	if unsafe.Sizeof(T(0)) == 4 {
 		k.suffix = "f"
 	}
@@ -63,7 +62,7 @@ func Program[T mesh.Real](tree *expr.Node, layouts []geom.Layout, out int, tunin
 		if layout.Stride[0] == 0 || layout.Stride[2] == 0 {
 			k.profile(&a, o, slices.Index(layout.Stride[:], 1))
 		} else {
-			k.field(&a, o, layout, offsets[o])
+			k.field(&a, o, offsets[o])
 		}
 		k.Arrays = append(k.Arrays, a)
 	}
@@ -100,10 +99,7 @@ func (k *kernel) profile(a *array, operand, axis int) {
 }
 
 // field reads each row that the offsets touch into a window of registers, in whole aligned vectors.
-func (k *kernel) field(a *array, operand int, layout geom.Layout, offsets []geom.Vec) {
-	if k.FixLayouts {
-		a.Fixed = fmt.Sprintf("{%d, %d, %d}", layout.Origin, layout.Stride[0], layout.Stride[1])
-	}
+func (k *kernel) field(a *array, operand int, offsets []geom.Vec) {
 	a.Start = a.Name + "_at.index(first, j, k)"
 	line(&k.Advance, "%s += %[1]s_at.plane;", a.Name)
 	address := func(at geom.Vec) string {

@@ -9,26 +9,14 @@ import (
 	"github.com/halogo/halogo/stencil/internal/mesh"
 )
 
-// Tuning holds the choices that change a kernel's speed and never its result.
-type Tuning struct {
-	Threads    int  // in a block
-	RowThreads int  // of them along a row
-	Planes     int  // that a block marches through, at most
-	MinBlocks  int  // that must fit a multiprocessor, which caps the registers
-	Unroll     int  // planes in one turn of the loop
-	FixLayouts bool // compile strides in, which makes each grid size a kernel of its own
-}
-
-// Override is for sweeps.
-var Override *Tuning
-
-// Tune chooses for a rank with the given number of points.
-func Tune(points int) Tuning {
-	if Override != nil {
-		return *Override
-	}
-	return Tuning{Threads: 256, RowThreads: 32, Planes: 32, MinBlocks: 1, Unroll: 1, FixLayouts: points >= 1<<22}
-}
+// The shape of a block. On an H100 the neighbouring choices are within 1% of
+// this one, as is compiling the strides in; capping the registers to fit more
+// blocks costs 15% or more.
+const (
+	blockThreads = 256
+	rowThreads   = 32 // of them along a row
+	blockPlanes  = 32 // that a block marches through, at most
+)
 
 // Layout is the Layout of csrc/kernels/prelude.h.
 type Layout struct{ Origin, Plane, Row int }
@@ -47,18 +35,17 @@ type Update[T mesh.Real] struct {
 	stream *cuda.Stream
 	module *cuda.Module
 	kernel *cuda.Kernel
-	tuning Tuning
 	out    int
 	args   []any // an array and a layout for each operand, then the sweep
 }
 
 // New compiles the update that stores the tree's value in the operand out.
-func New[T mesh.Real](s *cuda.Stream, tuning Tuning, tree *expr.Node, layouts []geom.Layout, out int) (*Update[T], error) {
-	module, err := s.Device().Compile(Program[T](tree, layouts, out, tuning))
+func New[T mesh.Real](s *cuda.Stream, tree *expr.Node, layouts []geom.Layout, out int) (*Update[T], error) {
+	module, err := s.Device().Compile(Program[T](tree, layouts, out))
 	if err != nil {
 		return nil, err
 	}
-	u := &Update[T]{stream: s, module: module, tuning: tuning, out: out}
+	u := &Update[T]{stream: s, module: module, out: out}
 	for _, l := range layouts {
 		u.args = append(u.args, nil, LayoutOf(l))
 	}
@@ -84,16 +71,16 @@ func (u *Update[T]) Run(operands []mesh.Array[T], box geom.Box) error {
 
 // plan covers the box with blocks.
 func (u *Update[T]) plan(box geom.Box) (cuda.Shape, sweep) {
-	size, t := box.Size(), u.tuning
+	size := box.Size()
 	vectors := ceilDiv(box.Hi[2], lanes[T]()) - box.Lo[2]/lanes[T]()
 	// A box that is thin along one axis of the block leaves its threads to the other.
-	y := min(ceilPow2(size[1]), t.Threads/min(t.RowThreads, ceilPow2(vectors)))
-	x := min(ceilPow2(vectors), t.Threads/y)
+	y := min(ceilPow2(size[1]), blockThreads/min(rowThreads, ceilPow2(vectors)))
+	x := min(ceilPow2(vectors), blockThreads/y)
 	rowTiles := ceilDiv(vectors, x)
 	planeTiles := rowTiles * ceilDiv(size[1], y)
 	// A small box marches less far, so that it still has blocks for every multiprocessor.
 	const blocksEach = 8
-	planes := min(t.Planes, max(1, size[0]*planeTiles/(blocksEach*u.stream.Device().Properties().Multiprocessors)))
+	planes := min(blockPlanes, max(1, size[0]*planeTiles/(blocksEach*u.stream.Device().Properties().Multiprocessors)))
 
 	s := sweep{rowTiles: int32(rowTiles), planeTiles: int32(planeTiles), planes: int32(planes)}
 	for axis := range 3 {

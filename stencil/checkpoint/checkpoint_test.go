@@ -1,0 +1,92 @@
+package checkpoint_test
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/internal/hdf5"
+	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/testenv"
+	"github.com/halogo/halogo/internal/testjob"
+	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/checkpoint"
+)
+
+func TestFiles(t *testing.T) {
+	if _, _, err := hdf5.Library(); err != nil {
+		testenv.Missing(t, testenv.HDF5, err)
+	}
+	testjob.Each(t, func(t *testing.T, job *bind.Job) {
+		dir := must.Get(mpi.AllgatherText(job.World, t.TempDir()))[0]
+		_ = t.Run("RoundTrip", func(t *testing.T) { roundTrip(t, job, filepath.Join(dir, "a.h5")) }) &&
+			t.Run("FailedWriteKeepsTheOldFile", func(t *testing.T) { failedWrite(t, job, filepath.Join(dir, "a.h5")) })
+		must.OK(t, job.World.Barrier()) // before rank 0 removes the folder
+	}, 3)
+}
+
+func code(p []int) float64 { return float64(10000*p[0] + 100*p[1] + p[2]) }
+
+func roundTrip(t *testing.T, job *bind.Job, path string) {
+	grid := must.Get(stencil.NewGrid(job, []int{7, 9, 14}))
+	f := must.Get(stencil.NewField[float64](grid))
+	must.OK(t, f.Fill(code))
+	w := must.Get(checkpoint.Create(job.World, path))
+	must.OK(t,
+		checkpoint.Write(w, "fields/u", f, stencil.Box{Lo: []int{1, 2, 3}, Hi: []int{6, 9, 14}}),
+		checkpoint.WriteArray(w, "table", []float32{1, 2, 3, 4, 5, 6}, []int{2, 3}),
+		w.SetAttr("fields/u", "spacing", []float64{1, 2, 3}), w.SetAttr("", "title", "test"))
+	if _, err := os.Stat(path); err == nil {
+		t.Error("the file has its name before Commit")
+	}
+	must.OK(t, job.World.Barrier(), w.Commit(), w.Close(), grid.Close())
+
+	r := must.Get(checkpoint.Open(job.World, path))
+	d := must.Get(r.Dataset("/fields/u"))
+	attributes := []any{must.Get(d.Attr("spacing")), must.Get(r.Attr("title")), must.Get(d.Attr("absent"))}
+	if diff := cmp.Diff([]any{[]float64{1, 2, 3}, "test", nil}, attributes); diff != "" {
+		t.Error(diff)
+	}
+	// Another decomposition, and another type.
+	grid = must.Get(stencil.NewGrid(job, []int{5, 7, 11}, stencil.Ranks(1, 1, job.World.Size())))
+	g := must.Get(stencil.NewField[float32](grid))
+	must.OK(t, checkpoint.Read(d, g))
+	values := must.Get(g.Gather(grid.Bounds()))
+	for n, p := range grid.Bounds().Points() {
+		if job.World.Rank() == 0 && float64(values[n]) != code(p)+10203 {
+			t.Fatalf("point %v holds %v", p, values[n])
+		}
+	}
+	table, column := must.Get(r.Dataset("table")), make([]float64, 2)
+	must.OK(t, checkpoint.ReadArray(table, column, stencil.Box{Lo: []int{0, 1}, Hi: []int{2, 2}}))
+	if !slices.Equal(column, []float64{2, 5}) {
+		t.Errorf("the table's second column is %v", column)
+	}
+
+	must.Say(t, checkpoint.Read(table, g), "[2 3]", "[5 7 11]")
+	must.Say(t, must.Err(r.Dataset("v")), "fields/u", "table")
+	must.Say(t, must.Err(r.Dataset("")), "2 datasets", "fields/u, table")
+	must.Be(t, must.Err(checkpoint.Open(job.World, path+"x")), fs.ErrNotExist)
+	must.OK(t, r.Close(), grid.Close())
+}
+
+func failedWrite(t *testing.T, job *bind.Job, path string) {
+	old := must.Get(os.ReadFile(path))
+	must.Be(t, must.Err(checkpoint.Create(job.World, filepath.Join(path+"x", "b.h5"))), fs.ErrNotExist)
+	w := must.Get(checkpoint.Create(job.World, path))
+	must.OK(t, checkpoint.WriteArray(w, "x", []float64{1}, []int{1}))
+	must.Say(t, checkpoint.WriteArray(w, "x", []float64{1}, []int{1}), path+":")
+	must.Say(t, w.Commit(), path+":")
+	abandoned := must.Get(checkpoint.Create(job.World, path))
+	must.OK(t, abandoned.Close(), job.World.Barrier())
+	must.Be(t, abandoned.Commit(), fs.ErrClosed)
+	if files := must.Get(os.ReadDir(filepath.Dir(path))); len(files) != 1 || !slices.Equal(must.Get(os.ReadFile(path)), old) {
+		t.Errorf("the old file changed, or has company: %v", files)
+	}
+}

@@ -1,0 +1,97 @@
+package fd_test
+
+import (
+	"math"
+	"strings"
+	"testing"
+
+	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/testjob"
+	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/fd"
+)
+
+func TestWrongEquationPointsAtThePlace(t *testing.T) {
+	job := testjob.CPU(t)
+	g := global{shape: []int{5, 5}}
+	grid := g.grid(t, job)
+	u, closed := field[float32](t, grid, g), field[float32](t, grid, g)
+	must.OK(t, closed.Close())
+	names := fd.Names{
+		"u": u, "old": u.Prev(), "wide": field[float64](t, grid, g), "far": field[float32](t, g.grid(t, job), g), "closed": closed,
+		"p": must.Get(stencil.NewProfile[float32](grid, 0)), "k": 2, "nan": math.NaN(), "text": "3", "none": nil,
+		"null": (*stencil.Field[float32])(nil),
+	}
+	for equation, want := range map[string][]string{
+		"":                          {"one equation"},
+		"u = 1; u = 2":              {"one equation"},
+		"u = 1 }; func f() { u = 2": {"one equation"},
+		"u += 1":                    {`"field = value"`},
+		"u = (1":                    {"column 7"},
+		"u = 1 +\n  w":              {"line 2, column 3", "w is unknown"},
+		"u = 1 + u^2":               {"column 10", "pow"},
+		"u = u**2":                  {"pow"},
+		"u = u % 2":                 {"column 7", "%"},
+		"u = u[1]":                  {"column 5"},
+		"u = 2i":                    {"not a real number"},
+		"u = 1/0":                   {"Inf"},
+		"u = u + nan":               {"column 9", "NaN"},
+		"u = 1e39*u":                {"range"},
+		"u = u/1e-60":               {"range"},
+		"u = tan(u)":                {"no function tan", "laplace"},
+		"u = pow(u)":                {"2 arguments"},
+		"u = next(u)":               {"left"},
+		"u = laplace(u, 2)":         {"column 5", "same update writes"},
+		"old = at(prev(u), 0, 1)":   {"same update writes"},
+		"next(u) = laplace(u, 3)":   {"column 22", "even"},
+		"next(u) = laplace(2*u, 2)": {"name of a field"},
+		"next(u) = at(u, 1)":        {"2 offsets"},
+		"next(u) = at(u, 0.5, 0)":   {"whole number"},
+		"next(u) = at(p, 1, 0)":     {"expected a field"},
+		"next(old) = u":             {"present level"},
+		"u = prev(old)":             {"present level"},
+		"u = prev(k)":               {"no previous level"},
+		"p = 1":                     {"expected a field"},
+		"u = wide":                  {"column 5", "mix"},
+		"wide = u":                  {"column 8", "mix"},
+		"u = far":                   {"another grid"},
+		"u = closed":                {"Close"},
+		"u = null":                  {"nil"},
+		"u = text":                  {"string"},
+		"u = none":                  {"nil"},
+
+		"u = " + strings.Repeat("(", 300) + "u" + strings.Repeat(")", 300): {"limit of 200"},
+		"u = u" + strings.Repeat(" ", 1<<14):                               {"limit"},
+	} {
+		must.Say(t, must.Err(fd.Compile(grid, equation, names)), want...)
+	}
+}
+
+func TestMisuseIsAnError(t *testing.T) {
+	testjob.Each(t, func(t *testing.T, job *bind.Job) {
+		g := global{shape: []int{5, 5}}
+		grid := g.grid(t, job, stencil.Spacing(2))
+		u := field[float64](t, grid, g)
+		must.Say(t, must.Err(fd.NewSources(u, nil, []float64{8.1, 0})), "outside the grid", "0 to 8")
+		must.Say(t, must.Err(fd.NewSources(u, u, []float64{0, 0})), "another field")
+		must.Say(t, must.Err(fd.NewReceivers(u, []float64{0, math.NaN()})), "outside the grid")
+		must.Say(t, must.Err(fd.NewReceivers(u, []float64{1})), "2 coordinates")
+		must.Say(t, must.Err(fd.NewReceivers[float64](nil)), "nil")
+		must.Say(t, must.Err(fd.Compile(nil, "u = 1", nil)), "nil")
+
+		step := must.Get(fd.Compile(grid, "u = u + 1", fd.Names{"u": u}))
+		source, receiver := must.Get(fd.NewSources(u, nil, []float64{1, 1})), must.Get(fd.NewReceivers(u, []float64{1, 1}))
+		must.Say(t, source.Add(1, 2), "2 amplitudes for 1")
+		for _, closeSome := range [][]func() error{{u.Close}, {step.Close, source.Close, receiver.Close}} {
+			for _, closeOne := range closeSome {
+				must.OK(t, closeOne())
+				must.Be(t, closeOne(), cuda.ErrClosed)
+			}
+			for _, err := range []error{step.Run(), source.Add(1), receiver.Record()} {
+				must.Be(t, err, cuda.ErrClosed)
+			}
+		}
+	})
+}

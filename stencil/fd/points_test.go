@@ -1,0 +1,125 @@
+package fd_test
+
+import (
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/testjob"
+	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/fd"
+)
+
+// points has more sources than one launch takes and more records than one block
+// holds, on a grid so small that most positions lie on the borders of ranks.
+func points[T stencil.Real](t *testing.T, job *bind.Job) {
+	g := global{shape: []int{5, 4, 3}, periodic: map[int]bool{1: true}}
+	origin, spacing := []float64{-3, 0, 0.1}, []float64{0.5, 2, 0.1}
+	random := rand.New(rand.NewPCG(3, 4))
+	cells := [][]float64{{0, 0, 0}, {4, 3, 2}, {2, 4, 1}, {1, 3.5, 2}}
+	for len(cells) < 150 {
+		cells = append(cells, []float64{4 * random.Float64(), 4 * random.Float64(), 2 * random.Float64()})
+	}
+	var positions [][]float64
+	var amplitudes []T
+	for i, c := range cells {
+		positions = append(positions, []float64{origin[0] + c[0]*spacing[0], origin[1] + c[1]*spacing[1], origin[2] + c[2]*spacing[2]})
+		amplitudes = append(amplitudes, T(i%7+1))
+	}
+	hat := func(cell []float64, p []int) float64 {
+		weight := 1.0
+		for axis, x := range cell {
+			distance := math.Abs(x - float64(p[axis]))
+			if g.periodic[axis] {
+				distance = min(distance, float64(g.shape[axis])-distance)
+			}
+			weight *= max(0, 1-distance)
+		}
+		return weight
+	}
+
+	grid := g.grid(t, job, stencil.Origin(origin...), stencil.Spacing(spacing...))
+	start, scale := g.like(scrambled(1)), g.like(scrambled(2))
+	u := field[T](t, grid, start)
+	must.OK(t, must.Get(fd.NewSources(u, field[T](t, grid, scale), positions...)).Add(amplitudes...))
+	must.OK(t, must.Get(fd.NewSources(u, nil, positions[4])).Add(-2))
+	want := g.like(func(p []int) float64 {
+		sum := start.at(p) - 2*hat(cells[4], p)
+		for i, c := range cells {
+			sum += hat(c, p) * float64(amplitudes[i]) * scale.at(p)
+		}
+		return sum
+	})
+	agreeField(t, job, "the field with its sources", u, want, rounding[T]())
+
+	samples := make([]float64, len(cells))
+	g.like(func(p []int) float64 {
+		for i, c := range cells {
+			samples[i] += hat(c, p) * want.at(p)
+		}
+		return 0
+	})
+	receivers := must.Get(fd.NewReceivers(u, positions...))
+	grow, added := must.Get(fd.Compile(grid, "u = u + 1", fd.Names{"u": u})), 0.0
+	for _, records := range []int{1, 0, 530} {
+		var traces []float64
+		for range records {
+			must.OK(t, receivers.Record(), grow.Run())
+			for _, s := range samples {
+				traces = append(traces, s+added)
+			}
+			added++
+		}
+		agree(t, job, "the traces", must.Get(receivers.Traces()), traces, rounding[T]())
+	}
+}
+
+// freeSurface compares a half space with a whole one that has the source's negative image.
+func freeSurface(t *testing.T, job *bind.Job) {
+	const nx, nz = 17, 12
+	shoot := func(g global, top float64, positions [][]float64, amplitudes []float64) []float64 {
+		grid := g.grid(t, job, stencil.Origin(0, top))
+		u := field[float64](t, grid, g)
+		step := must.Get(fd.Compile(grid, "next(u) = 2*u - prev(u) + 0.125*laplace(u, 8)", fd.Names{"u": u}))
+		must.OK(t, must.Get(fd.NewSources(u, nil, positions...)).Add(amplitudes...))
+		for range 40 {
+			must.OK(t, step.Run())
+		}
+		return must.Get(u.Gather(stencil.Box{Lo: []int{0, g.shape[1] - nz}, Hi: g.shape}))
+	}
+	// The source is less than a cell deep, so part of its weight falls on the surface.
+	half := shoot(global{shape: []int{nx, nz}, edges: map[int][2]stencil.Edge{1: {stencil.AntiMirror, stencil.Zero}}},
+		0, [][]float64{{8.25, 0.75}}, []float64{1})
+	whole := shoot(global{shape: []int{nx, 2*nz - 1}}, 1-nz, [][]float64{{8.25, 0.75}, {8.25, -0.75}}, []float64{1, -1})
+	agree(t, job, "the half space", half, whole, 1e-13)
+	for i := 0; i < len(half); i += nz {
+		if half[i] != 0 || half[i+1] == 0 {
+			t.Fatalf("column %d starts %v, want zero on the surface alone", i/nz, half[i:i+2])
+		}
+	}
+}
+
+func TestTimeLoopTransfersOnlyTheReceivers(t *testing.T) {
+	job := testjob.GPU(t)
+	g := global{shape: []int{20, 20}, edges: map[int][2]stencil.Edge{1: {stencil.AntiMirror, stencil.Zero}}}
+	created := job.Device.Counters()
+	grid := g.grid(t, job)
+	u := field[float32](t, grid, g)
+	if now := job.Device.Counters(); now.Uploads != created.Uploads {
+		t.Errorf("a new field took %d uploads", now.Uploads-created.Uploads)
+	}
+	step := must.Get(fd.Compile(grid, "next(u) = 2*u - prev(u) + 0.125*laplace(u, 8)", fd.Names{"u": u}))
+	source := must.Get(fd.NewSources(u, nil, []float64{5, 5}))
+	receivers := must.Get(fd.NewReceivers(u, []float64{1, 1}, []float64{2.5, 9}, []float64{9, 9}))
+	before := job.Device.Counters()
+	const steps = 512
+	for range steps {
+		must.OK(t, step.Run(), source.Add(1), receivers.Record())
+	}
+	after := job.Device.Counters()
+	if after.Uploads != before.Uploads || after.DownloadBytes-before.DownloadBytes != steps*3*4 || after.HostWaits-before.HostWaits > 1 {
+		t.Errorf("the loop took the counters from %+v to %+v", before, after)
+	}
+}

@@ -1,0 +1,41 @@
+package gpu
+
+import (
+	"bytes"
+	"path/filepath"
+	"testing"
+
+	"github.com/halogo/halogo/cuda/nvrtc"
+	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/testenv"
+	"github.com/halogo/halogo/stencil/internal/expr"
+	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/stencil/internal/mesh"
+)
+
+// programs returns every program of the library. The update uses each operation and each kind of operand.
+func programs[T mesh.Real]() []nvrtc.Program {
+	operands := map[string]int{"v": 0, "u": 1, "x": 2, "y": 3, "z": 4}
+	equation := must.Get(expr.Parse("v = v - laplace(u, 16)/at(u, 1, -2, 3) + pow(x, y)*sqrt(abs(-z)) + exp(log(sin(cos(u))))", expr.Scope{
+		Spacing: []float64{1, 2, 1},
+		Lookup: func(name string, _ bool) (expr.Symbol, error) {
+			return expr.Symbol{Operand: operands[name], Field: true}, nil
+		},
+	}))
+	field := geom.NewLayout(geom.Vec{9, 9, 9}, geom.Vec{8, 8, 8}, 4)
+	layouts := []geom.Layout{field, field, {Stride: geom.Vec{1, 0, 0}}, {Stride: geom.Vec{0, 1, 0}}, {Stride: geom.Vec{0, 0, 1}}}
+	return []nvrtc.Program{Program[T](equation.Value, layouts, 0), PointsProgram[T](), mesh.CopyProgram[T]()}
+}
+
+func TestEveryKernelCompilesWithRealNVRTC(t *testing.T) {
+	for _, toolkit := range testenv.Toolkits(t) {
+		t.Run(filepath.Base(toolkit), func(t *testing.T) {
+			testenv.UseNVRTC(t, toolkit)
+			for _, p := range append(programs[float32](), programs[float64]()...) {
+				if b := must.Get(nvrtc.Compile(p, "sm_90")); !bytes.HasPrefix(b.Cubin, []byte("\x7fELF")) {
+					t.Errorf("%s gave no cubin", p.Name)
+				}
+			}
+		})
+	}
+}
