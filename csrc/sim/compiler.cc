@@ -80,6 +80,12 @@ bool compile(Program& p, const fs::path& dir, const std::vector<std::string>& op
   }
   {
     std::ofstream main(dir / "main.cc");
+    for (const auto& o : options) {  // here, and not as flags, so that they leave device.h alone
+      size_t equals = o.find('=');
+      if (o.rfind("-D", 0) == 0)
+        main << "#define " << o.substr(2, equals - 2) << " " << (equals == o.npos ? "1" : o.substr(equals + 1)) << "\n";
+      if (o.rfind("-U", 0) == 0) main << "#undef " << o.substr(2) << "\n";
+    }
     main << "#line 1 " << fs::path(p.name) << "\n" << p.source << "\n#line 1 \"list of kernels\"\n";
     main << "extern \"C\" { halogo_sim::Kernel halogo_sim_kernels[] = {\n";
     for (const auto& kernel : p.kernels) main << "halogo_sim::Entry<&" << kernel << ">::kernel(),\n";
@@ -93,7 +99,7 @@ bool compile(Program& p, const fs::path& dir, const std::vector<std::string>& op
   command.push_back("-fno-gnu-unique");  // or programs would share the statics of templates with equal names
 #endif
   for (const auto& o : options)  // the others tune code for a real GPU
-    if (o.rfind("-D", 0) == 0 || o.rfind("-U", 0) == 0 || o.rfind("-I", 0) == 0) command.push_back(o);
+    if (o.rfind("-I", 0) == 0) command.push_back(o);
   bool ok = run(command, dir / "log");
   p.log = read_file(dir / "log");
   if (!ok) return false;

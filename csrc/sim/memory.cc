@@ -33,7 +33,7 @@ bool slack_intact(const Block& b) {
 Result allocate(Device* device, size_t size, char** address) {
   if (size == 0) return invalid_value;
   if (size > memory_size() - (device ? device->used : 0)) return out_of_memory;
-  size_t padded = round_up(size, 256), mapped = round_up(padded, page) + 2 * page;
+  size_t padded = round_up(size, 256), mapped = round_up(padded + 256, page) + 2 * page;
   char* mapping = static_cast<char*>(mmap(nullptr, mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   if (mapping == MAP_FAILED) return out_of_memory;
   auto block = std::make_shared<Block>(Block{device, mapping, mapping + mapped - page - padded, mapped, size});

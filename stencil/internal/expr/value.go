@@ -64,14 +64,12 @@ func (r *reader) unchecked(e ast.Expr) (*Node, error) {
 	case *ast.StarExpr: // Go reads x**2 as x * (*2)
 		return nil, r.errorf(e, usePow)
 	case *ast.UnaryExpr:
-		if e.Op == token.ADD {
-			return r.value(e.X)
-		} else if e.Op == token.SUB {
+		if e.Op == token.ADD || e.Op == token.SUB {
 			x, err := r.value(e.X)
-			if err != nil {
-				return nil, err
+			if err == nil && e.Op == token.SUB {
+				x = neg(x)
 			}
-			return neg(x), nil
+			return x, err
 		}
 	case *ast.BinaryExpr:
 		return r.binary(e)

@@ -1,0 +1,58 @@
+// Package examples tests the programs in its folders, and the copies of them in the docs.
+package examples
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/halogo/halogo/internal/mpirun"
+	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/testenv"
+)
+
+func needCheckout(t *testing.T) string {
+	if testenv.Root() == "" {
+		testenv.Missing(t, testenv.Headers, "the test is outside the checkout")
+	}
+	return testenv.Root()
+}
+
+func output(t *testing.T, cmd *exec.Cmd) string {
+	t.Helper()
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%v: %v\n%s%s", cmd, err, out, &stderr)
+	}
+	return string(out)
+}
+
+func build(t *testing.T, name string) string {
+	needCheckout(t)
+	program := filepath.Join(t.TempDir(), name)
+	output(t, exec.Command("go", "build", "-o", program, "./"+name))
+	return program
+}
+
+func TestHeat(t *testing.T) {
+	// The mean of (1 + cos a + cos b + cos c)^100 / 4^100 over all angles, which is the Fourier solution.
+	const want = "0.000506\n"
+	program := build(t, "heat")
+	for _, cmd := range []*exec.Cmd{exec.Command(program), mpirun.All(t)[0].Command(t, time.Minute, 3, program)} {
+		if got := output(t, cmd); got != want {
+			t.Errorf("%v printed %q, want %q", cmd, got, want)
+		}
+	}
+}
+
+func TestREADMEShowsTheHeatProgram(t *testing.T) {
+	readme := must.Get(os.ReadFile(filepath.Join(needCheckout(t), "README.md")))
+	if !strings.Contains(string(readme), string(must.Get(os.ReadFile("heat/main.go")))) {
+		t.Error("the README's program is not examples/heat/main.go")
+	}
+}
