@@ -20,6 +20,7 @@ func (t *Table) Check(header string, flags ...string) error {
 func (t *Table) assertions(header string) string {
 	var c strings.Builder
 	fmt.Fprintf(&c, "#include <stddef.h>\n#include <stdint.h>\n#include <%s>\n", header)
+	c.WriteString("#define IS_FLOAT(x) _Generic((x), float: 1, double: 1, default: 0)\n")
 	assert := func(what, format string, args ...any) {
 		fmt.Fprintf(&c, "_Static_assert(%s, %q);\n", fmt.Sprintf(format, args...), what)
 	}
@@ -32,6 +33,8 @@ func (t *Table) assertions(header string) string {
 			relation = "<="
 		}
 		assert(d.c, "sizeof(%s) %s sizeof(%s)", d.c, relation, abiTypes[d.goType])
+		// Floats travel in other registers than integers and pointers.
+		assert(d.c, "IS_FLOAT(*(%s *)0) == IS_FLOAT(*(%s *)0)", d.c, abiTypes[d.goType])
 	}
 	for _, k := range t.consts {
 		assert(k.name, "(long long)(%s) == (long long)(%s)", k.name, k.typ)
@@ -48,6 +51,13 @@ func (t *Table) assertions(header string) string {
 		for i, m := range s.members {
 			if m.name != "_" {
 				assert(s.c+"."+m.name, "offsetof(%s, %s) == offsetof(struct twin_%s, m%d)", s.c, m.name, s.name, i)
+				// Padding can hide a member's size, and nothing above tells an integer from a float.
+				theirs, ours := fmt.Sprintf("((%s *)0)->%s", s.c, m.name), fmt.Sprintf("((struct twin_%s *)0)->m%d", s.name, i)
+				assert(s.c+"."+m.name, "sizeof(%s) == sizeof(%s)", theirs, ours)
+				if m.length != "" {
+					theirs += "[0]"
+				}
+				assert(s.c+"."+m.name, "IS_FLOAT(%s) == IS_FLOAT(%s[0])", theirs, ours)
 			}
 		}
 	}

@@ -37,6 +37,9 @@ func (t *Table) Generate(pkg string) ([]byte, error) {
 	for _, s := range t.structs {
 		fmt.Fprintf(&out, "type %s struct {\n", s.name)
 		for _, m := range s.members {
+			if t.memberType(variable{typ: m.typ}) == "" {
+				return nil, fmt.Errorf("%s: unknown type %q", s.c, m.typ)
+			}
 			fmt.Fprintf(&out, "%s %s\n", capital(m.name), t.memberType(m))
 		}
 		out.WriteString("}\n\n")

@@ -83,6 +83,11 @@ func Load(path string) (*Table, error) {
 func (t *Table) add(line string) bool {
 	flags := strings.Split(line, " @")
 	line = flags[0]
+	for _, flag := range flags[1:] {
+		if !slices.Contains([]string{"ctx", "optional", "unchecked", "narrow"}, flag) {
+			return false // a misspelt @ctx would fail only when a goroutine changes threads
+		}
+	}
 	keyword, rest, _ := strings.Cut(line, " ")
 	if m := funcLine.FindStringSubmatch(line); m != nil && keyword != "type" {
 		params, ok := variables(m[3])
@@ -90,7 +95,7 @@ func (t *Table) add(line string) bool {
 			result: strings.TrimSpace(m[1]), symbol: m[2], params: params, ctx: slices.Contains(flags, "ctx"),
 			optional: slices.Contains(flags, "optional"), unchecked: slices.Contains(flags, "unchecked"),
 		})
-		return ok
+		return ok && !slices.ContainsFunc(params, func(p variable) bool { return p.length != "" })
 	}
 	switch m := typeLine.FindStringSubmatch(rest); {
 	case keyword == "prefix":

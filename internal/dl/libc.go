@@ -15,8 +15,10 @@ static void save_handlers(handlers *h) {
 static void restore_handlers(const handlers *h) {
 	for (int s = 1; s < NSIG; s++) {
 		struct sigaction now;
-		if (h->of[s].sa_handler != SIG_DFL && sigaction(s, 0, &now) == 0 && now.sa_handler != h->of[s].sa_handler)
-			sigaction(s, &h->of[s], 0);
+		const struct sigaction *was = &h->of[s];
+		// Go's handler, put back without SA_ONSTACK, is as fatal as a foreign one.
+		if (was->sa_handler != SIG_DFL && sigaction(s, 0, &now) == 0 && (now.sa_handler != was->sa_handler || now.sa_flags != was->sa_flags))
+			sigaction(s, was, 0);
 	}
 }
 
@@ -26,6 +28,7 @@ import "C"
 
 import (
 	"bytes"
+	"sync"
 	"unsafe"
 )
 
@@ -34,10 +37,15 @@ import (
 // may change threads between any two calls. The zero value enters nothing.
 type Context struct{ Enter, Handle uintptr }
 
+// keeping stops one KeepSignals from saving, and later restoring, the handlers that another is about to remove.
+var keeping sync.Mutex
+
 // KeepSignals runs f, then puts back the signal handlers that f replaced. UCX
 // and MPICH take over SIGSEGV, SIGHUP and SIGUSR1, after which a recoverable
-// panic or signal.Notify would kill the process.
+// panic or signal.Notify would kill the process. f must not load a library.
 func KeepSignals(f func()) {
+	keeping.Lock()
+	defer keeping.Unlock()
 	saved := (*C.handlers)(Alloc(C.sizeof_handlers))
 	defer Free(unsafe.Pointer(saved))
 	C.save_handlers(saved)
