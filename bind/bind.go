@@ -86,7 +86,10 @@ func (j *Job) closeStream() error {
 	if j.Stream == nil {
 		return nil
 	}
-	return j.Stream.Close()
+	if err := j.Stream.Close(); !errors.Is(err, cuda.ErrClosed) { // the program may have closed it
+		return err
+	}
+	return nil
 }
 
 // prepare does what must precede MPI. Its error is kept until MPI runs, so that all ranks can report it as one.

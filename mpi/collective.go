@@ -4,7 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"runtime"
+	"unsafe"
 
+	"github.com/halogo/halogo/internal/dl"
 	"github.com/halogo/halogo/internal/elem"
 )
 
@@ -85,7 +88,8 @@ const (
 )
 
 // Allreduce replaces each element of buf by op over all ranks' values of it.
-// The order of a floating-point sum is the library's, and depends on the rank count.
+// Integer sums wrap, as in Go. The order of a floating-point sum is the
+// library's, and depends on the rank count.
 func Allreduce[B Buffer](c *Comm, buf B, op Op) error {
 	m, err := operand(c, buf)
 	if err != nil {
@@ -103,14 +107,40 @@ func Allreduce[B Buffer](c *Comm, buf B, op Op) error {
 		return fmt.Errorf("mpi.Allreduce: the operation is not defined on %v", m.Elem)
 	}
 	return wrap("Allreduce", c.session.lend(m, reads|writes|computes, func(r region) error {
-		if elem.ClassOf(kind) == elem.Unsigned && op != Sum {
-			// MPICH 4.0 compares unsigned numbers as signed ones. Flipping the top bit makes that order the right one.
-			flipTopBits(r, int(m.Elem.Size()))
-			defer flipTopBits(r, int(m.Elem.Size()))
+		switch size := int(m.Elem.Size()); {
+		case op == Sum && size == 1:
+			return sumWidened[int8](c.engine, r)
+		case op == Sum && size == 2:
+			return sumWidened[int16](c.engine, r)
+		case op != Sum && elem.ClassOf(kind) == elem.Unsigned:
+			// MPICH 4.0 compares unsigned numbers of every width as signed ones. Flipping the top bit makes that order the right one.
+			flipTopBits(r, size)
+			defer flipTopBits(r, size)
 			kind -= reflect.Uint - reflect.Int
 		}
 		return c.engine.allreduce(r.address, count, kind, op)
 	}))
+}
+
+// sumWidened adds narrow integers, signed or not, in 32 bits. Open MPI's vector
+// loop would saturate where the loop for its remainder, like Go, wraps.
+func sumWidened[T int8 | int16](e engine, r region) error {
+	narrow := unsafe.Slice((*T)(dl.Pointer(r.address)), r.bytes/int(unsafe.Sizeof(T(0))))
+	if len(narrow) == 0 {
+		return nil
+	}
+	wide := make([]int32, len(narrow))
+	for i, v := range narrow {
+		wide[i] = int32(v)
+	}
+	var pin runtime.Pinner
+	pin.Pin(&wide[0])
+	defer pin.Unpin()
+	err := e.allreduce(uintptr(unsafe.Pointer(&wide[0])), len(wide), reflect.Int32, Sum)
+	for i, v := range wide {
+		narrow[i] = T(v)
+	}
+	return err
 }
 
 func flipTopBits(r region, size int) {

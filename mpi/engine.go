@@ -1,7 +1,11 @@
 package mpi
 
 import (
+	"os"
 	"reflect"
+	"syscall"
+	"time"
+	"unsafe"
 
 	"github.com/halogo/halogo/internal/dl"
 	"github.com/halogo/halogo/internal/libmpi"
@@ -100,4 +104,22 @@ func (l *library) free() error {
 	return l.Check("MPI_Comm_free", l.Comm_free(l.ctx, &comm))
 }
 
-func (l *library) abort(code int) { l.Abort(l.ctx, l.World, int32(code)) }
+func (l *library) abort(code int) {
+	awaitReader(os.Stdout)
+	awaitReader(os.Stderr)
+	l.Abort(l.ctx, l.World, int32(code))
+}
+
+// awaitReader gives the launcher time to empty a pipe. MPICH's drops what is
+// unread at an abort, which is just the message that explains it.
+func awaitReader(f *os.File) {
+	if info, err := f.Stat(); err != nil || info.Mode()&os.ModeNamedPipe == 0 {
+		return
+	}
+	for start := time.Now(); time.Since(start) < patience; time.Sleep(time.Millisecond) {
+		var unread int32
+		if _, _, errno := syscall.Syscall(syscall.SYS_IOCTL, f.Fd(), syscall.TIOCINQ, uintptr(unsafe.Pointer(&unread))); errno != 0 || unread == 0 {
+			return
+		}
+	}
+}

@@ -52,27 +52,34 @@ var current struct {
 // bind.Main: a Finalize deferred by a failing rank waits for the others for
 // ever. Init and Finalize serve those who embed halogo.
 func Init(options ...Option) (*Comm, error) {
+	world, mistake, err := start(options)
+	if mistake != nil {
+		return nil, errors.Join(mistake, Finalize())
+	}
+	return world, err
+}
+
+// start leaves MPI running unless err is set. A mistake in the settings of any
+// rank is reported on all: one that left before MPI started would strand the others.
+func start(options []Option) (world *Comm, mistake, err error) {
 	current.Lock()
 	defer current.Unlock()
 	if s := current.session; s != nil && !s.ended.Load() {
-		return nil, errors.New("mpi.Init: MPI is running already")
+		return nil, nil, errors.New("mpi.Init: MPI is running already")
 	}
 	s := &session{transport: Auto, stages: stages{streams: map[*track.Device]*track.Stream{}}}
 	for _, option := range options {
 		option(s)
 	}
-	if err := s.start(); err != nil {
-		return nil, fmt.Errorf("starting MPI: %w", err)
+	wanted, origin, mistake := wantedTransport(s.transport)
+	if err := s.start(wanted, origin); err != nil {
+		return nil, nil, fmt.Errorf("starting MPI: %w", err)
 	}
 	current.session = s
-	return s.world, nil
+	return s.world, Agree(s.world, mistake), nil
 }
 
-func (s *session) start() error {
-	wanted, origin, err := wantedTransport(s.transport)
-	if err != nil {
-		return err
-	}
+func (s *session) start(wanted Transport, origin string) error {
 	s.world = &Comm{session: s, size: 1}
 	launcher := launch.Detect()
 	if !launcher.Present {
@@ -125,7 +132,8 @@ func (s *session) startLibrary(lib *libmpi.MPI) error {
 		dl.KeepSignals(func() { code = lib.Init_thread(world.ctx, nil, nil, libmpi.MPI_THREAD_MULTIPLE, &provided) })
 		result <- code
 		<-finish
-		result <- lib.Finalize(world.ctx)
+		dl.KeepSignals(func() { code = lib.Finalize(world.ctx) })
+		result <- code
 		select {} // if the thread ended, its destructors would race with the library's exit handlers
 	}()
 	if err := lib.Check("MPI_Init_thread", <-result); err != nil {

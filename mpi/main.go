@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,10 +20,13 @@ const patience = 3 * time.Second
 // seconds with that rank's message. An error that all ranks share is printed
 // once. The exit code is 1, or what the error's method ExitCode() int gives.
 func Main(f func(world *Comm) error, options ...Option) {
-	world, err := Init(options...)
+	world, mistake, err := start(options)
 	if err != nil {
 		complain("%v", err)
 		dl.Exit(1)
+	}
+	if mistake != nil {
+		f = func(*Comm) error { return mistake }
 	}
 	dl.Exit(run(world, f))
 }
@@ -43,16 +47,18 @@ func run(world *Comm, f func(*Comm) error) (code int) {
 	}
 	returned := false
 	defer func() {
-		if p := recover(); p != nil || !returned {
+		if p := recover(); p != nil {
 			abort(1, fmt.Sprintf("panic: %v\n\n%s", p, debug.Stack()))
+		} else if !returned {
+			abort(1, fmt.Sprintf("runtime.Goexit was called\n\n%s", debug.Stack()))
 		}
 	}()
 	failure := f(world)
 	returned = true
 
-	if !allArrive(exit, failure == nil) {
+	if err := meet(exit, failure == nil); err != nil {
 		if failure == nil {
-			failure = exit.usable()
+			failure = err
 		}
 		abort(exitCode(failure), failure)
 	}
@@ -69,16 +75,18 @@ func run(world *Comm, f func(*Comm) error) (code int) {
 	return code
 }
 
-// allArrive reports whether every rank gets here: whenever it may be, if patient is set.
-func allArrive(c *Comm, patient bool) bool {
+// meet waits for every rank to get here: for as long as it takes, if patient is set.
+func meet(c *Comm, patient bool) error {
 	barrier, err := c.ibarrier()
-	for start := time.Now(); err == nil && (patient || time.Since(start) < patience); time.Sleep(200 * time.Microsecond) {
-		var done bool
-		if done, _, err = barrier.Test(); done {
-			return err == nil
+	if err != nil {
+		return err
+	}
+	for start := time.Now(); patient || time.Since(start) < patience; time.Sleep(200 * time.Microsecond) {
+		if done, _, err := barrier.Test(); done {
+			return err
 		}
 	}
-	return false
+	return errors.New("other ranks are still at work")
 }
 
 // report has rank 0 print each distinct failure once.

@@ -43,6 +43,8 @@ func Isend[B Buffer](c *Comm, buf B, dest, tag int) (*Request, error) {
 }
 
 // Irecv starts receiving into buf a message from rank source, or [AnySource].
+// The message may be shorter than buf. A longer one is an error, and one not to
+// go on from: Open MPI may have written past the end of buf by then.
 func Irecv[B Buffer](c *Comm, buf B, source, tag int) (*Request, error) {
 	return post(c, "Irecv", buf, writes, source, tag)
 }
@@ -56,7 +58,7 @@ func Send[B Buffer](c *Comm, buf B, dest, tag int) error {
 	return err
 }
 
-// Recv receives into buf a message from rank source, or [AnySource].
+// Recv is [Irecv] and [Request.Wait] in one.
 func Recv[B Buffer](c *Comm, buf B, source, tag int) (Status, error) {
 	r, err := post(c, "Recv", buf, writes, source, tag)
 	if err != nil {

@@ -40,27 +40,40 @@ func wantedTransport(inCode Transport) (t Transport, origin string, err error) {
 
 // detectTransport asks a library that has been started.
 func detectTransport(lib *libmpi.MPI, simulated bool) (Transport, string) {
-	const override = "; set " + transportEnv + "=cuda-aware if you know better"
-	switch off := []string{"0", "false", "no"}; {
-	case simulated:
+	if simulated {
 		return Standard, "no library can reach a simulated device"
-	case !lib.HasMPIX_Query_cuda_support():
-		return Standard, lib.Release + " does not say whether it is CUDA-aware" + override
-	case lib.MPIX_Query_cuda_support() != 1:
-		return Standard, lib.Release + " says that it is not CUDA-aware" + override
-	case lib.Family == launch.OpenMPI && slices.Contains(off, strings.ToLower(os.Getenv("OMPI_MCA_opal_cuda_support"))):
+	}
+	var aware func() bool
+	if lib.HasMPIX_Query_cuda_support() {
+		aware = func() bool { return lib.MPIX_Query_cuda_support() == 1 }
+	}
+	return judgeLibrary(lib.Family, lib.Release, aware)
+}
+
+// judgeLibrary weighs a library's answer, if it has one, against the settings that it overlooks.
+func judgeLibrary(family launch.Family, release string, aware func() bool) (Transport, string) {
+	const override = "; set " + transportEnv + "=cuda-aware if you know better"
+	switch off := []string{"0", "f", "false", "n", "no", "disabled"}; {
+	case aware == nil:
+		return Standard, release + " does not say whether it is CUDA-aware" + override
+	case !aware():
+		return Standard, release + " says that it is not CUDA-aware" + override
+	case family == launch.OpenMPI && slices.Contains(off, strings.ToLower(os.Getenv("OMPI_MCA_opal_cuda_support"))):
 		return Standard, "OMPI_MCA_opal_cuda_support switches CUDA off"
-	case os.Getenv("OMPI_MCA_pml") != "ob1" && !ucxHasCUDA(os.Getenv("UCX_TLS")):
+	case (family != launch.OpenMPI || os.Getenv("OMPI_MCA_pml") != "ob1") && !ucxHasCUDA(os.Getenv("UCX_TLS")):
 		return Standard, "UCX_TLS leaves out cuda_copy"
 	}
-	return CUDAAware, lib.Release + " says that it is CUDA-aware"
+	return CUDAAware, release + " says that it is CUDA-aware"
 }
 
 // ucxHasCUDA reads a list of UCX transports, which "^" negates.
 func ucxHasCUDA(list string) bool {
+	if list == "" {
+		return true
+	}
 	list, negated := strings.CutPrefix(list, "^")
 	named := slices.ContainsFunc(strings.Split(list, ","), func(name string) bool {
-		return name == "" || name == "all" || name == "cuda" || name == "cuda_copy"
+		return name == "all" || name == "cuda" || name == "cuda_copy"
 	})
 	return named != negated
 }

@@ -2,10 +2,10 @@
 package launch
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 )
 
@@ -73,15 +73,33 @@ func Detect() Launcher {
 // library sure to match it. A system folder is left to the loader, so that
 // LD_LIBRARY_PATH keeps its say.
 func (l Launcher) LibraryDirs() []string {
-	program, err := exec.LookPath("mpirun")
+	program, _ := exec.LookPath("mpirun")
 	if l.Present {
-		program, err = os.Readlink(fmt.Sprintf("/proc/%d/exe", os.Getppid()))
+		program = ancestor()
 	}
-	if err != nil {
-		return nil
-	}
-	if prefix := filepath.Dir(filepath.Dir(program)); prefix != "/usr" && prefix != "/" {
+	if prefix := filepath.Dir(filepath.Dir(program)); filepath.IsAbs(prefix) && prefix != "/usr" && prefix != "/" {
 		return []string{filepath.Join(prefix, "lib")}
 	}
 	return nil
+}
+
+var (
+	launcherName = regexp.MustCompile(`^(mpirun|mpiexec|mpispawn|orte|prte|hydra_|pmi_proxy)`)
+	parentLine   = regexp.MustCompile(`(?m)^PPid:\s*([1-9]\d*)$`)
+)
+
+// ancestor returns the path of the launcher above this process, or "". A shell,
+// a profiler or `go run` may lie between, whose folders say nothing about MPI.
+func ancestor() string {
+	for pid := "self"; ; {
+		status, _ := os.ReadFile("/proc/" + pid + "/status")
+		parent := parentLine.FindSubmatch(status)
+		if parent == nil {
+			return ""
+		}
+		pid = string(parent[1])
+		if program, _ := os.Readlink("/proc/" + pid + "/exe"); launcherName.MatchString(filepath.Base(program)) {
+			return program
+		}
+	}
 }

@@ -45,7 +45,7 @@ func identify(program string) Launcher {
 	case strings.Contains(version, "Open MPI") || strings.Contains(version, "OpenRTE"):
 		// Open MPI 5 knows its shared-memory transport by the old name too.
 		return Launcher{"openmpi", strings.Fields(program + " --allow-run-as-root --oversubscribe --bind-to none" +
-			" --mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1")}
+			" --mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1 --mca odls_base_sigkill_timeout 0")}
 	case strings.Contains(version, "HYDRA"):
 		return Launcher{"mpich", strings.Fields(program + " -launcher fork -hosts 127.0.0.1 -iface lo -genv UCX_TLS self,sm")}
 	}
@@ -79,4 +79,10 @@ func (l Launcher) Command(t testing.TB, limit time.Duration, ranks int, program 
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // the launcher then ends its ranks
 	cmd.WaitDelay = 10 * time.Second
 	return cmd
+}
+
+// OnRank returns a command line that runs the program, with the setting, NAME=value, on one rank alone.
+func OnRank(rank int, setting, program string) []string {
+	const script = `if [ "${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-$PMIX_RANK}}" = "$1" ]; then export "$2"; fi; exec "$0"`
+	return []string{"sh", "-c", script, program, strconv.Itoa(rank), setting}
 }

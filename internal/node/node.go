@@ -24,6 +24,7 @@ type Share struct {
 
 // Survey finds the rank's share. It is collective.
 func Survey(c *mpi.Comm) (Share, error) {
+	available()              // now, before any rank that shares the host has taken its part
 	host, _ := os.Hostname() // nameless hosts count as one, which errs on the safe side
 	mine := host + " " + field("/proc/self/status", "Cpus_allowed_list:")
 	all, err := mpi.AllgatherText(c, mine)
@@ -65,39 +66,48 @@ func (s Share) Each(n int, f func(worker, item int)) {
 }
 
 var (
-	available = sync.OnceValue(availableMemory)
-	reserved  atomic.Int64
+	available = sync.OnceValue(func() int64 { return availableMemory("/") })
+	reserved  struct {
+		sync.Mutex
+		bytes int64
+	}
 )
 
 // Reserve books host memory. Go cannot recover from an allocation that fails,
 // and Linux grants more than it has, so large arrays are counted beforehand.
 func (s Share) Reserve(bytes int64) error {
-	limit := available() / int64(s.Ranks)
-	if total := reserved.Add(bytes); total > limit || total < 0 {
-		reserved.Add(-bytes)
+	reserved.Lock()
+	defer reserved.Unlock()
+	if left := available()/int64(s.Ranks) - reserved.bytes; bytes > left || bytes < 0 { // a size that overflowed
 		return fmt.Errorf("%w: %.3g GB more of host memory are needed, and this rank has %.3g GB left",
-			cuda.ErrOutOfMemory, float64(bytes)/1e9, float64(limit-(total-bytes))/1e9)
+			cuda.ErrOutOfMemory, float64(uint64(bytes))/1e9, float64(left)/1e9)
 	}
+	reserved.bytes += bytes
 	return nil
 }
 
 // Release undoes Reserve.
-func (Share) Release(bytes int64) { reserved.Add(-bytes) }
+func (Share) Release(bytes int64) {
+	reserved.Lock()
+	defer reserved.Unlock()
+	reserved.bytes -= bytes
+}
 
 // availableMemory is the least of what the host has free and what each enclosing control group allows.
-func availableMemory() int64 {
+// The system's files lie under top.
+func availableMemory(top string) int64 {
 	least := int64(math.MaxInt64)
 	limit := func(text string, unit int64) {
 		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 			least = min(least, n*unit)
 		}
 	}
-	limit(field("/proc/meminfo", "MemAvailable:"), 1024)
-	for _, line := range lines("/proc/self/cgroup") {
-		root, file := "/sys/fs/cgroup", "memory.max"
+	limit(field(filepath.Join(top, "proc/meminfo"), "MemAvailable:"), 1024)
+	for _, line := range lines(filepath.Join(top, "proc/self/cgroup")) {
+		root, file := filepath.Join(top, "sys/fs/cgroup"), "memory.max"
 		_, group, unified := strings.Cut(line, "::")
 		if !unified {
-			root, file = "/sys/fs/cgroup/memory", "memory.limit_in_bytes"
+			root, file = filepath.Join(root, "memory"), "memory.limit_in_bytes"
 			_, group, _ = strings.Cut(line, ":memory:")
 		}
 		for dir := filepath.Join(root, group); group != "" && strings.HasPrefix(dir, root); dir = filepath.Dir(dir) {

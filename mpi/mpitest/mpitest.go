@@ -42,50 +42,68 @@ func Timeout(limit time.Duration) Option { return func(s *settings) { s.limit = 
 const (
 	rankEnv = "HALOGO_TEST_RANK_OF" // the name of the subtest that a rank is to run
 	passed  = "mpitest: rank passed"
+	failed  = "mpitest: rank %d failed\n"
+	skipped = "mpitest: skipped"
 )
 
 // Run runs f on the given number of ranks, as a subtest. It fails, with the
-// ranks' output, if any of them fails; the others are then ended at once. It
-// skips where no launcher is installed.
+// ranks' output, if any of them fails; the others are then ended within seconds.
+// At the time limit the ranks print where they are. Run skips where no launcher is installed.
 func Run(t *testing.T, ranks int, f func(t *testing.T, world *mpi.Comm), options ...Option) {
 	t.Helper()
 	s := settings{limit: 3 * time.Minute}
 	for _, option := range options {
 		option(&s)
 	}
-	if name := os.Getenv(rankEnv); name != "" {
-		// -test.run lets through only the subtest of the call that started this job.
-		t.Run(fmt.Sprint(ranks, "_ranks"), func(t *testing.T) { beRank(t, s, f) })
-		return
+	if ranks < 1 || s.limit <= 0 {
+		t.Fatalf("mpitest.Run: the rank count (%d) and the time limit (%v) must be positive", ranks, s.limit)
 	}
 	t.Run(fmt.Sprint(ranks, "_ranks"), func(t *testing.T) {
-		launchers := mpirun.All(t)
-		if !s.everyLibrary {
-			launchers = launchers[:1]
-		}
-		variants := map[string][]string{"": nil}
-		if s.gpu && cudatest.Device(t).Properties().Simulated {
-			variants = map[string][]string{
-				"_staged": {"HALOGO_MPI_TRANSPORT=standard"},
-				"_direct": {"HALOGO_MPI_TRANSPORT=cuda-aware", sim.HostAccessEnv + "=1"},
-			}
-		}
-		only, name := testenv.Only(t), t.Name()
-		for _, l := range launchers {
-			for variant, env := range variants {
-				t.Run(l.Name+variant, func(t *testing.T) {
-					cmd := l.Command(t, s.limit, ranks, os.Args[0], only, "-test.v")
-					cmd.Env = append(append(cmd.Env, rankEnv+"="+name), env...)
-					start := time.Now()
-					out, err := cmd.CombinedOutput()
-					if time.Since(start) >= s.limit {
-						err = fmt.Errorf("no end within %v", s.limit)
-					}
-					judge(t, ranks, string(out), err)
-				})
-			}
+		if os.Getenv(rankEnv) != "" {
+			beRank(t, s, f) // -test.run lets through only the subtest of the call that started this job
+		} else {
+			launch(t, s, ranks)
 		}
 	})
+}
+
+type variant struct {
+	suffix string
+	env    []string
+}
+
+func launch(t *testing.T, s settings, ranks int) {
+	launchers := mpirun.All(t)
+	if !s.everyLibrary {
+		launchers = launchers[:1]
+	}
+	variants := []variant{{}}
+	if s.gpu && cudatest.Device(t).Properties().Simulated {
+		variants = []variant{
+			{"_staged", []string{"HALOGO_MPI_TRANSPORT=standard"}},
+			{"_direct", []string{"HALOGO_MPI_TRANSPORT=cuda-aware", sim.HostAccessEnv + "=1"}},
+		}
+	}
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	only, name := testenv.Only(t), t.Name()
+	for _, l := range launchers {
+		for _, v := range variants {
+			t.Run(l.Name+v.suffix, func(t *testing.T) {
+				// The ranks' own limit comes first, as it prints their stacks.
+				cmd := l.Command(t, s.limit+10*time.Second, ranks, self, only, "-test.v", "-test.timeout="+s.limit.String())
+				cmd.Env = append(append(cmd.Env, rankEnv+"="+name), v.env...)
+				start := time.Now()
+				out, err := cmd.CombinedOutput()
+				if err != nil && time.Since(start) >= s.limit {
+					err = fmt.Errorf("no end within %v", s.limit)
+				}
+				judge(t, ranks, string(out), err)
+			})
+		}
+	}
 }
 
 func judge(t *testing.T, ranks int, out string, err error) {
@@ -100,8 +118,6 @@ func judge(t *testing.T, ranks int, out string, err error) {
 	}
 }
 
-const skipped = "mpitest: skipped"
-
 func beRank(t *testing.T, s settings, f func(*testing.T, *mpi.Comm)) {
 	var options []mpi.Option
 	if s.gpu {
@@ -111,14 +127,14 @@ func beRank(t *testing.T, s settings, f func(*testing.T, *mpi.Comm)) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	go watch(t, world)
 	finished := false
 	t.Cleanup(func() { // registered first, so it runs after the test's own
-		if !finished && !t.Failed() && !t.Skipped() {
-			return // a panic, which the testing package is about to print before it ends the process
-		}
-		if t.Failed() {
-			fmt.Printf("mpitest: rank %d failed\n", world.Rank())
-			world.Abort(1)
+		if t.Failed() || !finished && !t.Skipped() {
+			// An abort would lose the text of a panic, which the testing package prints
+			// later. It then ends the process, and on that the launcher ends the job.
+			fmt.Printf(failed, world.Rank())
+			return
 		}
 		if err := mpi.Finalize(); err != nil {
 			fmt.Println(err)
@@ -132,4 +148,15 @@ func beRank(t *testing.T, s settings, f func(*testing.T, *mpi.Comm)) {
 	})
 	f(t, world)
 	finished = true
+}
+
+// watch ends the job if a rank lingers after a failure: having skipped some of
+// its messages, it may well be waiting for ranks that wait for it.
+func watch(t *testing.T, world *mpi.Comm) {
+	for !t.Failed() {
+		time.Sleep(100 * time.Millisecond)
+	}
+	time.Sleep(2 * time.Second)
+	fmt.Printf(failed, world.Rank())
+	world.Abort(1)
 }

@@ -1,0 +1,157 @@
+package bind_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/halogo/halogo/cuda/cudatest"
+	"github.com/halogo/halogo/internal/cu"
+	"github.com/halogo/halogo/internal/libmpi"
+	"github.com/halogo/halogo/internal/mpirun"
+	"github.com/halogo/halogo/internal/sim"
+)
+
+const (
+	hangLimit    = time.Minute
+	noGPU        = sim.DevicesEnv + "=0"
+	brokenDriver = sim.DevicesEnv + "=-1" // cuInit fails
+)
+
+// simulated returns the settings of the simulator, and more.
+func simulated(t *testing.T, more ...string) []string {
+	t.Helper()
+	env, err := sim.Env()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return append(env, more...)
+}
+
+func self(t *testing.T) string {
+	t.Helper()
+	path, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func alone(t *testing.T) *exec.Cmd {
+	ctx, cancel := context.WithTimeout(t.Context(), hangLimit)
+	t.Cleanup(cancel)
+	return exec.CommandContext(ctx, self(t))
+}
+
+// want runs a program, and checks its exit code and that it printed each text exactly once.
+func want(t *testing.T, cmd *exec.Cmd, program string, env []string, code int, texts ...string) {
+	t.Helper()
+	cmd.Env = append(append(cmd.Environ(), programEnv+"="+program, "HALOGO_DEVICE=", "HALOGO_MPI_TRANSPORT="), env...)
+	out, err := cmd.CombinedOutput()
+	if cmd.ProcessState.ExitCode() != code {
+		t.Errorf("got %v, want exit code %d:\n%s", err, code, out)
+	}
+	for _, text := range texts {
+		if n := strings.Count(string(out), text); n != 1 {
+			t.Errorf("%q was printed %d times, want once:\n%s", text, n, out)
+		}
+	}
+}
+
+func TestNoBackendIsChosenSilently(t *testing.T) {
+	for _, c := range []struct {
+		name, program, env string
+		code               int
+		text               string
+	}{
+		{"AutoTakesTheGPU", "auto", "", 0, "has GPU 0: local rank 0 modulo 1 visible"},
+		{"AutoWithoutGPU", "auto", noGPU, 0, "has the CPU: no CUDA GPU: the driver"},
+		{"CUDAWithoutGPU", "cuda", noGPU, 1, "the device cuda was asked for: no CUDA GPU"},
+		{"VariableAsksForCUDA", "auto", noGPU + " HALOGO_DEVICE=cuda", 1, "the device cuda was asked for"},
+		{"VariableAsksForCPU", "auto", "HALOGO_DEVICE=cpu", 0, "has the CPU: HALOGO_DEVICE asks for the CPU"},
+		{"ProgramOverrulesVariable", "cuda", "HALOGO_DEVICE=cpu", 0, "has GPU 0"},
+		{"BadVariable", "auto", "HALOGO_DEVICE=gpu", 1, `HALOGO_DEVICE asks for the device "gpu": use auto, cpu or cuda`},
+		{"BrokenDriver", "auto", brokenDriver, 1, "check nvidia-smi; to run without the GPU, set HALOGO_DEVICE=cpu"},
+		{"NotADriver", "auto", cu.Env + "=libc.so.6", 1, "the CUDA driver cannot be used"},
+		{"CPUIgnoresBrokenDriver", "cpu", brokenDriver, 0, "has the CPU: the program asks for the CPU"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			want(t, alone(t), c.program, simulated(t, strings.Fields(c.env)...), c.code, c.text)
+		})
+	}
+}
+
+func TestRanksTakeDevicesInTurn(t *testing.T) {
+	for _, l := range mpirun.All(t) {
+		t.Run(l.Name, func(t *testing.T) {
+			want(t, l.Command(t, hangLimit, 3, self(t)), "direct", simulated(t, sim.DevicesEnv+"=2"), 0,
+				"rank 0 has GPU 0: local rank 0 modulo 2 visible; sum 3, cuda-aware",
+				"rank 1 has GPU 1: local rank 1 modulo 2 visible; sum 3, cuda-aware",
+				"rank 2 has GPU 0: local rank 2 modulo 2 visible; sum 3, cuda-aware")
+		})
+	}
+}
+
+func TestJobRunsOnTheMachinesOwnDevice(t *testing.T) {
+	cudatest.Device(t) // the ranks inherit its choice
+	want(t, mpirun.All(t)[0].Command(t, hangLimit, 2, self(t)), "cuda", nil, 0, "rank 0 has GPU 0", "rank 1 has GPU")
+}
+
+func TestOneRanksTroubleIsEveryRanksError(t *testing.T) {
+	for setting, text := range map[string]string{
+		noGPU:        "1 of 2 ranks have a GPU, but not rank 1 (no CUDA GPU",
+		brokenDriver: "set HALOGO_DEVICE=cpu",
+	} {
+		cmd := mpirun.All(t)[0].Command(t, hangLimit, 2, mpirun.OnRank(1, setting, self(t))...)
+		want(t, cmd, "auto", simulated(t), 1, text)
+	}
+}
+
+// probeSource is an MPI library that asks the driver, as it starts, whether its thread has a context.
+const probeSource = `
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+int MPI_Init_thread(void) {
+  int (*info)(size_t *, size_t *) = dlsym(dlopen(getenv("HALOGO_CUDA_LIB"), RTLD_NOW), "cuMemGetInfo_v2");
+  size_t free, total;
+  printf("MPI starts %s a context\n", info(&free, &total) ? "without" : "with");
+  exit(0);
+}
+int MPIR_Dup_fn;
+`
+
+func TestContextIsCurrentWhenMPIStarts(t *testing.T) {
+	source := probeSource
+	for _, name := range strings.Fields(`Get_library_version Error_string Initialized Finalize Abort Comm_rank Comm_size
+		Comm_set_errhandler Comm_dup Comm_free Cart_create Isend Irecv Test Get_count Ibarrier Bcast Allreduce Allgather`) {
+		source += fmt.Sprintf("int MPI_%s(void) { return 0; }\n", name)
+	}
+	probe := filepath.Join(t.TempDir(), "libprobe.so")
+	cc := exec.Command("cc", "-shared", "-fPIC", "-o", probe, "-x", "c", "-", "-ldl")
+	cc.Stdin = strings.NewReader(source)
+	if out, err := cc.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	env := simulated(t, libmpi.Env+"="+probe, "PMI_RANK=0")
+	want(t, alone(t), "cuda", env, 0, "MPI starts with a context")
+	want(t, alone(t), "cpu", env, 0, "MPI starts without a context")
+}
+
+func TestFaultThatNothingWaitedForFailsTheJob(t *testing.T) {
+	want(t, alone(t), "faults", simulated(t), 1, "declared read-only")
+}
+
+func TestProgramMayCloseItsStream(t *testing.T) {
+	want(t, alone(t), "closes", simulated(t), 0)
+}
+
+func TestEmbeddedJobLeavesNothingRunning(t *testing.T) {
+	want(t, alone(t), "embeds", simulated(t), 0, "rank 0 has GPU 0", "error: <nil>; running: false")
+	want(t, alone(t), "embeds", simulated(t, brokenDriver), 0, "error: cuInit", "running: false")
+}

@@ -1,0 +1,75 @@
+package bind_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/cuda/nvrtc"
+	"github.com/halogo/halogo/mpi"
+)
+
+// programEnv makes the test binary one of the programs.
+const programEnv = "HALOGO_TEST_PROGRAM"
+
+func TestMain(m *testing.M) {
+	if name := os.Getenv(programEnv); name != "" {
+		programs[name]()
+	}
+	os.Exit(m.Run())
+}
+
+var programs = map[string]func(){
+	"auto":   func() { bind.Main(describe) },
+	"cpu":    func() { bind.Main(describe, bind.WithBackend(bind.CPU)) },
+	"cuda":   func() { bind.Main(describe, bind.WithBackend(bind.CUDA)) },
+	"direct": func() { bind.Main(describe, bind.WithTransport(mpi.CUDAAware)) },
+	"closes": func() { bind.Main(func(job *bind.Job) error { return job.Stream.Close() }) },
+	"faults": func() { bind.Main(fault) },
+	"embeds": func() {
+		job, err := bind.Init()
+		if err == nil {
+			err = errors.Join(describe(job), job.Finalize())
+		}
+		fmt.Printf("error: %v; running: %v\n", err, mpi.Finalize() == nil)
+		os.Exit(0)
+	},
+}
+
+// describe prints the rank's device, having summed the ranks' numbers on it.
+func describe(job *bind.Job) error {
+	rank := job.World.Rank()
+	if job.Device == nil && job.Stream == nil {
+		fmt.Printf("rank %d has the CPU: %s\n", rank, job.Reason)
+		return nil
+	}
+	x, err := cuda.Alloc[int](job.Stream, 1)
+	if err != nil {
+		return err
+	}
+	sum := []int{rank}
+	err = errors.Join(x.Upload(job.Stream, sum), mpi.Allreduce(job.World, x, mpi.Sum), x.Download(job.Stream, sum), x.Close())
+	transport, _ := job.World.Transport()
+	fmt.Printf("rank %d has GPU %d: %s; sum %d, %s\n", rank, job.Stream.Device().Properties().Index, job.Reason, sum[0], transport)
+	return err
+}
+
+// fault leaves behind a kernel that the simulator will object to.
+func fault(job *bind.Job) error {
+	module, err := job.Device.Compile(nvrtc.Program{Source: "__global__ void set(int* x) { *x = 1; }", Kernels: []string{"set"}})
+	if err != nil {
+		return err
+	}
+	set, err := module.Kernel("set")
+	if err != nil {
+		return err
+	}
+	x, err := cuda.Alloc[int32](job.Stream, 1)
+	if err != nil {
+		return err
+	}
+	return set.Launch(job.Stream, cuda.Over(1), cuda.In(x))
+}

@@ -1,0 +1,81 @@
+package mpi_test
+
+import (
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/halogo/halogo/internal/mpirun"
+	"github.com/halogo/halogo/internal/sim"
+)
+
+// stubSource is a library of MPICH's ABI whose world has one rank, as a real one's has under a foreign launcher.
+const stubSource = `
+#include <stdlib.h>
+#include <string.h>
+int MPIR_Dup_fn;
+int MPI_Get_library_version(char *text, int *n) { strcpy(text, "Stub Version:\t1.0\nmore"); return 0; }
+int MPI_Error_string(int code, char *text, int *n) { strcpy(text, "the network\n is down"); return 0; }
+int MPI_Initialized(int *flag) { *flag = getenv("STUB_STARTED") != 0; return 0; }
+int MPI_Init_thread(int *argc, char ***argv, int wanted, int *provided) {
+  *provided = getenv("STUB_SERIAL") ? 2 : wanted;
+  return getenv("STUB_BROKEN") != 0;
+}
+int MPI_Comm_rank(int comm, int *rank) { *rank = 0; return 0; }
+int MPI_Comm_size(int comm, int *size) { *size = 1; return 0; }
+int MPI_Test(int *request, int *done, void *status) { *done = 1; return 0; }
+#define IDLE(name) int MPI_##name(void) { return 0; }
+IDLE(Finalize) IDLE(Abort) IDLE(Comm_set_errhandler) IDLE(Comm_dup) IDLE(Comm_free) IDLE(Cart_create)
+IDLE(Isend) IDLE(Irecv) IDLE(Get_count) IDLE(Ibarrier) IDLE(Bcast) IDLE(Allreduce) IDLE(Allgather)
+`
+
+// stub returns the setting that loads the stub.
+func stub(t *testing.T) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "libstub.so")
+	cc := exec.Command("cc", "-shared", "-fPIC", "-o", path, "-x", "c", "-")
+	cc.Stdin = strings.NewReader(stubSource)
+	if out, err := cc.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return "HALOGO_MPI_LIB=" + path
+}
+
+func TestWrongLibraryNeverRunsAsJobsOfOne(t *testing.T) {
+	library := stub(t)
+	for _, c := range []struct {
+		name, env string
+		texts     []string
+	}{
+		{"OtherFamily", "OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_LOCAL_RANK=0 OMPI_COMM_WORLD_SIZE=2",
+			[]string{"Open MPI", "it is MPICH", "HALOGO_MPI_LIB"}},
+		{"OtherSize", "PMI_RANK=0 PMI_SIZE=4", []string{"PMI_SIZE is 4 but Stub 1.0 (", "a world of 1", "use the mpirun that came with it"}},
+		{"SrunStep", "SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2", []string{"SLURM_STEP_NUM_TASKS is 2", "srun --mpi=list"}},
+		{"NoThreads", "PMI_RANK=0 STUB_SERIAL=1", []string{"MPI_THREAD_MULTIPLE"}},
+		{"StartedBefore", "PMI_RANK=0 STUB_STARTED=1", []string{"cannot start twice"}},
+		{"FailsToStart", "PMI_RANK=0 STUB_BROKEN=1", []string{"MPI_Init_thread: the network is down"}},
+		{"Absent", "PMI_RANK=0 HALOGO_MPI_LIB=/nonexistent/libmpi.so", []string{"/nonexistent/libmpi.so", "apt-get install"}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			alone(t, "describe", slices.Concat([]string{library}, strings.Fields(c.env))...).want(t, 1, c.texts...)
+		})
+	}
+	alone(t, "describe", library, "PMI_RANK=0", "PMI_SIZE=1").want(t, 0, "rank 0 of 1 is standard: this rank has no GPU")
+}
+
+func TestBatchScriptIsNoLaunch(t *testing.T) {
+	alone(t, "describe", "SLURM_PROCID=0", "SLURM_LOCALID=0", "SLURM_NTASKS=8", "HALOGO_MPI_LIB=/nonexistent/libmpi.so").
+		want(t, 0, "rank 0 of 1 is standard: no MPI launcher")
+}
+
+func TestRanksAgreeOnTheTransport(t *testing.T) {
+	const direct = "HALOGO_MPI_TRANSPORT=cuda-aware"
+	env := append(must(sim.Env()), programGPUEnv+"=1")
+	l := mpirun.All(t)[0]
+	job(t, l, "describe", append(env, direct)...).want(t, 0,
+		"rank 0 of 2 is cuda-aware: HALOGO_MPI_TRANSPORT asks for it", "rank 1 of 2 is cuda-aware")
+	unevenJob(t, l, "describe", direct, env...).want(t, 0,
+		"rank 0 of 2 is standard: no library can reach a simulated device", "rank 1 of 2 is standard: rank 0 stages its device memory")
+}

@@ -1,0 +1,104 @@
+package mpi_test
+
+import (
+	"syscall"
+	"testing"
+
+	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/cuda/cudatest"
+	"github.com/halogo/halogo/mpi"
+)
+
+func badArgumentsAreErrors(t *testing.T, c *mpi.Comm) {
+	x, n := make([]int, 1), c.Size()
+	all := make([]int, n)
+	for _, bad := range []struct {
+		err  error
+		text string
+	}{
+		{mpi.Send(c, x, n, 0), "mpi.Send: there is no rank"},
+		{mpi.Send(c, x, mpi.AnySource, 0), "no rank -1"},
+		{errOf(mpi.Irecv(c, x, -3, 0)), "mpi.Irecv: there is no rank -3"},
+		{mpi.Send(c, x, 0, mpi.AnyTag), "tag -1"},
+		{errOf(mpi.Recv(c, x, 0, 1<<32)), "tag 4294967296"},
+		{mpi.Send(nil, x, 0, 0), "communicator is nil"},
+		{mpi.Bcast(c, x, n), "no rank"},
+		{mpi.Allgather(c, make([]int, n+1), x), "do not hold"},
+		{mpi.Allgather(c, make([]float64, n), x), "do not hold"},
+		{mpi.Allgather(c, all, all[n-1:]), "overlap"},
+		{mpi.Allreduce(c, x, mpi.Op(3)), "no operation 3"},
+		{mpi.Allreduce(c, []complex128{1}, mpi.Max), "not defined on complex128"},
+		{mpi.Allreduce(c, []bool{true}, mpi.Sum), "not defined on bool"},
+		{mpi.Allreduce(c, [][2]int{{}}, mpi.Sum), "not defined on [2]int"},
+		{errOf(c.Cart([]int{n + 1}, nil)), "does not have"},
+		{errOf(c.Cart([]int{-1, -n}, nil)), "does not have"},
+		{errOf(c.Cart([]int{n, 0}, nil)), "does not have"},
+		{errOf(c.Cart(nil, nil)), "do not describe"},
+		{errOf(c.Cart([]int{n}, []bool{true, true})), "do not describe"},
+		{c.Close(), "lasts until Finalize"},
+	} {
+		wantText(t, bad.err, bad.text)
+	}
+}
+
+func closedThingsAreErrors(t *testing.T, world *mpi.Comm) {
+	c := must(world.Dup())
+	check(t, c.Close())
+	wantAllClosed(t, c)
+	x := must(cuda.Alloc[int](cudatest.Stream(t), 1))
+	check(t, x.Close())
+	wantIs(t, mpi.Send(world, x, 0, 0), cuda.ErrClosed)
+	wantIs(t, mpi.Allreduce(world, x, mpi.Sum), cuda.ErrClosed)
+}
+
+func wantAllClosed(t *testing.T, c *mpi.Comm) {
+	t.Helper()
+	x := make([]int, 1)
+	for _, err := range []error{
+		mpi.Send(c, x, 0, 0), errOf(mpi.Recv(c, x, 0, 0)), mpi.Bcast(c, x, 0), mpi.Allreduce(c, x, mpi.Sum),
+		mpi.Allgather(c, x, x), errOf(mpi.AllgatherText(c, "")), mpi.Agree(c, nil),
+		c.Barrier(), errOf(c.Dup()), errOf(c.Cart([]int{c.Size()}, nil)), c.Close(),
+	} {
+		wantIs(t, err, cuda.ErrClosed)
+	}
+}
+
+func TestCallsAfterFinalizeAreErrors(t *testing.T) {
+	world := must(mpi.Init())
+	wantText(t, errOf(mpi.Init()), "running already")
+	pending := must(mpi.Irecv(world, []int{0}, 0, 0))
+	check(t, mpi.Finalize())
+	wantIs(t, errOf(pending.Wait()), cuda.ErrClosed)
+	wantAllClosed(t, world)
+	wantText(t, mpi.Finalize(), "not running")
+}
+
+func TestElementsWithPointersAreRefused(t *testing.T) {
+	c := solo(t)
+	type named struct {
+		ID   int
+		Name [1]string
+	}
+	for _, buf := range []mpi.Buffer{[]*int{nil}, []string{""}, [][]int{nil}, []any{1}, []named{{}}, []map[int]int(nil)} {
+		wantText(t, mpi.Send(c, buf, 0, 0), "holds pointers")
+		wantText(t, errOf(mpi.Irecv(c, buf, 0, 0)), "holds pointers")
+		wantText(t, mpi.Bcast(c, buf, 0), "holds pointers")
+		wantText(t, mpi.Allgather(c, buf, []int{0}), "holds pointers")
+		wantText(t, mpi.Allgather(c, []int{0}, buf), "holds pointers")
+		wantText(t, mpi.Allreduce(c, buf, mpi.Sum), "holds pointers")
+	}
+}
+
+func TestOtherTypesAreNoBuffers(t *testing.T) {
+	c := solo(t)
+	for _, buf := range []mpi.Buffer{nil, 1, "text", [2]int{}, &[2]int{}, (*cuda.Buffer[int])(nil), &cuda.Pinned[int]{}} {
+		wantText(t, mpi.Send(c, buf, 0, 0), "is not a slice or an allocated")
+	}
+	wantText(t, mpi.Send(c, []struct{}{{}}, 0, 0), "is empty")
+}
+
+func TestCountBeyond32BitsIsNotWrapped(t *testing.T) {
+	huge := must(syscall.Mmap(-1, 0, 1<<31, syscall.PROT_NONE, syscall.MAP_PRIVATE|syscall.MAP_ANON))
+	wantText(t, mpi.Send(solo(t), huge, 0, 0), "2 GiB")
+	check(t, syscall.Munmap(huge))
+}

@@ -1,0 +1,60 @@
+package mpi_test
+
+import (
+	"testing"
+
+	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/mpi/mpitest"
+)
+
+// TestSuite holds the checks that can share a job, since starting one takes longer than any of them.
+func TestSuite(t *testing.T) {
+	everywhere(t, suite)
+	mpitest.Run(t, 3, suite, mpitest.WithGPU())
+}
+
+func suite(t *testing.T, world *mpi.Comm) {
+	t.Log(world.Transport())
+	run := func(name string, f func(*testing.T, *mpi.Comm)) {
+		if !t.Run(name, func(t *testing.T) { f(t, world) }) {
+			t.FailNow() // the ranks are no longer in step
+		}
+	}
+	runInEachPlace := func(name string, f func(*testing.T, *mpi.Comm, place)) {
+		for _, where := range places {
+			run(name+"/"+string(where), func(t *testing.T, c *mpi.Comm) { f(t, c, where) })
+		}
+	}
+
+	runInEachPlace("MessageArrivesInEveryPlace", messageArrivesInEveryPlace)
+	runInEachPlace("BlockingCallsPassARing", blockingCallsPassARing)
+	runInEachPlace("ShortMessageLeavesTheRestIntact", shortMessageLeavesTheRestIntact)
+	runInEachPlace("LongMessageIsAnError", longMessageIsAnError)
+	runInEachPlace("EmptyBuffersTakePart", emptyBuffersTakePart)
+	runInEachPlace("StructsCountAsElements", structsCountAsElements)
+	runInEachPlace("NoRankMovesNothing", noRankMovesNothing)
+	run("WildcardsNameTheSender", wildcardsNameTheSender)
+	run("TagsSelectAndOrderHolds", tagsSelectAndOrderHolds)
+	run("EndedRequestKeepsItsResult", endedRequestKeepsItsResult)
+	run("RequestsSurviveTheCollector", requestsSurviveTheCollector)
+
+	runInEachPlace("BcastFromEveryRoot", bcastFromEveryRoot)
+	runInEachPlace("AllgatherKeepsRankOrder", allgatherKeepsRankOrder)
+	runInEachPlace("AllreduceMatchesGo", allreduceMatchesGo)
+	run("TextsKeepTheirLengths", textsKeepTheirLengths)
+	run("BarrierHoldsBackEarlyRanks", barrierHoldsBackEarlyRanks)
+	run("AgreeSpreadsTheFirstFailure", agreeSpreadsTheFirstFailure)
+
+	run("DupKeepsMessagesApart", dupKeepsMessagesApart)
+	run("CartNeighboursAnswerEachOther", cartNeighboursAnswerEachOther)
+	run("BadArgumentsAreErrors", badArgumentsAreErrors)
+	run("ClosedThingsAreErrors", closedThingsAreErrors)
+
+	run("ReceiveSparesAQueuedReader", receiveSparesAQueuedReader)
+	run("KernelSeesWhatWasReceived", kernelSeesWhatWasReceived)
+	run("SendWaitsForThePackAlone", sendWaitsForThePackAlone)
+	run("OnlyStagingAndReductionsCopy", onlyStagingAndReductionsCopy)
+	run("PendingReceiveExcludesOverlaps", pendingReceiveExcludesOverlaps)
+	run("PendingSendExcludesWritersAlone", pendingSendExcludesWritersAlone)
+	run("GoroutinesMayChangeThreads", goroutinesMayChangeThreads)
+}
