@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"reflect"
-	"regexp"
 	"strconv"
 	"unsafe"
 
@@ -14,11 +13,16 @@ import (
 	"github.com/halogo/halogo/internal/track"
 )
 
-// Arg is memory passed to a kernel, with what the kernel does to it.
+// Arg is a kernel's argument from [In], [Out] or [Live].
 type Arg struct {
 	view   track.View
 	writes bool
+	live   reflect.Value // the variable of Live
 }
+
+// Live passes the value that *p has at each launch, those of a graph too. A
+// graph keeps any other argument as it was in the capture.
+func Live[T any](p *T) Arg { return Arg{live: reflect.ValueOf(p).Elem()} }
 
 // In passes memory that the kernel only reads.
 func In[T any](m Memory[T]) Arg { return argument(m, false) }
@@ -31,7 +35,7 @@ func argument[T any](m Memory[T], writes bool) Arg {
 		return Arg{}
 	}
 	var zero T
-	return Arg{m.typed(zero), writes}
+	return Arg{view: m.typed(zero), writes: writes}
 }
 
 // param is a kernel's parameter. For a pointer, class and size are those of its target.
@@ -39,17 +43,15 @@ type param struct {
 	class   elem.Class
 	size    int
 	pointer bool
-	offset  int // in Kernel.values
+	untyped bool // only the size is known, as in a module that halogo did not compile
+	offset  int  // in Kernel.values
 }
 
-var signatureCode = regexp.MustCompile(`Li(\d+)E`)
-
-// parseSignature reads the integers that csrc/kernels/signature.h puts in a linker name.
-func parseSignature(symbol string) []param {
-	var params []param
-	for _, m := range signatureCode.FindAllStringSubmatch(symbol, -1) {
-		code, _ := strconv.Atoi(m[1]) // digits alone
-		params = append(params, param{class: elem.Class(code & 7), pointer: code&8 != 0, size: code >> 4})
+// paramsOf decodes a signature of package nvrtc, which csrc/kernels/signature.h defines.
+func paramsOf(signature []int) []param {
+	params := make([]param, len(signature))
+	for i, code := range signature {
+		params[i] = param{class: elem.Class(code & 7), pointer: code&8 != 0, size: code >> 4}
 	}
 	return params
 }
@@ -64,6 +66,8 @@ func (p param) width() int {
 func (p param) String() string {
 	name := [...]string{"struct", "int", "uint", "float", "bool"}[p.class]
 	switch {
+	case p.untyped:
+		return fmt.Sprintf("value of %d bytes", p.size)
 	case p.class == elem.Other && p.pointer:
 		return "pointer"
 	case p.class == elem.Other:
@@ -79,9 +83,15 @@ func (p param) String() string {
 
 // store writes arg to dst as the kernel expects it. It keeps arg from escaping, so that a launch allocates nothing.
 func (p param) store(dst []byte, arg any, d *track.Device) error {
-	if a, ok := arg.(Arg); ok {
+	if a, ok := arg.(Arg); ok && a.live.IsValid() {
+		return p.storeValue(dst, a.live.Interface())
+	} else if ok {
 		return p.storeMemory(dst, a, d)
 	}
+	return p.storeValue(dst, arg)
+}
+
+func (p param) storeValue(dst []byte, arg any) error {
 	t := reflect.TypeOf(arg)
 	switch {
 	case t == nil:
@@ -89,13 +99,16 @@ func (p param) store(dst []byte, arg any, d *track.Device) error {
 	case p.pointer:
 		return fmt.Errorf("the kernel takes a %v: pass cuda.In or cuda.Out of a buffer, not %v", p, t)
 	}
-	if p.class == elem.Other && elem.ClassOf(t.Kind()) == elem.Other && int(t.Size()) == p.size {
+	if p.class == elem.Other && (p.untyped || elem.ClassOf(t.Kind()) == elem.Other) && int(t.Size()) == p.size {
 		if err := elem.Check(t); err != nil {
 			return err
 		}
 		// An interface holds a value without pointers by its address, in its second word.
 		copy(dst, unsafe.Slice((*byte)((*[2]unsafe.Pointer)(unsafe.Pointer(&arg))[1]), p.size))
 		return nil
+	}
+	if p.untyped {
+		return fmt.Errorf("the kernel takes a %v, not %v: convert it to the exact type", p, t)
 	}
 	bits, err := p.number(reflect.ValueOf(arg), t)
 	var word [8]byte
@@ -109,9 +122,9 @@ func (p param) storeMemory(dst []byte, a Arg, d *track.Device) error {
 	switch {
 	case v.Allocation == nil:
 		return errNoMemory
-	case !p.pointer || !p.pointsTo(v.Elem):
+	case !p.pointer && (!p.untyped || p.size != 8) || !p.pointsTo(v.Elem):
 		return fmt.Errorf("the kernel takes a %v, not a buffer of %v", p, v.Elem)
-	case v.Allocation.Kind == track.DeviceMemory && v.Allocation.Device != d:
+	case v.Allocation.OnDevice() && v.Allocation.Device != d:
 		return errors.New("the buffer is on another device")
 	}
 	binary.LittleEndian.PutUint64(dst, uint64(v.Address()))

@@ -3,6 +3,7 @@ package cuda
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/halogo/halogo/internal/track"
 )
@@ -11,15 +12,35 @@ import (
 // struct of them.
 type Buffer[T any] struct {
 	handle
-	isSlice bool
+	owner owner
 }
 
+// AllocOption changes what [Alloc] returns.
+type AllocOption int
+
+const (
+	// Uninitialized skips the zeroing.
+	Uninitialized AllocOption = iota + 1
+	// Pooled takes the memory from the stream-ordered pool, which suits short-lived
+	// buffers: neither Alloc nor Close makes the host wait. Close queues the return
+	// on the stream of the Alloc. MPI always stages such memory.
+	Pooled
+)
+
 // Alloc returns a buffer of n elements on the stream's device, zeroed there.
-func Alloc[T any](s *Stream, n int) (*Buffer[T], error) {
-	if s == nil {
+func Alloc[T any](s *Stream, n int, options ...AllocOption) (*Buffer[T], error) {
+	switch {
+	case s == nil:
 		return nil, wrap("Alloc", errNoStream)
+	case s.t.Capturing():
+		return nil, fmt.Errorf("cuda.Alloc: %w; allocate before it", ErrCapturing)
 	}
-	v, err := allocate[T](s.device, track.DeviceMemory, n)
+	v, err := allocate[T](n, func(bytes int) (*track.Allocation, error) {
+		if slices.Contains(options, Pooled) {
+			return s.t.AllocatePooled(bytes)
+		}
+		return s.device.t.Allocate(track.DeviceMemory, bytes)
+	})
 	if errors.Is(err, ErrOutOfMemory) {
 		if free, e := s.device.FreeBytes(); e == nil {
 			err = fmt.Errorf("%w; %d of the %d bytes of %s are free", err, free, s.device.props.MemoryBytes, s.device.props.Name)
@@ -28,17 +49,22 @@ func Alloc[T any](s *Stream, n int) (*Buffer[T], error) {
 	if err != nil {
 		return nil, wrap("Alloc", err)
 	}
-	d := s.device.t
-	err = s.t.Enqueue([]track.Use{{Span: v.Span, Writes: true}}, func() error {
-		if n == 0 {
-			return nil
-		}
-		return d.Lib.Check("cuMemsetD8Async", d.Lib.MemsetD8Async(d.Ctx, v.Address(), 0, uint64(v.Length), s.t.Handle))
-	})
-	if err != nil {
+	first := v.Span
+	if slices.Contains(options, Uninitialized) {
+		first.Length = 0
+	}
+	if err := s.t.Zero(first); err != nil {
 		return nil, wrap("Alloc", errors.Join(err, v.Allocation.Free()))
 	}
 	return &Buffer[T]{handle: track.Hide(v)}, nil
+}
+
+// Zero queues the clearing of the buffer.
+func (b *Buffer[T]) Zero(s *Stream) error {
+	if err := usable(s, b.span(), b.Len()); err != nil {
+		return wrap("Buffer.Zero", err)
+	}
+	return wrap("Buffer.Zero", s.t.Zero(b.span().Span))
 }
 
 func (b *Buffer[T]) typed(T) track.View { return b.span() }
@@ -59,7 +85,7 @@ func (b *Buffer[T]) Slice(lo, hi int) (*Buffer[T], error) {
 	if err != nil {
 		return nil, wrap("Buffer.Slice", err)
 	}
-	return &Buffer[T]{handle: track.Hide(v), isSlice: true}, nil
+	return &Buffer[T]{handle: track.Hide(v), owner: ownedByParent}, nil
 }
 
 // Upload copies src, of the same length, into b and waits for the stream. To
@@ -73,5 +99,10 @@ func (b *Buffer[T]) Download(s *Stream, dst []T) error {
 	return wrap("Buffer.Download", transfer(s, b.span(), dst, false))
 }
 
-// Close waits for the buffer's last use and frees it.
-func (b *Buffer[T]) Close() error { return wrap("Buffer.Close", free(b.span(), b != nil && b.isSlice)) }
+// Close waits for the buffer's last use and frees it. If a graph uses it, that happens when the graph is closed.
+func (b *Buffer[T]) Close() error {
+	if b == nil {
+		return wrap("Buffer.Close", errNoMemory)
+	}
+	return wrap("Buffer.Close", free(b.span(), b.owner))
+}

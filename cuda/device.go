@@ -3,7 +3,9 @@ package cuda
 import (
 	"errors"
 	"fmt"
+	"os"
 	"sync"
+	"sync/atomic"
 
 	"github.com/halogo/halogo/internal/cu"
 	"github.com/halogo/halogo/internal/dl"
@@ -19,6 +21,8 @@ type Properties struct {
 	Arch            string // such as "sm_90"
 	Multiprocessors int
 	MemoryBytes     int64
+	CacheBytes      int  // of the second level
+	SharedBytes     int  // the most shared memory that one block can have
 	Simulated       bool // it is the simulator of package cudatest
 }
 
@@ -50,10 +54,10 @@ func describe(lib *cu.Lib, index int) (p Properties, handle int32, err error) {
 		return p, 0, err
 	}
 	var (
-		name                   [256]byte
-		uuid                   cu.UUID
-		memory                 uint64
-		major, minor, multiple int32
+		name                                  [256]byte
+		uuid                                  cu.UUID
+		memory                                uint64
+		major, minor, multiple, cache, shared int32
 	)
 	attribute := func(value *int32, which int32) error {
 		return lib.Check("cuDeviceGetAttribute", lib.DeviceGetAttribute(value, which, handle))
@@ -64,20 +68,24 @@ func describe(lib *cu.Lib, index int) (p Properties, handle int32, err error) {
 		lib.Check("cuDeviceTotalMem", lib.DeviceTotalMem(&memory, handle)),
 		attribute(&major, cu.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
 		attribute(&minor, cu.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+		attribute(&cache, cu.CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
+		attribute(&shared, cu.CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
 		attribute(&multiple, cu.CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
 	)
 	u := uuid.Bytes
 	return Properties{
 		Index: index, Name: dl.Text(name[:]), UUID: fmt.Sprintf("GPU-%x-%x-%x-%x-%x", u[:4], u[4:6], u[6:8], u[8:10], u[10:]),
 		Arch: fmt.Sprintf("sm_%d%d", major, minor), Multiprocessors: int(multiple), MemoryBytes: int64(memory),
-		Simulated: lib.Simulated(),
+		CacheBytes: int(cache), SharedBytes: int(shared), Simulated: lib.Simulated(),
 	}, handle, err
 }
 
 // Device is a GPU with its primary context, which lasts as long as the process.
 type Device struct {
-	t     *track.Device
-	props Properties
+	t           *track.Device
+	props       Properties
+	handle      int32
+	synchronous atomic.Bool
 }
 
 var opened = struct {
@@ -85,7 +93,20 @@ var opened = struct {
 	devices map[int]*Device
 }{devices: map[int]*Device{}}
 
-func init() { track.DeviceOf = func(d any) *track.Device { return d.(*Device).t } }
+func init() {
+	track.DeviceOf = func(d any) *track.Device {
+		if d := d.(*Device); d != nil {
+			return d.t
+		}
+		return nil
+	}
+	track.StreamOf = func(s any) *track.Stream {
+		if s := s.(*Stream); s != nil {
+			return s.t
+		}
+		return nil
+	}
+}
 
 // Open returns the visible GPU with the given index, creating its context on
 // the first call. Every call with one index returns the same Device.
@@ -116,7 +137,8 @@ func Open(index int) (*Device, error) {
 	}
 	major, _ := lib.Version()
 	rtc.LimitTo(major)
-	d := &Device{t: &track.Device{Lib: lib, Ctx: lib.Context(ctx)}, props: props}
+	d := &Device{t: &track.Device{Lib: lib, Ctx: lib.Context(ctx), Ordinal: index}, props: props, handle: handle}
+	d.SetSynchronous(false)
 	opened.devices[index] = d
 	return d, nil
 }
@@ -124,16 +146,54 @@ func Open(index int) (*Device, error) {
 // Properties describes the device.
 func (d *Device) Properties() Properties { return d.props }
 
-// FreeBytes returns how much of the device's memory no process has taken.
+// Attribute returns any CUdevice_attribute, by its number in cuda.h.
+func (d *Device) Attribute(number int) (int, error) {
+	var value int32
+	err := d.t.Check("cuDeviceGetAttribute", d.t.Lib.DeviceGetAttribute(&value, int32(number), d.handle))
+	return int(value), wrap("Device.Attribute", err)
+}
+
+// SetSynchronous makes every launch wait for its kernel, so that a fault is
+// returned by the launch that caused it. HALOGO_CUDA_SYNC=1 does so whatever the code says.
+func (d *Device) SetSynchronous(on bool) {
+	d.synchronous.Store(on || os.Getenv("HALOGO_CUDA_SYNC") == "1")
+}
+
+// EnablePeer lets copies between d and peer take the direct link, and reports
+// whether there is one. [Copy] works between any two devices regardless, through the host if need be.
+func (d *Device) EnablePeer(peer *Device) (bool, error) {
+	if peer == nil {
+		return false, wrap("Device.EnablePeer", errNoDevice)
+	}
+	lib := d.t.Lib
+	for _, pair := range [][2]*Device{{d, peer}, {peer, d}} {
+		var can int32
+		if err := d.t.Check("cuDeviceCanAccessPeer", lib.DeviceCanAccessPeer(&can, pair[0].handle, pair[1].handle)); err != nil || can == 0 {
+			return false, wrap("Device.EnablePeer", err)
+		}
+		if code := lib.CtxEnablePeerAccess(pair[0].t.Ctx, pair[1].t.Ctx.Handle, 0); code != 0 && code != cu.CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED {
+			return false, wrap("Device.EnablePeer", d.t.Check("cuCtxEnablePeerAccess", code))
+		}
+	}
+	return true, nil
+}
+
+var errNoDevice = errors.New("the device is nil, as a job's is when it has no GPU")
+
+// FreeBytes returns how much of the device's memory no process has taken. The pool gives up its idle memory first.
 func (d *Device) FreeBytes() (int64, error) {
+	if err := d.t.TrimPool(); err != nil {
+		return 0, err
+	}
 	var free, total uint64
-	err := d.t.Lib.Check("cuMemGetInfo", d.t.Lib.MemGetInfo(d.t.Ctx, &free, &total))
+	err := d.t.Check("cuMemGetInfo", d.t.Lib.MemGetInfo(d.t.Ctx, &free, &total))
 	return int64(free), err
 }
 
 // Counters says what this process has asked of a device through halogo.
 type Counters struct {
-	Launches                 int64 // kernels
+	Launches                 int64 // kernels, those of replays too
+	Replays                  int64 // launches of graphs
 	Uploads, UploadBytes     int64 // copies from the host
 	Downloads, DownloadBytes int64 // copies to the host
 	HostWaits                int64 // times that the host waited for the device
@@ -145,9 +205,9 @@ type Counters struct {
 func (d *Device) Counters() Counters {
 	t := d.t
 	c := Counters{
-		Launches: t.Launches.Load(), HostWaits: t.HostWaits.Load(), StreamWaits: t.StreamWaits.Load(),
-		Uploads: t.Uploads.Copies.Load(), UploadBytes: t.Uploads.Bytes.Load(),
-		Downloads: t.Downloads.Copies.Load(), DownloadBytes: t.Downloads.Bytes.Load(),
+		Launches: t.Tally.Launches.Load(), Replays: t.Replays.Load(), HostWaits: t.HostWaits.Load(), StreamWaits: t.StreamWaits.Load(),
+		Uploads: t.Tally.Uploads.Load(), UploadBytes: t.Tally.UploadBytes.Load(),
+		Downloads: t.Tally.Downloads.Load(), DownloadBytes: t.Tally.DownloadBytes.Load(),
 	}
 	c.Bytes, c.PeakBytes = t.Usage()
 	return c

@@ -20,6 +20,12 @@ var (
 	// ErrBusy means that a pending MPI request or an open host view holds the
 	// bytes, and that one of the two uses writes.
 	ErrBusy = track.ErrBusy
+	// ErrCapturing means that a capture was asked for what only running work can
+	// give: a wait, an allocation, or the host's view of memory that it uses.
+	ErrCapturing = track.ErrCapturing
+	// ErrFault means that a kernel faulted. It surfaces in a later call, names the
+	// kernels that may have caused it, and makes the device unusable for this process.
+	ErrFault = cu.ErrFault
 )
 
 // Error is a failed driver call. Its fields are Call, Code (the CUresult), Name and Text.

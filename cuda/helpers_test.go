@@ -53,6 +53,18 @@ func newRig(t *testing.T) rig {
 	return rig{t, cudatest.Stream(t)}
 }
 
+// traces runs f, with the rigs' streams called a, b, c, and compares what it asks of the device.
+func traces(t *testing.T, rigs []rig, f func(), want ...string) {
+	t.Helper()
+	names := map[*cuda.Stream]string{}
+	for i, r := range rigs {
+		names[r.s] = string(rune('a' + i))
+	}
+	if got := cudatest.Trace(names, f); !slices.Equal(got, want) {
+		t.Errorf("the trace is %q, want %q", got, want)
+	}
+}
+
 // closing closes c when the test ends, unless the test has.
 func closing[C interface{ Close() error }](t *testing.T, c C) C {
 	t.Cleanup(func() { _ = c.Close() })

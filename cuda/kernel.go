@@ -3,40 +3,13 @@ package cuda
 import (
 	"errors"
 	"fmt"
-	"math"
+	"sync"
 	"unsafe"
 
+	"github.com/halogo/halogo/internal/cu"
 	"github.com/halogo/halogo/internal/dl"
 	"github.com/halogo/halogo/internal/track"
 )
-
-// Dim is the extent of a grid or a block. A Y or Z of zero counts as one.
-type Dim struct{ X, Y, Z int }
-
-// Shape says how many threads a launch has. A grid whose X is zero launches nothing.
-type Shape struct{ Grid, Block Dim }
-
-// Over returns a shape with at least n threads along x. The kernel must ignore those from n on.
-func Over(n int) Shape {
-	const block = 256
-	if n <= 0 {
-		return Shape{Grid: Dim{X: n}, Block: Dim{X: block}}
-	}
-	return Shape{Grid: Dim{X: (n-1)/block + 1}, Block: Dim{X: block}}
-}
-
-func (s Shape) check() error {
-	g, b := s.Grid, s.Block
-	switch {
-	case min(g.X, g.Y, g.Z, b.X-1, b.Y, b.Z) < 0:
-		return fmt.Errorf("shape %v has a negative extent or an empty block", s)
-	case g.X > math.MaxInt32 || max(g.Y, g.Z) > math.MaxUint16:
-		return fmt.Errorf("grid %v exceeds 2^31-1 by 65535 by 65535 blocks", g)
-	case max(b.X, b.Y) > 1024 || b.Z > 64 || b.X*max(b.Y, 1)*max(b.Z, 1) > 1024:
-		return fmt.Errorf("block %v exceeds 1024 threads, or 64 along z", b)
-	}
-	return nil
-}
 
 // Kernel is a __global__ function of a [Module].
 type Kernel struct {
@@ -45,25 +18,42 @@ type Kernel struct {
 	function uintptr
 	params   []param
 
-	// The driver reads arguments through pointers, so they are laid out in C
-	// memory. The module's lock guards it, as every launch holds that.
-	values   []byte
-	pointers []uintptr
+	mu            sync.Mutex
+	block         argBlock
+	sharedAllowed int
 }
 
-func newKernel(m *Module, name string, function uintptr, params []param) *Kernel {
-	k := &Kernel{module: m, name: name, function: function, params: params}
+// argBlock is a launch's arguments in C memory, where the driver reads them through an array of pointers.
+type argBlock struct {
+	values   []byte
+	pointers *uintptr
+}
+
+func newArgBlock(params []param) argBlock {
 	size := 0
-	for i := range params {
-		params[i].offset = size
-		size += (params[i].width() + 15) &^ 15
+	if n := len(params); n > 0 {
+		size = params[n-1].end()
 	}
-	k.values = unsafe.Slice((*byte)(dl.Alloc(size+1)), size+1)
-	for _, p := range params {
-		k.pointers = append(k.pointers, uintptr(unsafe.Pointer(&k.values[p.offset])))
+	memory := dl.Alloc(size + 8*(len(params)+1))
+	pointers := unsafe.Slice((*uintptr)(unsafe.Add(memory, size)), len(params)+1)
+	for i, p := range params {
+		pointers[i] = uintptr(memory) + uintptr(p.offset)
 	}
-	k.pointers = append(k.pointers, 0)
-	return k
+	return argBlock{unsafe.Slice((*byte)(memory), size+1)[:size], &pointers[0]}
+}
+
+func (b argBlock) of(p param) []byte { return b.values[p.offset:][:p.width()] }
+
+func (b argBlock) free() { dl.Free(unsafe.Pointer(unsafe.SliceData(b.values))) }
+
+// end is where the next parameter starts.
+func (p param) end() int { return p.offset + (p.width()+15)&^15 }
+
+func newKernel(m *Module, name string, function uintptr, params []param) *Kernel {
+	for i := 1; i < len(params); i++ {
+		params[i].offset = params[i-1].end()
+	}
+	return &Kernel{module: m, name: name, function: function, params: params, block: newArgBlock(params)}
 }
 
 // Launch queues the kernel. Each argument is checked against the kernel's own
@@ -71,8 +61,23 @@ func newKernel(m *Module, name string, function uintptr, params []param) *Kernel
 // number takes any Go number that it can hold, though a float never becomes an
 // integer. A struct takes a Go struct or array of the same size and layout.
 func (k *Kernel) Launch(s *Stream, shape Shape, args ...any) error {
-	if err := k.launch(s, shape, args); err != nil {
+	if k == nil {
+		return errors.New("cuda.Kernel.Launch: the kernel is nil")
+	}
+	err := k.launch(s, shape, args)
+	if err == nil {
+		err = s.settle()
+	}
+	if err != nil {
 		return fmt.Errorf("cuda: launching %s: %w", k.name, err)
+	}
+	return nil
+}
+
+// settle waits for the stream if the device is set to be synchronous.
+func (s *Stream) settle() error {
+	if s.device.synchronous.Load() && !s.t.Capturing() {
+		return s.t.Sync()
 	}
 	return nil
 }
@@ -90,31 +95,49 @@ func (k *Kernel) launch(s *Stream, shape Shape, args []any) error {
 		return err
 	}
 	var room [12]track.Use
-	uses := append(room[:0], track.Use{Span: k.module.life.Whole()})
+	uses := append(room[:0], track.Use{Span: k.module.life.Whole(), Writes: k.module.hasState.Load()})
 	for _, arg := range args {
 		if a, ok := arg.(Arg); ok && a.view.Allocation != nil {
 			uses = append(uses, track.Use{Span: a.view.Span, Writes: a.writes})
 		}
 	}
+
+	k.mu.Lock()
+	defer k.mu.Unlock()
 	d := s.device.t
 	return s.t.Enqueue(uses, func() error {
 		for i, p := range k.params {
-			if err := p.store(k.values[p.offset:][:p.width()], args[i], d); err != nil {
+			if err := p.store(k.block.of(p), args[i], d); err != nil {
 				return fmt.Errorf("argument %d: %w", i+1, err)
 			}
 		}
-		if shape.Grid.X == 0 {
-			return nil
+		if err := k.allowShared(shape.SharedBytes); err != nil || shape.Grid.X == 0 {
+			return err
 		}
 		if d.Lib.Simulated() {
 			declare(s.t, uses[1:])
 		}
-		d.Launches.Add(1)
-		g, b := shape.Grid, shape.Block
-		return d.Lib.Check("cuLaunchKernel", d.Lib.LaunchKernel(d.Ctx, k.function,
-			uint32(g.X), uint32(max(g.Y, 1)), uint32(max(g.Z, 1)), uint32(b.X), uint32(max(b.Y, 1)), uint32(max(b.Z, 1)),
-			0, s.t.Handle, &k.pointers[0], nil))
+		n := k.node(shape)
+		code := d.Lib.LaunchKernel(d.Ctx, n.Func, n.GridDimX, n.GridDimY, n.GridDimZ, n.BlockDimX, n.BlockDimY, n.BlockDimZ,
+			n.SharedMemBytes, s.t.Handle, k.block.pointers, nil)
+		if code != 0 {
+			return d.Check("cuLaunchKernel", code)
+		}
+		if s.t.NoteLaunch(k.name); s.graph != nil {
+			return s.graph.noteLive(s, k, n, args)
+		}
+		return nil
 	})
+}
+
+// node describes a launch, but for its arguments, as the driver does.
+func (k *Kernel) node(s Shape) cu.KernelNode {
+	g, b := s.Grid, s.Block
+	return cu.KernelNode{
+		Func: k.function, SharedMemBytes: uint32(s.SharedBytes),
+		GridDimX: uint32(g.X), GridDimY: uint32(max(g.Y, 1)), GridDimZ: uint32(max(g.Z, 1)),
+		BlockDimX: uint32(b.X), BlockDimY: uint32(max(b.Y, 1)), BlockDimZ: uint32(max(b.Z, 1)),
+	}
 }
 
 // declare tells the simulator the intents of the next launch, so that it can hold the kernel to them.

@@ -22,7 +22,17 @@ type handle = track.Handle
 
 var errNoMemory = errors.New("the buffer is nil or was not made by Alloc or AllocPinned")
 
-func allocate[T any](d *Device, kind track.Kind, n int) (track.View, error) {
+// owner says what closing memory does.
+type owner int
+
+const (
+	ownedHere owner = iota
+	ownedByParent
+	ownedElsewhere
+)
+
+// allocate gets room for n elements from a function that takes the bytes.
+func allocate[T any](n int, get func(bytes int) (*track.Allocation, error)) (track.View, error) {
 	t := reflect.TypeFor[T]()
 	if err := elem.Check(t); err != nil {
 		return track.View{}, err
@@ -33,10 +43,11 @@ func allocate[T any](d *Device, kind track.Kind, n int) (track.View, error) {
 	case n > math.MaxInt/size:
 		return track.View{}, fmt.Errorf("%w: %d elements of %v exceed the address space", ErrOutOfMemory, n, t)
 	default:
-		a, err := d.t.Allocate(kind, n*size)
+		a, err := get(n * size)
 		if err != nil {
 			return track.View{}, err
 		}
+		track.Opened(a, fmt.Sprintf("a %s of %d %v", a.Kind, n, t))
 		return track.View{Span: a.Whole(), Elem: t}, nil
 	}
 }
@@ -60,12 +71,14 @@ func slice(v track.View, lo, hi int) (track.View, error) {
 	return v, nil
 }
 
-func free(v track.View, isSlice bool) error {
+func free(v track.View, o owner) error {
 	switch {
 	case v.Allocation == nil:
 		return errNoMemory
-	case isSlice:
-		return errors.New("a slice owns no memory: close its parent")
+	case o == ownedByParent:
+		return errors.New("a slice or a module's variable owns no memory: close its parent")
+	case o == ownedElsewhere:
+		return v.Allocation.Close(func() error { return nil })
 	}
 	return v.Allocation.Free()
 }
@@ -83,7 +96,8 @@ func usable(s *Stream, v track.View, n int) error {
 	return nil
 }
 
-// Copy queues a copy of src to dst, which has the same length and does not overlap it.
+// Copy queues a copy of src to dst, which has the same length and does not
+// overlap it. Either may be on any device.
 func Copy[T any](s *Stream, dst, src Memory[T]) error {
 	if dst == nil || src == nil {
 		return wrap("Copy", errNoMemory)

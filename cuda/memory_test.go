@@ -1,7 +1,9 @@
 package cuda_test
 
 import (
+	"errors"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -49,6 +51,76 @@ func TestOutOfMemorySaysWhatWasAskedAndWhatIsFree(t *testing.T) {
 	must.Say(t, err, "1125899906842624 bytes", "are free")
 	must.Be(t, must.Err(cuda.Alloc[float64](r.s, math.MaxInt)), cuda.ErrOutOfMemory)
 	r.holds(r.buffer(), 0)
+}
+
+func TestPoolGivesBackWhatItTook(t *testing.T) {
+	s := cudatest.Stream(t)
+	const bytes = 256 << 20
+	before, held := must.Get(s.Device().FreeBytes()), s.Device().Counters().Bytes
+	must.OK(t, must.Get(cuda.Alloc[byte](s, bytes, cuda.Pooled, cuda.Uninitialized)).Close(), s.Sync())
+	if _, err := cuda.Alloc[byte](s, 1<<50, cuda.Pooled); !errors.Is(err, cuda.ErrOutOfMemory) || s.Device().Counters().Bytes != held {
+		t.Errorf("an impossible allocation gave %v, and %d bytes stay counted", err, s.Device().Counters().Bytes-held)
+	}
+	// Other processes may share a real GPU, and change its free memory.
+	if after := must.Get(s.Device().FreeBytes()); s.Device().Properties().Simulated && after != before {
+		t.Errorf("%d bytes were free, and now %d", before, after)
+	}
+}
+
+func TestStridedCopies(t *testing.T) {
+	s := cudatest.Stream(t)
+	random := rand.New(rand.NewPCG(1, 2))
+	for trial := range 60 {
+		axes := 1 + trial%3
+		var windows [2]cuda.Window[int16]
+		size, lengths := make([]int, axes), [2]int{1, 1}
+		for axis := range size {
+			size[axis] = random.IntN(6)
+			for w := range windows {
+				at := random.IntN(3)
+				windows[w].At, windows[w].Shape = append(windows[w].At, at), append(windows[w].Shape, at+size[axis]+1+random.IntN(2))
+				lengths[w] *= windows[w].Shape[axis]
+			}
+		}
+		src, want := make([]int16, lengths[1]), make([]int16, lengths[0])
+		for i := range src {
+			src[i] = int16(i + 1)
+		}
+		var walk func(axis, to, from int)
+		walk = func(axis, to, from int) {
+			if axis == axes {
+				want[to] = src[from]
+				return
+			}
+			for i := range size[axis] {
+				walk(axis+1, to*windows[0].Shape[axis]+windows[0].At[axis]+i, from*windows[1].Shape[axis]+windows[1].At[axis]+i)
+			}
+		}
+		walk(0, 0, 0)
+
+		dst, host := must.Get(cuda.Alloc[int16](s, lengths[0])), must.Get(cuda.AllocPinned[int16](s.Device(), lengths[1]))
+		device := must.Get(cuda.Alloc[int16](s, lengths[1]))
+		must.OK(t, host.Write(func(v []int16) { copy(v, src) }), cuda.Copy(s, device, host))
+		windows[0].Memory, windows[1].Memory = dst, []cuda.Memory[int16]{host, device}[trial%2]
+		must.OK(t, cuda.CopyBox(s, windows[0], windows[1], size...))
+		if got := download(s, dst); !slices.Equal(got, want) {
+			t.Errorf("%v from %v to %v gave %v, want %v", size, windows[1], windows[0], got, want)
+		}
+		must.OK(t, dst.Close(), host.Close(), device.Close())
+	}
+
+	x := closing(t, must.Get(cuda.Alloc[int16](s, 6)))
+	at := func(index ...int) cuda.Window[int16] {
+		return cuda.Window[int16]{Memory: x, Shape: []int{2, 3}, At: index}
+	}
+	must.OK(t, x.Upload(s, []int16{1, 2, 3, 4, 5, 6}), cuda.CopyBox(s, at(0, 2), at(), 2, 1))
+	if got := download(s, x); !slices.Equal(got, []int16{1, 2, 1, 4, 5, 4}) {
+		t.Errorf("a column copied within its array gave %v", got)
+	}
+	must.Say(t, cuda.CopyBox(s, at(0, 1), at(), 2, 2), "overlap")
+	must.Say(t, cuda.CopyBox(s, at(0, 2), at(), 2, 2), "not within")
+	must.Say(t, cuda.CopyBox(s, at(), at(), 2), "axes")
+	must.Say(t, cuda.CopyBox(s, at(), cuda.Window[int16]{Memory: x, Shape: []int{1 << 40, 1 << 40}}, 1, 1), "do not hold")
 }
 
 func TestMisuseOfMemoryIsAnError(t *testing.T) {

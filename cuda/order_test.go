@@ -2,6 +2,7 @@ package cuda_test
 
 import (
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
 
@@ -12,11 +13,11 @@ import (
 func TestSameStreamWaitsForNothing(t *testing.T) {
 	r := newRig(t)
 	x, y, z := r.buffer(), r.buffer(), r.buffer()
-	r.waits(0, 0, func() {
+	traces(t, []rig{r}, func() {
 		r.fill(x, 2, slow)
 		must.OK(t, cuda.Copy(r.s, y, x))
 		r.add(z, y, 0)
-	})
+	}, "a: launch fill", "a: copy", "a: launch add")
 	r.holds(z, 2)
 }
 
@@ -24,10 +25,10 @@ func TestReaderOnAnotherStreamFollowsTheWriter(t *testing.T) {
 	a, b := newRig(t), newRig(t)
 	x, y := a.buffer(), a.buffer()
 	a.fill(x, 3, slow)
-	b.waits(0, 1, func() {
+	traces(t, []rig{a, b}, func() {
 		b.add(y, x, 0)
-		b.add(y, x, 0) // has waited already
-	})
+		b.add(y, x, 0)
+	}, "b: wait for a", "b: launch add", "b: launch add")
 	b.holds(y, 6)
 }
 
@@ -40,7 +41,7 @@ func TestWriterWaitsForTwoReadersOnTwoStreams(t *testing.T) {
 		a.add(ya, x, 2*slow)
 		b.add(yb, x, slow)
 	})
-	w.waits(0, 2, func() { w.fill(x, 9, 0) })
+	traces(t, []rig{a, b, w}, func() { w.fill(x, 9, 0) }, "c: wait for a", "c: wait for b", "c: launch fill")
 	w.holds(x, 9)
 	a.holds(ya, 1)
 	b.holds(yb, 1)
@@ -92,8 +93,51 @@ func TestFreeWaitsForTheLastUse(t *testing.T) {
 	x, y := r.buffer(), r.buffer()
 	r.fill(x, 7, 0)
 	r.add(y, x, slow)
-	r.waits(1, 0, func() { must.OK(t, x.Close()) })
+	traces(t, []rig{r}, func() { must.OK(t, x.Close()) }, "host: wait for a", "host: free")
 	r.holds(y, 7)
+}
+
+func TestPooledMemoryIsOrderedWithoutTheHost(t *testing.T) {
+	a, b := newRig(t), newRig(t)
+	y := a.buffer()
+	traces(t, []rig{a, b}, func() {
+		x := must.Get(cuda.Alloc[float64](a.s, n, cuda.Pooled, cuda.Uninitialized))
+		b.fill(x, 7, 0)
+		b.add(y, x, slow)
+		must.OK(t, x.Close())
+		next := must.Get(cuda.Alloc[float64](a.s, n, cuda.Pooled)) // likely the same bytes
+		must.OK(t, next.Close())
+	}, "b: wait for a", "b: launch fill", "b: launch add", "a: wait for b", "a: free", "a: zero", "a: free")
+	must.OK(t, a.s.Sync())
+	b.holds(y, 7)
+
+	orphan := must.Get(cuda.Alloc[float64](a.s, n, cuda.Pooled))
+	must.OK(t, a.s.Close())
+	b.add(y, orphan, slow)
+	traces(t, []rig{a, b}, func() { must.OK(t, orphan.Close()) }, "host: wait for b", "host: free")
+}
+
+func TestScalarPassedThroughTheHostWaitsOnTheCopysStream(t *testing.T) {
+	a, b := newRig(t), newRig(t)
+	scalar, y, p := must.Get(a.buffer().Slice(0, 1)), a.buffer(), must.Get(a.pinned().Slice(0, 1))
+	traces(t, []rig{a, b}, func() {
+		a.fill(scalar, 6, slow)
+		must.OK(t, cuda.Copy(b.s, p, scalar))
+		var value float64
+		must.OK(t, p.Read(func(values []float64) { value = values[0] }))
+		a.fill(y, value, 0)
+	}, "a: launch fill", "b: wait for a", "b: copy", "host: wait for b", "a: launch fill")
+	a.holds(y, 6)
+}
+
+func TestSliceMayChangeOnceUploadReturns(t *testing.T) {
+	r := newRig(t)
+	x, values := r.buffer(), slices.Repeat([]float64{3}, n)
+	r.fill(x, 1, slow)
+	must.OK(t, x.Upload(r.s, values))
+	clear(values)
+	runtime.GC()
+	r.holds(x, 3)
 }
 
 func TestClosedStreamLeavesItsResults(t *testing.T) {

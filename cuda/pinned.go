@@ -1,7 +1,6 @@
 package cuda
 
 import (
-	"errors"
 	"unsafe"
 
 	"github.com/halogo/halogo/internal/dl"
@@ -13,15 +12,15 @@ import (
 // [Pinned.Read] and [Pinned.Write].
 type Pinned[T any] struct {
 	handle
-	isSlice bool
+	owner owner
 }
 
 // AllocPinned returns n zeroed elements that every device can use.
 func AllocPinned[T any](d *Device, n int) (*Pinned[T], error) {
 	if d == nil {
-		return nil, wrap("AllocPinned", errors.New("the device is nil, as a job's is when it has no GPU"))
+		return nil, wrap("AllocPinned", errNoDevice)
 	}
-	v, err := allocate[T](d, track.PinnedMemory, n)
+	v, err := allocate[T](n, func(bytes int) (*track.Allocation, error) { return d.t.Allocate(track.PinnedMemory, bytes) })
 	if err != nil {
 		return nil, wrap("AllocPinned", err)
 	}
@@ -49,7 +48,7 @@ func (p *Pinned[T]) Slice(lo, hi int) (*Pinned[T], error) {
 	if err != nil {
 		return nil, wrap("Pinned.Slice", err)
 	}
-	return &Pinned[T]{handle: track.Hide(v), isSlice: true}, nil
+	return &Pinned[T]{handle: track.Hide(v), owner: ownedByParent}, nil
 }
 
 // Read waits for the last write and shows f the elements. f must not change or keep them.
@@ -75,5 +74,10 @@ func (p *Pinned[T]) visit(writes bool, f func([]T)) error {
 	return nil
 }
 
-// Close waits for the memory's last use and frees it.
-func (p *Pinned[T]) Close() error { return wrap("Pinned.Close", free(p.span(), p != nil && p.isSlice)) }
+// Close waits for the memory's last use and frees it. If a graph uses it, that happens when the graph is closed.
+func (p *Pinned[T]) Close() error {
+	if p == nil {
+		return wrap("Pinned.Close", errNoMemory)
+	}
+	return wrap("Pinned.Close", free(p.span(), p.owner))
+}

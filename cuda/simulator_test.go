@@ -1,8 +1,10 @@
 package cuda_test
 
 import (
+	"math"
 	"os"
 	"runtime/debug"
+	"slices"
 	"testing"
 
 	"github.com/halogo/halogo/cuda"
@@ -20,6 +22,9 @@ func TestSimulatorCatchesFaultyKernels(t *testing.T) {
 		"WriteToInput":  {"in[3] = 1;", "declared read-only"},
 		"WritePastEnd":  {"out[1000] = 1;", "outside an allocation"},
 		"WriteBefore":   {"out[-1] = 1;", "outside an allocation"},
+		"WildPointer":   {"out[-100000000000] = 1;", "not passed to it"},
+		"Misaligned":    {"*(double2*)(out + 1) = make_double2(1, 2);", "misaligned"},
+		"PastShared":    {"extern __shared__ double tile[]; tile[0] = 1;", "past the shared memory"},
 		"MixedBarriers": {"if (threadIdx.x == 0) __syncthreads(); else __syncwarp();", "deadlocked"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -32,6 +37,51 @@ func TestSimulatorCatchesFaultyKernels(t *testing.T) {
 			must.Say(t, r.s.Sync(), "faulty", c.want)
 		})
 	}
+}
+
+// The docs show this kernel.
+func TestSimulatorShowsAMissingBarrier(t *testing.T) {
+	if !onOwnSimulator(t) {
+		return
+	}
+	r := newRig(t)
+	for _, barrier := range []string{"", "__syncthreads();"} {
+		for _, other := range []string{"max(t - 1, 0)", "min(t + 1, 255)"} {
+			k := compile(t, "shift", `__global__ void shift(double* x) {
+				__shared__ double tile[256]; int t = threadIdx.x; tile[t] = 1; `+barrier+` x[t] = tile[`+other+`]; }`)
+			x := must.Get(r.buffer().Slice(0, 256))
+			for range 2 { // the second launch must not find the first one's values
+				must.OK(t, k.Launch(r.s, cuda.Over(256), cuda.Out(x)))
+			}
+			if wrong := slices.ContainsFunc(download(r.s, x), math.IsNaN); wrong != (barrier == "") {
+				t.Errorf("reading %s after %q: wrong is %v", other, barrier, wrong)
+			}
+		}
+	}
+}
+
+func TestSeveralDevices(t *testing.T) {
+	if !onOwnSimulator(t, sim.DevicesEnv+"=2") {
+		return
+	}
+	a := newRig(t)
+	other := must.Get(cuda.Open(1 - a.s.Device().Properties().Index))
+	b := rig{t, closing(t, must.Get(other.NewStream()))}
+	x, y := a.buffer(), b.buffer()
+	for range 2 {
+		a.fill(x, 5, slow)
+		must.OK(t, cuda.Copy(b.s, y, x))
+		a.fill(x, 6, 0)
+		must.OK(t, a.s.Sync())
+		b.holds(y, 5)
+		if !must.Get(other.EnablePeer(a.s.Device())) {
+			t.Error("the devices are no peers")
+		}
+	}
+	must.Say(t, common.fill.Launch(a.s, cuda.Over(n), cuda.Out(y), n, 1, 0), "another device")
+	must.Say(t, common.fill.Launch(b.s, cuda.Over(n), cuda.Out(y), n, 1, 0), "another device")
+	must.Say(t, must.Err(other.WrapStream(rawStream(a))), "primary context")
+	must.Say(t, must.Err(cuda.Wrap[float64](b.s, track.Reveal(x).Address(), n)), "not in the memory of device")
 }
 
 func TestSimulatorIsHostile(t *testing.T) {
@@ -57,11 +107,9 @@ func TestSimulatorIsHostile(t *testing.T) {
 	}
 
 	d := track.DeviceOf(r.s.Device())
-	raw := must.Get(d.Allocate(track.PinnedMemory, 8))
-	if fresh, _ := read(track.View{Span: raw.Whole()}); fresh == 0 || fresh < 0 || fresh > 0 {
+	if fresh := download(r.s, must.Get(cuda.Alloc[float64](r.s, 1, cuda.Uninitialized)))[0]; !math.IsNaN(fresh) {
 		t.Errorf("fresh memory holds %v, not NaN", fresh)
 	}
-	must.OK(t, raw.Free())
 	var free, total uint64
 	must.Say(t, d.Lib.Check("cuMemGetInfo", d.Lib.MemGetInfo(d.Lib.Context(0), &free, &total)), "no context")
 }

@@ -2,6 +2,8 @@
 package examples
 
 import (
+	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -9,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/halogo/halogo/cuda/cudatest"
 	"github.com/halogo/halogo/internal/mpirun"
 	"github.com/halogo/halogo/internal/must"
 	"github.com/halogo/halogo/internal/testenv"
@@ -33,6 +36,9 @@ func output(t *testing.T, cmd *exec.Cmd) string {
 }
 
 func build(t *testing.T, name string) string {
+	if dir := os.Getenv("HALOGO_TEST_EXAMPLES"); dir != "" {
+		return filepath.Join(dir, name)
+	}
 	needCheckout(t)
 	program := filepath.Join(t.TempDir(), name)
 	output(t, exec.Command("go", "build", "-o", program, "./"+name))
@@ -41,12 +47,28 @@ func build(t *testing.T, name string) string {
 
 func TestHeat(t *testing.T) {
 	// The mean of (1 + cos a + cos b + cos c)^100 / 4^100 over all angles, which is the Fourier solution.
-	const want = "0.000506\n"
+	const want = "rank 0: [0.000506]\n"
 	program := build(t, "heat")
 	for _, cmd := range []*exec.Cmd{exec.Command(program), mpirun.All(t)[0].Command(t, time.Minute, 3, program)} {
-		if got := output(t, cmd); got != want {
+		if got := output(t, cmd); !strings.Contains(got, want) {
 			t.Errorf("%v printed %q, want %q", cmd, got, want)
 		}
+	}
+}
+
+func TestGPUPrograms(t *testing.T) {
+	cudatest.Device(t) // leaves its choice in the environment
+	for name, want := range map[string]string{
+		"saxpy":    "y ends with [29991 29994 29997]",
+		"trisolve": "x = [1 2 3 4 5 6]",
+		"pipeline": "the squares of 1 to 10 add up to 385",
+		"graph":    fmt.Sprintf("x(1) = %.5f", (2*math.Sin(1)-math.Sin(2))/3),
+	} {
+		t.Run(name, func(t *testing.T) {
+			if got := output(t, exec.Command(build(t, name))); got != name+": "+want+"\n" {
+				t.Errorf("it printed %q, want %q", got, want)
+			}
+		})
 	}
 }
 

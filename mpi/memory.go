@@ -49,7 +49,7 @@ func memoryOf[B Buffer](buf B) (memory, error) {
 func (m memory) len() int { return m.Length / int(m.Elem.Size()) }
 
 func (m memory) onDevice() bool {
-	return m.Allocation != nil && m.Allocation.Kind == track.DeviceMemory
+	return m.Allocation != nil && m.Allocation.OnDevice()
 }
 
 // access is what MPI does to a buffer.
@@ -89,7 +89,7 @@ func (l *loan) begin(s *session, m memory, a access) error {
 	}
 	m.Allocation.MakeEager() // it is likely to be sent again, after more work has been queued behind its writer
 	lent := l.hold
-	if m.onDevice() && (a&computes != 0 || !s.direct(m.Allocation.Device)) {
+	if m.onDevice() && (a&computes != 0 || !m.Allocation.Plain || !s.direct(m.Allocation.Device)) {
 		err = l.beginStaging()
 		lent = l.stage
 	}

@@ -7,8 +7,9 @@
 // fd, exchanges those that it reads, every time.
 //
 // Every rank makes the same calls in the same order, except those described as
-// local. A constructor that fails on one rank returns the error on all. A grid,
-// with all that is on it, serves one goroutine at a time.
+// local. A constructor that fails on one rank returns the error on all. Goroutines
+// may step and gather different fields at once; a field, like a slice, must not be
+// shared without a lock, and constructors and files keep one order on all ranks.
 //
 // Data is created zeroed where it is computed on, and moves only in Fill, Set
 // and Gather.

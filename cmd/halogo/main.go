@@ -2,7 +2,6 @@
 package main
 
 import (
-	"fmt"
 	"os"
 
 	"github.com/halogo/halogo/cmd/halogo/internal/bench"
@@ -32,7 +31,7 @@ func main() {
 	case "bench":
 		bench.Main(args)
 	case "help", "-h", "-help", "--help":
-		fmt.Print(usage)
+		cli.Help(usage)
 	default:
 		cli.Fail(cli.Badf("there is no command %q; there are doctor, wave and bench", command))
 	}

@@ -23,12 +23,12 @@ import (
 func uniform(shape ...int) array { return newArray(shape, func(int) float64 { return 2000 }) }
 
 func TestDefaultsAndOutput(t *testing.T) {
-	model := writeModel(t, uniform(11, 7, 9), []float64{10, 20, 10}, "group/speed")
+	model := writeModel(t, uniform(11, 7, 9), []float64{10, 20, 10}, "group/a:b")
 	o := onCPU.succeed(t, "wave --order 2 --damping 3 --png shot.png --model "+model)
 	dt := 0.9 * 2 / (2000 * math.Sqrt(4/100.0+4/400.0+4/100.0))
 	steps := int(math.Ceil((0.2 + 2*80/2000.0) / dt))
 	want := map[string]any{
-		"model": model + ":group/speed", "spacing": []float64{10, 20, 10}, "order": []float64{2}, "dt": []float64{dt},
+		"model": model + ":group/a:b", "spacing": []float64{10, 20, 10}, "order": []float64{2}, "dt": []float64{dt},
 		"steps": []float64{float64(steps)}, "freq": []float64{10}, "source": []float64{50, 60, 20}, "receiver_depth": []float64{20},
 		"damping": []float64{3}, "free_surface": []float64{0}, "precision": []float64{32},
 	}
@@ -103,6 +103,7 @@ func TestBadInputGetsOneLineAndNoFile(t *testing.T) {
 		"wave --device tpu":                   {"auto, cpu or cuda"},
 		"wave --shape 5":                      {"2 or 3"},
 		"wave --spacing 1,2,3":                {"--spacing"},
+		"wave --spacing 1e30":                 {"1e12"},
 		"wave --spacing 0":                    {"positive"},
 		"wave --source 1":                     {"1 coordinate"},
 		"wave --source 5,-0.1":                {"outside the model"},
@@ -149,6 +150,7 @@ func TestMissingResourcesAreErrorsBeforeAnyWork(t *testing.T) {
 	}
 	refused(t, onCPU, "wave --shape 100000,2 --damping 0 --steps 2000000000", 1, "fewer --steps")
 	refused(t, setup{device: "cpu", env: []string{"HALOGO_HDF5_LIB=/absent.so"}}, "wave", 1, "HDF5", "HALOGO_HDF5_LIB")
+	refused(t, onCPU, "bench launch", 1, "needs a GPU")
 	refused(t, onSimulator(), "bench", 1, "no source of timings")
 }
 
@@ -171,15 +173,21 @@ func TestBenchReportsWhatItTimed(t *testing.T) {
 func TestDoctor(t *testing.T) {
 	t.Run("NothingInstalled", func(t *testing.T) {
 		var s setup
-		variables := []string{"HALOGO_CUDA_LIB", "HALOGO_NVRTC_LIB", "HALOGO_MPI_LIB", "HALOGO_HDF5_LIB"}
+		variables := []string{"HALOGO_CUDA_LIB", "HALOGO_NVRTC_LIB", "HALOGO_MPI_LIB", "HALOGO_HDF5_LIB", "HALOGO_NVTX_LIB"}
 		for _, v := range variables {
 			s.env = append(s.env, v+"=/absent.so")
 		}
 		out := s.succeed(t, "doctor").stdout
-		must.Say(t, fmt.Errorf("%s", out), append(variables, "GPUs\n  none", "0: ", "CPU", "staged")...)
+		must.Say(t, fmt.Errorf("%s", out), append(variables, "GPUs\n  none", "No job can start")...)
 		if n := strings.Count(out, "missing: "); n != len(variables) {
 			t.Errorf("%d libraries are missing in:\n%s", n, out)
 		}
+	})
+	t.Run("NoGPU", func(t *testing.T) {
+		s := onSimulator(sim.DevicesEnv + "=0")
+		must.Say(t, fmt.Errorf("%s", s.succeed(t, "doctor").stdout), "Libraries", "cuda was asked for")
+		s.device = "auto"
+		must.Say(t, fmt.Errorf("%s", s.succeed(t, "doctor").stdout), "GPUs\n  none", ", CPU (no CUDA GPU", "staged")
 	})
 	t.Run("RanksTakeTheirGPUs", func(t *testing.T) {
 		var report struct {

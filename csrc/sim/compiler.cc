@@ -39,6 +39,23 @@ fs::path own_folder() {
   return fs::path(info.dli_fname).parent_path();
 }
 
+// Turns each "extern __shared__ T name[];" into a reference to the program's dynamic shared memory.
+std::string with_dynamic_shared(std::string text) {
+  const char* space = " \t\r\n";
+  const std::string keyword = "extern", mark = "__shared__";
+  for (size_t at = 0; (at = text.find(keyword, at)) != text.npos; at++) {
+    size_t end = text.find(';', at), bracket = text.find('[', at), shared = text.find(mark, at);
+    if (end == text.npos || bracket > end || shared > bracket || text.find_first_of("{/\"", at) < end) continue;
+    size_t name_end = text.find_last_not_of(space, bracket - 1) + 1, name = text.find_last_of(" \t\r\n*", name_end - 1) + 1;
+    std::string type = text.substr(shared + mark.size(), name - shared - mark.size()), extents = text.substr(bracket, end - bracket);
+    text.replace(at, end - at, "[[maybe_unused]] auto& " + text.substr(name, name_end - name) + " = *(" + type + " (*)" + extents + ")halogo_sim_shared");
+  }
+  return text;
+}
+
+// Names of variables come with "&" in front, and those of kernels without.
+bool is_address(const std::string& expression) { return expression[0] == '&'; }
+
 bool run(std::vector<std::string> command, const fs::path& log) {
   std::vector<char*> argv;
   for (auto& word : command) argv.push_back(word.data());
@@ -63,9 +80,10 @@ bool find_symbols(Program& p, const std::string& object) {
     return false;
   }
   auto table = static_cast<Kernel*>(dlsym(loaded, "halogo_sim_kernels"));
-  for (const auto& kernel : p.kernels) {
+  auto addresses = static_cast<void**>(dlsym(loaded, "halogo_sim_addresses"));
+  for (const auto& name : p.kernels) {
     Dl_info info;
-    if (dladdr(table++->function, &info) && info.dli_sname) p.symbols[kernel] = info.dli_sname;
+    if (dladdr(is_address(name) ? *addresses++ : table++->function, &info) && info.dli_sname) p.symbols[name] = info.dli_sname;
   }
   dlclose(loaded);
   return true;
@@ -76,7 +94,7 @@ bool compile(Program& p, const fs::path& dir, const std::vector<std::string>& op
     fs::path path = dir / "include" / fs::path(name).relative_path();
     std::error_code ignored;  // the compiler reports a header that is missing
     fs::create_directories(path.parent_path(), ignored);
-    std::ofstream(path) << text;
+    std::ofstream(path) << with_dynamic_shared(text);
   }
   {
     std::ofstream main(dir / "main.cc");
@@ -86,10 +104,14 @@ bool compile(Program& p, const fs::path& dir, const std::vector<std::string>& op
         main << "#define " << o.substr(2, equals - 2) << " " << (equals == o.npos ? "1" : o.substr(equals + 1)) << "\n";
       if (o.rfind("-U", 0) == 0) main << "#undef " << o.substr(2) << "\n";
     }
-    main << "#line 1 " << fs::path(p.name) << "\n" << p.source << "\n#line 1 \"list of kernels\"\n";
+    main << "#line 1 " << fs::path(p.name) << "\n" << with_dynamic_shared(p.source) << "\n#line 1 \"list of kernels\"\n";
     main << "extern \"C\" { halogo_sim::Kernel halogo_sim_kernels[] = {\n";
-    for (const auto& kernel : p.kernels) main << "halogo_sim::Entry<&" << kernel << ">::kernel(),\n";
-    main << "{}}; }\n";
+    for (const auto& name : p.kernels)
+      if (!is_address(name)) main << "halogo_sim::Entry<&" << name << ">::kernel(),\n";
+    main << "{}};\nconst volatile void* halogo_sim_addresses[] = {\n";
+    for (const auto& name : p.kernels)
+      if (is_address(name)) main << name << ",\n";
+    main << "0}; }\n";
   }
   std::vector<std::string> command = {
       "c++", "-std=c++17", "-O1", "-w", "-shared", "-fPIC", "-Wl,-Bsymbolic", "-ffp-contract=off", "-fno-strict-aliasing",
@@ -100,6 +122,7 @@ bool compile(Program& p, const fs::path& dir, const std::vector<std::string>& op
 #endif
   for (const auto& o : options)  // the others tune code for a real GPU
     if (o.rfind("-I", 0) == 0) command.push_back(o);
+    else if (o.rfind("--include-path=", 0) == 0) command.push_back("-I" + o.substr(o.find('=') + 1));
   bool ok = run(command, dir / "log");
   p.log = read_file(dir / "log");
   if (!ok) return false;

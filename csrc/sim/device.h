@@ -11,13 +11,17 @@
 #define __noinline__
 #define __launch_bounds__(...)
 #define __align__(n) __attribute__((aligned(n)))
-#define __shared__ static  // blocks run one after another
+// Blocks run one after another, on one thread. As its thread-local data, the driver can find all of
+// a program's shared memory, and poison it.
+#define __shared__ thread_local
 
 typedef decltype(sizeof 0) size_t;
 typedef uint3 dim3;
 
 extern "C" {
 halogo_sim::Thread halogo_sim_thread;
+alignas(128) char halogo_sim_shared[halogo_sim::max_shared];
+thread_local char halogo_sim_static_shared;
 int printf(const char*, ...);
 }
 static const uint3 &threadIdx = halogo_sim_thread.thread, &blockIdx = halogo_sim_thread.block,
@@ -71,6 +75,7 @@ template <class T, class U, class V> T atomicCAS(T* p, U expected, V v) {
   if (old == T(expected)) *p = T(v);
   return old;
 }
+inline void __trap() { __builtin_trap(); }
 inline void __threadfence() {}
 inline void __syncthreads() { halogo_sim_thread.sync_block(); }
 inline long long clock64() {

@@ -35,10 +35,17 @@ const struct {
     {invalid_image, "CUDA_ERROR_INVALID_IMAGE", "not a program compiled for the simulator"},
     {invalid_context, "CUDA_ERROR_INVALID_CONTEXT", "no context is current on this thread"},
     {invalid_handle, "CUDA_ERROR_INVALID_HANDLE", "the handle is dead or of another context"},
+    {illegal_state, "CUDA_ERROR_ILLEGAL_STATE", "not valid in this state"},
     {not_found, "CUDA_ERROR_NOT_FOUND", "no such symbol"},
     {not_ready, "CUDA_ERROR_NOT_READY", "not finished"},
     {illegal_address, "CUDA_ERROR_ILLEGAL_ADDRESS", "illegal memory access"},
     {launch_failed, "CUDA_ERROR_LAUNCH_FAILED", "launch failure"},
+    {peer_access_already_enabled, "CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED", "peer access is on already"},
+    {capture_unsupported, "CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED", "not allowed while capturing"},
+    {capture_unjoined, "CUDA_ERROR_STREAM_CAPTURE_UNJOINED", "the capture has loose ends"},
+    {capture_isolation, "CUDA_ERROR_STREAM_CAPTURE_ISOLATION", "a wait crosses the capture's border"},
+    {captured_event, "CUDA_ERROR_CAPTURED_EVENT", "the event was recorded in a capture"},
+    {graph_update_failure, "CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE", "the graphs differ in structure"},
 };
 
 Result describe(int code, const char** name, const char** text) {
@@ -56,6 +63,8 @@ long setting(const char* variable, long otherwise) {
   const char* value = getenv(variable);
   return value && *value ? atol(value) : otherwise;
 }
+
+int ordinal(const Device* device) { return device - devices; }
 
 size_t memory_size() { return setting("HALOGO_SIM_MEMORY_MIB", 4096) << 20; }
 
@@ -125,6 +134,10 @@ Result cuDeviceGetUuid_v2(char* uuid, int device) {
 
 Result cuDeviceGetAttribute(int* value, int attribute, int device) {
   switch (attribute) {
+    case 1: *value = 1024; break;  // threads in a block
+    case 10: *value = 32; break;   // in a warp
+    case 38: *value = 1 << 20; break;  // second-level cache
+    case 97: *value = max_shared; break;
     case 16: *value = 2; break;  // multiprocessors
     case 75: *value = 9; break;  // compute capability 9.0
     case 76: *value = 0; break;
@@ -142,6 +155,19 @@ Result cuDevicePrimaryCtxRetain(Device** context, int device) {
   if (Result r = check_device(device)) return r;
   *context = &devices[device];
   return success;
+}
+
+Result cuDeviceCanAccessPeer(int* can, int device, int peer) {
+  *can = device != peer;
+  return check_device(device) ? invalid_device : check_device(peer);
+}
+
+Result cuCtxEnablePeerAccess(Device* peer, unsigned) {
+  HALOGO_SIM_ENTER(call);
+  if (peer == call.device) return invalid_device;
+  unsigned before = call.device->peers;
+  call.device->peers |= 1u << ordinal(peer);
+  return call.device->peers == before ? peer_access_already_enabled : success;
 }
 
 Result cuCtxSetCurrent(Device* context) {

@@ -1,11 +1,18 @@
 // Runs a grid. Each thread is a fiber that goes as far as it can, up to its end or a barrier, before
-// the next starts, so a missing barrier shows every time. Blocks run last to first, as no order is promised.
+// the next starts. Threads take turns in a scrambled order and blocks last to first, so a race shows every time.
 #undef _FORTIFY_SOURCE  // its longjmp refuses to change stacks
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 
 #include <algorithm>
+#include <cstring>
+#include <numeric>
+#include <random>
 
 #include "sim.h"
 
@@ -99,12 +106,12 @@ bool release_warp(Lane* lanes, int count) {
   return released;
 }
 
-bool run_block(std::vector<Lane>& lanes, Thread* state) {
+bool run_block(std::vector<Lane>& lanes, const std::vector<int>& order, Thread* state) {
   const uint3 dim = state->block_dim;
   const int count = lanes.size();
   std::fill(lanes.begin(), lanes.end(), Lane{});
   for (int left = count;;) {
-    for (int i = 0; i < count; i++) {
+    for (int i : order) {
       Lane& lane = lanes[i];
       if (lane.state != Lane::ready) continue;
       if (!lane.fiber) lane.fiber = take_fiber();
@@ -124,18 +131,85 @@ bool run_block(std::vector<Lane>& lanes, Thread* state) {
   }
 }
 
-}  // namespace
+// While a Trap lives, a crash on its thread ends the grid and not the process. Other threads keep Go's handlers.
+struct Trap {
+  static constexpr int signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGTRAP};
+  static inline struct sigaction saved[NSIG];
+  static inline pthread_t owner;
+  static inline volatile bool armed;
+  static inline jmp_buf escape;
 
-void run_grid(const std::string& name, const Kernel& k, Thread* state, uint3 grid, uint3 block, void** args) {
-  kernel = &k, arguments = args;
-  *state = {{}, {}, block, grid, sync_block, exchange};
-  std::vector<Lane> lanes(block.x * block.y * block.z);
+  static void handle(int signal, siginfo_t* info, void* context) {
+    if (armed && pthread_equal(pthread_self(), owner)) _longjmp(escape, signal);
+    if (saved[signal].sa_flags & SA_SIGINFO) return saved[signal].sa_sigaction(signal, info, context);
+    sigaction(signal, &saved[signal], nullptr);  // and the instruction faults again
+  }
+  Trap() {
+    struct sigaction action = {};
+    action.sa_sigaction = handle, action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
+    owner = pthread_self(), armed = true;
+    for (int s : signals) sigaction(s, &action, &saved[s]);
+  }
+  ~Trap() {
+    armed = false;
+    for (int s : signals) sigaction(s, &saved[s], nullptr);
+  }
+};
+
+// Returns this thread's copy of the program's thread-local data: its static shared memory.
+std::pair<void*, size_t> static_shared(void* object) {
+  std::pair<void*, size_t> found{dlsym(object, "halogo_sim_static_shared"), 0};  // which has the loader allocate it
+  auto visit = [](dl_phdr_info* info, size_t, void* data) {
+    auto& [address, size] = *static_cast<decltype(found)*>(data);
+    for (int i = 0; i < info->dlpi_phnum; i++) {
+      const auto& segment = info->dlpi_phdr[i];
+      if (segment.p_type == PT_TLS && uintptr_t(address) - uintptr_t(info->dlpi_tls_data) < segment.p_memsz)
+        return address = info->dlpi_tls_data, size = segment.p_memsz, 1;
+    }
+    return 0;
+  };
+  dl_iterate_phdr(visit, &found);
+  return found;
+}
+
+// Returns what went wrong, or null.
+const char* run_blocks(const Launch& launch, std::vector<Lane>& lanes, const std::vector<int>& order) {
+  const uint3 grid = launch.grid;
+  auto state = static_cast<Thread*>(dlsym(launch.object, "halogo_sim_thread"));
+  *state = {{}, {}, launch.block, grid, sync_block, exchange};
+  auto [fixed, fixed_size] = static_shared(launch.object);
+  auto dynamic = static_cast<char*>(dlsym(launch.object, "halogo_sim_shared"));
+  const size_t watched = std::min<size_t>(launch.shared + 256, max_shared);
   for (uint64_t b = uint64_t(grid.x) * grid.y * grid.z; b-- > 0;) {
     state->block = {unsigned(b % grid.x), unsigned(b / grid.x % grid.y), unsigned(b / grid.x / grid.y)};
-    if (!run_block(lanes, state)) {
-      fault(launch_failed, name + " deadlocked: its threads wait at different barriers");
-      return;
-    }
+    memset(fixed, 0xff, fixed_size);
+    memset(dynamic, 0xff, watched);
+    if (!run_block(lanes, order, state)) return " deadlocked: its threads wait at different barriers";
+    if (std::any_of(dynamic + launch.shared, dynamic + watched, [](char c) { return c != char(0xff); }))
+      return " wrote past the shared memory that its shape asks for";
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void run_grid(const Launch& launch) {
+  std::vector<void*> args;
+  for (auto& value : launch.values) args.push_back(const_cast<char*>(value.data()));
+  kernel = &launch.kernel, arguments = args.data();
+  std::vector<Lane> lanes(launch.block.x * launch.block.y * launch.block.z);
+  std::vector<int> order(lanes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::shuffle(order.begin(), order.end(), std::minstd_rand());
+
+  Trap trap;
+  switch (_setjmp(Trap::escape)) {
+    case 0:
+      if (const char* why = run_blocks(launch, lanes, order)) fault(launch_failed, "kernel " + launch.name + why);
+      break;
+    case SIGSEGV:
+    case SIGBUS: fault(illegal_address, "kernel " + launch.name + " touched memory that was not passed to it"); break;
+    default: fault(launch_failed, "kernel " + launch.name + " trapped, or made a misaligned access");
   }
 }
 

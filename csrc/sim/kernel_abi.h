@@ -14,6 +14,9 @@ struct Thread {
   unsigned long long (*exchange)(unsigned mask, unsigned long long value, int lane);
 };
 
+// A program's halogo_sim_shared has this many bytes, for extern __shared__.
+constexpr int max_shared = 227 << 10;
+
 // One entry of a program's table halogo_sim_kernels, which ends with a null function.
 struct Kernel {
   void* function;

@@ -90,11 +90,12 @@ void set_open(const std::vector<Range>& ranges, bool open) {
 Result enqueue(Call& call, void* handle, std::vector<Range> ranges, std::function<void()> work) {
   Stream* stream = find_stream(handle, call.device);
   if (!stream) return invalid_handle;
-  stream->queue.push_back([=] {
+  auto opened = [=] {
     set_open(ranges, true);
     work();
     set_open(ranges, false);
-  });
+  };
+  stream->submit({opened, {}});
   return success;
 }
 
@@ -164,6 +165,76 @@ Result cuMemcpyAsync(uintptr_t dst, uintptr_t src, size_t size, void* stream) {
   Range to, from;
   if (find_range(dst, size, true, &to) || find_range(src, size, false, &from)) return invalid_value;
   return enqueue(call, stream, {to, from}, [=, p = to.begin, q = from.begin] { memmove(p, q, size); });
+}
+
+struct Copy3D {
+  struct Side {
+    size_t x, y, z, level;
+    int type;
+    void* host;
+    char* device;
+    void* unused[2];
+    size_t pitch, height;
+  } from, to;
+  size_t width, height, depth;
+};
+
+Result cuMemcpy3DAsync_v2(const Copy3D* request, void* stream) {
+  HALOGO_SIM_ENTER(call);
+  const Copy3D c = *request;
+  auto row = [](const Copy3D::Side& s, size_t plane, size_t y) { return s.device + (plane * s.height + y) * s.pitch; };
+  std::vector<Range> ranges(2);
+  for (int i : {0, 1}) {
+    const auto& side = i ? c.to : c.from;
+    if (side.pitch < c.width || side.height < c.height || side.x || side.y || side.z) return invalid_value;
+    size_t size = row(side, c.depth - 1, c.height - 1) + c.width - side.device;
+    if (find_range(uintptr_t(side.device), size, i, &ranges[i])) return invalid_value;
+  }
+  return enqueue(call, stream, ranges, [=] {
+    for (size_t plane = 0; plane < c.depth; plane++)
+      for (size_t y = 0; y < c.height; y++) memmove(row(c.to, plane, y), row(c.from, plane, y), c.width);
+  });
+}
+
+Result cuPointerGetAttribute(void* value, int attribute, uintptr_t address) {
+  HALOGO_SIM_ENTER(call);
+  Range range;
+  if (find_range(address, 1, false, &range) || !range.block) return invalid_value;
+  const Block& b = *range.block;
+  switch (attribute) {
+    case 2: *static_cast<int*>(value) = b.device ? 2 : 1; break;  // memory type
+    case 9: *static_cast<int*>(value) = b.device ? ordinal(b.device) : 0; break;
+    case 11: *static_cast<char**>(value) = b.begin; break;
+    case 12: *static_cast<size_t*>(value) = b.size; break;
+    default: return invalid_value;
+  }
+  return success;
+}
+
+// A pool keeps nothing here. What is hostile about it is that memory is poisoned when its stream
+// gets to the allocation, and gone when it gets to the free.
+Result cuMemPoolCreate(Device** pool, const void*) {
+  HALOGO_SIM_ENTER(call);
+  *pool = call.device;
+  return success;
+}
+
+Result cuMemPoolSetAttribute(Device*, int, void*) { return success; }
+Result cuMemPoolTrimTo(Device*, size_t) { return success; }
+
+Result cuMemAllocFromPoolAsync(char** address, size_t size, Device* pool, void* stream) {
+  HALOGO_SIM_ENTER(call);
+  if (Result r = allocate(pool, size, address)) return r;
+  return enqueue(call, stream, {{blocks[*address], *address, size, true}}, [=, p = *address] { memset(p, poison, size); });
+}
+
+Result cuMemFreeAsync(char* address, void* handle) {
+  HALOGO_SIM_ENTER(call);
+  Stream* stream = find_stream(handle, call.device);
+  if (!stream) return invalid_handle;
+  if (!blocks.count(address)) return invalid_value;
+  stream->submit({[=] { release(address, true); }, {}});
+  return success;
 }
 
 }  // extern "C"

@@ -1,5 +1,6 @@
 // Modules and launches.
 #include <dlfcn.h>
+#include <link.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -20,6 +21,7 @@ struct Function {
   void* module;
   std::string name;
   Kernel kernel;
+  unsigned max_shared;
 };
 
 auto& modules = *new std::map<void*, std::shared_ptr<Module>>;
@@ -43,9 +45,14 @@ void* load_object(const char* bytes, size_t size) {
   return object;
 }
 
+void Launch::set_arguments(void** params) {
+  values.clear();
+  for (const unsigned* size = kernel.sizes; *size; size++) values.emplace_back(static_cast<char*>(*params++), *size);
+}
+
 extern "C" {
 
-Result cuModuleLoadData(void** handle, const char* bytes) {
+Result cuModuleLoadDataEx(void** handle, const char* bytes, unsigned, int*, void**) {
   HALOGO_SIM_ENTER(call);
   if (strncmp(bytes, image_magic, sizeof image_magic) != 0) return invalid_image;
   Image image;
@@ -76,11 +83,58 @@ Result cuModuleGetFunction(void** handle, void* module, const char* name) {
   void* address = dlsym(object, name);
   for (auto k = static_cast<Kernel*>(dlsym(object, "halogo_sim_kernels")); k->function; k++)
     if (k->function == address) {
-      auto function = new Function{module, name, *k};
+      auto function = new Function{module, name, *k, default_shared};
       functions[*handle = function].reset(function);
       return success;
     }
   return not_found;
+}
+
+Result cuModuleGetGlobal_v2(void** address, size_t* size, void* module, const char* name) {
+  HALOGO_SIM_ENTER(call);
+  auto found = modules.find(module);
+  if (found == modules.end()) return invalid_handle;
+  Dl_info info, own;
+  ElfW(Sym) * symbol;
+  dladdr(dlsym(found->second->object, "halogo_sim_kernels"), &own);
+  *address = dlsym(found->second->object, name);
+  if (!*address || !dladdr1(*address, &info, reinterpret_cast<void**>(&symbol), RTLD_DL_SYMENT) || !symbol) return not_found;
+  *size = symbol->st_size;
+  return info.dli_fbase == own.dli_fbase && ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT ? success : not_found;
+}
+
+#define HALOGO_SIM_FUNCTION(function, handle)          \
+  HALOGO_SIM_ENTER(call);                              \
+  if (!functions.count(handle)) return invalid_handle; \
+  Function& function = *functions[handle]
+
+Result cuFuncGetAttribute(int* value, int attribute, void*) {
+  constexpr int static_shared = 1;  // which is not known here, and counts as none
+  *value = 0;
+  return attribute == static_shared ? success : invalid_value;
+}
+
+Result cuFuncSetAttribute(void* handle, int attribute, int value) {
+  HALOGO_SIM_FUNCTION(function, handle);
+  constexpr int dynamic_shared = 8;
+  if (attribute != dynamic_shared || value < 0 || value > max_shared) return invalid_value;
+  function.max_shared = value;
+  return success;
+}
+
+Result cuFuncGetParamInfo(void* handle, size_t index, size_t* offset, size_t* size) {
+  HALOGO_SIM_FUNCTION(function, handle);
+  *offset = *size = 0;
+  for (size_t i = 0; i <= index; i++) {
+    *offset += *size;
+    if (!(*size = function.kernel.sizes[i])) return invalid_value;
+  }
+  return success;
+}
+
+Result cuOccupancyMaxPotentialBlockSize(int* blocks, int* threads, void*, void*, size_t, int) {
+  *blocks = 6, *threads = 96;  // legal, and no power of two, which a kernel must not count on
+  return success;
 }
 
 void cuSimDeclare(void* handle, uintptr_t address, size_t size, int writes) {
@@ -91,28 +145,18 @@ void cuSimDeclare(void* handle, uintptr_t address, size_t size, int writes) {
 }
 
 Result cuLaunchKernel(void* handle, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
-                      unsigned, void* stream_handle, void** params, void**) {
-  HALOGO_SIM_ENTER(call);
+                      unsigned shared, void* stream_handle, void** params, void**) {
+  HALOGO_SIM_FUNCTION(function, handle);
   Stream* stream = find_stream(stream_handle, call.device);
-  if (!stream) return invalid_handle;
-  std::vector<Range> ranges;
-  ranges.swap(stream->declared);
-  auto found = functions.find(handle);
-  if (found == functions.end()) return invalid_handle;
-  Function function = *found->second;
   auto module = modules[function.module];
-  if (module->device != call.device) return invalid_handle;
-  if (!gx || !gy || !gz || gy > 65535 || gz > 65535 || !bx || !by || !bz || bx * by * bz > 1024) return invalid_value;
-
-  std::vector<std::string> values;
-  for (const unsigned* size = function.kernel.sizes; *size; size++) values.emplace_back(static_cast<char*>(*params++), *size);
-  stream->queue.push_back([=]() mutable {
-    std::vector<void*> args;
-    for (auto& v : values) args.push_back(v.data());
-    auto state = static_cast<Thread*>(dlsym(module->object, "halogo_sim_thread"));
-    std::string what = "kernel " + function.name;
-    with_access(ranges, what, [&] { run_grid(what, function.kernel, state, {gx, gy, gz}, {bx, by, bz}, args.data()); });
-  });
+  if (!stream || module->device != call.device) return invalid_handle;
+  auto launch = std::make_shared<Launch>(
+      Launch{module, module->object, function.name, function.kernel, {gx, gy, gz}, {bx, by, bz}, shared, {}, {}});
+  launch->ranges.swap(stream->declared);
+  if (!gx || !gy || !gz || gy > 65535 || gz > 65535 || !bx || !by || !bz || bx * by * bz > 1024 || shared > function.max_shared)
+    return invalid_value;
+  launch->set_arguments(params);
+  stream->submit({{}, launch});
   return success;
 }
 

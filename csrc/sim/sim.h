@@ -8,6 +8,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -26,15 +27,26 @@ enum Result {
   invalid_image = 200,
   invalid_context = 201,
   invalid_handle = 400,
+  illegal_state = 401,
   not_found = 500,
   not_ready = 600,
   illegal_address = 700,
+  peer_access_already_enabled = 704,
   launch_failed = 719,
+  capture_unsupported = 900,
+  capture_unjoined = 904,
+  capture_isolation = 905,
+  captured_event = 907,
+  graph_update_failure = 910,
 };
 
 struct Device {
   size_t used = 0;
+  unsigned peers = 0;
 };
+int ordinal(const Device* device);
+
+constexpr int default_shared = 48 << 10;
 
 long setting(const char* variable, long otherwise);
 size_t memory_size();
@@ -73,17 +85,53 @@ Result find_range(uintptr_t address, size_t size, bool writes, Range* range);
 // Runs work with the device memory of ranges open to it, and faults if it writes where it should not.
 void with_access(const std::vector<Range>& ranges, const std::string& what, const std::function<void()>& work);
 
+// Launch is a kernel with all that it runs on.
+struct Launch {
+  std::shared_ptr<void> module;  // which it keeps loaded
+  void* object;
+  std::string name;
+  Kernel kernel;
+  uint3 grid, block;
+  unsigned shared;
+  std::vector<std::string> values;
+  std::vector<Range> ranges;
+
+  void set_arguments(void** params);
+};
+// Runs every thread of the launch, and faults where a GPU would, or might.
+void run_grid(const Launch& launch);
+
+// Operation is one piece of queued work: a launch, or else something plain.
+struct Operation {
+  std::function<void()> plain;
+  std::shared_ptr<Launch> launch;
+  void run() const;
+};
+
+struct Node {
+  Operation operation;
+  std::set<Node*> after;
+};
+
+struct Graph {
+  std::vector<std::unique_ptr<Node>> nodes;  // each after those that it follows
+  std::set<struct Stream*> streams;          // while it is being captured
+};
+
 struct Stream : std::enable_shared_from_this<Stream> {
   Device* device;
-  std::deque<std::function<void()>> queue;
+  std::deque<Operation> queue;
   uint64_t finished = 0;
   std::vector<Range> declared;  // for the next launch
+
+  std::shared_ptr<Graph> capture;
+  std::vector<Node*> last;  // what the next captured operation follows
+
+  // Queues the operation, or records it if the stream is capturing.
+  void submit(Operation operation);
 };
 // Returns the stream if it is alive and, unless device is null, belongs to it.
 Stream* find_stream(void* handle, Device* device);
-
-// Runs every thread of a grid, and faults if they deadlock.
-void run_grid(const std::string& name, const Kernel& kernel, Thread* state, uint3 grid, uint3 block, void** args);
 
 // Loads a shared object from memory; returns null if it is none.
 void* load_object(const char* bytes, size_t size);

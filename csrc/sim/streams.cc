@@ -1,4 +1,5 @@
 // Streams and events. Work runs only when the host waits.
+#include <algorithm>
 #include <chrono>
 #include <map>
 
@@ -17,9 +18,9 @@ struct Point {
   bool reached() const { return !stream || stream->finished >= count; }
   void reach() const {
     while (!reached() && !faulted()) {
-      auto work = std::move(stream->queue.front());
+      Operation operation = std::move(stream->queue.front());
       stream->queue.pop_front();
-      work();
+      operation.run();
       stream->finished++;
     }
   }
@@ -30,6 +31,8 @@ struct Event {
   bool timed;
   Point point;
   std::shared_ptr<Clock::time_point> when;
+  std::shared_ptr<Graph> capture;  // if it was last recorded in one, with the nodes that it follows
+  std::vector<Node*> last;
 };
 
 // Never destroyed: other threads may still call in while the process exits.
@@ -49,7 +52,26 @@ Stream* find_stream(void* handle, Device* device) {
   return found->second.get();
 }
 
+void Operation::run() const {
+  if (!launch) return plain();
+  with_access(launch->ranges, "kernel " + launch->name, [&] { run_grid(*launch); });
+}
+
+void Stream::submit(Operation operation) {
+  if (!capture) return queue.push_back(std::move(operation));
+  capture->nodes.emplace_back(new Node{std::move(operation), {last.begin(), last.end()}});
+  last = {capture->nodes.back().get()};
+}
+
 extern "C" {
+
+Result cuStreamGetCtx(void* handle, Device** context) {
+  HALOGO_SIM_ENTER(call);
+  Stream* stream = find_stream(handle, nullptr);
+  if (!stream) return invalid_handle;
+  *context = stream->device;
+  return success;
+}
 
 Result cuStreamCreate(void** handle, unsigned) {
   HALOGO_SIM_ENTER(call);
@@ -61,6 +83,8 @@ Result cuStreamCreate(void** handle, unsigned) {
 
 Result cuStreamDestroy_v2(void* handle) {
   HALOGO_SIM_ENTER(call);
+  Stream* stream = find_stream(handle, nullptr);
+  if (stream && stream->capture) return capture_unsupported;
   return streams.erase(handle) ? success : invalid_handle;
 }
 
@@ -69,14 +93,24 @@ Result cuStreamWaitEvent(void* handle, void* event_handle, unsigned) {
   Stream* stream = find_stream(handle, call.device);
   Event* event = find_event(event_handle);
   if (!stream || !event) return invalid_handle;
-  stream->queue.push_back([point = event->point] { point.reach(); });
+  if (!event->capture) {
+    if (stream->capture) return capture_isolation;
+    stream->submit({[point = event->point] { point.reach(); }, {}});
+    return success;
+  }
+  if (event->capture->streams.empty()) return captured_event;  // that capture has ended
+  if (stream->capture && stream->capture != event->capture) return capture_isolation;
+  stream->capture = event->capture;
+  stream->capture->streams.insert(stream);
+  for (Node* node : event->last)
+    if (!std::count(stream->last.begin(), stream->last.end(), node)) stream->last.push_back(node);
   return success;
 }
 
 Result cuEventCreate(void** handle, unsigned flags) {
   HALOGO_SIM_ENTER(call);
   constexpr unsigned disable_timing = 2;
-  auto event = new Event{call.device, !(flags & disable_timing), {}, {}};
+  auto event = new Event{call.device, !(flags & disable_timing), {}, {}, {}, {}};
   events[*handle = event].reset(event);
   return success;
 }
@@ -91,8 +125,10 @@ Result cuEventRecord(void* event_handle, void* handle) {
   Stream* stream = find_stream(handle, call.device);
   Event* event = find_event(event_handle);
   if (!stream || !event || event->device != stream->device) return invalid_handle;
+  event->capture = stream->capture, event->last = stream->last;
+  if (event->capture) return success;
   event->when = std::make_shared<Clock::time_point>();
-  stream->queue.push_back([when = event->when] { *when = Clock::now(); });
+  stream->submit({[when = event->when] { *when = Clock::now(); }, {}});
   event->point = {stream->shared_from_this(), stream->finished + stream->queue.size()};
   return success;
 }
@@ -101,6 +137,7 @@ Result cuEventSynchronize(void* handle) {
   HALOGO_SIM_ENTER(call);
   Event* event = find_event(handle);
   if (!event) return invalid_handle;
+  if (event->capture) return captured_event;
   event->point.reach();
   return faulted();
 }

@@ -26,7 +26,7 @@ import (
 // environment, so that the processes that a test starts share it.
 var open = sync.OnceValues(func() (*cuda.Device, error) {
 	if os.Getenv("HALOGO_TEST_DEVICE") != "sim" {
-		d, err := cuda.Open(0)
+		d, err := openLeastUsed()
 		if !errors.Is(err, cuda.ErrNoGPU) || testenv.Required(testenv.GPU) {
 			return d, err
 		}
@@ -39,10 +39,11 @@ var open = sync.OnceValues(func() (*cuda.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	return cuda.Open(0)
+	return openLeastUsed()
 })
 
-// Device returns the first GPU, or the simulator if there is none.
+// Device returns a GPU, or the simulator if there is none. Where there are
+// several, the test processes that run at one time get different ones.
 func Device(t testing.TB) *cuda.Device {
 	t.Helper()
 	d, err := open()
@@ -52,7 +53,7 @@ func Device(t testing.TB) *cuda.Device {
 	return d
 }
 
-// RealDevice returns the first GPU, and skips the test if there is none.
+// RealDevice is like [Device], but skips the test if there is no GPU.
 func RealDevice(t testing.TB) *cuda.Device {
 	t.Helper()
 	d := Device(t)

@@ -52,8 +52,15 @@ func compile(lib *rtc.Lib, p Program) (*Binary, error) {
 		return nil, err
 	}
 	defer lib.DestroyProgram(&program)
+	expressions := slices.Clone(p.Kernels)
+	for _, variable := range p.Variables {
+		expressions = append(expressions, "&"+variable)
+	}
 	for _, kernel := range p.Kernels {
-		if err := lib.Check("nvrtcAddNameExpression", lib.AddNameExpression(program, kernel)); err != nil {
+		expressions = append(expressions, signatureName(kernel))
+	}
+	for _, expression := range expressions {
+		if err := lib.Check("nvrtcAddNameExpression", lib.AddNameExpression(program, expression)); err != nil {
 			return nil, err
 		}
 	}
@@ -74,13 +81,18 @@ func compile(lib *rtc.Lib, p Program) (*Binary, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Binary{Cubin: cubin, Symbols: map[string]string{}}
-	for _, kernel := range p.Kernels {
+	b := &Binary{Cubin: cubin, Symbols: map[string]string{}, Signatures: map[string][]int{}}
+	asked := slices.Concat(p.Kernels, p.Variables)
+	for i, expression := range expressions {
 		var symbol uintptr
-		if err := lib.Check("nvrtcGetLoweredName", lib.GetLoweredName(program, kernel, &symbol)); err != nil {
+		if err := lib.Check("nvrtcGetLoweredName", lib.GetLoweredName(program, expression, &symbol)); err != nil {
 			return nil, err
 		}
-		b.Symbols[kernel] = dl.GoString(symbol)
+		if i < len(asked) {
+			b.Symbols[asked[i]] = dl.GoString(symbol)
+		} else {
+			b.Signatures[p.Kernels[i-len(asked)]] = parseSignature(dl.GoString(symbol))
+		}
 	}
 	return b, nil
 }

@@ -16,17 +16,19 @@ import (
 
 // Program is CUDA C++ source with all that compiling it needs.
 type Program struct {
-	Name    string            // file name for the compiler's messages; optional
-	Source  string            // the text
-	Kernels []string          // the __global__ functions to be launched, such as "scale" or "sum<float>"
-	Headers map[string]string // texts that Source may #include, by name
-	Options []string          // such as "--fmad=false" or "-DN=8"
+	Name      string            // file name for the compiler's messages; optional
+	Source    string            // the text
+	Kernels   []string          // the __global__ functions to be launched, such as "scale" or "sum<float>"
+	Variables []string          // the __constant__ and __device__ variables that lie in a namespace or a template
+	Headers   map[string]string // texts that Source may #include, by name
+	Options   []string          // such as "--fmad=false", "-DN=8" or "-I/path/to/headers"
 }
 
-// Binary is a compiled program.
+// Binary is a compiled program, for cuda.Device.LoadBinary.
 type Binary struct {
-	Cubin   []byte
-	Symbols map[string]string // the linker's name for each of Program.Kernels
+	Cubin      []byte
+	Symbols    map[string]string // the linker's name for each of the program's Kernels and Variables
+	Signatures map[string][]int  // a code for each parameter of each kernel, by which launches are checked
 }
 
 // Error reports source or options that the compiler refused.
@@ -39,6 +41,17 @@ func (e *Error) Error() string { return fmt.Sprintf("compiling %s:\n%s", e.Name,
 
 const cacheSection = "cubins"
 
+// Cache says where compiled programs are kept. For each field, the environment
+// variable wins over the code, since whoever runs a program knows the machine.
+type Cache struct {
+	Dir      string // HALOGO_CACHE_DIR; by default the folder halogo of the user's cache
+	MaxBytes int64  // HALOGO_CACHE_MAX_MIB; by default 512 MiB. The entries used longest ago go first.
+	PerRank  bool   // HALOGO_CACHE_PER_RANK=1 or 0: each MPI rank has a folder of its own in Dir, such as rank-3
+}
+
+// SetCache changes the cache for later compiles. A zero field keeps its default.
+func SetCache(c Cache) { cache.Configure(cache.Settings(c)) }
+
 // Compile compiles p for an architecture such as "sm_90", or finds it in the cache.
 func Compile(p Program, arch string) (*Binary, error) {
 	if !strings.HasPrefix(arch, "sm_") {
@@ -48,6 +61,7 @@ func Compile(p Program, arch string) (*Binary, error) {
 		p.Name = "program.cu"
 	}
 	p.Options = append([]string{"--gpu-architecture=" + arch}, p.Options...)
+	p.Source += "\n" + signatureSource
 	if slices.ContainsFunc(p.texts(), func(s string) bool { return strings.ContainsRune(s, 0) }) {
 		return nil, errors.New("nvrtc.Compile: the program holds a NUL byte, where the compiler would stop reading")
 	}
@@ -59,6 +73,9 @@ func Compile(p Program, arch string) (*Binary, error) {
 		return compile(lib, p)
 	}
 
+	if err := cache.Check(); err != nil {
+		return nil, fmt.Errorf("nvrtc.Compile: %w", err)
+	}
 	key := cache.Key(append(p.texts(), identity(lib))...)
 	if data, ok := cache.Get(cacheSection, key); ok {
 		var b Binary
@@ -81,7 +98,7 @@ func Compile(p Program, arch string) (*Binary, error) {
 func (p Program) texts() []string {
 	names, headers := p.headerLists()
 	texts := []string{p.Name, p.Source}
-	for _, list := range [][]string{p.Kernels, p.Options, names, headers} {
+	for _, list := range [][]string{p.Kernels, p.Variables, p.Options, names, headers} {
 		texts = append(append(texts, fmt.Sprint(len(list))), list...)
 	}
 	return texts

@@ -3,10 +3,13 @@ package nvrtc_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/halogo/halogo/cuda/cudatest"
 	"github.com/halogo/halogo/cuda/nvrtc"
@@ -100,6 +103,55 @@ func TestManyProcessesShareAColdCache(t *testing.T) {
 	}
 }
 
+func TestCacheDropsWhatWasUsedLongestAgo(t *testing.T) {
+	entries := emptyCache(t)
+	t.Cleanup(func() { nvrtc.SetCache(nvrtc.Cache{}) })
+	compile := func(variant int) {
+		p := program()
+		p.Options[0] = fmt.Sprint("-DB=", variant)
+		must.Get(nvrtc.Compile(p, "sm_90"))
+	}
+	compile(1)
+	first := entries()[0]
+	foreign := filepath.Join(filepath.Dir(first), "notes")
+	must.OK(t, os.WriteFile(foreign, make([]byte, 1<<20), 0o644))
+	nvrtc.SetCache(nvrtc.Cache{MaxBytes: must.Get(os.Stat(first)).Size() * 5 / 2})
+	compile(2)
+	for _, path := range entries() {
+		must.OK(t, os.Chtimes(path, time.Time{}, time.Now().Add(-map[bool]time.Duration{true: time.Hour, false: time.Minute}[path == first])))
+	}
+	compile(1)
+	compile(3)
+	if got := entries(); len(got) != 3 || !slices.Contains(got, first) || !slices.Contains(got, foreign) {
+		t.Errorf("the cache holds %v, want %s, the newest and the file that is not its own", got, first)
+	}
+
+	t.Setenv(cache.MaxEnv, "0")
+	if compile(4); len(entries()) != 1 {
+		t.Errorf("with a limit of 0 the cache holds %v", entries())
+	}
+	t.Setenv(cache.MaxEnv, "1G")
+	must.Say(t, must.Err(nvrtc.Compile(program(), "sm_90")), cache.MaxEnv)
+}
+
+func TestEnvironmentWinsAndRanksMayHaveTheirOwnFolders(t *testing.T) {
+	emptyCache(t)
+	t.Cleanup(func() { nvrtc.SetCache(nvrtc.Cache{}) })
+	inEnv, inCode := os.Getenv(cache.Env), t.TempDir()
+	nvrtc.SetCache(nvrtc.Cache{Dir: inCode, PerRank: true})
+	t.Setenv("PMI_RANK", "12")
+	for _, c := range []struct{ dir, perRank, want string }{
+		{inEnv, "", inEnv + "/rank-12"}, {"", "", inCode + "/rank-12"}, {"", "0", inCode},
+	} {
+		t.Setenv(cache.Env, c.dir)
+		t.Setenv(cache.PerRankEnv, c.perRank)
+		before := must.Get(filepath.Glob(c.want + "/cubins/*"))
+		if must.Get(nvrtc.Compile(program(), "sm_90")); len(before) != 0 || len(must.Get(filepath.Glob(c.want+"/cubins/*"))) != 1 {
+			t.Errorf("%+v: the entry went elsewhere", c)
+		}
+	}
+}
+
 func TestChangedHeaderOnDiskIsSeen(t *testing.T) {
 	emptyCache(t)
 	dir, p := t.TempDir(), program()
@@ -116,7 +168,7 @@ func TestRealNVRTCWorksFromAnyFolder(t *testing.T) {
 		testenv.UseNVRTC(t, toolkit)
 		t.Setenv(cache.Env, dir)
 		b := must.Get(nvrtc.Compile(program(), "sm_90"))
-		if !bytes.HasPrefix(b.Cubin, []byte("\x7fELF")) || b.Symbols["k<float>"] != "_Z1kIfEvPT_" {
+		if !bytes.HasPrefix(b.Cubin, []byte("\x7fELF")) || b.Symbols["k<float>"] != "_Z1kIfEvPT_" || len(b.Signatures["k<float>"]) != 1 {
 			t.Errorf("%s gave the symbols %v, or no cubin", toolkit, b.Symbols)
 		}
 		if entries := must.Get(os.ReadDir(filepath.Join(dir, "cubins"))); len(entries) != i+1 {

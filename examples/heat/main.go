@@ -19,11 +19,7 @@ func main() {
 		for n := 0; n < 100 && err == nil; n++ {
 			err = step.Run() // exchanges ghost cells while it computes
 		}
-		if err == nil {
-			for _, v := range must(u.Gather(centre)) { // rank 0 gets the values
-				fmt.Printf("%.6f\n", v)
-			}
-		}
+		fmt.Printf("rank %d: %.6f\n", job.World.Rank(), must(u.Gather(centre))) // rank 0 gets the values
 		return err
 	})
 }

@@ -12,7 +12,8 @@
 //
 // A function becomes a method of Lib. With @ctx it takes a dl.Context first;
 // with @optional it may be absent, and HasFoo tells; with @unchecked no header
-// declares it. A struct member named "_" is not checked.
+// declares it. A struct member named "_" is not checked, and one of a nested
+// struct is named outer.inner.
 package bindgen
 
 import (
@@ -60,7 +61,7 @@ var standardTypes = map[string]string{
 
 var (
 	funcLine     = regexp.MustCompile(`^(.+?)(\w+)\((.*)\)$`)
-	variableText = regexp.MustCompile(`^(.+?)\b(\w+)(?:\[(\d+)\])?$`)
+	variableText = regexp.MustCompile(`^(.+?)\b(\w[\w.]*)(?:\[(\d+)\])?$`)
 	typeLine     = regexp.MustCompile(`^(.+) (\S+)$`)
 )
 

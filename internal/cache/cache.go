@@ -9,24 +9,13 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
+	"time"
 )
-
-// Env names the variable that moves the cache.
-const Env = "HALOGO_CACHE_DIR"
-
-// Dir returns the cache's folder, or "" if the user has none.
-func Dir() string {
-	if dir := os.Getenv(Env); dir != "" {
-		return dir
-	}
-	dir, err := os.UserCacheDir()
-	if err != nil {
-		return ""
-	}
-	return filepath.Join(dir, "halogo")
-}
 
 // Key names the entry for a list of inputs.
 func Key(inputs ...string) string {
@@ -50,10 +39,12 @@ func Get(section, key string) ([]byte, bool) {
 	if dir == "" {
 		return nil, false
 	}
-	entry, err := os.ReadFile(filepath.Join(dir, section, key))
+	path := filepath.Join(dir, section, key)
+	entry, err := os.ReadFile(path)
 	if err != nil || len(entry) < sha256.Size {
 		return nil, false
 	}
+	_ = os.Chtimes(path, time.Time{}, time.Now()) // marks it as used, where the folder can be written
 	data := entry[sha256.Size:]
 	return data, bytes.Equal(entry[:sha256.Size], checksum(key, data))
 }
@@ -64,12 +55,37 @@ func Put(section, key string, data []byte) {
 	if dir == "" || os.MkdirAll(filepath.Join(dir, section), 0o755) != nil {
 		return
 	}
-	f, err := os.CreateTemp(filepath.Join(dir, section), "partial-")
+	f, err := os.CreateTemp(filepath.Join(dir, section), partial)
 	if err != nil {
 		return
 	}
 	_, err = f.Write(append(checksum(key, data), data...))
 	if errors.Join(err, f.Close()) != nil || os.Rename(f.Name(), filepath.Join(dir, section, key)) != nil {
 		_ = os.Remove(f.Name())
+	}
+	prune(filepath.Join(dir, section))
+}
+
+const partial = "partial-"
+
+// prune removes the entries used longest ago until the rest fit, and what killed
+// writers left. A reader that loses the race has a miss. Other files are not the cache's to remove.
+func prune(dir string) {
+	files, _ := os.ReadDir(dir)
+	var entries []fs.FileInfo
+	for _, f := range files {
+		info, err := f.Info()
+		if _, notHex := hex.DecodeString(f.Name()); err == nil && notHex == nil && len(f.Name()) == len(Key()) {
+			entries = append(entries, info)
+		} else if err == nil && strings.HasPrefix(f.Name(), partial) && time.Since(info.ModTime()) > time.Hour {
+			_ = os.Remove(filepath.Join(dir, f.Name()))
+		}
+	}
+	slices.SortFunc(entries, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	settings, _ := current()
+	for _, e := range entries {
+		if settings.MaxBytes -= e.Size(); settings.MaxBytes < 0 {
+			_ = os.Remove(filepath.Join(dir, e.Name()))
+		}
 	}
 }

@@ -18,6 +18,7 @@ const Env = "HALOGO_CUDA_LIB"
 var (
 	ErrNoGPU       = errors.New("no CUDA GPU")
 	ErrOutOfMemory = errors.New("out of memory")
+	ErrFault       = errors.New("a kernel faulted")
 )
 
 var spec = dl.Spec{
@@ -95,9 +96,15 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("%s: %s (%s)", e.Call, e.Text, e.Name) }
 
-// Is makes the error match ErrOutOfMemory when that is its cause.
+// Is makes the error match ErrOutOfMemory or ErrFault when that is its cause.
 func (e *Error) Is(target error) bool {
-	return target == ErrOutOfMemory && e.Code == CUDA_ERROR_OUT_OF_MEMORY
+	return target == ErrOutOfMemory && e.Code == CUDA_ERROR_OUT_OF_MEMORY || target == ErrFault && IsFault(int32(e.Code))
+}
+
+// IsFault reports whether a result means that a kernel faulted, after which the context is of no more use.
+func IsFault(code int32) bool {
+	return code == CUDA_ERROR_ILLEGAL_ADDRESS || code == CUDA_ERROR_LAUNCH_TIMEOUT || code == CUDA_ERROR_ASSERT ||
+		code >= CUDA_ERROR_HARDWARE_STACK_ERROR && code <= CUDA_ERROR_LAUNCH_FAILED
 }
 
 // Check turns the result of a call into an error.

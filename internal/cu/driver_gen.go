@@ -37,16 +37,25 @@ static int32_t call_cuDeviceTotalMem_v2(uintptr_t fn, char * a0, int32_t a1) { r
 #cgo noescape call_cuDevicePrimaryCtxRetain
 #cgo nocallback call_cuDevicePrimaryCtxRetain
 static int32_t call_cuDevicePrimaryCtxRetain(uintptr_t fn, char * a0, int32_t a1) { return ((int32_t (*)(char *, int32_t))fn)(a0, a1); }
+#cgo noescape call_cuDeviceCanAccessPeer
+#cgo nocallback call_cuDeviceCanAccessPeer
+static int32_t call_cuDeviceCanAccessPeer(uintptr_t fn, char * a0, int32_t a1, int32_t a2) { return ((int32_t (*)(char *, int32_t, int32_t))fn)(a0, a1, a2); }
 #cgo noescape call_cuCtxSetCurrent
 #cgo nocallback call_cuCtxSetCurrent
 static int32_t call_cuCtxSetCurrent(uintptr_t fn, uintptr_t a0) { return ((int32_t (*)(uintptr_t))fn)(a0); }
 #define ENTER if (enter) { int rc = ((int (*)(uintptr_t))enter)(ctx); if (rc) return rc; }
+#cgo noescape call_cuCtxEnablePeerAccess
+#cgo nocallback call_cuCtxEnablePeerAccess
+static int32_t call_cuCtxEnablePeerAccess(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, uint32_t a1) { ENTER return ((int32_t (*)(uintptr_t, uint32_t))fn)(a0, a1); }
 #cgo noescape call_cuStreamCreate
 #cgo nocallback call_cuStreamCreate
 static int32_t call_cuStreamCreate(uintptr_t fn, uintptr_t enter, uintptr_t ctx, char * a0, uint32_t a1) { ENTER return ((int32_t (*)(char *, uint32_t))fn)(a0, a1); }
 #cgo noescape call_cuStreamDestroy_v2
 #cgo nocallback call_cuStreamDestroy_v2
 static int32_t call_cuStreamDestroy_v2(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0) { ENTER return ((int32_t (*)(uintptr_t))fn)(a0); }
+#cgo noescape call_cuStreamGetCtx
+#cgo nocallback call_cuStreamGetCtx
+static int32_t call_cuStreamGetCtx(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, char * a1) { ENTER return ((int32_t (*)(uintptr_t, char *))fn)(a0, a1); }
 #cgo noescape call_cuStreamWaitEvent
 #cgo nocallback call_cuStreamWaitEvent
 static int32_t call_cuStreamWaitEvent(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, uintptr_t a1, uint32_t a2) { ENTER return ((int32_t (*)(uintptr_t, uintptr_t, uint32_t))fn)(a0, a1, a2); }
@@ -86,15 +95,78 @@ static int32_t call_cuMemsetD8Async(uintptr_t fn, uintptr_t enter, uintptr_t ctx
 #cgo noescape call_cuMemcpyAsync
 #cgo nocallback call_cuMemcpyAsync
 static int32_t call_cuMemcpyAsync(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, uintptr_t a1, uint64_t a2, uintptr_t a3) { ENTER return ((int32_t (*)(uintptr_t, uintptr_t, uint64_t, uintptr_t))fn)(a0, a1, a2, a3); }
-#cgo noescape call_cuModuleLoadData
-#cgo nocallback call_cuModuleLoadData
-static int32_t call_cuModuleLoadData(uintptr_t fn, uintptr_t enter, uintptr_t ctx, char * a0, void * a1) { ENTER return ((int32_t (*)(char *, void *))fn)(a0, a1); }
+#cgo noescape call_cuMemcpy3DAsync_v2
+#cgo nocallback call_cuMemcpy3DAsync_v2
+static int32_t call_cuMemcpy3DAsync_v2(uintptr_t fn, uintptr_t enter, uintptr_t ctx, char * a0, uintptr_t a1) { ENTER return ((int32_t (*)(char *, uintptr_t))fn)(a0, a1); }
+#cgo noescape call_cuPointerGetAttribute
+#cgo nocallback call_cuPointerGetAttribute
+static int32_t call_cuPointerGetAttribute(uintptr_t fn, uintptr_t enter, uintptr_t ctx, void * a0, int32_t a1, uintptr_t a2) { ENTER return ((int32_t (*)(void *, int32_t, uintptr_t))fn)(a0, a1, a2); }
+#cgo noescape call_cuMemPoolCreate
+#cgo nocallback call_cuMemPoolCreate
+static int32_t call_cuMemPoolCreate(uintptr_t fn, uintptr_t enter, uintptr_t ctx, char * a0, char * a1) { ENTER return ((int32_t (*)(char *, char *))fn)(a0, a1); }
+#cgo noescape call_cuMemPoolSetAttribute
+#cgo nocallback call_cuMemPoolSetAttribute
+static int32_t call_cuMemPoolSetAttribute(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, int32_t a1, void * a2) { ENTER return ((int32_t (*)(uintptr_t, int32_t, void *))fn)(a0, a1, a2); }
+#cgo noescape call_cuMemPoolTrimTo
+#cgo nocallback call_cuMemPoolTrimTo
+static int32_t call_cuMemPoolTrimTo(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, uint64_t a1) { ENTER return ((int32_t (*)(uintptr_t, uint64_t))fn)(a0, a1); }
+#cgo noescape call_cuMemAllocFromPoolAsync
+#cgo nocallback call_cuMemAllocFromPoolAsync
+static int32_t call_cuMemAllocFromPoolAsync(uintptr_t fn, uintptr_t enter, uintptr_t ctx, char * a0, uint64_t a1, uintptr_t a2, uintptr_t a3) { ENTER return ((int32_t (*)(char *, uint64_t, uintptr_t, uintptr_t))fn)(a0, a1, a2, a3); }
+#cgo noescape call_cuMemFreeAsync
+#cgo nocallback call_cuMemFreeAsync
+static int32_t call_cuMemFreeAsync(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, uintptr_t a1) { ENTER return ((int32_t (*)(uintptr_t, uintptr_t))fn)(a0, a1); }
+#cgo noescape call_cuStreamBeginCapture_v2
+#cgo nocallback call_cuStreamBeginCapture_v2
+static int32_t call_cuStreamBeginCapture_v2(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, int32_t a1) { ENTER return ((int32_t (*)(uintptr_t, int32_t))fn)(a0, a1); }
+#cgo noescape call_cuStreamEndCapture
+#cgo nocallback call_cuStreamEndCapture
+static int32_t call_cuStreamEndCapture(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, char * a1) { ENTER return ((int32_t (*)(uintptr_t, char *))fn)(a0, a1); }
+#cgo noescape call_cuStreamGetCaptureInfo_v2
+#cgo nocallback call_cuStreamGetCaptureInfo_v2
+static int32_t call_cuStreamGetCaptureInfo_v2(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, char * a1, char * a2, char * a3, char * a4, char * a5) { ENTER return ((int32_t (*)(uintptr_t, char *, char *, char *, char *, char *))fn)(a0, a1, a2, a3, a4, a5); }
+#cgo noescape call_cuGraphInstantiateWithFlags
+#cgo nocallback call_cuGraphInstantiateWithFlags
+static int32_t call_cuGraphInstantiateWithFlags(uintptr_t fn, uintptr_t enter, uintptr_t ctx, char * a0, uintptr_t a1, uint64_t a2) { ENTER return ((int32_t (*)(char *, uintptr_t, uint64_t))fn)(a0, a1, a2); }
+#cgo noescape call_cuGraphExecUpdate_v2
+#cgo nocallback call_cuGraphExecUpdate_v2
+static int32_t call_cuGraphExecUpdate_v2(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, uintptr_t a1, char * a2) { ENTER return ((int32_t (*)(uintptr_t, uintptr_t, char *))fn)(a0, a1, a2); }
+#cgo noescape call_cuGraphExecKernelNodeSetParams_v2
+#cgo nocallback call_cuGraphExecKernelNodeSetParams_v2
+static int32_t call_cuGraphExecKernelNodeSetParams_v2(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, uintptr_t a1, char * a2) { ENTER return ((int32_t (*)(uintptr_t, uintptr_t, char *))fn)(a0, a1, a2); }
+#cgo noescape call_cuGraphLaunch
+#cgo nocallback call_cuGraphLaunch
+static int32_t call_cuGraphLaunch(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, uintptr_t a1) { ENTER return ((int32_t (*)(uintptr_t, uintptr_t))fn)(a0, a1); }
+#cgo noescape call_cuGraphExecDestroy
+#cgo nocallback call_cuGraphExecDestroy
+static int32_t call_cuGraphExecDestroy(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0) { ENTER return ((int32_t (*)(uintptr_t))fn)(a0); }
+#cgo noescape call_cuGraphDestroy
+#cgo nocallback call_cuGraphDestroy
+static int32_t call_cuGraphDestroy(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0) { ENTER return ((int32_t (*)(uintptr_t))fn)(a0); }
+#cgo noescape call_cuModuleLoadDataEx
+#cgo nocallback call_cuModuleLoadDataEx
+static int32_t call_cuModuleLoadDataEx(uintptr_t fn, uintptr_t enter, uintptr_t ctx, char * a0, void * a1, uint32_t a2, char * a3, char * a4) { ENTER return ((int32_t (*)(char *, void *, uint32_t, char *, char *))fn)(a0, a1, a2, a3, a4); }
+#cgo noescape call_cuModuleGetGlobal_v2
+#cgo nocallback call_cuModuleGetGlobal_v2
+static int32_t call_cuModuleGetGlobal_v2(uintptr_t fn, uintptr_t enter, uintptr_t ctx, char * a0, char * a1, uintptr_t a2, void * a3) { ENTER return ((int32_t (*)(char *, char *, uintptr_t, void *))fn)(a0, a1, a2, a3); }
 #cgo noescape call_cuModuleUnload
 #cgo nocallback call_cuModuleUnload
 static int32_t call_cuModuleUnload(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0) { ENTER return ((int32_t (*)(uintptr_t))fn)(a0); }
 #cgo noescape call_cuModuleGetFunction
 #cgo nocallback call_cuModuleGetFunction
 static int32_t call_cuModuleGetFunction(uintptr_t fn, uintptr_t enter, uintptr_t ctx, char * a0, uintptr_t a1, void * a2) { ENTER return ((int32_t (*)(char *, uintptr_t, void *))fn)(a0, a1, a2); }
+#cgo noescape call_cuFuncGetAttribute
+#cgo nocallback call_cuFuncGetAttribute
+static int32_t call_cuFuncGetAttribute(uintptr_t fn, uintptr_t enter, uintptr_t ctx, char * a0, int32_t a1, uintptr_t a2) { ENTER return ((int32_t (*)(char *, int32_t, uintptr_t))fn)(a0, a1, a2); }
+#cgo noescape call_cuFuncSetAttribute
+#cgo nocallback call_cuFuncSetAttribute
+static int32_t call_cuFuncSetAttribute(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, int32_t a1, int32_t a2) { ENTER return ((int32_t (*)(uintptr_t, int32_t, int32_t))fn)(a0, a1, a2); }
+#cgo noescape call_cuFuncGetParamInfo
+#cgo nocallback call_cuFuncGetParamInfo
+static int32_t call_cuFuncGetParamInfo(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, uint64_t a1, char * a2, char * a3) { ENTER return ((int32_t (*)(uintptr_t, uint64_t, char *, char *))fn)(a0, a1, a2, a3); }
+#cgo noescape call_cuOccupancyMaxPotentialBlockSize
+#cgo nocallback call_cuOccupancyMaxPotentialBlockSize
+static int32_t call_cuOccupancyMaxPotentialBlockSize(uintptr_t fn, uintptr_t enter, uintptr_t ctx, char * a0, char * a1, uintptr_t a2, uintptr_t a3, uint64_t a4, int32_t a5) { ENTER return ((int32_t (*)(char *, char *, uintptr_t, uintptr_t, uint64_t, int32_t))fn)(a0, a1, a2, a3, a4, a5); }
 #cgo noescape call_cuLaunchKernel
 #cgo nocallback call_cuLaunchKernel
 static int32_t call_cuLaunchKernel(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, uint32_t a1, uint32_t a2, uint32_t a3, uint32_t a4, uint32_t a5, uint32_t a6, uint32_t a7, uintptr_t a8, char * a9, char * a10) { ENTER return ((int32_t (*)(uintptr_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uint32_t, uintptr_t, char *, char *))fn)(a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10); }
@@ -107,16 +179,13 @@ static uintptr_t call_cuSimFault(uintptr_t fn) { return ((uintptr_t (*)(void))fn
 */
 import "C"
 
-import (
-	"unsafe"
-
-	"github.com/halogo/halogo/internal/dl"
-)
+import "unsafe"
+import "github.com/halogo/halogo/internal/dl"
 
 // Lib is a loaded library with its functions.
 type Lib struct {
 	*dl.Library
-	fn [33]uintptr
+	fn [57]uintptr
 }
 
 func bind(lib *dl.Library) (*Lib, error) {
@@ -133,9 +202,12 @@ func bind(lib *dl.Library) (*Lib, error) {
 		"cuDeviceGetAttribute",
 		"cuDeviceTotalMem_v2",
 		"cuDevicePrimaryCtxRetain",
+		"cuDeviceCanAccessPeer",
 		"cuCtxSetCurrent",
+		"cuCtxEnablePeerAccess",
 		"cuStreamCreate",
 		"cuStreamDestroy_v2",
+		"cuStreamGetCtx",
 		"cuStreamWaitEvent",
 		"cuEventCreate",
 		"cuEventDestroy_v2",
@@ -149,9 +221,30 @@ func bind(lib *dl.Library) (*Lib, error) {
 		"cuMemFreeHost",
 		"cuMemsetD8Async",
 		"cuMemcpyAsync",
-		"cuModuleLoadData",
+		"cuMemcpy3DAsync_v2",
+		"cuPointerGetAttribute",
+		"cuMemPoolCreate",
+		"cuMemPoolSetAttribute",
+		"cuMemPoolTrimTo",
+		"cuMemAllocFromPoolAsync",
+		"cuMemFreeAsync",
+		"cuStreamBeginCapture_v2",
+		"cuStreamEndCapture",
+		"cuStreamGetCaptureInfo_v2",
+		"cuGraphInstantiateWithFlags",
+		"cuGraphExecUpdate_v2",
+		"cuGraphExecKernelNodeSetParams_v2",
+		"cuGraphLaunch",
+		"cuGraphExecDestroy",
+		"cuGraphDestroy",
+		"cuModuleLoadDataEx",
+		"cuModuleGetGlobal_v2",
 		"cuModuleUnload",
 		"cuModuleGetFunction",
+		"cuFuncGetAttribute",
+		"cuFuncSetAttribute",
+		"cuFuncGetParamInfo?",
+		"cuOccupancyMaxPotentialBlockSize",
 		"cuLaunchKernel",
 		"cuSimDeclare?",
 		"cuSimFault?",
@@ -163,20 +256,91 @@ func bind(lib *dl.Library) (*Lib, error) {
 }
 
 const (
-	CUDA_ERROR_OUT_OF_MEMORY                     = 2
-	CUDA_ERROR_STUB_LIBRARY                      = 34
-	CUDA_ERROR_NO_DEVICE                         = 100
-	CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT     = 16
-	CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75
-	CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76
-	CU_STREAM_NON_BLOCKING                       = 1
-	CU_EVENT_DEFAULT                             = 0
-	CU_EVENT_DISABLE_TIMING                      = 2
-	CU_MEMHOSTALLOC_PORTABLE                     = 1
+	CUDA_ERROR_INVALID_VALUE                              = 1
+	CUDA_ERROR_OUT_OF_MEMORY                              = 2
+	CUDA_ERROR_STUB_LIBRARY                               = 34
+	CUDA_ERROR_NO_DEVICE                                  = 100
+	CUDA_ERROR_ILLEGAL_ADDRESS                            = 700
+	CUDA_ERROR_LAUNCH_TIMEOUT                             = 702
+	CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED                = 704
+	CUDA_ERROR_ASSERT                                     = 710
+	CUDA_ERROR_HARDWARE_STACK_ERROR                       = 714
+	CUDA_ERROR_LAUNCH_FAILED                              = 719
+	CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE                  = 910
+	CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE                     = 38
+	CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT              = 16
+	CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR          = 75
+	CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR          = 76
+	CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = 97
+	CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES                   = 1
+	CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES       = 8
+	CU_POINTER_ATTRIBUTE_MEMORY_TYPE                      = 2
+	CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL                   = 9
+	CU_POINTER_ATTRIBUTE_RANGE_START_ADDR                 = 11
+	CU_POINTER_ATTRIBUTE_RANGE_SIZE                       = 12
+	CU_STREAM_NON_BLOCKING                                = 1
+	CU_STREAM_CAPTURE_MODE_RELAXED                        = 2
+	CU_EVENT_DEFAULT                                      = 0
+	CU_EVENT_DISABLE_TIMING                               = 2
+	CU_MEMHOSTALLOC_PORTABLE                              = 1
+	CU_MEMORYTYPE_DEVICE                                  = 2
+	CU_MEMORYTYPE_UNIFIED                                 = 4
+	CU_MEM_ALLOCATION_TYPE_PINNED                         = 1
+	CU_MEM_LOCATION_TYPE_DEVICE                           = 1
+	CU_MEMPOOL_ATTR_RELEASE_THRESHOLD                     = 4
+	CU_JIT_ERROR_LOG_BUFFER                               = 5
+	CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES                    = 6
 )
 
 type UUID struct {
 	Bytes [16]byte
+}
+
+type PoolProps struct {
+	AllocType     int32
+	HandleTypes   int32
+	Location_type int32
+	Location_id   int32
+	_             uintptr
+	_             [64]byte
+}
+
+type Copy3D struct {
+	_             [4]uint64
+	SrcMemoryType int32
+	_             uintptr
+	SrcDevice     uintptr
+	_             [2]uintptr
+	SrcPitch      uint64
+	SrcHeight     uint64
+	_             [4]uint64
+	DstMemoryType int32
+	_             uintptr
+	DstDevice     uintptr
+	_             [2]uintptr
+	DstPitch      uint64
+	DstHeight     uint64
+	WidthInBytes  uint64
+	Height        uint64
+	Depth         uint64
+}
+
+type KernelNode struct {
+	Func           uintptr
+	GridDimX       uint32
+	GridDimY       uint32
+	GridDimZ       uint32
+	BlockDimX      uint32
+	BlockDimY      uint32
+	BlockDimZ      uint32
+	SharedMemBytes uint32
+	KernelParams   uintptr
+	_              [3]uintptr
+}
+
+type UpdateResult struct {
+	Result int32
+	_      [2]uintptr
 }
 
 func (l *Lib) Init(flags uint32) int32 {
@@ -223,94 +387,192 @@ func (l *Lib) DevicePrimaryCtxRetain(context *uintptr, device int32) int32 {
 	return int32(C.call_cuDevicePrimaryCtxRetain(C.uintptr_t(l.fn[10]), (*C.char)(unsafe.Pointer(context)), C.int32_t(device)))
 }
 
+func (l *Lib) DeviceCanAccessPeer(can *int32, device int32, peer int32) int32 {
+	return int32(C.call_cuDeviceCanAccessPeer(C.uintptr_t(l.fn[11]), (*C.char)(unsafe.Pointer(can)), C.int32_t(device), C.int32_t(peer)))
+}
+
 func (l *Lib) CtxSetCurrent(context uintptr) int32 {
-	return int32(C.call_cuCtxSetCurrent(C.uintptr_t(l.fn[11]), C.uintptr_t(context)))
+	return int32(C.call_cuCtxSetCurrent(C.uintptr_t(l.fn[12]), C.uintptr_t(context)))
+}
+
+func (l *Lib) CtxEnablePeerAccess(ctx dl.Context, peer uintptr, flags uint32) int32 {
+	return int32(C.call_cuCtxEnablePeerAccess(C.uintptr_t(l.fn[13]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(peer), C.uint32_t(flags)))
 }
 
 func (l *Lib) StreamCreate(ctx dl.Context, stream *uintptr, flags uint32) int32 {
-	return int32(C.call_cuStreamCreate(C.uintptr_t(l.fn[12]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(stream)), C.uint32_t(flags)))
+	return int32(C.call_cuStreamCreate(C.uintptr_t(l.fn[14]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(stream)), C.uint32_t(flags)))
 }
 
 func (l *Lib) StreamDestroy(ctx dl.Context, stream uintptr) int32 {
-	return int32(C.call_cuStreamDestroy_v2(C.uintptr_t(l.fn[13]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(stream)))
+	return int32(C.call_cuStreamDestroy_v2(C.uintptr_t(l.fn[15]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(stream)))
+}
+
+func (l *Lib) StreamGetCtx(ctx dl.Context, stream uintptr, context *uintptr) int32 {
+	return int32(C.call_cuStreamGetCtx(C.uintptr_t(l.fn[16]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(stream), (*C.char)(unsafe.Pointer(context))))
 }
 
 func (l *Lib) StreamWaitEvent(ctx dl.Context, stream uintptr, event uintptr, flags uint32) int32 {
-	return int32(C.call_cuStreamWaitEvent(C.uintptr_t(l.fn[14]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(stream), C.uintptr_t(event), C.uint32_t(flags)))
+	return int32(C.call_cuStreamWaitEvent(C.uintptr_t(l.fn[17]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(stream), C.uintptr_t(event), C.uint32_t(flags)))
 }
 
 func (l *Lib) EventCreate(ctx dl.Context, event *uintptr, flags uint32) int32 {
-	return int32(C.call_cuEventCreate(C.uintptr_t(l.fn[15]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(event)), C.uint32_t(flags)))
+	return int32(C.call_cuEventCreate(C.uintptr_t(l.fn[18]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(event)), C.uint32_t(flags)))
 }
 
 func (l *Lib) EventDestroy(ctx dl.Context, event uintptr) int32 {
-	return int32(C.call_cuEventDestroy_v2(C.uintptr_t(l.fn[16]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(event)))
+	return int32(C.call_cuEventDestroy_v2(C.uintptr_t(l.fn[19]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(event)))
 }
 
 func (l *Lib) EventRecord(ctx dl.Context, event uintptr, stream uintptr) int32 {
-	return int32(C.call_cuEventRecord(C.uintptr_t(l.fn[17]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(event), C.uintptr_t(stream)))
+	return int32(C.call_cuEventRecord(C.uintptr_t(l.fn[20]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(event), C.uintptr_t(stream)))
 }
 
 func (l *Lib) EventSynchronize(ctx dl.Context, event uintptr) int32 {
-	return int32(C.call_cuEventSynchronize(C.uintptr_t(l.fn[18]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(event)))
+	return int32(C.call_cuEventSynchronize(C.uintptr_t(l.fn[21]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(event)))
 }
 
 func (l *Lib) EventElapsedTime(ctx dl.Context, milliseconds *float32, start uintptr, end uintptr) int32 {
-	return int32(C.call_cuEventElapsedTime(C.uintptr_t(l.fn[19]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(milliseconds)), C.uintptr_t(start), C.uintptr_t(end)))
+	return int32(C.call_cuEventElapsedTime(C.uintptr_t(l.fn[22]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(milliseconds)), C.uintptr_t(start), C.uintptr_t(end)))
 }
 
 func (l *Lib) MemGetInfo(ctx dl.Context, free *uint64, total *uint64) int32 {
-	return int32(C.call_cuMemGetInfo_v2(C.uintptr_t(l.fn[20]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(free)), (*C.char)(unsafe.Pointer(total))))
+	return int32(C.call_cuMemGetInfo_v2(C.uintptr_t(l.fn[23]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(free)), (*C.char)(unsafe.Pointer(total))))
 }
 
 func (l *Lib) MemAlloc(ctx dl.Context, address *uintptr, bytes uint64) int32 {
-	return int32(C.call_cuMemAlloc_v2(C.uintptr_t(l.fn[21]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(address)), C.uint64_t(bytes)))
+	return int32(C.call_cuMemAlloc_v2(C.uintptr_t(l.fn[24]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(address)), C.uint64_t(bytes)))
 }
 
 func (l *Lib) MemFree(ctx dl.Context, address uintptr) int32 {
-	return int32(C.call_cuMemFree_v2(C.uintptr_t(l.fn[22]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(address)))
+	return int32(C.call_cuMemFree_v2(C.uintptr_t(l.fn[25]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(address)))
 }
 
 func (l *Lib) MemHostAlloc(ctx dl.Context, address *uintptr, bytes uint64, flags uint32) int32 {
-	return int32(C.call_cuMemHostAlloc(C.uintptr_t(l.fn[23]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(address)), C.uint64_t(bytes), C.uint32_t(flags)))
+	return int32(C.call_cuMemHostAlloc(C.uintptr_t(l.fn[26]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(address)), C.uint64_t(bytes), C.uint32_t(flags)))
 }
 
 func (l *Lib) MemFreeHost(ctx dl.Context, address unsafe.Pointer) int32 {
-	return int32(C.call_cuMemFreeHost(C.uintptr_t(l.fn[24]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(address)))
+	return int32(C.call_cuMemFreeHost(C.uintptr_t(l.fn[27]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(address)))
 }
 
 func (l *Lib) MemsetD8Async(ctx dl.Context, dst uintptr, value byte, bytes uint64, stream uintptr) int32 {
-	return int32(C.call_cuMemsetD8Async(C.uintptr_t(l.fn[25]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(dst), C.uint8_t(value), C.uint64_t(bytes), C.uintptr_t(stream)))
+	return int32(C.call_cuMemsetD8Async(C.uintptr_t(l.fn[28]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(dst), C.uint8_t(value), C.uint64_t(bytes), C.uintptr_t(stream)))
 }
 
 func (l *Lib) MemcpyAsync(ctx dl.Context, dst uintptr, src uintptr, bytes uint64, stream uintptr) int32 {
-	return int32(C.call_cuMemcpyAsync(C.uintptr_t(l.fn[26]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(dst), C.uintptr_t(src), C.uint64_t(bytes), C.uintptr_t(stream)))
+	return int32(C.call_cuMemcpyAsync(C.uintptr_t(l.fn[29]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(dst), C.uintptr_t(src), C.uint64_t(bytes), C.uintptr_t(stream)))
 }
 
-func (l *Lib) ModuleLoadData(ctx dl.Context, module *uintptr, image unsafe.Pointer) int32 {
-	return int32(C.call_cuModuleLoadData(C.uintptr_t(l.fn[27]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(module)), unsafe.Pointer(image)))
+func (l *Lib) Memcpy3DAsync(ctx dl.Context, box *Copy3D, stream uintptr) int32 {
+	return int32(C.call_cuMemcpy3DAsync_v2(C.uintptr_t(l.fn[30]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(box)), C.uintptr_t(stream)))
+}
+
+func (l *Lib) PointerGetAttribute(ctx dl.Context, value unsafe.Pointer, attribute int32, address uintptr) int32 {
+	return int32(C.call_cuPointerGetAttribute(C.uintptr_t(l.fn[31]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), unsafe.Pointer(value), C.int32_t(attribute), C.uintptr_t(address)))
+}
+
+func (l *Lib) MemPoolCreate(ctx dl.Context, pool *uintptr, props *PoolProps) int32 {
+	return int32(C.call_cuMemPoolCreate(C.uintptr_t(l.fn[32]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(pool)), (*C.char)(unsafe.Pointer(props))))
+}
+
+func (l *Lib) MemPoolSetAttribute(ctx dl.Context, pool uintptr, attribute int32, value unsafe.Pointer) int32 {
+	return int32(C.call_cuMemPoolSetAttribute(C.uintptr_t(l.fn[33]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(pool), C.int32_t(attribute), unsafe.Pointer(value)))
+}
+
+func (l *Lib) MemPoolTrimTo(ctx dl.Context, pool uintptr, keep uint64) int32 {
+	return int32(C.call_cuMemPoolTrimTo(C.uintptr_t(l.fn[34]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(pool), C.uint64_t(keep)))
+}
+
+func (l *Lib) MemAllocFromPoolAsync(ctx dl.Context, address *uintptr, bytes uint64, pool uintptr, stream uintptr) int32 {
+	return int32(C.call_cuMemAllocFromPoolAsync(C.uintptr_t(l.fn[35]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(address)), C.uint64_t(bytes), C.uintptr_t(pool), C.uintptr_t(stream)))
+}
+
+func (l *Lib) MemFreeAsync(ctx dl.Context, address uintptr, stream uintptr) int32 {
+	return int32(C.call_cuMemFreeAsync(C.uintptr_t(l.fn[36]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(address), C.uintptr_t(stream)))
+}
+
+func (l *Lib) StreamBeginCapture(ctx dl.Context, stream uintptr, mode int32) int32 {
+	return int32(C.call_cuStreamBeginCapture_v2(C.uintptr_t(l.fn[37]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(stream), C.int32_t(mode)))
+}
+
+func (l *Lib) StreamEndCapture(ctx dl.Context, stream uintptr, graph *uintptr) int32 {
+	return int32(C.call_cuStreamEndCapture(C.uintptr_t(l.fn[38]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(stream), (*C.char)(unsafe.Pointer(graph))))
+}
+
+func (l *Lib) StreamGetCaptureInfo(ctx dl.Context, stream uintptr, status *int32, id *uint64, graph *uintptr, last *uintptr, count *uint64) int32 {
+	return int32(C.call_cuStreamGetCaptureInfo_v2(C.uintptr_t(l.fn[39]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(stream), (*C.char)(unsafe.Pointer(status)), (*C.char)(unsafe.Pointer(id)), (*C.char)(unsafe.Pointer(graph)), (*C.char)(unsafe.Pointer(last)), (*C.char)(unsafe.Pointer(count))))
+}
+
+func (l *Lib) GraphInstantiateWithFlags(ctx dl.Context, exec *uintptr, graph uintptr, flags uint64) int32 {
+	return int32(C.call_cuGraphInstantiateWithFlags(C.uintptr_t(l.fn[40]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(exec)), C.uintptr_t(graph), C.uint64_t(flags)))
+}
+
+func (l *Lib) GraphExecUpdate(ctx dl.Context, exec uintptr, graph uintptr, result *UpdateResult) int32 {
+	return int32(C.call_cuGraphExecUpdate_v2(C.uintptr_t(l.fn[41]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(exec), C.uintptr_t(graph), (*C.char)(unsafe.Pointer(result))))
+}
+
+func (l *Lib) GraphExecKernelNodeSetParams(ctx dl.Context, exec uintptr, node uintptr, params *KernelNode) int32 {
+	return int32(C.call_cuGraphExecKernelNodeSetParams_v2(C.uintptr_t(l.fn[42]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(exec), C.uintptr_t(node), (*C.char)(unsafe.Pointer(params))))
+}
+
+func (l *Lib) GraphLaunch(ctx dl.Context, exec uintptr, stream uintptr) int32 {
+	return int32(C.call_cuGraphLaunch(C.uintptr_t(l.fn[43]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(exec), C.uintptr_t(stream)))
+}
+
+func (l *Lib) GraphExecDestroy(ctx dl.Context, exec uintptr) int32 {
+	return int32(C.call_cuGraphExecDestroy(C.uintptr_t(l.fn[44]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(exec)))
+}
+
+func (l *Lib) GraphDestroy(ctx dl.Context, graph uintptr) int32 {
+	return int32(C.call_cuGraphDestroy(C.uintptr_t(l.fn[45]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(graph)))
+}
+
+func (l *Lib) ModuleLoadDataEx(ctx dl.Context, module *uintptr, image unsafe.Pointer, optionCount uint32, options *int32, values *uintptr) int32 {
+	return int32(C.call_cuModuleLoadDataEx(C.uintptr_t(l.fn[46]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(module)), unsafe.Pointer(image), C.uint32_t(optionCount), (*C.char)(unsafe.Pointer(options)), (*C.char)(unsafe.Pointer(values))))
+}
+
+func (l *Lib) ModuleGetGlobal(ctx dl.Context, address *uintptr, bytes *uint64, module uintptr, name string) int32 {
+	return int32(C.call_cuModuleGetGlobal_v2(C.uintptr_t(l.fn[47]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(address)), (*C.char)(unsafe.Pointer(bytes)), C.uintptr_t(module), dl.CString(name)))
 }
 
 func (l *Lib) ModuleUnload(ctx dl.Context, module uintptr) int32 {
-	return int32(C.call_cuModuleUnload(C.uintptr_t(l.fn[28]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(module)))
+	return int32(C.call_cuModuleUnload(C.uintptr_t(l.fn[48]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(module)))
 }
 
 func (l *Lib) ModuleGetFunction(ctx dl.Context, function *uintptr, module uintptr, name string) int32 {
-	return int32(C.call_cuModuleGetFunction(C.uintptr_t(l.fn[29]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(function)), C.uintptr_t(module), dl.CString(name)))
+	return int32(C.call_cuModuleGetFunction(C.uintptr_t(l.fn[49]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(function)), C.uintptr_t(module), dl.CString(name)))
+}
+
+func (l *Lib) FuncGetAttribute(ctx dl.Context, value *int32, attribute int32, function uintptr) int32 {
+	return int32(C.call_cuFuncGetAttribute(C.uintptr_t(l.fn[50]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(value)), C.int32_t(attribute), C.uintptr_t(function)))
+}
+
+func (l *Lib) FuncSetAttribute(ctx dl.Context, function uintptr, attribute int32, value int32) int32 {
+	return int32(C.call_cuFuncSetAttribute(C.uintptr_t(l.fn[51]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(function), C.int32_t(attribute), C.int32_t(value)))
+}
+
+func (l *Lib) FuncGetParamInfo(ctx dl.Context, function uintptr, index uint64, offset *uint64, bytes *uint64) int32 {
+	return int32(C.call_cuFuncGetParamInfo(C.uintptr_t(l.fn[52]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(function), C.uint64_t(index), (*C.char)(unsafe.Pointer(offset)), (*C.char)(unsafe.Pointer(bytes))))
+}
+
+func (l *Lib) HasFuncGetParamInfo() bool { return l.fn[52] != 0 }
+
+func (l *Lib) OccupancyMaxPotentialBlockSize(ctx dl.Context, blocks *int32, threads *int32, function uintptr, sharedOf uintptr, sharedBytes uint64, limit int32) int32 {
+	return int32(C.call_cuOccupancyMaxPotentialBlockSize(C.uintptr_t(l.fn[53]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(blocks)), (*C.char)(unsafe.Pointer(threads)), C.uintptr_t(function), C.uintptr_t(sharedOf), C.uint64_t(sharedBytes), C.int32_t(limit)))
 }
 
 func (l *Lib) LaunchKernel(ctx dl.Context, function uintptr, gridX uint32, gridY uint32, gridZ uint32, blockX uint32, blockY uint32, blockZ uint32, sharedBytes uint32, stream uintptr, params *uintptr, extra *uintptr) int32 {
-	return int32(C.call_cuLaunchKernel(C.uintptr_t(l.fn[30]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(function), C.uint32_t(gridX), C.uint32_t(gridY), C.uint32_t(gridZ), C.uint32_t(blockX), C.uint32_t(blockY), C.uint32_t(blockZ), C.uint32_t(sharedBytes), C.uintptr_t(stream), (*C.char)(unsafe.Pointer(params)), (*C.char)(unsafe.Pointer(extra))))
+	return int32(C.call_cuLaunchKernel(C.uintptr_t(l.fn[54]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(function), C.uint32_t(gridX), C.uint32_t(gridY), C.uint32_t(gridZ), C.uint32_t(blockX), C.uint32_t(blockY), C.uint32_t(blockZ), C.uint32_t(sharedBytes), C.uintptr_t(stream), (*C.char)(unsafe.Pointer(params)), (*C.char)(unsafe.Pointer(extra))))
 }
 
 func (l *Lib) SimDeclare(stream uintptr, address uintptr, bytes uint64, writes int32) {
-	C.call_cuSimDeclare(C.uintptr_t(l.fn[31]), C.uintptr_t(stream), C.uintptr_t(address), C.uint64_t(bytes), C.int32_t(writes))
+	C.call_cuSimDeclare(C.uintptr_t(l.fn[55]), C.uintptr_t(stream), C.uintptr_t(address), C.uint64_t(bytes), C.int32_t(writes))
 }
 
-func (l *Lib) HasSimDeclare() bool { return l.fn[31] != 0 }
+func (l *Lib) HasSimDeclare() bool { return l.fn[55] != 0 }
 
 func (l *Lib) SimFault() string {
-	return dl.GoString(uintptr(C.call_cuSimFault(C.uintptr_t(l.fn[32]))))
+	return dl.GoString(uintptr(C.call_cuSimFault(C.uintptr_t(l.fn[56]))))
 }
 
-func (l *Lib) HasSimFault() bool { return l.fn[32] != 0 }
+func (l *Lib) HasSimFault() bool { return l.fn[56] != 0 }

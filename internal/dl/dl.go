@@ -125,6 +125,11 @@ func Under(sub string, variables ...string) []string {
 	return dirs
 }
 
+// ToolkitDirs returns the folders where a CUDA toolkit keeps its libraries.
+func ToolkitDirs() []string {
+	return append(Under("lib64", "CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"), "/usr/local/cuda/lib64")
+}
+
 // Preload loads the file at path if it can, so that a library which asks for
 // it by its bare name finds it.
 func Preload(path string) { open(Spec{}, path) }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unsafe"
 
+	"github.com/halogo/halogo/internal/dl"
 	"github.com/halogo/halogo/internal/hdf5/h5"
 )
 
@@ -21,10 +22,14 @@ type Dataset struct {
 	name  string
 	id    int64
 	shape []int
+	home  string
 }
 
 // Shape returns the extents, slowest axis first. A scalar has none.
 func (d *Dataset) Shape() []int { return slices.Clone(d.shape) }
+
+// File returns the path of the file that holds an opened dataset, which an external link may have led to.
+func (d *Dataset) File() string { return d.home }
 
 func (d *Dataset) subject() string { return fmt.Sprintf("dataset %q", d.name) }
 
@@ -51,7 +56,9 @@ func (f *File) Dataset(name string) (*Dataset, error) {
 			op.own(d.id)
 			return err
 		}
-		f.datasets[d.name] = d
+		var home [4096]byte
+		op.check64(op.Fget_name(d.id, &home[0], uint64(len(home))))
+		d.home, f.datasets[d.name] = dl.Text(home[:]), d
 		return nil
 	})
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 )
 
@@ -24,6 +25,7 @@ type Launcher struct {
 	Family    Family // empty if the variables do not tell
 	Size      int    // the number of ranks; 0 if unknown
 	SizeFrom  string // the variable that gave Size
+	Rank      int    // in the world; 0 if no variable gives it
 	LocalRank int    // among the ranks of this node; the world rank if no variable gives it
 }
 
@@ -53,6 +55,7 @@ func Detect() Launcher {
 	var l Launcher
 	rank, rankFrom := first(rankVars...)
 	local, localFrom := first(localVars...)
+	l.Rank, _ = first(append(slices.Clone(rankVars), "SLURM_PROCID")...)
 	if l.LocalRank = local; localFrom == "" {
 		l.LocalRank = rank
 	}

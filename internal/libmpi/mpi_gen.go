@@ -71,11 +71,8 @@ static int32_t call_MPI_Allgather(uintptr_t fn, uintptr_t enter, uintptr_t ctx, 
 */
 import "C"
 
-import (
-	"unsafe"
-
-	"github.com/halogo/halogo/internal/dl"
-)
+import "unsafe"
+import "github.com/halogo/halogo/internal/dl"
 
 // Lib is a loaded library with its functions.
 type Lib struct {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/mpi"
@@ -24,6 +25,7 @@ type Share struct {
 
 // Survey finds the rank's share. It is collective.
 func Survey(c *mpi.Comm) (Share, error) {
+	allowed()
 	available()              // now, before any rank that shares the host has taken its part
 	host, _ := os.Hostname() // nameless hosts count as one, which errs on the safe side
 	mine := host + " " + field("/proc/self/status", "Cpus_allowed_list:")
@@ -78,7 +80,7 @@ var (
 func (s Share) Reserve(bytes int64) error {
 	reserved.Lock()
 	defer reserved.Unlock()
-	if left := available()/int64(s.Ranks) - reserved.bytes; bytes > left || bytes < 0 { // a size that overflowed
+	if left := min(available()/int64(s.Ranks), allowed()) - reserved.bytes; bytes > left || bytes < 0 { // a size that overflowed
 		return fmt.Errorf("%w: %.3g GB more of host memory are needed, and this rank has %.3g GB left",
 			cuda.ErrOutOfMemory, float64(uint64(bytes))/1e9, float64(left)/1e9)
 	}
@@ -92,6 +94,20 @@ func (Share) Release(bytes int64) {
 	defer reserved.Unlock()
 	reserved.bytes -= bytes
 }
+
+// allowed is what ulimit leaves to this process, which batch systems often set.
+var allowed = sync.OnceValue(func() int64 {
+	const slack = 512 << 20 // the runtime takes address space in large pieces, and for each thread
+	least := int64(math.MaxInt64)
+	for resource, label := range map[int]string{syscall.RLIMIT_AS: "VmSize:", syscall.RLIMIT_DATA: "VmData:"} {
+		var limit syscall.Rlimit
+		used, _ := strconv.ParseInt(field("/proc/self/status", label), 10, 64)
+		if syscall.Getrlimit(resource, &limit) == nil && limit.Cur < math.MaxInt64 {
+			least = min(least, max(0, int64(limit.Cur)-1024*used-slack))
+		}
+	}
+	return least
+})
 
 // availableMemory is the least of what the host has free and what each enclosing control group allows.
 // The system's files lie under top.

@@ -40,11 +40,8 @@ static int32_t call_nvrtcGetCUBIN(uintptr_t fn, uintptr_t a0, char * a1) { retur
 */
 import "C"
 
-import (
-	"unsafe"
-
-	"github.com/halogo/halogo/internal/dl"
-)
+import "unsafe"
+import "github.com/halogo/halogo/internal/dl"
 
 // Lib is a loaded library with its functions.
 type Lib struct {

@@ -40,7 +40,7 @@ func Load() (*Lib, error) {
 	spec := dl.Spec{
 		Name: "NVRTC",
 		Env:  Env,
-		Dirs: append(dl.Under("lib64", "CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"), "/usr/local/cuda/lib64"),
+		Dirs: dl.ToolkitDirs(),
 		Cure: fmt.Sprintf("load your CUDA module or run `conda install -c conda-forge cuda-nvrtc=%d`", state.majors[0]),
 	}
 	for _, major := range state.majors {

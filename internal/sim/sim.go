@@ -52,8 +52,8 @@ var library = sync.OnceValues(func() (string, error) {
 		inputs = append(inputs, name, string(text))
 	}
 
-	parent := filepath.Join(cache.Dir(), "sim")
-	if cache.Dir() == "" || os.MkdirAll(parent, 0o755) != nil {
+	parent := filepath.Join(cache.SharedDir(), "sim")
+	if cache.SharedDir() == "" || os.MkdirAll(parent, 0o755) != nil {
 		if parent, err = os.MkdirTemp("", "halogo-sim"); err != nil {
 			return "", err
 		}

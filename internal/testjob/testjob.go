@@ -7,20 +7,35 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cuda/cudatest"
+	"github.com/halogo/halogo/internal/must"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/mpi/mpitest"
 )
 
-var soloWorld = sync.OnceValues(func() (*mpi.Comm, error) { return mpi.Init() })
+// solo is the world of the tests that are running, which the last of them ends.
+var solo struct {
+	sync.Mutex
+	world *mpi.Comm
+	users int
+}
 
 // CPU returns a job of one rank, in this process.
 func CPU(t testing.TB) *bind.Job {
 	t.Helper()
-	world, err := soloWorld()
-	if err != nil {
-		t.Fatal(err)
+	solo.Lock()
+	defer solo.Unlock()
+	if solo.users == 0 {
+		solo.world = must.Get(mpi.Init())
 	}
-	return &bind.Job{World: world}
+	solo.users++
+	t.Cleanup(func() {
+		solo.Lock()
+		defer solo.Unlock()
+		if solo.users--; solo.users == 0 {
+			must.OK(t, mpi.Finalize())
+		}
+	})
+	return &bind.Job{World: solo.world}
 }
 
 // GPU is like CPU, on the real GPU or else the simulator.

@@ -1,9 +1,6 @@
 package track
 
 import (
-	"fmt"
-	"reflect"
-	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -11,11 +8,13 @@ import (
 // Kind says what an allocation is.
 type Kind string
 
-// The kinds. A module has no bytes: its launches read it, so that it outlives them.
+// The kinds. A module spans the address space, so that its variables are spans
+// of it. Its launches use all of it, and so it outlives them.
 const (
 	DeviceMemory Kind = "device buffer"
 	PinnedMemory Kind = "pinned buffer"
 	Module       Kind = "module"
+	Graph        Kind = "graph"
 )
 
 // Allocation is a resource whose uses are ordered as a whole.
@@ -24,15 +23,24 @@ type Allocation struct {
 	Kind    Kind
 	Address uintptr
 	Size    int
+	Plain   bool // from cuMemAlloc or cuMemHostAlloc; MPI may lose CUDA IPC on other memory, or fail
 
-	id uint64
+	id   uint64
+	home *Stream // of pooled memory
 
 	mu      sync.Mutex
 	entries []entry
 	holds   []Hold
 	eager   bool
 	closed  bool
+
+	captures map[*Capture]bool // the open ones that use it; true if they write
+	keepers  int               // captures and graphs, which put off its freeing
+	free     func() error
 }
+
+// OnDevice reports whether the bytes lie in a device's memory.
+func (a *Allocation) OnDevice() bool { return a.Kind != PinnedMemory }
 
 // entry is what one stream has done to an allocation. Zero means nothing that still matters.
 type entry struct {
@@ -93,7 +101,7 @@ func (a *Allocation) entry(s *Stream) *entry {
 	}
 	for i := range a.entries {
 		if e := &a.entries[i]; e.stream.done.Load() >= e.last {
-			e.stream.Device.giveBack(&e.own)
+			e.stream.events.giveBack(&e.own)
 			*e = entry{stream: s}
 			return e
 		}
@@ -102,128 +110,49 @@ func (a *Allocation) entry(s *Stream) *entry {
 	return &a.entries[len(a.entries)-1]
 }
 
-// Close refuses further uses, waits for the last ones and calls free.
+// Close refuses further uses. Once no graph keeps the allocation, it waits for the last ones and calls free.
 func (a *Allocation) Close(free func() error) error {
-	var room [4]dependency
 	a.mu.Lock()
-	if err := (Use{Span: a.Whole(), Writes: true}).available(); err != nil {
-		a.mu.Unlock()
+	err := Use{Span: a.Whole(), Writes: true}.available(false)
+	if err == nil {
+		a.closed, a.free = true, free
+		a.keepers++
+	}
+	a.mu.Unlock()
+	if err != nil {
 		return err
 	}
-	a.closed = true
-	deps, err := a.conflicts(room[:0], nil, true)
-	a.mu.Unlock()
-	if err == nil {
-		err = await(deps)
-	}
+	Closed(a)
+	return a.unkeep()
+}
 
+func (a *Allocation) unkeep() error {
 	a.mu.Lock()
-	for i := range a.entries {
-		a.entries[i].stream.Device.giveBack(&a.entries[i].own)
-	}
-	a.entries = nil
+	a.keepers--
+	last := a.closed && a.keepers == 0
 	a.mu.Unlock()
-	if freed := free(); err == nil {
+	if !last {
+		return nil
+	}
+	defer a.forget()
+	if a.home != nil {
+		if queued, err := a.freeInOrder(); queued {
+			return err
+		}
+	}
+	err := Hold{Use: Use{a.Whole(), true}}.Await()
+	trace("free", nil, nil)
+	if freed := a.free(); err == nil {
 		err = freed
 	}
 	return err
 }
 
-// Span is a range of an allocation's bytes.
-type Span struct {
-	Allocation     *Allocation
-	Offset, Length int
-}
-
-// Whole returns the span of all the bytes.
-func (a *Allocation) Whole() Span { return Span{a, 0, a.Size} }
-
-// Address returns where the span starts.
-func (s Span) Address() uintptr { return s.Allocation.Address + uintptr(s.Offset) }
-
-// Overlaps reports whether the spans share a byte.
-func (s Span) Overlaps(o Span) bool {
-	return s.Allocation == o.Allocation && max(s.Offset, o.Offset) < min(s.Offset+s.Length, o.Offset+o.Length)
-}
-
-// available checks, under the allocation's lock, that the use may start.
-func (u Use) available() error {
-	a := u.Allocation
-	if a.closed {
-		return fmt.Errorf("%s: %w", a.Kind, ErrClosed)
-	}
-	for _, h := range a.holds {
-		if (u.Writes || h.Writes) && u.Overlaps(h.Span) {
-			return fmt.Errorf("%w: %s holds bytes %d to %d of this %s; let it finish first",
-				ErrBusy, h.owner, h.Offset, h.Offset+h.Length, a.Kind)
-		}
-	}
-	return nil
-}
-
-// Hold is a use by the host or by MPI. Until Release, any overlapping use is
-// an error unless both only read.
-type Hold struct {
-	Use
-	owner string
-}
-
-// Hold reserves the bytes for owner, which error messages name.
-func (u Use) Hold(owner string) (Hold, error) {
-	a := u.Allocation
+func (a *Allocation) forget() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if err := u.available(); err != nil {
-		return Hold{}, err
+	for i := range a.entries {
+		a.entries[i].stream.events.giveBack(&a.entries[i].own)
 	}
-	h := Hold{u, owner}
-	a.holds = append(a.holds, h)
-	return h, nil
+	a.entries = nil
 }
-
-// Await blocks until the device has finished every use that conflicts with the hold.
-func (h Hold) Await() error {
-	var room [4]dependency
-	a := h.Allocation
-	a.mu.Lock()
-	deps, err := a.conflicts(room[:0], nil, h.Writes)
-	a.mu.Unlock()
-	if err != nil {
-		return err
-	}
-	return await(deps)
-}
-
-// Release ends the hold. On the zero Hold it does nothing.
-func (h Hold) Release() {
-	a := h.Allocation
-	if a == nil {
-		return
-	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if i := slices.Index(a.holds, h); i >= 0 {
-		a.holds = slices.Delete(a.holds, i, i+1)
-	}
-}
-
-// View is a span of elements. The public buffer types embed it through
-// Handle, which lets other packages of this module reach it and users not.
-type View struct {
-	Span
-	Elem reflect.Type
-}
-
-// Handle hides a View.
-type Handle struct{ v View }
-
-// Hide wraps v.
-func Hide(v View) Handle { return Handle{v} }
-
-func (h *Handle) view() *View { return &h.v }
-
-// Viewer is a type that embeds Handle.
-type Viewer interface{ view() *View }
-
-// Reveal returns the view that m hides.
-func Reveal(m Viewer) View { return *m.view() }

@@ -1,6 +1,9 @@
 package track
 
 import (
+	"fmt"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -10,62 +13,87 @@ import (
 
 // Device is a context with what its streams and allocations share.
 type Device struct {
-	Lib *cu.Lib
-	Ctx dl.Context
+	Lib     *cu.Lib
+	Ctx     dl.Context
+	Ordinal int
 
-	Launches, HostWaits, StreamWaits atomic.Int64
-	Uploads, Downloads               Traffic
+	Tally                           Tally
+	HostWaits, StreamWaits, Replays atomic.Int64
+
+	events eventPool
 
 	mu          sync.Mutex
 	inUse, peak int64
-	// Events are reused and never destroyed, so a goroutine that still waits on
-	// one that was given back meets a later record, never a dead handle.
-	events []uintptr
+	pool        uintptr
+	launched    []launch
+	suspects    string // fixed at the first fault, since streams then count as finished
 }
 
-// DeviceOf returns what lies behind a *cuda.Device. Package cuda sets it.
-var DeviceOf func(device any) *Device
+// What lies behind a *cuda.Device and a *cuda.Stream, which may be nil. Package cuda sets them.
+var (
+	DeviceOf func(device any) *Device
+	StreamOf func(stream any) *Stream
+)
 
-// mark is an event that covers a stream's operations up to number seq.
-type mark struct {
-	event uintptr
-	seq   uint64
+// Tally counts work: all of a device's, or what one replay of a graph adds.
+type Tally struct{ Launches, Uploads, UploadBytes, Downloads, DownloadBytes atomic.Int64 }
+
+func (t *Tally) add(o *Tally) {
+	t.Launches.Add(o.Launches.Load())
+	t.Uploads.Add(o.Uploads.Load())
+	t.UploadBytes.Add(o.UploadBytes.Load())
+	t.Downloads.Add(o.Downloads.Load())
+	t.DownloadBytes.Add(o.DownloadBytes.Load())
 }
 
-// record moves m to the end of the stream, whose lock the caller holds.
-func (m *mark) record(s *Stream) error {
-	d := s.Device
-	if m.event == 0 {
-		event, err := d.takeEvent()
-		if err != nil {
-			return err
+// launch is the last launch of one kernel on one stream.
+type launch struct {
+	stream *Stream
+	seq    uint64
+	kernel string
+}
+
+func (l launch) finished() bool { return l.stream.done.Load() >= l.seq }
+
+func (d *Device) noteLaunch(l launch) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for i := range d.launched {
+		if old := &d.launched[i]; old.stream == l.stream && old.kernel == l.kernel {
+			old.seq = l.seq
+			return
 		}
-		m.event = event
 	}
-	if err := d.Lib.Check("cuEventRecord", d.Lib.EventRecord(d.Ctx, m.event, s.Handle)); err != nil {
+	d.launched = append(slices.DeleteFunc(d.launched, launch.finished), l)
+}
+
+// Check turns the result of a call into an error. A fault surfaces in some later
+// call, so its error names the kernels that the host had not seen finish.
+func (d *Device) Check(call string, code int32) error {
+	if code == 0 {
+		return nil
+	}
+	err := d.Lib.Check(call, code)
+	if !cu.IsFault(code) {
 		return err
 	}
-	m.seq = s.issued
-	return nil
-}
-
-func (d *Device) takeEvent() (event uintptr, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if n := len(d.events); n > 0 {
-		event, d.events = d.events[n-1], d.events[:n-1]
-		return event, nil
+	if d.suspects == "" {
+		var names []string
+		for _, l := range d.launched {
+			if !l.finished() && !slices.Contains(names, l.kernel) {
+				names = append(names, l.kernel)
+			}
+		}
+		switch len(names) {
+		case 0:
+			d.suspects = "no kernel that halogo launched was running"
+		case 1:
+			d.suspects = "the kernel that may have caused it: " + names[0]
+		default:
+			d.suspects = "the kernels that may have caused it: " + strings.Join(names, ", ") + " (HALOGO_CUDA_SYNC=1 finds which)"
+		}
 	}
-	err = d.Lib.Check("cuEventCreate", d.Lib.EventCreate(d.Ctx, &event, cu.CU_EVENT_DISABLE_TIMING))
-	return event, err
-}
-
-func (d *Device) giveBack(m *mark) {
-	if m.event == 0 {
-		return
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.events = append(d.events, m.event)
-	*m = mark{}
+	return fmt.Errorf("%w; %s", err, d.suspects)
 }

@@ -12,6 +12,6 @@
 // all that the stream holds by then. An eager allocation records one right
 // after each use instead, so that waiting for it waits for nothing later.
 //
-// Locks are taken in this order: allocations by id, then one stream, then a
-// device's event pool. The host never waits for the device while it holds one.
+// Locks are taken in this order: a capture, allocations by id, one stream, then
+// an event pool or a device. The host never waits for the device while it holds one.
 package track

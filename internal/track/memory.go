@@ -3,108 +3,128 @@ package track
 import (
 	"errors"
 	"fmt"
-	"runtime"
-	"sync/atomic"
+	"math"
 	"unsafe"
 
 	"github.com/halogo/halogo/internal/cu"
 	"github.com/halogo/halogo/internal/dl"
 )
 
-// Traffic counts copies in one direction.
-type Traffic struct{ Copies, Bytes atomic.Int64 }
-
-func (t *Traffic) add(bytes int) {
-	t.Copies.Add(1)
-	t.Bytes.Add(int64(bytes))
-}
-
-// Copy enqueues a copy between spans of equal length.
-func (s *Stream) Copy(dst, src Span) error {
-	if dst.Overlaps(src) {
-		return errors.New("source and destination overlap")
-	}
-	uses := [...]Use{{dst, true}, {src, false}}
-	return s.Enqueue(uses[:], func() error {
-		return s.memcpy(dst.Address(), src.Address(), src.Length, dst.Allocation.Kind == DeviceMemory, src.Allocation.Kind == DeviceMemory)
-	})
-}
-
-// Transfer copies between a span and ordinary memory of the same length, into
-// the span if u writes. It waits for the copy, because nothing tracks the
-// ordinary memory afterwards.
-func (s *Stream) Transfer(u Use, host unsafe.Pointer) error {
-	var pin runtime.Pinner
-	defer pin.Unpin()
-	if u.Length > 0 {
-		pin.Pin(host)
-	}
-	onDevice := u.Allocation.Kind == DeviceMemory
-	err := s.Enqueue([]Use{u}, func() error {
-		if u.Writes {
-			return s.memcpy(u.Address(), uintptr(host), u.Length, onDevice, false)
-		}
-		return s.memcpy(uintptr(host), u.Address(), u.Length, false, onDevice)
-	})
-	if err != nil {
-		return err
-	}
-	return s.Sync()
-}
-
-func (s *Stream) memcpy(dst, src uintptr, bytes int, toDevice, fromDevice bool) error {
-	d := s.Device
-	switch {
-	case bytes == 0:
-		return nil
-	case toDevice && !fromDevice:
-		d.Uploads.add(bytes)
-	case fromDevice && !toDevice:
-		d.Downloads.add(bytes)
-	}
-	return d.Lib.Check("cuMemcpyAsync", d.Lib.MemcpyAsync(d.Ctx, dst, src, uint64(bytes), s.Handle))
-}
-
-// Allocate returns size bytes of device or pinned memory, uninitialised. Device
-// memory is a plain allocation: the stream-ordered pool would lose CUDA IPC,
-// on which MPI's transfers between GPUs rest.
+// Allocate returns size bytes of device or pinned memory, uninitialised.
 func (d *Device) Allocate(kind Kind, size int) (*Allocation, error) {
 	var address uintptr
 	var err error
 	switch {
 	case size == 0:
 	case kind == PinnedMemory:
-		err = d.Lib.Check("cuMemHostAlloc", d.Lib.MemHostAlloc(d.Ctx, &address, uint64(size), cu.CU_MEMHOSTALLOC_PORTABLE))
+		err = d.Check("cuMemHostAlloc", d.Lib.MemHostAlloc(d.Ctx, &address, uint64(size), cu.CU_MEMHOSTALLOC_PORTABLE))
 	default:
-		err = d.Lib.Check("cuMemAlloc", d.Lib.MemAlloc(d.Ctx, &address, uint64(size)))
+		code := d.Lib.MemAlloc(d.Ctx, &address, uint64(size))
+		if code == cu.CUDA_ERROR_OUT_OF_MEMORY && d.TrimPool() == nil {
+			code = d.Lib.MemAlloc(d.Ctx, &address, uint64(size))
+		}
+		err = d.Check("cuMemAlloc", code)
 	}
+	a, err := d.allocated(kind, address, size, err)
+	if err == nil {
+		a.Plain = true
+	}
+	return a, err
+}
+
+// AllocatePooled returns device memory from the stream-ordered pool. It is usable once the stream has got here.
+func (s *Stream) AllocatePooled(size int) (*Allocation, error) {
+	d := s.Device
+	if size == 0 {
+		return d.Allocate(DeviceMemory, 0)
+	}
+	var address uintptr
+	pool, err := d.openPool()
+	if err == nil {
+		err = s.Enqueue(nil, func() error {
+			return d.Check("cuMemAllocFromPoolAsync", d.Lib.MemAllocFromPoolAsync(d.Ctx, &address, uint64(size), pool, s.Handle))
+		})
+	}
+	a, err := d.allocated(DeviceMemory, address, size, err)
+	if err != nil {
+		return nil, err
+	}
+	a.home = s
+	return a, s.Touch(Use{a.Whole(), true})
+}
+
+func (d *Device) allocated(kind Kind, address uintptr, size int, err error) (*Allocation, error) {
 	if err != nil {
 		return nil, fmt.Errorf("allocating a %s of %d bytes: %w", kind, size, err)
 	}
-	if kind == DeviceMemory {
-		d.mu.Lock()
-		d.inUse += int64(size)
-		d.peak = max(d.peak, d.inUse)
-		d.mu.Unlock()
-	}
-	return New(d, kind, address, size), nil
+	a := New(d, kind, address, size)
+	a.count(1)
+	return a, nil
 }
 
-// Free closes an allocation from Allocate.
+func (a *Allocation) count(sign int) {
+	if d := a.Device; a.Kind == DeviceMemory {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.inUse += int64(sign * a.Size)
+		d.peak = max(d.peak, d.inUse)
+	}
+}
+
+// openPool returns a pool that keeps what is freed. It is not the device's
+// default one, whose settings belong to the other CUDA code in the process too.
+func (d *Device) openPool() (uintptr, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.pool != 0 {
+		return d.pool, nil
+	}
+	props := cu.PoolProps{AllocType: cu.CU_MEM_ALLOCATION_TYPE_PINNED, Location_type: cu.CU_MEM_LOCATION_TYPE_DEVICE, Location_id: int32(d.Ordinal)}
+	var pool uintptr
+	if err := d.Lib.Check("cuMemPoolCreate", d.Lib.MemPoolCreate(d.Ctx, &pool, &props)); err != nil {
+		return 0, err
+	}
+	d.pool = pool
+	keep := uint64(math.MaxUint64)
+	return pool, d.Lib.Check("cuMemPoolSetAttribute", d.Lib.MemPoolSetAttribute(d.Ctx, pool, cu.CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, unsafe.Pointer(&keep)))
+}
+
+// TrimPool gives the pool's idle memory back to the device.
+func (d *Device) TrimPool() error {
+	d.mu.Lock()
+	pool := d.pool
+	d.mu.Unlock()
+	if pool == 0 {
+		return nil
+	}
+	return d.Check("cuMemPoolTrimTo", d.Lib.MemPoolTrimTo(d.Ctx, pool, 0))
+}
+
+// Free closes an allocation from Allocate or AllocatePooled.
 func (a *Allocation) Free() error {
 	d := a.Device
 	return a.Close(func() error {
+		a.count(-1)
 		switch {
 		case a.Size == 0:
 			return nil
 		case a.Kind == PinnedMemory:
-			return d.Lib.Check("cuMemFreeHost", d.Lib.MemFreeHost(d.Ctx, dl.Pointer(a.Address)))
+			return d.Check("cuMemFreeHost", d.Lib.MemFreeHost(d.Ctx, dl.Pointer(a.Address)))
 		}
-		d.mu.Lock()
-		d.inUse -= int64(a.Size)
-		d.mu.Unlock()
-		return d.Lib.Check("cuMemFree", d.Lib.MemFree(d.Ctx, a.Address))
+		return d.Check("cuMemFree", d.Lib.MemFree(d.Ctx, a.Address))
 	})
+}
+
+// freeInOrder gives pooled memory back on the stream that it came from, after
+// its last use, without the host waiting. It reports false if that stream is closed.
+func (a *Allocation) freeInOrder() (bool, error) {
+	s, d := a.home, a.Device
+	err := s.enqueue([]Use{{a.Whole(), true}}, true, func() error {
+		a.count(-1)
+		trace("free", s, nil)
+		return d.Check("cuMemFreeAsync", d.Lib.MemFreeAsync(d.Ctx, a.Address, s.Handle))
+	})
+	return !errors.Is(err, ErrClosed), err
 }
 
 // Usage returns the bytes of device memory allocated now, and the most ever.

@@ -22,6 +22,11 @@ type Stream struct {
 	Device *Device
 	Handle uintptr
 
+	foreign bool // others queue work on it too, and destroy it
+	capture *Capture
+	events  *eventPool
+	tally   *Tally
+
 	done atomic.Uint64 // the host has seen the operations up to this one finish
 
 	mu     sync.Mutex
@@ -33,11 +38,17 @@ type Stream struct {
 
 // NewStream creates a stream that does not synchronise with CUDA's default one.
 func NewStream(d *Device) (*Stream, error) {
-	s := &Stream{Device: d, waited: map[*Stream]uint64{}}
-	if err := d.Lib.Check("cuStreamCreate", d.Lib.StreamCreate(d.Ctx, &s.Handle, cu.CU_STREAM_NON_BLOCKING)); err != nil {
+	s := WrapStream(d, 0)
+	s.foreign = false
+	if err := d.Check("cuStreamCreate", d.Lib.StreamCreate(d.Ctx, &s.Handle, cu.CU_STREAM_NON_BLOCKING)); err != nil {
 		return nil, err
 	}
 	return s, nil
+}
+
+// WrapStream tracks a stream that other code owns.
+func WrapStream(d *Device, handle uintptr) *Stream {
+	return &Stream{Device: d, Handle: handle, foreign: true, events: &d.events, tally: &d.Tally, waited: map[*Stream]uint64{}}
 }
 
 // Use is a span with an intent.
@@ -56,6 +67,33 @@ type dependency struct {
 // to put one operation on it, and notes the uses. Every device operation goes
 // through here.
 func (s *Stream) Enqueue(uses []Use, op func() error) error {
+	if s.capture != nil {
+		var err error
+		if uses, err = s.capture.shadow(uses); err != nil {
+			return err
+		}
+	}
+	return s.enqueue(uses, false, op)
+}
+
+// Touch is Enqueue for work that other code has queued, or is about to.
+func (s *Stream) Touch(uses ...Use) error { return s.Enqueue(uses, func() error { return nil }) }
+
+// NoteLaunch is called by an op that launches a kernel.
+func (s *Stream) NoteLaunch(kernel string) {
+	s.tally.Launches.Add(1)
+	if f := Tracer.Load(); f != nil {
+		(*f)("launch "+kernel, s, nil)
+	}
+	if c := s.capture; c == nil {
+		s.Device.noteLaunch(launch{s, s.issued + 1, kernel})
+	} else {
+		c.kernels.Store(kernel, nil)
+	}
+}
+
+// enqueue accepts closed allocations if the caller has kept them alive.
+func (s *Stream) enqueue(uses []Use, kept bool, op func() error) error {
 	var lockRoom [12]*Allocation
 	locked := lockAll(lockRoom[:0], uses)
 	defer func() {
@@ -67,9 +105,9 @@ func (s *Stream) Enqueue(uses []Use, op func() error) error {
 	var depRoom [4]dependency
 	deps := depRoom[:0]
 	for _, u := range uses {
-		err := u.available()
+		err := u.available(kept)
 		if err == nil {
-			deps, err = u.Allocation.conflicts(deps, s, u.Writes)
+			deps, err = u.Allocation.conflicts(deps, s, u.changes())
 		}
 		if err != nil {
 			return err
@@ -91,7 +129,7 @@ func (s *Stream) Enqueue(uses []Use, op func() error) error {
 	}
 	s.issued++
 	for _, u := range uses {
-		u.Allocation.note(s, u.Writes)
+		u.Allocation.note(s, u.changes())
 	}
 	for _, a := range locked {
 		if a.eager {
@@ -128,10 +166,13 @@ func (s *Stream) follow(d dependency) error {
 		return nil
 	}
 	dev := s.Device
-	if err := dev.Lib.Check("cuStreamWaitEvent", dev.Lib.StreamWaitEvent(dev.Ctx, s.Handle, d.event, 0)); err != nil {
+	if err := dev.Check("cuStreamWaitEvent", dev.Lib.StreamWaitEvent(dev.Ctx, s.Handle, d.event, 0)); err != nil {
 		return err
 	}
-	dev.StreamWaits.Add(1)
+	if s.capture == nil {
+		dev.StreamWaits.Add(1)
+	}
+	trace("wait", s, d.stream)
 	for other, seq := range s.waited {
 		if other.done.Load() >= seq {
 			delete(s.waited, other) // so that short-lived streams do not pile up here
@@ -170,7 +211,8 @@ func await(deps []dependency) error {
 			continue
 		}
 		dev.HostWaits.Add(1)
-		if err := dev.Lib.Check("cuEventSynchronize", dev.Lib.EventSynchronize(dev.Ctx, d.event)); err != nil {
+		trace("wait", nil, s)
+		if err := dev.Check("cuEventSynchronize", dev.Lib.EventSynchronize(dev.Ctx, d.event)); err != nil {
 			return err
 		}
 		for old := s.done.Load(); old < d.seq && !s.done.CompareAndSwap(old, d.seq); {
@@ -184,7 +226,13 @@ func await(deps []dependency) error {
 func (s *Stream) Sync() error { return s.drain(false) }
 
 func (s *Stream) drain(closing bool) error {
+	if s.capture != nil {
+		return ErrCapturing
+	}
 	s.mu.Lock()
+	if s.foreign && !s.closed {
+		s.issued++ // for whatever its owner has queued
+	}
 	seq, closed := s.issued, s.closed
 	s.closed = closed || closing
 	s.mu.Unlock()
@@ -199,19 +247,25 @@ func (s *Stream) drain(closing bool) error {
 	return await(deps)
 }
 
-// Close waits for the stream and destroys it.
+// Close waits for the stream and, unless it is foreign, destroys it.
 func (s *Stream) Close() error {
 	err := s.drain(true)
-	if errors.Is(err, ErrClosed) {
+	if errors.Is(err, ErrClosed) || s.capture != nil {
 		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.done.Store(s.issued) // after a device fault too: nothing more will run
-	d := s.Device
-	d.giveBack(&s.lazy)
-	if destroyed := d.Lib.Check("cuStreamDestroy", d.Lib.StreamDestroy(d.Ctx, s.Handle)); err == nil {
+	if destroyed := s.destroy(); err == nil {
 		err = destroyed
 	}
 	return err
+}
+
+func (s *Stream) destroy() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.done.Store(s.issued) // after a device fault too: nothing more will run
+	s.events.giveBack(&s.lazy)
+	if d := s.Device; !s.foreign {
+		return d.Check("cuStreamDestroy", d.Lib.StreamDestroy(d.Ctx, s.Handle))
+	}
+	return nil
 }

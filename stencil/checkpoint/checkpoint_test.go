@@ -2,6 +2,7 @@ package checkpoint_test
 
 import (
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -41,6 +42,7 @@ func roundTrip(t *testing.T, job *bind.Job, path string) {
 	must.OK(t,
 		checkpoint.Write(w, "fields/u", f, stencil.Box{Lo: []int{1, 2, 3}, Hi: []int{6, 9, 14}}),
 		checkpoint.WriteArray(w, "table", []float32{1, 2, 3, 4, 5, 6}, []int{2, 3}),
+		checkpoint.WriteArray(w, "wide", []float64{math.Inf(-1), 1e300}, []int{2}),
 		w.SetAttr("fields/u", "spacing", []float64{1, 2, 3}), w.SetAttr("", "title", "test"))
 	if _, err := os.Stat(path); err == nil {
 		t.Error("the file has its name before Commit")
@@ -49,8 +51,8 @@ func roundTrip(t *testing.T, job *bind.Job, path string) {
 
 	r := must.Get(checkpoint.Open(job.World, path))
 	d := must.Get(r.Dataset("/fields/u"))
-	attributes := []any{must.Get(d.Attr("spacing")), must.Get(r.Attr("title")), must.Get(d.Attr("absent"))}
-	if diff := cmp.Diff([]any{[]float64{1, 2, 3}, "test", nil}, attributes); diff != "" {
+	attributes := []any{must.Get(d.Attr("spacing")), must.Get(r.Attr("title")), must.Get(d.Attr("absent")), d.File()}
+	if diff := cmp.Diff([]any{[]float64{1, 2, 3}, "test", nil, path}, attributes); diff != "" {
 		t.Error(diff)
 	}
 	// Another decomposition, and another type.
@@ -69,9 +71,12 @@ func roundTrip(t *testing.T, job *bind.Job, path string) {
 		t.Errorf("the table's second column is %v", column)
 	}
 
+	wide := must.Get(r.Dataset("wide"))
+	must.OK(t, checkpoint.ReadArray(wide, make([]float32, 1), stencil.Box{Lo: []int{0}, Hi: []int{1}}))
+	must.Say(t, checkpoint.ReadArray(wide, make([]float32, 2), stencil.Box{Lo: []int{0}, Hi: []int{2}}), "1e+300 at [1]", "float32")
 	must.Say(t, checkpoint.Read(table, g), "[2 3]", "[5 7 11]")
 	must.Say(t, must.Err(r.Dataset("v")), "fields/u", "table")
-	must.Say(t, must.Err(r.Dataset("")), "2 datasets", "fields/u, table")
+	must.Say(t, must.Err(r.Dataset("")), "3 datasets", "fields/u, table")
 	must.Be(t, must.Err(checkpoint.Open(job.World, path+"x")), fs.ErrNotExist)
 	must.OK(t, r.Close(), grid.Close())
 }

@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -74,6 +75,9 @@ func (r *Reader) onlyDataset() (string, error) {
 // Name returns the dataset's path in its file, without the leading slash.
 func (d *Dataset) Name() string { return d.name }
 
+// File returns the path of the file that holds the dataset, which an external link makes another than the one opened.
+func (d *Dataset) File() string { return d.data.File() }
+
 // Shape returns the extent of each axis.
 func (d *Dataset) Shape() []int { return d.data.Shape() }
 
@@ -90,10 +94,30 @@ func optional(value any, err error) (any, error) {
 	return value, err
 }
 
-// ReadArray fills dst with a box of the dataset, converted to T. It is local.
+// ReadArray fills dst with a box of the dataset, converted to T. A finite value
+// beyond T's range is an error. It is local.
 func ReadArray[T stencil.Real](d *Dataset, dst []T, box stencil.Box) error {
-	return hdf5.Read(d.data, box.Lo, box.Hi, dst)
+	if err := hdf5.Read(d.data, box.Lo, box.Hi, dst); err != nil || !slices.ContainsFunc(dst, infinite) {
+		return err
+	}
+	// HDF5 turns an overflow into an infinity, so see whether the file has one there.
+	done := 0
+	for chunk := range box.Chunks(mesh.ChunkPoints) {
+		wide := make([]float64, chunk.Len())
+		if err := hdf5.Read(d.data, chunk.Lo, chunk.Hi, wide); err != nil {
+			return err
+		}
+		for n, index := range chunk.Points() {
+			if infinite(dst[done+n]) && !infinite(wide[n]) {
+				return fmt.Errorf("%s: the dataset %s holds %v at %v, which is beyond the range of %T", d.path, d.name, wide[n], index, dst[0])
+			}
+		}
+		done += len(wide)
+	}
+	return nil
 }
+
+func infinite[T stencil.Real](v T) bool { return math.IsInf(float64(v), 0) }
 
 // Read sets a field from a dataset of its grid's shape. Each rank reads its own part.
 func Read[T stencil.Real](d *Dataset, dst *stencil.Field[T]) error {

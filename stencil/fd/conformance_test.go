@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -29,7 +31,8 @@ func TestConformance(t *testing.T) {
 		{"WriteOnOneRankLeavesNoStaleGhost", writeOnOneRank},
 		{"Points32", points[float32]},
 		{"Points64", points[float64]},
-		{"FreeSurfaceMatchesImageSource", freeSurface},
+		{"MirrorsMatchImageSources", mirrors},
+		{"GoroutinesOnDifferentFieldsKeepTheirGhosts", goroutines},
 	}
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
 		for _, c := range suite {
@@ -200,6 +203,35 @@ func deeperGhosts(t *testing.T, job *bind.Job) {
 	agreeField(t, job, "u", u, now, rounding[float64]())
 	must.OK(t, receiver.Record())
 	agree(t, job, "the receiver", must.Get(receiver.Traces()), []float64{now.at([]int{12, 7})}, rounding[float64]())
+}
+
+func goroutines(t *testing.T, job *bind.Job) {
+	g := global{shape: []int{12}, periodic: map[int]bool{0: true}}
+	grid := g.grid(t, job)
+	const fields = 3
+	results := make(chan error, fields)
+	var work []func() error
+	for i := range fields {
+		want := g.like(scrambled(i))
+		u := field[float64](t, grid, want)
+		step := must.Get(fd.Compile(grid, "next(u) = at(u, 1)", fd.Names{"u": u}))
+		work = append(work, func() (err error) {
+			for n := 0; n < 24 && err == nil; n++ { // twice around
+				runtime.Gosched()
+				err = step.Run()
+			}
+			if got := must.Get(u.Gather(grid.Bounds())); got != nil && !slices.Equal(got, want.values) {
+				err = fmt.Errorf("field %d came back as %v", i, got)
+			}
+			return err
+		})
+	}
+	for i := range work {
+		go func() { results <- work[(i+job.World.Rank())%fields]() }()
+	}
+	for range work {
+		must.OK(t, <-results)
+	}
 }
 
 func writeOnOneRank(t *testing.T, job *bind.Job) {

@@ -76,8 +76,8 @@ func points[T stencil.Real](t *testing.T, job *bind.Job) {
 	}
 }
 
-// freeSurface compares a half space with a whole one that has the source's negative image.
-func freeSurface(t *testing.T, job *bind.Job) {
+// mirrors compares a half space with a whole one that has the source's image.
+func mirrors(t *testing.T, job *bind.Job) {
 	const nx, nz = 17, 12
 	shoot := func(g global, top float64, positions [][]float64, amplitudes []float64) []float64 {
 		grid := g.grid(t, job, stencil.Origin(0, top))
@@ -90,13 +90,18 @@ func freeSurface(t *testing.T, job *bind.Job) {
 		return must.Get(u.Gather(stencil.Box{Lo: []int{0, g.shape[1] - nz}, Hi: g.shape}))
 	}
 	// The source is less than a cell deep, so part of its weight falls on the surface.
-	half := shoot(global{shape: []int{nx, nz}, edges: map[int][2]stencil.Edge{1: {stencil.AntiMirror, stencil.Zero}}},
-		0, [][]float64{{8.25, 0.75}}, []float64{1})
-	whole := shoot(global{shape: []int{nx, 2*nz - 1}}, 1-nz, [][]float64{{8.25, 0.75}, {8.25, -0.75}}, []float64{1, -1})
-	agree(t, job, "the half space", half, whole, 1e-13)
-	for i := 0; i < len(half); i += nz {
-		if half[i] != 0 || half[i+1] == 0 {
-			t.Fatalf("column %d starts %v, want zero on the surface alone", i/nz, half[i:i+2])
+	for _, c := range []struct {
+		edge  stencil.Edge
+		image float64
+	}{{stencil.AntiMirror, -1}, {stencil.Mirror, 1}} {
+		half := shoot(global{shape: []int{nx, nz}, edges: map[int][2]stencil.Edge{1: {c.edge, stencil.Zero}}},
+			0, [][]float64{{8.25, 0.75}}, []float64{1})
+		whole := shoot(global{shape: []int{nx, 2*nz - 1}}, 1-nz, [][]float64{{8.25, 0.75}, {8.25, -0.75}}, []float64{1, c.image})
+		agree(t, job, "the half space", half, whole, 1e-13)
+		for i := 0; i < len(half) && c.edge == stencil.AntiMirror; i += nz {
+			if half[i] != 0 || half[i+1] == 0 {
+				t.Fatalf("column %d starts %v, want zero on the surface alone", i/nz, half[i:i+2])
+			}
 		}
 	}
 }

@@ -129,7 +129,7 @@ func (r *Receivers[T]) traces() (traces []T, err error) {
 	comm := r.field.Grid().Comm()
 	if comm.Rank() != 0 {
 		for b := 0; b < len(blocks) && r.table.groups > 0 && err == nil; b++ {
-			err = mpi.Send(comm, blocks[b], 0, mesh.GatherTag)
+			err = mpi.Send(comm, blocks[b], 0, r.field.GatherTag())
 		}
 		return nil, err
 	}
@@ -144,7 +144,7 @@ func (r *Receivers[T]) traces() (traces []T, err error) {
 			if values[rank] = slices.Grow(values[rank][:0], n*r.widths[rank])[:n*r.widths[rank]]; r.widths[rank] == 0 {
 				continue
 			}
-			if _, err := mpi.Recv(comm, values[rank], rank, mesh.GatherTag); err != nil {
+			if _, err := mpi.Recv(comm, values[rank], rank, r.field.GatherTag()); err != nil {
 				return nil, err
 			}
 		}

@@ -23,8 +23,8 @@ type Sources[T stencil.Real] struct {
 
 // NewSources places sources in u, at positions in the units of the grid's
 // origin and spacing. Each spreads over the points around it with multilinear
-// weights, times the value of scale there unless scale is nil. A weight on an
-// anti-mirrored edge is dropped, as the source's image cancels it.
+// weights, times the value of scale there unless scale is nil. On a mirror the
+// source's image adds to a weight: it cancels on an anti-mirror, and doubles on a plain one.
 func NewSources[T stencil.Real](u, scale *stencil.Field[T], positions ...[]float64) (*Sources[T], error) {
 	s := &Sources[T]{field: (*mesh.Field[T])(u), scale: (*mesh.Field[T])(scale), count: len(positions)}
 	if err := s.field.Usable(); err != nil {
@@ -55,7 +55,7 @@ func (s *Sources[T]) place(positions [][]float64) (err error) {
 				return err
 			}
 			for _, c := range around {
-				if g.Geometry().Owner(c.at) != g.Comm().Rank() || s.pinnedToZero(c.at) {
+				if c.weight *= s.withImages(c.at); c.weight == 0 || g.Geometry().Owner(c.at) != g.Comm().Rank() {
 					continue
 				}
 				if _, seen := groupOf[c.at]; !seen {
@@ -73,14 +73,17 @@ func (s *Sources[T]) place(positions [][]float64) (err error) {
 	return err
 }
 
-func (s *Sources[T]) pinnedToZero(at geom.Vec) bool {
+// withImages returns the factor by which a source's images change its weight at a point.
+func (s *Sources[T]) withImages(at geom.Vec) float64 {
+	factor := 1.0
 	for axis, edges := range s.field.Edges() {
-		last := s.field.Grid().Geometry().Shape[axis] - 1
-		if at[axis] == 0 && edges[0] == geom.AntiMirror || at[axis] == last && edges[1] == geom.AntiMirror {
-			return true
+		for side, end := range []int{0, s.field.Grid().Geometry().Shape[axis] - 1} {
+			if at[axis] == end {
+				factor *= [...]float64{geom.Zero: 1, geom.Mirror: 2, geom.AntiMirror: 0}[edges[side]]
+			}
 		}
 	}
-	return false
+	return factor
 }
 
 // Add adds the sources, with one amplitude each, to the field as it is now.

@@ -61,6 +61,9 @@ static int64_t call_H5Fcreate(uintptr_t fn, void * a0, uint32_t a1, int64_t a2, 
 #cgo noescape call_H5Fclose
 #cgo nocallback call_H5Fclose
 static int32_t call_H5Fclose(uintptr_t fn, int64_t a0) { return ((int32_t (*)(int64_t))fn)(a0); }
+#cgo noescape call_H5Fget_name
+#cgo nocallback call_H5Fget_name
+static int64_t call_H5Fget_name(uintptr_t fn, int64_t a0, char * a1, uint64_t a2) { return ((int64_t (*)(int64_t, char *, uint64_t))fn)(a0, a1, a2); }
 #cgo noescape call_H5Oopen
 #cgo nocallback call_H5Oopen
 static int64_t call_H5Oopen(uintptr_t fn, int64_t a0, void * a1, int64_t a2) { return ((int64_t (*)(int64_t, void *, int64_t))fn)(a0, a1, a2); }
@@ -181,16 +184,13 @@ static int32_t call_H5Lcreate_soft(uintptr_t fn, void * a0, int64_t a1, void * a
 */
 import "C"
 
-import (
-	"unsafe"
-
-	"github.com/halogo/halogo/internal/dl"
-)
+import "unsafe"
+import "github.com/halogo/halogo/internal/dl"
 
 // Lib is a loaded library with its functions.
 type Lib struct {
 	*dl.Library
-	fn [58]uintptr
+	fn [59]uintptr
 }
 
 func bind(lib *dl.Library) (*Lib, error) {
@@ -215,6 +215,7 @@ func bind(lib *dl.Library) (*Lib, error) {
 		"H5Fopen",
 		"H5Fcreate",
 		"H5Fclose",
+		"H5Fget_name",
 		"H5Oopen",
 		"H5Gcreate2",
 		"H5Gget_info",
@@ -400,158 +401,162 @@ func (l *Lib) Fclose(file int64) int32 {
 	return int32(C.call_H5Fclose(C.uintptr_t(l.fn[18]), C.int64_t(file)))
 }
 
+func (l *Lib) Fget_name(object int64, path *byte, size uint64) int64 {
+	return int64(C.call_H5Fget_name(C.uintptr_t(l.fn[19]), C.int64_t(object), (*C.char)(unsafe.Pointer(path)), C.uint64_t(size)))
+}
+
 func (l *Lib) Oopen(place int64, name string, access int64) int64 {
-	return int64(C.call_H5Oopen(C.uintptr_t(l.fn[19]), C.int64_t(place), dl.CString(name), C.int64_t(access)))
+	return int64(C.call_H5Oopen(C.uintptr_t(l.fn[20]), C.int64_t(place), dl.CString(name), C.int64_t(access)))
 }
 
 func (l *Lib) Gcreate2(place int64, name string, link int64, creation int64, access int64) int64 {
-	return int64(C.call_H5Gcreate2(C.uintptr_t(l.fn[20]), C.int64_t(place), dl.CString(name), C.int64_t(link), C.int64_t(creation), C.int64_t(access)))
+	return int64(C.call_H5Gcreate2(C.uintptr_t(l.fn[21]), C.int64_t(place), dl.CString(name), C.int64_t(link), C.int64_t(creation), C.int64_t(access)))
 }
 
 func (l *Lib) Gget_info(group int64, info *GroupInfo) int32 {
-	return int32(C.call_H5Gget_info(C.uintptr_t(l.fn[21]), C.int64_t(group), (*C.char)(unsafe.Pointer(info))))
+	return int32(C.call_H5Gget_info(C.uintptr_t(l.fn[22]), C.int64_t(group), (*C.char)(unsafe.Pointer(info))))
 }
 
 func (l *Lib) Gget_objinfo(place int64, name string, follow bool, stat *Stat) int32 {
-	return int32(C.call_H5Gget_objinfo(C.uintptr_t(l.fn[22]), C.int64_t(place), dl.CString(name), C._Bool(follow), (*C.char)(unsafe.Pointer(stat))))
+	return int32(C.call_H5Gget_objinfo(C.uintptr_t(l.fn[23]), C.int64_t(place), dl.CString(name), C._Bool(follow), (*C.char)(unsafe.Pointer(stat))))
 }
 
 func (l *Lib) Lexists(place int64, name string, access int64) int32 {
-	return int32(C.call_H5Lexists(C.uintptr_t(l.fn[23]), C.int64_t(place), dl.CString(name), C.int64_t(access)))
+	return int32(C.call_H5Lexists(C.uintptr_t(l.fn[24]), C.int64_t(place), dl.CString(name), C.int64_t(access)))
 }
 
 func (l *Lib) Lget_name_by_idx(place int64, group string, index int32, order int32, n uint64, name *byte, size uint64, access int64) int64 {
-	return int64(C.call_H5Lget_name_by_idx(C.uintptr_t(l.fn[24]), C.int64_t(place), dl.CString(group), C.int32_t(index), C.int32_t(order), C.uint64_t(n), (*C.char)(unsafe.Pointer(name)), C.uint64_t(size), C.int64_t(access)))
+	return int64(C.call_H5Lget_name_by_idx(C.uintptr_t(l.fn[25]), C.int64_t(place), dl.CString(group), C.int32_t(index), C.int32_t(order), C.uint64_t(n), (*C.char)(unsafe.Pointer(name)), C.uint64_t(size), C.int64_t(access)))
 }
 
 func (l *Lib) Screate_simple(rank int32, extents *uint64, limits *uint64) int64 {
-	return int64(C.call_H5Screate_simple(C.uintptr_t(l.fn[25]), C.int32_t(rank), (*C.char)(unsafe.Pointer(extents)), (*C.char)(unsafe.Pointer(limits))))
+	return int64(C.call_H5Screate_simple(C.uintptr_t(l.fn[26]), C.int32_t(rank), (*C.char)(unsafe.Pointer(extents)), (*C.char)(unsafe.Pointer(limits))))
 }
 
 func (l *Lib) Sget_simple_extent_dims(space int64, extents *uint64, limits *uint64) int32 {
-	return int32(C.call_H5Sget_simple_extent_dims(C.uintptr_t(l.fn[26]), C.int64_t(space), (*C.char)(unsafe.Pointer(extents)), (*C.char)(unsafe.Pointer(limits))))
+	return int32(C.call_H5Sget_simple_extent_dims(C.uintptr_t(l.fn[27]), C.int64_t(space), (*C.char)(unsafe.Pointer(extents)), (*C.char)(unsafe.Pointer(limits))))
 }
 
 func (l *Lib) Sget_simple_extent_npoints(space int64) int64 {
-	return int64(C.call_H5Sget_simple_extent_npoints(C.uintptr_t(l.fn[27]), C.int64_t(space)))
+	return int64(C.call_H5Sget_simple_extent_npoints(C.uintptr_t(l.fn[28]), C.int64_t(space)))
 }
 
 func (l *Lib) Sget_simple_extent_type(space int64) int32 {
-	return int32(C.call_H5Sget_simple_extent_type(C.uintptr_t(l.fn[28]), C.int64_t(space)))
+	return int32(C.call_H5Sget_simple_extent_type(C.uintptr_t(l.fn[29]), C.int64_t(space)))
 }
 
 func (l *Lib) Sselect_hyperslab(space int64, op int32, start *uint64, stride *uint64, count *uint64, block *uint64) int32 {
-	return int32(C.call_H5Sselect_hyperslab(C.uintptr_t(l.fn[29]), C.int64_t(space), C.int32_t(op), (*C.char)(unsafe.Pointer(start)), (*C.char)(unsafe.Pointer(stride)), (*C.char)(unsafe.Pointer(count)), (*C.char)(unsafe.Pointer(block))))
+	return int32(C.call_H5Sselect_hyperslab(C.uintptr_t(l.fn[30]), C.int64_t(space), C.int32_t(op), (*C.char)(unsafe.Pointer(start)), (*C.char)(unsafe.Pointer(stride)), (*C.char)(unsafe.Pointer(count)), (*C.char)(unsafe.Pointer(block))))
 }
 
 func (l *Lib) Tcopy(typ int64) int64 {
-	return int64(C.call_H5Tcopy(C.uintptr_t(l.fn[30]), C.int64_t(typ)))
+	return int64(C.call_H5Tcopy(C.uintptr_t(l.fn[31]), C.int64_t(typ)))
 }
 
 func (l *Lib) Tenum_create(base int64) int64 {
-	return int64(C.call_H5Tenum_create(C.uintptr_t(l.fn[31]), C.int64_t(base)))
+	return int64(C.call_H5Tenum_create(C.uintptr_t(l.fn[32]), C.int64_t(base)))
 }
 
 func (l *Lib) Tenum_insert(typ int64, name string, value unsafe.Pointer) int32 {
-	return int32(C.call_H5Tenum_insert(C.uintptr_t(l.fn[32]), C.int64_t(typ), dl.CString(name), unsafe.Pointer(value)))
+	return int32(C.call_H5Tenum_insert(C.uintptr_t(l.fn[33]), C.int64_t(typ), dl.CString(name), unsafe.Pointer(value)))
 }
 
 func (l *Lib) Tget_class(typ int64) int32 {
-	return int32(C.call_H5Tget_class(C.uintptr_t(l.fn[33]), C.int64_t(typ)))
+	return int32(C.call_H5Tget_class(C.uintptr_t(l.fn[34]), C.int64_t(typ)))
 }
 
 func (l *Lib) Tget_member_index(typ int64, name string) int32 {
-	return int32(C.call_H5Tget_member_index(C.uintptr_t(l.fn[34]), C.int64_t(typ), dl.CString(name)))
+	return int32(C.call_H5Tget_member_index(C.uintptr_t(l.fn[35]), C.int64_t(typ), dl.CString(name)))
 }
 
 func (l *Lib) Tget_nmembers(typ int64) int32 {
-	return int32(C.call_H5Tget_nmembers(C.uintptr_t(l.fn[35]), C.int64_t(typ)))
+	return int32(C.call_H5Tget_nmembers(C.uintptr_t(l.fn[36]), C.int64_t(typ)))
 }
 
 func (l *Lib) Tget_size(typ int64) uint64 {
-	return uint64(C.call_H5Tget_size(C.uintptr_t(l.fn[36]), C.int64_t(typ)))
+	return uint64(C.call_H5Tget_size(C.uintptr_t(l.fn[37]), C.int64_t(typ)))
 }
 
 func (l *Lib) Tget_strpad(typ int64) int32 {
-	return int32(C.call_H5Tget_strpad(C.uintptr_t(l.fn[37]), C.int64_t(typ)))
+	return int32(C.call_H5Tget_strpad(C.uintptr_t(l.fn[38]), C.int64_t(typ)))
 }
 
 func (l *Lib) Tis_variable_str(typ int64) int32 {
-	return int32(C.call_H5Tis_variable_str(C.uintptr_t(l.fn[38]), C.int64_t(typ)))
+	return int32(C.call_H5Tis_variable_str(C.uintptr_t(l.fn[39]), C.int64_t(typ)))
 }
 
 func (l *Lib) Tset_cset(typ int64, set int32) int32 {
-	return int32(C.call_H5Tset_cset(C.uintptr_t(l.fn[39]), C.int64_t(typ), C.int32_t(set)))
+	return int32(C.call_H5Tset_cset(C.uintptr_t(l.fn[40]), C.int64_t(typ), C.int32_t(set)))
 }
 
 func (l *Lib) Tset_size(typ int64, size uint64) int32 {
-	return int32(C.call_H5Tset_size(C.uintptr_t(l.fn[40]), C.int64_t(typ), C.uint64_t(size)))
+	return int32(C.call_H5Tset_size(C.uintptr_t(l.fn[41]), C.int64_t(typ), C.uint64_t(size)))
 }
 
 func (l *Lib) Dcreate2(place int64, name string, typ int64, space int64, link int64, creation int64, access int64) int64 {
-	return int64(C.call_H5Dcreate2(C.uintptr_t(l.fn[41]), C.int64_t(place), dl.CString(name), C.int64_t(typ), C.int64_t(space), C.int64_t(link), C.int64_t(creation), C.int64_t(access)))
+	return int64(C.call_H5Dcreate2(C.uintptr_t(l.fn[42]), C.int64_t(place), dl.CString(name), C.int64_t(typ), C.int64_t(space), C.int64_t(link), C.int64_t(creation), C.int64_t(access)))
 }
 
 func (l *Lib) Dget_create_plist(dataset int64) int64 {
-	return int64(C.call_H5Dget_create_plist(C.uintptr_t(l.fn[42]), C.int64_t(dataset)))
+	return int64(C.call_H5Dget_create_plist(C.uintptr_t(l.fn[43]), C.int64_t(dataset)))
 }
 
 func (l *Lib) Dget_space(dataset int64) int64 {
-	return int64(C.call_H5Dget_space(C.uintptr_t(l.fn[43]), C.int64_t(dataset)))
+	return int64(C.call_H5Dget_space(C.uintptr_t(l.fn[44]), C.int64_t(dataset)))
 }
 
 func (l *Lib) Dget_type(dataset int64) int64 {
-	return int64(C.call_H5Dget_type(C.uintptr_t(l.fn[44]), C.int64_t(dataset)))
+	return int64(C.call_H5Dget_type(C.uintptr_t(l.fn[45]), C.int64_t(dataset)))
 }
 
 func (l *Lib) Dread(dataset int64, typ int64, memory int64, stored int64, transfer int64, data unsafe.Pointer) int32 {
-	return int32(C.call_H5Dread(C.uintptr_t(l.fn[45]), C.int64_t(dataset), C.int64_t(typ), C.int64_t(memory), C.int64_t(stored), C.int64_t(transfer), unsafe.Pointer(data)))
+	return int32(C.call_H5Dread(C.uintptr_t(l.fn[46]), C.int64_t(dataset), C.int64_t(typ), C.int64_t(memory), C.int64_t(stored), C.int64_t(transfer), unsafe.Pointer(data)))
 }
 
 func (l *Lib) Dwrite(dataset int64, typ int64, memory int64, stored int64, transfer int64, data unsafe.Pointer) int32 {
-	return int32(C.call_H5Dwrite(C.uintptr_t(l.fn[46]), C.int64_t(dataset), C.int64_t(typ), C.int64_t(memory), C.int64_t(stored), C.int64_t(transfer), unsafe.Pointer(data)))
+	return int32(C.call_H5Dwrite(C.uintptr_t(l.fn[47]), C.int64_t(dataset), C.int64_t(typ), C.int64_t(memory), C.int64_t(stored), C.int64_t(transfer), unsafe.Pointer(data)))
 }
 
 func (l *Lib) Dclose(dataset int64) int32 {
-	return int32(C.call_H5Dclose(C.uintptr_t(l.fn[47]), C.int64_t(dataset)))
+	return int32(C.call_H5Dclose(C.uintptr_t(l.fn[48]), C.int64_t(dataset)))
 }
 
 func (l *Lib) Aexists(object int64, name string) int32 {
-	return int32(C.call_H5Aexists(C.uintptr_t(l.fn[48]), C.int64_t(object), dl.CString(name)))
+	return int32(C.call_H5Aexists(C.uintptr_t(l.fn[49]), C.int64_t(object), dl.CString(name)))
 }
 
 func (l *Lib) Aopen(object int64, name string, access int64) int64 {
-	return int64(C.call_H5Aopen(C.uintptr_t(l.fn[49]), C.int64_t(object), dl.CString(name), C.int64_t(access)))
+	return int64(C.call_H5Aopen(C.uintptr_t(l.fn[50]), C.int64_t(object), dl.CString(name), C.int64_t(access)))
 }
 
 func (l *Lib) Acreate2(object int64, name string, typ int64, space int64, creation int64, access int64) int64 {
-	return int64(C.call_H5Acreate2(C.uintptr_t(l.fn[50]), C.int64_t(object), dl.CString(name), C.int64_t(typ), C.int64_t(space), C.int64_t(creation), C.int64_t(access)))
+	return int64(C.call_H5Acreate2(C.uintptr_t(l.fn[51]), C.int64_t(object), dl.CString(name), C.int64_t(typ), C.int64_t(space), C.int64_t(creation), C.int64_t(access)))
 }
 
 func (l *Lib) Adelete(object int64, name string) int32 {
-	return int32(C.call_H5Adelete(C.uintptr_t(l.fn[51]), C.int64_t(object), dl.CString(name)))
+	return int32(C.call_H5Adelete(C.uintptr_t(l.fn[52]), C.int64_t(object), dl.CString(name)))
 }
 
 func (l *Lib) Aget_space(attribute int64) int64 {
-	return int64(C.call_H5Aget_space(C.uintptr_t(l.fn[52]), C.int64_t(attribute)))
+	return int64(C.call_H5Aget_space(C.uintptr_t(l.fn[53]), C.int64_t(attribute)))
 }
 
 func (l *Lib) Aget_type(attribute int64) int64 {
-	return int64(C.call_H5Aget_type(C.uintptr_t(l.fn[53]), C.int64_t(attribute)))
+	return int64(C.call_H5Aget_type(C.uintptr_t(l.fn[54]), C.int64_t(attribute)))
 }
 
 func (l *Lib) Aread(attribute int64, typ int64, data unsafe.Pointer) int32 {
-	return int32(C.call_H5Aread(C.uintptr_t(l.fn[54]), C.int64_t(attribute), C.int64_t(typ), unsafe.Pointer(data)))
+	return int32(C.call_H5Aread(C.uintptr_t(l.fn[55]), C.int64_t(attribute), C.int64_t(typ), unsafe.Pointer(data)))
 }
 
 func (l *Lib) Awrite(attribute int64, typ int64, data unsafe.Pointer) int32 {
-	return int32(C.call_H5Awrite(C.uintptr_t(l.fn[55]), C.int64_t(attribute), C.int64_t(typ), unsafe.Pointer(data)))
+	return int32(C.call_H5Awrite(C.uintptr_t(l.fn[56]), C.int64_t(attribute), C.int64_t(typ), unsafe.Pointer(data)))
 }
 
 func (l *Lib) Lcreate_hard(from int64, target string, place int64, name string, link int64, access int64) int32 {
-	return int32(C.call_H5Lcreate_hard(C.uintptr_t(l.fn[56]), C.int64_t(from), dl.CString(target), C.int64_t(place), dl.CString(name), C.int64_t(link), C.int64_t(access)))
+	return int32(C.call_H5Lcreate_hard(C.uintptr_t(l.fn[57]), C.int64_t(from), dl.CString(target), C.int64_t(place), dl.CString(name), C.int64_t(link), C.int64_t(access)))
 }
 
 func (l *Lib) Lcreate_soft(target string, place int64, name string, link int64, access int64) int32 {
-	return int32(C.call_H5Lcreate_soft(C.uintptr_t(l.fn[57]), dl.CString(target), C.int64_t(place), dl.CString(name), C.int64_t(link), C.int64_t(access)))
+	return int32(C.call_H5Lcreate_soft(C.uintptr_t(l.fn[58]), dl.CString(target), C.int64_t(place), dl.CString(name), C.int64_t(link), C.int64_t(access)))
 }

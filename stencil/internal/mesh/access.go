@@ -70,7 +70,7 @@ func (f *Field[T]) Gather(box geom.Box, dst []T) error {
 	comm := g.Comm()
 	place := func(chunk geom.Box, values []T) error {
 		if comm.Rank() != 0 {
-			return mpi.Send(comm, values, 0, GatherTag)
+			return mpi.Send(comm, values, 0, f.GatherTag())
 		}
 		moveOnHost(dst, values, newMove(inBox(box, chunk.Lo), inBox(chunk, chunk.Lo), chunk.Size()))
 		return nil
@@ -84,7 +84,7 @@ func (f *Field[T]) Gather(box geom.Box, dst []T) error {
 			if n := chunk.Size().Count(); n > len(values) {
 				values = make([]T, n)
 			}
-			if _, err := mpi.Recv(comm, values, rank, GatherTag); err != nil {
+			if _, err := mpi.Recv(comm, values, rank, f.GatherTag()); err != nil {
 				return err
 			}
 			_ = place(chunk, values) // it cannot fail on rank 0

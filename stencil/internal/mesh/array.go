@@ -69,16 +69,16 @@ func (a Array[T]) slice(lo, hi int) (part Array[T], err error) {
 	return part, err
 }
 
-func (a Array[T]) isend(c *mpi.Comm, peer int) (*mpi.Request, error) {
+func (a Array[T]) isend(c *mpi.Comm, peer, tag int) (*mpi.Request, error) {
 	if a.Device != nil {
-		return mpi.Isend(c, a.Device, peer, ghostTag)
+		return mpi.Isend(c, a.Device, peer, tag)
 	}
-	return mpi.Isend(c, a.Host, peer, ghostTag)
+	return mpi.Isend(c, a.Host, peer, tag)
 }
 
-func (a Array[T]) irecv(c *mpi.Comm, peer int) (*mpi.Request, error) {
+func (a Array[T]) irecv(c *mpi.Comm, peer, tag int) (*mpi.Request, error) {
 	if a.Device != nil {
-		return mpi.Irecv(c, a.Device, peer, ghostTag)
+		return mpi.Irecv(c, a.Device, peer, tag)
 	}
-	return mpi.Irecv(c, a.Host, peer, ghostTag)
+	return mpi.Irecv(c, a.Host, peer, tag)
 }

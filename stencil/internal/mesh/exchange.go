@@ -133,9 +133,9 @@ func (e *Exchange[T]) End() error {
 	return e.unpack.run(g, values, e.inbox.all)
 }
 
-func (e *Exchange[T]) post(b *mailbox[T], start func(Array[T], *mpi.Comm, int) (*mpi.Request, error)) error {
+func (e *Exchange[T]) post(b *mailbox[T], start func(Array[T], *mpi.Comm, int, int) (*mpi.Request, error)) error {
 	for i, part := range b.parts {
-		r, err := start(part, e.field.Grid().Comm(), b.peers[i])
+		r, err := start(part, e.field.Grid().Comm(), b.peers[i], e.field.store.tag+e.field.level)
 		if err != nil {
 			return err
 		}

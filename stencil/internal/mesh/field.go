@@ -26,6 +26,7 @@ type Field[T Real] struct {
 // store is what a field's levels share. They have one layout, so that they can trade places.
 type store[T Real] struct {
 	grid      *Grid
+	tag       int // the first of its own, so that goroutines on different fields cannot mix up messages
 	edges     geom.Edges
 	layout    geom.Layout
 	arrays    [levels]Array[T] // each allocated on first need
@@ -39,6 +40,10 @@ type store[T Real] struct {
 func NewField[T Real](g *Grid, edges geom.Edges) (*Field[T], error) {
 	s := &store[T]{grid: g, edges: edges, exchanges: map[exchangeKey]*Exchange[T]{}}
 	s.layout = s.layoutFor(geom.Vec{})
+	const tags = 1 << 15 // that MPI guarantees
+	g.mu.Lock()
+	s.tag, g.fields = g.fields*(levels+1)%tags, g.fields+1
+	g.mu.Unlock()
 	for level := range s.views {
 		s.views[level] = Field[T]{s, level}
 	}
@@ -66,6 +71,9 @@ func (f *Field[T]) Usable() error {
 
 // Grid returns the field's grid.
 func (f *Field[T]) Grid() *Grid { return f.store.grid }
+
+// GatherTag is the tag under which the field's values go to rank 0. Each level's ghosts have one below it.
+func (f *Field[T]) GatherTag() int { return f.store.tag + levels }
 
 // Edges returns what lies beyond the grid.
 func (f *Field[T]) Edges() geom.Edges { return f.store.edges }

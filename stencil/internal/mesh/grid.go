@@ -20,12 +20,6 @@ import (
 // Real is the type of a field's values.
 type Real interface{ float32 | float64 }
 
-// Tags on a grid's own communicator.
-const (
-	ghostTag = iota
-	GatherTag
-)
-
 // Geometry is a grid apart from its ranks' resources.
 type Geometry struct {
 	geom.Partition
@@ -45,6 +39,7 @@ type Grid struct {
 	mu       sync.Mutex
 	modules  map[string]*cuda.Module
 	children []io.Closer
+	fields   int // made so far, which is the same on all ranks
 	closed   bool
 }
 

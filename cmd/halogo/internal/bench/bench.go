@@ -15,20 +15,31 @@ import (
 const about = `usage: halogo bench [NAME...] [flags]
 
 Runs benchmarks through the public API, on random data, and checks each one's
-values before timing it. Without a name it runs all:
+values before timing it. Without a name it runs all that the machine can:
 
-  wave   one step of next(u) = 2*u - prev(u) + c*laplace(u, 8) on a float32 cube`
+  launch   a kernel launch, copies and a large matrix product, against the same calls from C; needs a GPU
+  wave     one step of next(u) = 2*u - prev(u) + c*laplace(u, 8) on a float32 cube`
 
-var benchmarks = map[string]func(job *bind.Job, size int) (result, error){"wave": wave}
+var benchmarks = map[string]struct {
+	run      func(job *bind.Job, size int) ([]result, error)
+	needsGPU bool
+}{"launch": {launch, true}, "wave": {wave, false}}
 
 type result struct {
-	Name       string  `json:"name"`
-	Case       string  `json:"case"`
-	Seconds    float64 `json:"seconds"` // the median
-	Least      float64 `json:"min_seconds"`
-	Most       float64 `json:"max_seconds"`
-	Rate       float64 `json:"gb_per_s"` // for each input read once and each output written once
-	DeviceSize int64   `json:"device_bytes"`
+	Name    string  `json:"name"`
+	Case    string  `json:"case"`
+	Seconds float64 `json:"seconds"` // the median
+	Least   float64 `json:"min_seconds"`
+	Most    float64 `json:"max_seconds"`
+	Rate    float64 `json:"gb_per_s"` // for each input read once and each output written once
+
+	DeviceSize  int64   `json:"device_bytes,omitempty"`
+	InC         float64 `json:"c_seconds,omitempty"`   // the median of the same call from C
+	Allocations *uint64 `json:"allocations,omitempty"` // on the heap, a call
+}
+
+func newResult(what string, t timing) result {
+	return result{Case: what, Seconds: t.median, Least: t.least, Most: t.most}
 }
 
 type report struct {
@@ -41,8 +52,15 @@ type report struct {
 func (r report) String() string {
 	text := fmt.Sprintf("%s, %s: copy rate %.0f GB/s\n", r.Device, cli.Count(r.Ranks, "rank"), r.CopyRate)
 	for _, b := range r.Results {
-		text += fmt.Sprintf("%s (%s): %.1f us (%.1f to %.1f), %.1f GB/s, %.1f%% of the copy rate\n",
-			b.Name, b.Case, b.Seconds*1e6, b.Least*1e6, b.Most*1e6, b.Rate, 100*b.Rate/r.CopyRate)
+		text += fmt.Sprintf("%s (%s): %.2f us (%.2f to %.2f)", b.Name, b.Case, b.Seconds*1e6, b.Least*1e6, b.Most*1e6)
+		if b.Rate > 0 {
+			text += fmt.Sprintf(", %.1f GB/s", b.Rate)
+		}
+		if b.InC > 0 {
+			text += fmt.Sprintf(", %.3f times C, %s\n", b.Seconds/b.InC, cli.Count(int(*b.Allocations), "allocation"))
+		} else {
+			text += fmt.Sprintf(", %.1f%% of the copy rate\n", 100*b.Rate/r.CopyRate)
+		}
 	}
 	return text
 }
@@ -51,13 +69,10 @@ func (r report) String() string {
 func Main(args []string) {
 	flags := cli.NewFlags("bench", about)
 	size := 512
-	cli.Number(flags, &size, "size", "`N`: points along each side (default: 512)", cli.Positive[int])
+	cli.Number(flags, &size, "size", "`N`: points along each side of a cube (default: 512)", cli.Positive[int])
 	names, all := flags.Read(args), slices.Sorted(maps.Keys(benchmarks))
-	if len(names) == 0 {
-		names = all
-	}
 	for _, name := range names {
-		if benchmarks[name] == nil {
+		if benchmarks[name].run == nil {
 			cli.Fail(cli.Badf("there is no benchmark %q; there are: %s", name, strings.Join(all, ", ")))
 		}
 	}
@@ -65,19 +80,27 @@ func Main(args []string) {
 		if job.Device != nil && job.Device.Properties().Simulated {
 			return errors.New("the simulator is no source of timings")
 		}
+		impossible := func(name string) bool { return benchmarks[name].needsGPU && job.Device == nil }
+		if i := slices.IndexFunc(names, impossible); i >= 0 {
+			return fmt.Errorf("%s needs a GPU: %s", names[i], job.Reason)
+		} else if len(names) == 0 {
+			names = slices.DeleteFunc(all, impossible)
+		}
 		rate, err := CopyRate(job)
 		if err != nil {
 			return err
 		}
 		r := report{Device: cli.DeviceName(job), Ranks: job.World.Size(), CopyRate: rate / 1e9}
 		for _, name := range names {
-			b, err := benchmarks[name](job, size)
+			results, err := benchmarks[name].run(job, size)
 			if err != nil {
 				return fmt.Errorf("%s: %w", name, err)
 			}
-			b.Name = name
-			r.Results = append(r.Results, b)
+			for _, b := range results {
+				b.Name = name
+				r.Results = append(r.Results, b)
+			}
 		}
-		return cli.Print(job, flags.JSON, r)
+		return cli.Print(job.World.Rank(), flags.JSON, r)
 	}, bind.WithBackend(flags.Backend))
 }

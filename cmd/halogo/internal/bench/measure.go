@@ -59,8 +59,12 @@ func repeat(job *bind.Job, rounds int, roundSeconds float64, f func() error) (ti
 			times = append(times, seconds/float64(calls))
 		}
 	}
+	return summarise(times), nil
+}
+
+func summarise(times []float64) timing {
 	slices.Sort(times)
-	return timing{times[len(times)/2], times[0], times[len(times)-1]}, nil
+	return timing{times[len(times)/2], times[0], times[len(times)-1]}
 }
 
 // CopyRate returns the bytes a second, read and written, that all ranks reach

@@ -30,41 +30,39 @@ func (n noise) at(p []int) float32 {
 	return n.scale * float32(x>>40) / (1 << 24)
 }
 
-func wave(job *bind.Job, size int) (r result, err error) {
+func wave(job *bind.Job, size int) (_ []result, err error) {
 	grid, err := stencil.NewGrid(job, []int{size, size, size})
 	if err != nil {
-		return r, err
+		return nil, err
 	}
 	defer func() { err = errors.Join(err, grid.Close()) }()
 	u, err := stencil.NewField[float32](grid)
 	if err != nil {
-		return r, err
+		return nil, err
 	}
 	c, err := stencil.NewField[float32](grid)
 	if err != nil {
-		return r, err
+		return nil, err
 	}
 	step, err := fd.Compile(grid, "next(u) = 2*u - prev(u) + c*laplace(u, 8)", fd.Names{"u": u, "c": c})
 	if err != nil {
-		return r, err
+		return nil, err
 	}
 	now, before, speed := noise{1, 1, size}, noise{2, 1, size}, noise{3, 0.1, size} // slow enough to be stable
 	if err := errors.Join(u.Fill(now.at), u.Prev().Fill(before.at), c.Fill(speed.at), step.Run()); err != nil {
-		return r, err
+		return nil, err
 	}
 	if err := mpi.Agree(job.World, checkWave(u, now, before, speed)); err != nil {
-		return r, err
+		return nil, err
 	}
 
 	t, err := repeat(job, 7, 0.05, step.Run)
-	r = result{
-		Case: fmt.Sprintf("%d^3 float32, order 8", size), Seconds: t.median, Least: t.least, Most: t.most,
-		Rate: 16 * float64(grid.Bounds().Len()) / t.median / 1e9,
-	}
+	r := newResult(fmt.Sprintf("%d^3 float32, order 8", size), t)
+	r.Rate = 16 * float64(grid.Bounds().Len()) / t.median / 1e9
 	if job.Device != nil {
-		r.DeviceSize = job.Device.Counters().PeakBytes
+		r.DeviceSize = job.Device.Counters().Bytes
 	}
-	return r, err
+	return []result{r}, err
 }
 
 // checkWave compares the first step with the formula, on both faces and a middle plane of each axis.

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/internal/launch"
 	"github.com/halogo/halogo/mpi"
 )
 
@@ -30,6 +31,14 @@ func Badf(format string, args ...any) error { return badInput{fmt.Errorf(format,
 // Fail ends a process that has not started its job. It goes through MPI, so that many ranks print one line.
 func Fail(err error) { mpi.Main(func(*mpi.Comm) error { return err }) }
 
+// Help prints the text, once however many ranks there are, and exits. It needs no MPI.
+func Help(text string) {
+	if launch.Detect().Rank == 0 {
+		fmt.Print(text)
+	}
+	os.Exit(0)
+}
+
 // DeviceName says what the job computes on.
 func DeviceName(job *bind.Job) string {
 	if job.Device == nil {
@@ -39,9 +48,9 @@ func DeviceName(job *bind.Job) string {
 }
 
 // Print shows a command's result on rank 0: as one JSON object, or as text.
-func Print(job *bind.Job, asJSON bool, result fmt.Stringer) (err error) {
+func Print(rank int, asJSON bool, result fmt.Stringer) (err error) {
 	switch {
-	case job.World.Rank() != 0:
+	case rank != 0:
 	case asJSON:
 		err = json.NewEncoder(os.Stdout).Encode(result)
 	default:

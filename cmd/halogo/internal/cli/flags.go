@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -92,8 +91,7 @@ func (f *Flags) Read(args []string) (words []string) {
 	for {
 		err := f.Parse(args)
 		if errors.Is(err, flag.ErrHelp) {
-			f.help()
-			os.Exit(0)
+			Help(f.help())
 		} else if err != nil {
 			Fail(Badf("%s (see halogo %s --help)", singleDash.ReplaceAllString(err.Error(), "$1--$2"), f.Name()))
 		}
@@ -107,15 +105,16 @@ func (f *Flags) Read(args []string) (words []string) {
 // ReadFlagsOnly is Read for a command that takes no other words.
 func (f *Flags) ReadFlagsOnly(args []string) {
 	if words := f.Read(args); len(words) > 0 {
-		Fail(Badf("unexpected argument %q: lists are written with commas and no spaces (see halogo %s --help)", words[0], f.Name()))
+		Fail(Badf("unexpected argument %q: a list has commas and no spaces, and a switch takes no value (see halogo %s --help)", words[0], f.Name()))
 	}
 }
 
-func (f *Flags) help() {
-	fmt.Printf("%s\n\n", f.about)
+func (f *Flags) help() string {
+	text := f.about + "\n\n"
 	f.VisitAll(func(fl *flag.Flag) {
 		value, usage := flag.UnquoteUsage(fl)
 		usage = strings.TrimPrefix(usage, value+": ")
-		fmt.Printf("  %s\n      %s\n", strings.TrimSpace("--"+fl.Name+" "+value), strings.ReplaceAll(usage, "\n", "\n      "))
+		text += fmt.Sprintf("  %s\n      %s\n", strings.TrimSpace("--"+fl.Name+" "+value), strings.ReplaceAll(usage, "\n", "\n      "))
 	})
+	return text
 }

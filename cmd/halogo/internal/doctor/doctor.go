@@ -12,9 +12,11 @@ import (
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/internal/cu"
+	"github.com/halogo/halogo/internal/dl"
 	"github.com/halogo/halogo/internal/hdf5"
 	"github.com/halogo/halogo/internal/launch"
 	"github.com/halogo/halogo/internal/libmpi"
+	"github.com/halogo/halogo/internal/nvtx"
 	"github.com/halogo/halogo/internal/rtc"
 	"github.com/halogo/halogo/mpi"
 )
@@ -54,58 +56,62 @@ type report struct {
 	Ranks           []rank        `json:"ranks"`
 	Transport       mpi.Transport `json:"transport"`
 	TransportReason string        `json:"transport_reason"`
+	Problem         string        `json:"problem,omitempty"` // why no job can start
 }
 
 // Main runs the command and exits.
 func Main(args []string) {
 	flags := cli.NewFlags("doctor", about)
 	flags.ReadFlagsOnly(args)
-	// A broken driver would stop the job, and this is the command that must tell of it.
-	devices, broken := cuda.Devices()
-	if errors.Is(broken, cuda.ErrNoGPU) || flags.Backend != bind.Auto {
-		broken = nil
-	} else if broken != nil {
-		flags.Backend = bind.CPU
+	r := report{GPUs: []gpu{}, Ranks: []rank{}}
+	me := launch.Detect().Rank
+	// What stops a job from starting is part of the report, so this is no bind.Main.
+	job, err := bind.Init(bind.WithBackend(flags.Backend))
+	if err == nil {
+		me = job.World.Rank()
+		r.Transport, r.TransportReason = job.World.Transport()
+		r.Ranks, err = ranks(job)
+		err = errors.Join(err, job.Finalize())
 	}
-	bind.Main(func(job *bind.Job) (err error) {
-		if broken != nil {
-			job.Reason = "other commands will fail without --device cpu: " + broken.Error()
-		}
-		r := report{GPUs: []gpu{}}
-		if r.Ranks, err = ranks(job); err != nil || job.World.Rank() != 0 {
-			return err
-		}
+	if err != nil {
+		r.Problem = err.Error()
+	}
+	if me == 0 {
+		devices, _ := cuda.Devices() // why there are none is in the ranks' reasons, or the problem
 		for _, d := range devices {
 			r.GPUs = append(r.GPUs, gpu{d.Index, d.Name, d.UUID, d.Arch, d.MemoryBytes})
 		}
 		r.Libraries = libraries()
-		r.Transport, r.TransportReason = job.World.Transport()
-		return cli.Print(job, flags.JSON, r)
-	}, bind.WithBackend(flags.Backend))
+	}
+	if cli.Print(me, flags.JSON, r) != nil {
+		dl.Exit(1)
+	}
+	dl.Exit(0)
 }
 
-func libraries() []library {
-	list := []library{{Name: "CUDA driver"}, {Name: "NVRTC"}, {Name: "MPI"}, {Name: "HDF5"}}
-	errs := make([]error, len(list))
-	var driver *cu.Lib
-	if driver, errs[0] = cu.Load(); driver != nil {
-		major, minor := driver.Version()
-		list[0].Path, list[0].Version = driver.Path, fmt.Sprintf("CUDA %d.%d", major, minor)
-	}
-	var compiler *rtc.Lib
-	if compiler, errs[1] = rtc.Load(); compiler != nil {
-		list[1].Path, list[1].Version = compiler.Path, compiler.Release()
-	}
-	var messages *libmpi.MPI
-	if messages, errs[2] = libmpi.Load(launch.Detect()); messages != nil {
-		list[2].Path, list[2].Version = messages.Path, messages.Release
-	}
-	list[3].Path, list[3].Version, errs[3] = hdf5.Library()
-	for i, err := range errs {
-		if list[i].Found = err == nil; err != nil {
-			list[i].Problem = err.Error()
+func libraries() (list []library) {
+	add := func(name string, err error, found func() (path, version string)) {
+		l := library{Name: name, Found: err == nil}
+		if l.Found {
+			l.Path, l.Version = found()
+		} else {
+			l.Problem = err.Error()
 		}
+		list = append(list, l)
 	}
+	driver, err := cu.Load()
+	add("CUDA driver", err, func() (string, string) {
+		major, minor := driver.Version()
+		return driver.Path, fmt.Sprintf("CUDA %d.%d", major, minor)
+	})
+	compiler, err := rtc.Load()
+	add("NVRTC", err, func() (string, string) { return compiler.Path, compiler.Release() })
+	messages, err := libmpi.Load(launch.Detect())
+	add("MPI", err, func() (string, string) { return messages.Path, messages.Release })
+	path, version, err := hdf5.Library()
+	add("HDF5", err, func() (string, string) { return path, version })
+	ranges, err := nvtx.Load()
+	add("NVTX", err, func() (string, string) { return ranges.Path, "any release" })
 	return list
 }
 
@@ -140,6 +146,10 @@ func (r report) String() string {
 	}
 	for _, g := range r.GPUs {
 		add("  %d: %s, %s, %.1f GiB, %s", g.Index, g.Name, g.Arch, float64(g.Memory)/(1<<30), g.UUID)
+	}
+	if r.Problem != "" {
+		add("No job can start\n  %s\n", r.Problem)
+		return strings.Join(lines, "\n")
 	}
 	add("Ranks")
 	for _, p := range r.Ranks {

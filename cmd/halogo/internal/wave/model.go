@@ -19,7 +19,7 @@ const chunkPoints = 1 << 22
 // model is speeds in m/s, read a box at a time.
 type model struct {
 	name    string
-	file    string // empty for the built-in model
+	files   []string // the one named, and the one that holds the values, which a link may lead to
 	shape   []int
 	spacing []float64
 	read    func(dst []float64, box stencil.Box) error
@@ -44,9 +44,9 @@ func openModel(world *mpi.Comm, s settings) (*model, error) {
 	if len(given) == 1 {
 		m.spacing = slices.Repeat(given, len(m.shape))
 	}
-	if len(m.spacing) != len(m.shape) || slices.ContainsFunc(given, func(h float64) bool { return !positive(h) }) {
+	if len(m.spacing) != len(m.shape) || slices.ContainsFunc(given, func(h float64) bool { return !(h >= 1e-12 && h <= 1e12) }) { // 1/h^2 must suit a float32
 		_ = m.close() // it was only read
-		return nil, cli.Badf("%s is %s, but must be one positive number or %d", origin, list(given), len(m.shape))
+		return nil, cli.Badf("%s is %s, but must be one positive number or %d, from 1e-12 to 1e12", origin, list(given), len(m.shape))
 	}
 	return m, nil
 }
@@ -62,13 +62,21 @@ func usableShape(shape []int) bool {
 	return (len(shape) == 2 || len(shape) == 3) && slices.Min(shape) > 0
 }
 
-func fromFile(world *mpi.Comm, flag string, needSpacing bool) (m *model, err error) {
-	path, name := flag, ""
-	if _, err := os.Stat(flag); err != nil { // a file's own name may hold a colon
-		if i := strings.LastIndexByte(flag, ':'); i >= 0 {
-			path, name = flag[:i], flag[i+1:]
+// splitModel parts FILE:DATASET, either of which may hold a colon, after the longest FILE that exists.
+func splitModel(flag string) (path, dataset string) {
+	for end := len(flag); end > 0; end = strings.LastIndexByte(flag[:end], ':') {
+		if _, err := os.Stat(flag[:end]); err == nil {
+			return flag[:end], strings.TrimPrefix(flag[end:], ":")
 		}
 	}
+	if i := strings.LastIndexByte(flag, ':'); i > 0 {
+		return flag[:i], flag[i+1:]
+	}
+	return flag, ""
+}
+
+func fromFile(world *mpi.Comm, flag string, needSpacing bool) (m *model, err error) {
+	path, name := splitModel(flag)
 	file, err := checkpoint.Open(world, path)
 	if err != nil {
 		return nil, cli.Bad(err)
@@ -83,7 +91,7 @@ func fromFile(world *mpi.Comm, flag string, needSpacing bool) (m *model, err err
 		return nil, err
 	}
 	m = &model{
-		name: path + ":" + data.Name(), file: path, shape: data.Shape(), close: file.Close,
+		name: path + ":" + data.Name(), files: []string{path, data.File()}, shape: data.Shape(), close: file.Close,
 		read: func(dst []float64, box stencil.Box) error { return cli.Bad(checkpoint.ReadArray(data, dst, box)) },
 	}
 	if !usableShape(m.shape) {

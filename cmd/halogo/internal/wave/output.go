@@ -24,7 +24,7 @@ func (t *shot) checkOutputs() error {
 		paths = append(paths, t.png)
 	}
 	for _, path := range paths {
-		if t.vp.file != "" && sameFile(path, t.vp.file) {
+		if slices.ContainsFunc(t.vp.files, func(file string) bool { return sameFile(path, file) }) {
 			return cli.Badf("writing %s would overwrite the model", path)
 		}
 		draft, err := atomicfile.New(path)

@@ -44,7 +44,7 @@ func Main(args []string) {
 		if err != nil {
 			return err
 		}
-		return cli.Print(job, flags.JSON, r)
+		return cli.Print(job.World.Rank(), flags.JSON, r)
 	}, bind.WithBackend(flags.Backend))
 }
 
@@ -69,7 +69,7 @@ func simulate[T stencil.Real](job *bind.Job, t *shot) (r report, err error) {
 	if err := t.chooseTime(least, most); err != nil {
 		return r, err
 	}
-	if err := t.reserveTraces(job.World); err != nil {
+	if err := t.reserveOutput(job.World); err != nil {
 		return r, err
 	}
 	if err := s.load(); err != nil {
@@ -92,18 +92,19 @@ func simulate[T stencil.Real](job *bind.Job, t *shot) (r report, err error) {
 	return r, s.draw(job, traces)
 }
 
-// reserveTraces fails now if the record would exhaust the host later. The ranks hold it once, and rank 0 once more.
-func (t *shot) reserveTraces(world *mpi.Comm) error {
+// reserveOutput fails now if the record or the picture would exhaust the host
+// later. The ranks hold the record once, and rank 0 once more; they book equal parts.
+func (t *shot) reserveOutput(world *mpi.Comm) error {
 	share, err := node.Survey(world)
 	if err != nil {
 		return err
 	}
-	if world.Rank() == 0 {
-		share.Ranks = 1 // it books for all
-		bytes := 2 * float64(t.steps) * float64(t.columns().Len()) * float64(t.precision/8)
-		if err = share.Reserve(int64(min(bytes, math.MaxInt64/2))); err != nil {
-			err = fmt.Errorf("the record of %d steps at %d receivers does not fit; use fewer --steps: %w", t.steps, t.columns().Len(), err)
-		}
+	bytes := 2 * float64(t.steps) * float64(t.columns().Len()) * float64(t.precision/8)
+	if t.png != "" {
+		bytes += 8 * float64(t.shape[0]) * float64(t.steps+3*t.shape[t.depthAxis()])
+	}
+	if err = share.Reserve(int64(min(bytes/float64(share.Ranks), math.MaxInt64/2))); err != nil {
+		err = fmt.Errorf("the record of %d steps at %d receivers does not fit; use fewer --steps: %w", t.steps, t.columns().Len(), err)
 	}
 	return mpi.Agree(world, err)
 }
