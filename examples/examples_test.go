@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/halogo/halogo/cuda/cudatest"
+	"github.com/halogo/halogo/cuda/nvrtc"
 	"github.com/halogo/halogo/internal/mpirun"
 	"github.com/halogo/halogo/internal/must"
 	"github.com/halogo/halogo/internal/testenv"
@@ -69,6 +70,44 @@ func TestGPUPrograms(t *testing.T) {
 				t.Errorf("it printed %q, want %q", got, want)
 			}
 		})
+	}
+}
+
+// The page's own test runs as a user's would, with and without the barrier.
+func TestDocsRacyKernelIsCaught(t *testing.T) {
+	page := string(must.Get(os.ReadFile(filepath.Join(needCheckout(t), "docs", "testing.md"))))
+	_, code, _ := strings.Cut(page, "```go\n")
+	code, _, _ = strings.Cut(code, "```")
+	for _, racy := range []bool{true, false} {
+		if !racy {
+			code = strings.Replace(code, "// __syncthreads() belongs here", "__syncthreads();", 1)
+		}
+		path := filepath.Join(t.TempDir(), "shift_test.go")
+		must.OK(t, os.WriteFile(path, []byte(code), 0o644))
+		cmd := exec.Command("go", "test", path)
+		cmd.Env = append(os.Environ(), "HALOGO_TEST_DEVICE=sim")
+		out, err := cmd.CombinedOutput()
+		if (err != nil) != racy || strings.Contains(string(out), " is NaN, want ") != racy {
+			t.Errorf("racy is %v, and go test says %v:\n%s", racy, err, out)
+		}
+	}
+}
+
+func TestKernelsCompileWithRealNVRTC(t *testing.T) {
+	needCheckout(t)
+	for _, toolkit := range testenv.Toolkits(t) {
+		testenv.UseNVRTC(t, toolkit)
+		compiled := 0
+		for _, path := range must.Get(filepath.Glob("*/main.go")) {
+			if _, rest, found := strings.Cut(string(must.Get(os.ReadFile(path))), "const source = `"); found {
+				source, _, _ := strings.Cut(rest, "`")
+				must.Get(nvrtc.Compile(nvrtc.Program{Name: path, Source: source}, "sm_90"))
+				compiled++
+			}
+		}
+		if compiled < 4 {
+			t.Errorf("found %d sources", compiled)
+		}
 	}
 }
 

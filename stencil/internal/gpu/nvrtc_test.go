@@ -2,9 +2,13 @@ package gpu
 
 import (
 	"bytes"
+	"io/fs"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
+	"github.com/halogo/halogo/csrc"
 	"github.com/halogo/halogo/cuda/nvrtc"
 	"github.com/halogo/halogo/internal/must"
 	"github.com/halogo/halogo/internal/testenv"
@@ -25,6 +29,15 @@ func programs[T mesh.Real]() []nvrtc.Program {
 	field := geom.NewLayout(geom.Vec{9, 9, 9}, geom.Vec{8, 8, 8}, 4)
 	layouts := []geom.Layout{field, field, {Stride: geom.Vec{1, 0, 0}}, {Stride: geom.Vec{0, 1, 0}}, {Stride: geom.Vec{0, 0, 1}}}
 	return []nvrtc.Program{Program[T](equation.Value, layouts, 0), PointsProgram[T](), mesh.CopyProgram[T]()}
+}
+
+func TestNoKernelFileIsLeftOut(t *testing.T) {
+	for _, path := range must.Get(fs.Glob(csrc.Files, "kernels/*.cu*")) {
+		name := strings.TrimSuffix(filepath.Base(path), ".tmpl")
+		if !slices.ContainsFunc(programs[float32](), func(p nvrtc.Program) bool { return p.Name == name }) {
+			t.Errorf("%s is not among the programs that NVRTC is tried on", path)
+		}
+	}
 }
 
 func TestEveryKernelCompilesWithRealNVRTC(t *testing.T) {
