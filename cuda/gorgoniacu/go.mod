@@ -1,0 +1,15 @@
+module github.com/halogo/halogo/cuda/gorgoniacu
+
+go 1.24.0
+
+require (
+	github.com/halogo/halogo v0.0.0
+	gorgonia.org/cu v0.9.6
+)
+
+require (
+	github.com/google/uuid v1.1.1 // indirect
+	github.com/pkg/errors v0.9.1 // indirect
+)
+
+replace github.com/halogo/halogo => ../..
