@@ -16,5 +16,5 @@ test: # TESTFLAGS adds flags of go test
 lint: # the static checks
 	@ci/lint
 
-gpu-bundle: # the command and the tests, for a GPU host without Go
-	@ci/bundle
+gpu-bundle: # the command, the examples and the tests of PACKAGES, for a GPU host without Go
+	@ci/bundle $(PACKAGES)

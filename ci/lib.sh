@@ -126,7 +126,7 @@ conda_prefix() (
   mkdir -p "$tools"
   work=$(mktemp -d "$tools/partial-XXXXXX")
   trap 'rm -rf "$work"' EXIT
-  micromamba create -y -q -p "$work/prefix" --override-channels -c conda-forge "${@:2}" </dev/null >&2
+  micromamba create -y -q -p "$work/prefix" --override-channels -c conda-forge "${@:2}" </dev/null >&2 || exit
   mv -T "$work/prefix" "$1" || [[ -d $1 ]] # another run may have finished first
 )
 
@@ -142,4 +142,25 @@ provide_nvrtc() {
   [[ -d $prefix ]] || return 0
   export HALOGO_NVRTC_LIB=$prefix/lib/libnvrtc.so.$major
   say "To use this NVRTC outside make: export HALOGO_NVRTC_LIB=$HALOGO_NVRTC_LIB"
+}
+
+# provide_linter installs $linter.
+linter=$tools/bin/golangci-lint
+provide_linter() {
+  local version=2.15.0
+  [[ $("$linter" version --short 2>/dev/null) != "$version" ]] || return 0
+  say "Building golangci-lint $version into $tools/bin"
+  GOBIN=$tools/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$version"
+}
+
+# use_gorgonia sets the flags that gorgonia.org/cu builds with, or says what is missing and fails.
+# The stub stands in for the driver at link time alone: it gets no rpath.
+use_gorgonia() {
+  local headers=$tools/cuda-12.9/targets/x86_64-linux/include prefix=$tools/driver-stub-12.9
+  [[ -f $headers/cuda.h ]] ||
+    ! say "gorgonia needs the headers of CUDA 12.9, which make test installs with micromamba, on x86-64." || return
+  conda_prefix "$prefix" cuda-driver-dev_linux-64=12.9
+  local stubs=$prefix/targets/x86_64-linux/lib/stubs
+  [[ -f $stubs/libcuda.so ]] || ! say "gorgonia needs the driver's stub, which micromamba did not install." || return
+  export CGO_CFLAGS="-O2 -g -Wno-deprecated-declarations '-I$headers'" CGO_LDFLAGS="'-L$stubs'"
 }
