@@ -15,36 +15,36 @@ import (
 
 // Arg is a kernel's argument from [In], [Out] or [Live].
 type Arg struct {
-	view   track.View
+	view   *track.View
+	live   func() any
 	writes bool
-	live   reflect.Value // the variable of Live
 }
 
 // Live passes the value that *p has at each launch, those of a graph too. A
 // graph keeps any other argument as it was in the capture.
-func Live[T any](p *T) Arg { return Arg{live: reflect.ValueOf(p).Elem()} }
-
-// In passes memory that the kernel only reads.
-func In[T any](m Memory[T]) Arg { return argument(m, false) }
-
-// Out passes memory that the kernel writes, and may read too.
-func Out[T any](m Memory[T]) Arg { return argument(m, true) }
-
-func argument[T any](m Memory[T], writes bool) Arg {
-	if m == nil {
+func Live[T any](p *T) Arg {
+	if p == nil {
 		return Arg{}
 	}
-	var zero T
-	return Arg{view: m.typed(zero), writes: writes}
+	return Arg{live: func() any { return *p }}
 }
+
+// In passes memory that the kernel only reads.
+func In[T any](m Memory[T]) Arg { return Arg{view: viewOf(m)} }
+
+// Out passes memory that the kernel writes, and may read too.
+func Out[T any](m Memory[T]) Arg { return Arg{view: viewOf(m), writes: true} }
+
+func (a Arg) isMemory() bool { return a.view != nil && a.view.Allocation != nil }
 
 // param is a kernel's parameter. For a pointer, class and size are those of its target.
 type param struct {
 	class   elem.Class
 	size    int
 	pointer bool
-	untyped bool // only the size is known, as in a module that halogo did not compile
-	offset  int  // in Kernel.values
+	untyped bool         // only the size is known, as in a module that halogo did not compile
+	fits    reflect.Type // the element type that was last found to suit a pointer
+	offset  int          // in Kernel.values
 }
 
 // paramsOf decodes a signature of package nvrtc, which csrc/kernels/signature.h defines.
@@ -56,14 +56,14 @@ func paramsOf(signature []int) []param {
 	return params
 }
 
-func (p param) width() int {
+func (p *param) width() int {
 	if p.pointer {
 		return 8
 	}
 	return p.size
 }
 
-func (p param) String() string {
+func (p *param) String() string {
 	name := [...]string{"struct", "int", "uint", "float", "bool"}[p.class]
 	switch {
 	case p.untyped:
@@ -82,16 +82,16 @@ func (p param) String() string {
 }
 
 // store writes arg to dst as the kernel expects it. It keeps arg from escaping, so that a launch allocates nothing.
-func (p param) store(dst []byte, arg any, d *track.Device) error {
-	if a, ok := arg.(Arg); ok && a.live.IsValid() {
-		return p.storeValue(dst, a.live.Interface())
+func (p *param) store(dst []byte, arg any, d *track.Device) error {
+	if a, ok := arg.(Arg); ok && a.live != nil {
+		return p.storeValue(dst, a.live())
 	} else if ok {
 		return p.storeMemory(dst, a, d)
 	}
 	return p.storeValue(dst, arg)
 }
 
-func (p param) storeValue(dst []byte, arg any) error {
+func (p *param) storeValue(dst []byte, arg any) error {
 	t := reflect.TypeOf(arg)
 	switch {
 	case t == nil:
@@ -117,14 +117,18 @@ func (p param) storeValue(dst []byte, arg any) error {
 	return err
 }
 
-func (p param) storeMemory(dst []byte, a Arg, d *track.Device) error {
-	v := a.view
-	switch {
-	case v.Allocation == nil:
+func (p *param) storeMemory(dst []byte, a Arg, d *track.Device) error {
+	if !a.isMemory() {
 		return errNoMemory
-	case !p.pointer && (!p.untyped || p.size != 8) || !p.pointsTo(v.Elem):
-		return fmt.Errorf("the kernel takes a %v, not a buffer of %v", p, v.Elem)
-	case v.Allocation.OnDevice() && v.Allocation.Device != d:
+	}
+	v := a.view
+	if v.Elem != p.fits {
+		if !p.pointer && (!p.untyped || p.size != 8) || !p.pointsTo(v.Elem) {
+			return fmt.Errorf("the kernel takes a %v, not a buffer of %v", p, v.Elem)
+		}
+		p.fits = v.Elem
+	}
+	if v.Allocation.Device != d && v.Allocation.OnDevice() {
 		return errors.New("the buffer is on another device")
 	}
 	binary.LittleEndian.PutUint64(dst, uint64(v.Address()))
@@ -132,7 +136,7 @@ func (p param) storeMemory(dst []byte, a Arg, d *track.Device) error {
 }
 
 // pointsTo compares number types alone: a struct on either side may be a view of several numbers.
-func (p param) pointsTo(t reflect.Type) bool {
+func (p *param) pointsTo(t reflect.Type) bool {
 	for t.Kind() == reflect.Array {
 		t = t.Elem()
 	}
@@ -144,7 +148,7 @@ func (p param) pointsTo(t reflect.Type) bool {
 }
 
 // number returns the bits of v as the parameter's type.
-func (p param) number(v reflect.Value, t reflect.Type) (uint64, error) {
+func (p *param) number(v reflect.Value, t reflect.Type) (uint64, error) {
 	from := elem.ClassOf(t.Kind())
 	integer := from == elem.Signed || from == elem.Unsigned
 	switch {
@@ -180,7 +184,7 @@ func (p param) number(v reflect.Value, t reflect.Type) (uint64, error) {
 	return uint64(n), nil
 }
 
-func (p param) float(x float64) (uint64, error) {
+func (p *param) float(x float64) (uint64, error) {
 	if p.size == 8 {
 		return math.Float64bits(x), nil
 	}

@@ -29,7 +29,7 @@ func widen(values []int, otherwise int) [3]int {
 }
 
 func (w Window[T]) place(size []int) (p placed, err error) {
-	v := argument(w.Memory, false).view
+	v := *viewOf(w.Memory)
 	switch {
 	case v.Allocation == nil:
 		return p, errNoMemory
@@ -81,7 +81,7 @@ func CopyBox[T any](s *Stream, dst, src Window[T], size ...int) error {
 	if n[0]*n[1] == 1 {
 		return wrap("CopyBox", s.t.Copy(to.box, from.box)) // one row, which may be longer than the largest pitch
 	}
-	elem := uint64(argument(dst.Memory, false).view.Elem.Size())
+	elem := uint64(viewOf(dst.Memory).Elem.Size())
 	return wrap("CopyBox", s.t.CopyBox(to.box, from.box, cu.Copy3D{
 		DstPitch: elem * uint64(to.shape[2]), DstHeight: uint64(to.shape[1]),
 		SrcPitch: elem * uint64(from.shape[2]), SrcHeight: uint64(from.shape[1]),

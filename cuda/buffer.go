@@ -67,14 +67,14 @@ func (b *Buffer[T]) Zero(s *Stream) error {
 	return wrap("Buffer.Zero", s.t.Zero(b.span().Span))
 }
 
-func (b *Buffer[T]) typed(T) track.View { return b.span() }
-
-func (b *Buffer[T]) span() track.View {
+func (b *Buffer[T]) typed(*T) *track.View {
 	if b == nil {
-		return track.View{}
+		return &noView
 	}
-	return track.Reveal(&b.handle)
+	return track.Peek(&b.handle)
 }
+
+func (b *Buffer[T]) span() track.View { return *b.typed(nil) }
 
 // Len returns the number of elements.
 func (b *Buffer[T]) Len() int { return length(b.span()) }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/cudatest"
+	"github.com/halogo/halogo/cuda/nvrtc"
 	"github.com/halogo/halogo/internal/must"
 	"github.com/halogo/halogo/internal/nvtx"
 	"github.com/halogo/halogo/internal/testenv"
@@ -120,4 +121,18 @@ func TestTestProcessesSpreadOverGPUs(t *testing.T) {
 	if strings.Count(out, "[device 0]") != 2 || !strings.Contains(out, "[device 1]") || !strings.Contains(out, "[device 2]") {
 		t.Errorf("four processes on three devices:\n%s", out)
 	}
+}
+
+// BenchmarkLaunch is for profiling a launch's own cost; halogo bench launch compares it with C.
+func BenchmarkLaunch(b *testing.B) {
+	s := must.Get(cudatest.RealDevice(b).NewStream())
+	m := must.Get(s.Device().Compile(nvrtc.Program{Source: "__global__ void k(float*, const float*, const float*) {}", Kernels: []string{"k"}}))
+	k, shape := must.Get(m.Kernel("k")), cuda.Shape{Grid: cuda.Dim{X: 1}, Block: cuda.Dim{X: 32}}
+	x, y, z := must.Get(cuda.Alloc[float32](s, 1)), must.Get(cuda.Alloc[float32](s, 1)), must.Get(cuda.Alloc[float32](s, 1))
+	for b.Loop() {
+		if err := k.Launch(s, shape, cuda.Out(x), cuda.In(y), cuda.In(z)); err != nil {
+			b.Fatal(err)
+		}
+	}
+	must.OK(b, x.Close(), y.Close(), z.Close(), m.Close(), s.Close())
 }

@@ -90,7 +90,7 @@ func (s *Stream) Lend(f func(stream uintptr, addresses []uintptr) error, memory 
 	var uses []track.Use
 	var addresses []uintptr
 	for _, a := range memory {
-		if a.view.Allocation == nil {
+		if !a.isMemory() {
 			return wrap("Stream.Lend", errNoMemory)
 		}
 		uses, addresses = append(uses, track.Use{Span: a.view.Span, Writes: a.writes}), append(addresses, a.view.Address())

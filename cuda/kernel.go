@@ -42,12 +42,12 @@ func newArgBlock(params []param) argBlock {
 	return argBlock{unsafe.Slice((*byte)(memory), size+1)[:size], &pointers[0]}
 }
 
-func (b argBlock) of(p param) []byte { return b.values[p.offset:][:p.width()] }
+func (b argBlock) of(p *param) []byte { return b.values[p.offset:][:p.width()] }
 
 func (b argBlock) free() { dl.Free(unsafe.Pointer(unsafe.SliceData(b.values))) }
 
 // end is where the next parameter starts.
-func (p param) end() int { return p.offset + (p.width()+15)&^15 }
+func (p *param) end() int { return p.offset + (p.width()+15)&^15 }
 
 func newKernel(m *Module, name string, function uintptr, params []param) *Kernel {
 	for i := 1; i < len(params); i++ {
@@ -97,7 +97,7 @@ func (k *Kernel) launch(s *Stream, shape Shape, args []any) error {
 	var room [12]track.Use
 	uses := append(room[:0], track.Use{Span: k.module.life.Whole(), Writes: k.module.hasState.Load()})
 	for _, arg := range args {
-		if a, ok := arg.(Arg); ok && a.view.Allocation != nil {
+		if a, ok := arg.(Arg); ok && a.isMemory() {
 			uses = append(uses, track.Use{Span: a.view.Span, Writes: a.writes})
 		}
 	}
@@ -106,13 +106,19 @@ func (k *Kernel) launch(s *Stream, shape Shape, args []any) error {
 	defer k.mu.Unlock()
 	d := s.device.t
 	return s.t.Enqueue(uses, func() error {
-		for i, p := range k.params {
+		for i := range k.params {
+			p := &k.params[i]
 			if err := p.store(k.block.of(p), args[i], d); err != nil {
 				return fmt.Errorf("argument %d: %w", i+1, err)
 			}
 		}
-		if err := k.allowShared(shape.SharedBytes); err != nil || shape.Grid.X == 0 {
-			return err
+		if uint(shape.SharedBytes) > uint(k.sharedAllowed) {
+			if err := k.allowShared(shape.SharedBytes); err != nil {
+				return err
+			}
+		}
+		if shape.Grid.X == 0 {
+			return nil
 		}
 		if d.Lib.Simulated() {
 			declare(s.t, uses[1:])

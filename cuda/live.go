@@ -24,7 +24,7 @@ type liveLaunch struct {
 func (r *recording) noteLive(s *Stream, k *Kernel, params cu.KernelNode, args []any) error {
 	l := &liveLaunch{kernel: k, params: params, args: map[int]Arg{}}
 	for i, arg := range args {
-		if a, ok := arg.(Arg); ok && a.live.IsValid() {
+		if a, ok := arg.(Arg); ok && a.live != nil {
 			l.args[i] = a
 		}
 	}
@@ -54,7 +54,7 @@ func (r *recording) noteLive(s *Stream, k *Kernel, params cu.KernelNode, args []
 func (l *liveLaunch) refresh(exec uintptr) error {
 	d := l.kernel.module.device.t
 	for i, a := range l.args {
-		p := l.kernel.params[i]
+		p := &l.kernel.params[i]
 		if err := p.store(l.block.of(p), a, d); err != nil {
 			return fmt.Errorf("argument %d of %s: %w", i+1, l.kernel.name, err)
 		}

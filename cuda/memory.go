@@ -14,13 +14,23 @@ import (
 // Memory is a *[Buffer] or a *[Pinned] with elements of type T.
 type Memory[T any] interface {
 	Len() int
-	typed(T) track.View
+	typed(*T) *track.View
 }
 
 // handle lets package mpi reach a buffer's tracker.
 type handle = track.Handle
 
 var errNoMemory = errors.New("the buffer is nil or was not made by Alloc or AllocPinned")
+
+// noView stands for nil memory.
+var noView track.View
+
+func viewOf[T any](m Memory[T]) *track.View {
+	if m == nil {
+		return &noView
+	}
+	return m.typed(nil)
+}
 
 // owner says what closing memory does.
 type owner int
@@ -99,11 +109,7 @@ func usable(s *Stream, v track.View, n int) error {
 // Copy queues a copy of src to dst, which has the same length and does not
 // overlap it. Either may be on any device.
 func Copy[T any](s *Stream, dst, src Memory[T]) error {
-	if dst == nil || src == nil {
-		return wrap("Copy", errNoMemory)
-	}
-	var zero T
-	to, from := dst.typed(zero), src.typed(zero)
+	to, from := *viewOf(dst), *viewOf(src)
 	if from.Allocation == nil {
 		return wrap("Copy", errNoMemory)
 	}

@@ -30,14 +30,14 @@ func AllocPinned[T any](d *Device, n int) (*Pinned[T], error) {
 
 func elements[T any](v track.View) []T { return unsafe.Slice((*T)(dl.Pointer(v.Address())), length(v)) }
 
-func (p *Pinned[T]) typed(T) track.View { return p.span() }
-
-func (p *Pinned[T]) span() track.View {
+func (p *Pinned[T]) typed(*T) *track.View {
 	if p == nil {
-		return track.View{}
+		return &noView
 	}
-	return track.Reveal(&p.handle)
+	return track.Peek(&p.handle)
 }
+
+func (p *Pinned[T]) span() track.View { return *p.typed(nil) }
 
 // Len returns the number of elements.
 func (p *Pinned[T]) Len() int { return length(p.span()) }

@@ -28,7 +28,10 @@ type Allocation struct {
 	id   uint64
 	home *Stream // of pooled memory
 
-	mu      sync.Mutex
+	bias   atomic.Pointer[Stream]
+	biased *entry
+
+	mu      sync.Mutex // taken through lock
 	entries []entry
 	holds   []Hold
 	eager   bool
@@ -58,8 +61,8 @@ func New(d *Device, kind Kind, address uintptr, size int) *Allocation {
 
 // MakeEager has every later use record an event at once.
 func (a *Allocation) MakeEager() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
+	a.lock()
+	defer a.unlock()
 	a.eager = true
 }
 
@@ -112,13 +115,13 @@ func (a *Allocation) entry(s *Stream) *entry {
 
 // Close refuses further uses. Once no graph keeps the allocation, it waits for the last ones and calls free.
 func (a *Allocation) Close(free func() error) error {
-	a.mu.Lock()
+	a.lock()
 	err := Use{Span: a.Whole(), Writes: true}.available(false)
 	if err == nil {
 		a.closed, a.free = true, free
 		a.keepers++
 	}
-	a.mu.Unlock()
+	a.unlock()
 	if err != nil {
 		return err
 	}
@@ -127,10 +130,10 @@ func (a *Allocation) Close(free func() error) error {
 }
 
 func (a *Allocation) unkeep() error {
-	a.mu.Lock()
+	a.lock()
 	a.keepers--
 	last := a.closed && a.keepers == 0
-	a.mu.Unlock()
+	a.unlock()
 	if !last {
 		return nil
 	}
@@ -149,8 +152,8 @@ func (a *Allocation) unkeep() error {
 }
 
 func (a *Allocation) forget() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
+	a.lock()
+	defer a.unlock()
 	for i := range a.entries {
 		a.entries[i].stream.events.giveBack(&a.entries[i].own)
 	}

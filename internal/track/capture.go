@@ -117,8 +117,8 @@ func (c *Capture) shadow(uses []Use) ([]Use, error) {
 }
 
 func (a *Allocation) enterCapture(c *Capture, writes, first bool) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
+	a.lock()
+	defer a.unlock()
 	if a.closed {
 		return fmt.Errorf("%s: %w", a.Kind, ErrClosed)
 	}
@@ -154,9 +154,9 @@ func (c *Capture) End() error {
 		d.Lib.EventDestroy(d.Ctx, event)
 	}
 	for a := range c.shadows {
-		a.mu.Lock()
+		a.lock()
 		delete(a.captures, c)
-		a.mu.Unlock()
+		a.unlock()
 	}
 	for span, writes := range c.uses {
 		c.Uses = append(c.Uses, Use{span, writes})
@@ -183,7 +183,7 @@ func (c *Capture) Replay(s *Stream, op func() error) error {
 		d := s.Device
 		d.Tally.add(&c.tally)
 		d.Replays.Add(1)
-		d.noteLaunch(launch{s, s.issued + 1, c.name})
+		s.noteSuspect(c.name)
 		trace("replay", s, nil)
 		return nil
 	})

@@ -25,7 +25,7 @@ type Device struct {
 	mu          sync.Mutex
 	inUse, peak int64
 	pool        uintptr
-	launched    []launch
+	launched    []*launch
 	suspects    string // fixed at the first fault, since streams then count as finished
 }
 
@@ -49,22 +49,30 @@ func (t *Tally) add(o *Tally) {
 // launch is the last launch of one kernel on one stream.
 type launch struct {
 	stream *Stream
-	seq    uint64
 	kernel string
+	seq    atomic.Uint64
 }
 
-func (l launch) finished() bool { return l.stream.done.Load() >= l.seq }
+func (l *launch) finished() bool { return l.stream.done.Load() >= l.seq.Load() }
 
-func (d *Device) noteLaunch(l launch) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for i := range d.launched {
-		if old := &d.launched[i]; old.stream == l.stream && old.kernel == l.kernel {
-			old.seq = l.seq
-			return
+// noteSuspect is called under the stream's lock, by an op that runs the kernel.
+func (s *Stream) noteSuspect(kernel string) {
+	if s.latest == nil || s.latest.kernel != kernel {
+		if s.latest = s.launches[kernel]; s.latest == nil {
+			s.latest = &launch{stream: s, kernel: kernel}
+			s.launches[kernel] = s.latest
+			s.Device.mu.Lock()
+			s.Device.launched = append(s.Device.launched, s.latest)
+			s.Device.mu.Unlock()
 		}
 	}
-	d.launched = append(slices.DeleteFunc(d.launched, launch.finished), l)
+	s.latest.seq.Store(s.issued + 1)
+}
+
+func (d *Device) forgetLaunches(s *Stream) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.launched = slices.DeleteFunc(d.launched, func(l *launch) bool { return l.stream == s })
 }
 
 // Check turns the result of a call into an error. A fault surfaces in some later

@@ -52,8 +52,8 @@ type Hold struct {
 // Hold reserves the bytes for owner, which error messages name.
 func (u Use) Hold(owner string) (Hold, error) {
 	a := u.Allocation
-	a.mu.Lock()
-	defer a.mu.Unlock()
+	a.lock()
+	defer a.unlock()
 	if err := u.available(false); err != nil {
 		return Hold{}, err
 	}
@@ -71,9 +71,9 @@ func (u Use) Hold(owner string) (Hold, error) {
 func (h Hold) Await() error {
 	var room [4]dependency
 	a := h.Allocation
-	a.mu.Lock()
+	a.lock()
 	deps, err := a.conflicts(room[:0], nil, h.changes())
-	a.mu.Unlock()
+	a.unlock()
 	if err != nil {
 		return err
 	}
@@ -86,8 +86,8 @@ func (h Hold) Release() {
 	if a == nil {
 		return
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
+	a.lock()
+	defer a.unlock()
 	if i := slices.Index(a.holds, h); i >= 0 {
 		a.holds = slices.Delete(a.holds, i, i+1)
 	}
@@ -109,9 +109,9 @@ func (s *Stream) Lend(uses []Use, f func() error) (err error) {
 	for _, u := range uses {
 		if s.capture == nil { // a capture keeps the memory alive itself, and does not touch it yet
 			h := Hold{u, "a call of Lend"}
-			u.Allocation.mu.Lock()
+			u.Allocation.lock()
 			u.Allocation.holds, holds = append(u.Allocation.holds, h), append(holds, h)
-			u.Allocation.mu.Unlock()
+			u.Allocation.unlock()
 		}
 	}
 	return f()

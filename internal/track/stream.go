@@ -29,11 +29,13 @@ type Stream struct {
 
 	done atomic.Uint64 // the host has seen the operations up to this one finish
 
-	mu     sync.Mutex
-	issued uint64
-	lazy   mark
-	waited map[*Stream]uint64 // how much of each other stream precedes this one's next operation
-	closed bool
+	mu       sync.Mutex
+	issued   uint64
+	lazy     mark
+	waited   map[*Stream]uint64 // how much of each other stream precedes this one's next operation
+	closed   bool
+	launches map[string]*launch
+	latest   *launch
 }
 
 // NewStream creates a stream that does not synchronise with CUDA's default one.
@@ -48,7 +50,7 @@ func NewStream(d *Device) (*Stream, error) {
 
 // WrapStream tracks a stream that other code owns.
 func WrapStream(d *Device, handle uintptr) *Stream {
-	return &Stream{Device: d, Handle: handle, foreign: true, events: &d.events, tally: &d.Tally, waited: map[*Stream]uint64{}}
+	return &Stream{Device: d, Handle: handle, foreign: true, events: &d.events, tally: &d.Tally, waited: map[*Stream]uint64{}, launches: map[string]*launch{}}
 }
 
 // Use is a span with an intent.
@@ -86,7 +88,7 @@ func (s *Stream) NoteLaunch(kernel string) {
 		(*f)("launch "+kernel, s, nil)
 	}
 	if c := s.capture; c == nil {
-		s.Device.noteLaunch(launch{s, s.issued + 1, kernel})
+		s.noteSuspect(kernel)
 	} else {
 		c.kernels.Store(kernel, nil)
 	}
@@ -94,11 +96,18 @@ func (s *Stream) NoteLaunch(kernel string) {
 
 // enqueue accepts closed allocations if the caller has kept them alive.
 func (s *Stream) enqueue(uses []Use, kept bool, op func() error) error {
+	if done, err := s.enqueueBiased(uses, op); done {
+		return err
+	}
+	return s.enqueueOrdered(uses, kept, op)
+}
+
+func (s *Stream) enqueueOrdered(uses []Use, kept bool, op func() error) error {
 	var lockRoom [12]*Allocation
 	locked := lockAll(lockRoom[:0], uses)
 	defer func() {
 		for _, a := range locked {
-			a.mu.Unlock()
+			a.unlock()
 		}
 	}()
 
@@ -132,7 +141,7 @@ func (s *Stream) enqueue(uses []Use, kept bool, op func() error) error {
 		u.Allocation.note(s, u.changes())
 	}
 	for _, a := range locked {
-		if a.eager {
+		if a.biasTo(s); a.eager {
 			if err := a.entry(s).own.record(s); err != nil {
 				return err
 			}
@@ -155,7 +164,7 @@ func lockAll(list []*Allocation, uses []Use) []*Allocation {
 		}
 	}
 	for _, a := range list {
-		a.mu.Lock()
+		a.lock()
 	}
 	return list
 }
@@ -264,6 +273,7 @@ func (s *Stream) destroy() error {
 	defer s.mu.Unlock()
 	s.done.Store(s.issued) // after a device fault too: nothing more will run
 	s.events.giveBack(&s.lazy)
+	s.Device.forgetLaunches(s)
 	if d := s.Device; !s.foreign {
 		return d.Check("cuStreamDestroy", d.Lib.StreamDestroy(d.Ctx, s.Handle))
 	}

@@ -20,5 +20,8 @@ func (h *Handle) view() *View { return &h.v }
 // Viewer is a type that embeds Handle.
 type Viewer interface{ view() *View }
 
+// Peek is Reveal without the copy. The view must not be changed.
+func Peek(h *Handle) *View { return &h.v }
+
 // Reveal returns the view that m hides.
 func Reveal(m Viewer) View { return *m.view() }
