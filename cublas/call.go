@@ -1,0 +1,207 @@
+package cublas
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"gonum.org/v1/gonum/blas"
+
+	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/internal/libblas"
+	"github.com/halogo/halogo/internal/track"
+)
+
+const maxArguments = 5
+
+// call checks a routine's arguments and collects their uses. It keeps the first
+// fault, after which run does nothing but report it.
+type call struct {
+	handle *Handle
+	stream *track.Stream
+	kind   kind
+	fault  string
+
+	arguments [maxArguments]argument
+	n         int
+}
+
+// argument is an operand that is not empty.
+type argument struct {
+	operand
+	name   string
+	writes bool
+}
+
+func begin[T Number](h *Handle, s *cuda.Stream) call {
+	c := call{handle: h, stream: track.StreamOf(s), kind: kindOf[T]()}
+	if c.stream == nil {
+		c.fail("the stream is nil, as a job's is when it has no GPU")
+	}
+	return c
+}
+
+func (c *call) fail(format string, args ...any) {
+	if c.fault == "" {
+		c.fault = fmt.Sprintf(format, args...)
+	}
+}
+
+func (c *call) in(name string, o operand) operand  { return c.add(argument{o, name, false}) }
+func (c *call) out(name string, o operand) operand { return c.add(argument{o, name, true}) }
+
+func (c *call) add(a argument) operand {
+	name, o := a.name, a.operand
+	switch {
+	case c.fault != "":
+	case min(o.rows, o.cols, o.count) < 0:
+		c.fail("%s has the negative size %d", name, min(o.rows, o.cols, o.count))
+	case o.isVector && (o.stride == 0 || o.stride == math.MinInt64):
+		c.fail("%s may not have an Inc of %d", name, o.stride)
+	case !o.isVector && o.stride < max(1, o.cols):
+		c.fail("%s has a Stride of %d, and needs at least %d", name, o.stride, max(1, o.cols))
+	case o.step < 0:
+		c.fail("%s has the negative Step %d", name, o.step)
+	case o.empty():
+	case o.span.Allocation == nil:
+		c.fail("the buffer of %s is nil or was not made by package cuda", name)
+	case o.span.Allocation.Device != c.stream.Device:
+		c.fail("%s is on another device than the stream", name)
+	case o.extent() > int64(o.span.Length)/o.size:
+		c.fail("%s needs %d elements, and its buffer has %d", name, o.extent(), int64(o.span.Length)/o.size)
+	case a.writes && o.overlapsItself():
+		c.fail("the matrices of %s overlap, and are written", name)
+	default:
+		for i := range c.n {
+			if b := &c.arguments[i]; (a.writes || b.writes) && o.overlaps(b.operand) {
+				c.fail("%s and %s overlap, and one is written", b.name, name)
+			}
+		}
+		c.arguments[c.n] = a
+		c.n++
+	}
+	return o
+}
+
+// forward refuses a negative increment, as gonum does for routines on one vector.
+func (c *call) forward(name string, x operand) operand {
+	if x.stride < 0 {
+		c.fail("%s may not have an Inc of %d here: make it positive", name, x.stride)
+	}
+	return x
+}
+
+func (c *call) length(name string, x operand, n int64) {
+	if x.rows != n {
+		c.fail("%s has %d elements, and needs %d", name, x.rows, n)
+	}
+}
+
+func (c *call) dimensions(name string, a shape, rows, cols int64) {
+	if a.rows != rows || a.cols != cols {
+		c.fail("%s is %d by %d, and must be %d by %d", name, a.rows, a.cols, rows, cols)
+	}
+}
+
+// under returns the dimensions of op(a).
+func (s shape) under(op int32) shape {
+	if op != libblas.CUBLAS_OP_N {
+		s.rows, s.cols = s.cols, s.rows
+	}
+	return s
+}
+
+// op returns cuBLAS's name for t, in which a real matrix is never conjugated.
+func (c *call) op(t blas.Transpose) int32 {
+	switch {
+	case t == blas.NoTrans:
+		return libblas.CUBLAS_OP_N
+	case t == blas.ConjTrans && c.kind.complex():
+		return libblas.CUBLAS_OP_C
+	case t != blas.Trans && t != blas.ConjTrans:
+		c.fail("the transpose %q is none of blas.NoTrans, blas.Trans and blas.ConjTrans", t)
+	}
+	return libblas.CUBLAS_OP_T
+}
+
+// cuBLAS is column-major, so it sees every matrix transposed: triangles and sides change places.
+
+func (c *call) fill(u blas.Uplo) int32 {
+	if u == blas.Upper {
+		return libblas.CUBLAS_FILL_MODE_LOWER
+	}
+	if u != blas.Lower {
+		c.fail("the Uplo %q is neither blas.Upper nor blas.Lower", u)
+	}
+	return libblas.CUBLAS_FILL_MODE_UPPER
+}
+
+// side also checks that the square a fits that side of b.
+func (c *call) side(s blas.Side, a, b operand) int32 {
+	if s == blas.Left {
+		c.dimensions("a", a.shape, b.rows, b.rows)
+		return libblas.CUBLAS_SIDE_RIGHT
+	}
+	if s != blas.Right {
+		c.fail("the side %q is neither blas.Left nor blas.Right", s)
+	}
+	c.dimensions("a", a.shape, b.cols, b.cols)
+	return libblas.CUBLAS_SIDE_LEFT
+}
+
+func (c *call) diag(d blas.Diag) int32 {
+	if d == blas.Unit {
+		return libblas.CUBLAS_DIAG_UNIT
+	}
+	if d != blas.NonUnit {
+		c.fail("the Diag %q is neither blas.Unit nor blas.NonUnit", d)
+	}
+	return libblas.CUBLAS_DIAG_NON_UNIT
+}
+
+// ready reports why the call cannot run. The handle comes last, so that the
+// other checks can be tested where there is no cuBLAS.
+func (c *call) ready() error {
+	switch {
+	case c.fault != "":
+		return errors.New(c.fault)
+	case c.handle == nil || c.handle.session == nil:
+		return errNoHandle
+	case c.handle.session.device != c.stream.Device:
+		return errors.New("the stream is on another device than the handle")
+	}
+	return nil
+}
+
+// run queues all that body issues as one operation of the stream.
+func (c *call) run(routine string, body func(q *session)) error {
+	if err := c.ready(); err != nil {
+		return wrap(routine, err)
+	}
+	h := c.handle
+	var room [2 + maxArguments]track.Use
+	uses := append(room[:0], track.Use{Span: h.life.Whole(), Writes: true}, track.Use{Span: h.memory.Whole(), Writes: true})
+	for i := range c.n {
+		a := &c.arguments[i]
+		span := a.span
+		span.Length = int(a.extent() * a.size)
+		uses = append(uses, track.Use{Span: span, Writes: a.writes})
+	}
+	var failure error
+	err := c.stream.Enqueue(uses, func() error {
+		failure = h.session.issue(c.stream, c.kind, body)
+		c.stream.NoteLaunch(routine)
+		return nil // the uses count even so: the steps before a failed one are queued
+	})
+	if err == nil {
+		err = failure
+	}
+	return wrap(routine, err)
+}
+
+func wrap(routine string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cublas.%s: %w", routine, err)
+}
