@@ -1,0 +1,230 @@
+package stencil
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/cuda/nvrtc"
+	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/stencil/internal/mesh"
+)
+
+// KernelSpec describes a computation of the user's own. It needs CUDA to run
+// on a GPU, and Go to run on the CPU. Either is called several times in a run,
+// on regions that together cover the rank's points once, and must write only the region's points.
+type KernelSpec[T Real] struct {
+	// Fields says what the kernel does with each of its fields.
+	Fields []Access
+
+	// CUDA is a program whose Kernels names one kernel, and which may include
+	// "field.h". The kernel takes a halogo::Region, then a pointer and a
+	// halogo::Layout for each field, then the further arguments of [Kernel.Run].
+	// A field's pointer is to const unless the field is written.
+	CUDA nvrtc.Program
+
+	// Shape, if set, chooses the launch for a region. The default has a thread for each point.
+	Shape func(Region) cuda.Shape
+
+	// Go is called on several goroutines at once, and must not keep the slices.
+	// It gets those further arguments of [Kernel.Run] that are numbers, in order.
+	Go func(r Region, fields []View[T], numbers []float64)
+}
+
+// Kernel is a computation of the user's own on the fields of a grid. It serves one goroutine at a time.
+type Kernel[T Real] struct {
+	grid    *mesh.Grid
+	writes  []bool
+	reaches []geom.Reach
+	onGPU   *gpuKernel[T] // exactly one of the two is set
+	onCPU   *cpuKernel[T]
+	closed  bool
+
+	needs []mesh.Need[T]   // of the present run
+	halos []*kernelHalo[T] // oldest first
+}
+
+// kernelHalo is the exchange for one choice of the fields that are read with ghosts.
+type kernelHalo[T Real] struct {
+	needs    []mesh.Need[T]
+	exchange *mesh.Exchange[T]
+	interior geom.Box
+	rim      []geom.Box // around it
+}
+
+// maxHalos bounds the memory for messages of a kernel that meets ever new fields.
+const maxHalos = 16
+
+// NewKernel makes a kernel ready for the grid's back end. A CUDA kernel whose
+// parameters do not suit spec.Fields and T fails to compile, with a message that says which.
+func NewKernel[T Real](g *Grid, spec KernelSpec[T]) (*Kernel[T], error) {
+	if err := g.inner().Usable(); err != nil {
+		return nil, wrap("NewKernel", err)
+	}
+	k := &Kernel[T]{grid: g.inner()}
+	if err := k.grid.Adopt(k, k.build(spec)); err != nil {
+		return nil, wrap("NewKernel", err)
+	}
+	return k, nil
+}
+
+func (k *Kernel[T]) build(spec KernelSpec[T]) (err error) {
+	for n, access := range spec.Fields {
+		reach, bad := access.reach(k.grid.Geometry().Axes)
+		if bad != nil && err == nil {
+			err = fmt.Errorf("field %d: %w", n, bad)
+		}
+		k.writes, k.reaches = append(k.writes, access.writes), append(k.reaches, reach)
+	}
+	// Ranks that disagreed on the ghosts would wait for each other for ever.
+	all, failed := mpi.AllgatherText(k.grid.Comm(), fmt.Sprint(k.reaches))
+	switch onGPU := k.grid.Stream() != nil; {
+	case err != nil || failed != nil:
+		return errors.Join(err, failed)
+	case slices.Min(all) != slices.Max(all):
+		return errors.New("the ranks declare different ghosts: give all the same Fields")
+	case onGPU && spec.CUDA.Source == "":
+		return errors.New("the job runs on a GPU, and the kernel has no CUDA source: add that, or run on the CPU")
+	case onGPU:
+		k.onGPU, err = newGPUKernel(k.grid, spec)
+		return err
+	case spec.Go == nil:
+		return errors.New("the job runs on the CPU, and the kernel has no Go function: add that, or run on a GPU")
+	}
+	k.onCPU = newCPUKernel(k.grid, spec)
+	return nil
+}
+
+// Run applies the kernel to every point. It exchanges the ghosts that the kernel
+// reads, and meanwhile computes the points that need none from other ranks. On a
+// GPU it may return before the work is done; whatever reads the fields next waits by itself.
+//
+// The fields follow the order of [KernelSpec.Fields], and may differ from run to run.
+// One that lacks the ghosts is laid out anew, and needs room for a second copy meanwhile.
+// The further arguments are those of [cuda.Kernel.Launch].
+//
+// If the Go function panics, Run panics, with an error that holds the value and the function's stack.
+func (k *Kernel[T]) Run(fields []*Field[T], args ...any) error {
+	err := k.check(fields)
+	if err == nil {
+		err = k.prepare(fields)
+	}
+	if err == nil {
+		err = k.overlap(args)
+	}
+	if k.onCPU != nil {
+		k.onCPU.repanic()
+	}
+	return wrap("Kernel.Run", err)
+}
+
+func (k *Kernel[T]) check(fields []*Field[T]) error {
+	switch {
+	case k.closed:
+		return fmt.Errorf("kernel: %w", cuda.ErrClosed)
+	case len(fields) != len(k.writes):
+		return fmt.Errorf("the kernel takes %d fields, not %d", len(k.writes), len(fields))
+	}
+	for n, f := range fields {
+		if err := f.inner().Usable(); err != nil {
+			return fmt.Errorf("field %d: %w", n, err)
+		}
+		if f.inner().Grid() != k.grid {
+			return fmt.Errorf("field %d is on another grid than the kernel", n)
+		}
+		if first := slices.Index(fields, f); first < n && (k.writes[first] || k.writes[n]) {
+			return fmt.Errorf("fields %d and %d are the same, and it is written: write to a second field, "+
+				"or, if no neighbour is read, pass it once, as Write", first, n)
+		}
+	}
+	return nil
+}
+
+// prepare finds the fields' memory, which any other operator may have replaced since the last run.
+func (k *Kernel[T]) prepare(fields []*Field[T]) error {
+	// All deepening comes first, as a field and its previous level share a layout.
+	for n, f := range fields {
+		if err := f.inner().Deepen(k.reaches[n].Depth); err != nil {
+			return err
+		}
+	}
+	k.needs = k.needs[:0]
+	for n, f := range fields {
+		array, err := f.inner().Array()
+		if err != nil {
+			return err
+		}
+		if k.onGPU != nil {
+			k.onGPU.bind(n, array.Device, f.inner().Layout(), k.writes[n])
+		} else {
+			k.onCPU.bind(n, array.Host, f.inner().Layout())
+		}
+		if k.reaches[n].Depth != (geom.Vec{}) {
+			k.needs = append(k.needs, mesh.Need[T]{Field: f.inner(), Reach: k.reaches[n]})
+		}
+	}
+	return nil
+}
+
+func (k *Kernel[T]) findHalo() (h *kernelHalo[T], err error) {
+	for _, h := range k.halos {
+		if slices.Equal(h.needs, k.needs) {
+			return h, nil
+		}
+	}
+	if len(k.halos) == maxHalos {
+		err = k.halos[0].exchange.Free()
+		k.halos = slices.Delete(k.halos, 0, 1)
+	}
+	h = &kernelHalo[T]{needs: slices.Clone(k.needs)}
+	h.exchange = mesh.NewExchange(k.grid, h.needs)
+	k.halos = append(k.halos, h)
+	return h, err
+}
+
+func (k *Kernel[T]) overlap(args []any) error {
+	h, err := k.findHalo()
+	if err == nil {
+		err = h.exchange.Begin()
+	}
+	if err != nil {
+		return err
+	}
+	if interior := h.exchange.Interior; interior != h.interior || interior.Empty() && h.rim == nil {
+		h.interior, h.rim = interior, geom.Box{Hi: k.grid.Owned().Size()}.Around(interior)
+	}
+	// The exchange ends even if the user's part fails, so that no message is left pending.
+	err = errors.Join(k.compute(h.interior, args), h.exchange.End())
+	for i := 0; i < len(h.rim) && err == nil; i++ {
+		err = k.compute(h.rim[i], args)
+	}
+	return err
+}
+
+// compute calls the back ends directly: through an interface, args would escape, and a run would allocate.
+func (k *Kernel[T]) compute(box geom.Box, args []any) error {
+	switch {
+	case box.Empty():
+		return nil
+	case k.onGPU != nil:
+		return k.onGPU.run(box, args)
+	}
+	return k.onCPU.run(box, args)
+}
+
+// Close frees the kernel. The fields stay.
+func (k *Kernel[T]) Close() error {
+	err := k.grid.Disown(k)
+	if err != nil {
+		return wrap("Kernel.Close", err)
+	}
+	if k.closed = true; k.onGPU != nil {
+		err = k.onGPU.module.Close()
+	}
+	for _, h := range k.halos {
+		err = errors.Join(err, h.exchange.Free())
+	}
+	return wrap("Kernel.Close", err)
+}
