@@ -118,15 +118,25 @@ build_and_provide() {
   provide "$@"
 }
 
-# conda_prefix DIR PACKAGE... creates DIR if it is absent and micromamba is not.
-# DIR appears by a rename, so an interrupted install never counts as done.
+# conda_holds DIR PACKAGE... succeeds if each package, in whatever version, is installed in DIR.
+conda_holds() {
+  local package
+  for package in "${@:2}"; do
+    compgen -G "$1/conda-meta/${package%%=*}-[0-9]*.json" >/dev/null || return
+  done
+}
+
+# conda_prefix DIR PACKAGE... installs the packages in DIR, if one is absent and micromamba is not.
+# A new DIR appears by a rename, so an interrupted install never counts as done.
 conda_prefix() (
-  [[ ! -d $1 ]] && on_path micromamba || exit 0
+  ! conda_holds "$@" && on_path micromamba || exit 0
   say "Installing ${*:2} from conda-forge into $1"
+  flags=(-y -q --override-channels -c conda-forge)
+  [[ ! -d $1/conda-meta ]] || exec micromamba install -p "$1" "${flags[@]}" "${@:2}" </dev/null >&2
   mkdir -p "$tools"
   work=$(mktemp -d "$tools/partial-XXXXXX")
   trap 'rm -rf "$work"' EXIT
-  micromamba create -y -q -p "$work/prefix" --override-channels -c conda-forge "${@:2}" </dev/null >&2 || exit
+  micromamba create -p "$work/prefix" --relocate-prefix "$1" "${flags[@]}" "${@:2}" </dev/null >&2 || exit
   mv -T "$work/prefix" "$1" || [[ -d $1 ]] # another run may have finished first
 )
 

@@ -36,6 +36,26 @@ func TestVariableReplacesTheSearch(t *testing.T) {
 	}
 }
 
+func TestRequiredLibraryIsNeverSilentlyAbsent(t *testing.T) {
+	launchers := All(t)
+	if testenv.IsChild(t) {
+		return
+	}
+	if testenv.Required(testenv.Headers) && testenv.Required(needMPICH5) && os.Getenv(Env) == "" { // as in CI
+		var names []string
+		for _, l := range launchers {
+			names = append(names, l.Name)
+		}
+		if want := []string{"openmpi", "mpich", "mpich5", "mpich5_abi"}; !slices.Equal(names, want) {
+			t.Errorf("got %v, want %v", names, want)
+		}
+	}
+	out, err := testenv.Child(t, Env+"=", "HALOGO_TEST_TOOLS="+t.TempDir(), "HALOGO_TEST_REQUIRE=mpi,mpich5").CombinedOutput()
+	if err == nil || !strings.Contains(string(out), " is required here") {
+		t.Errorf("without MPICH 5: %v\n%s", err, out)
+	}
+}
+
 func TestLimitEndsTheRanks(t *testing.T) {
 	for _, l := range All(t) {
 		t.Run(l.Name, func(t *testing.T) {
