@@ -1,19 +1,26 @@
 // Package bind gives each rank its GPU and then starts MPI, in that order:
 // CUDA-aware libraries look for a context when they start.
 //
-// A rank takes the visible GPU whose index is its rank on the node, modulo the
-// number of GPUs. Without a GPU the job runs on the CPU, and says so in
+// By default a rank takes the visible GPU whose index is its rank on the node,
+// modulo the number of GPUs; [GPU] has the other choices. Nothing is created on
+// any other device. Without a GPU the job runs on the CPU, and says so in
 // [Job.Reason]. A GPU that is present but unusable is an error.
+//
+// A mistake in the settings fails before MPI starts. Rank 0 warns, on standard
+// error, if ranks share a GPU while another on their host idles, or if other
+// code has started MPI already.
 package bind
 
 import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
+	"path/filepath"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/internal/dl"
 	"github.com/halogo/halogo/internal/launch"
+	"github.com/halogo/halogo/internal/libmpi"
 	"github.com/halogo/halogo/mpi"
 )
 
@@ -25,58 +32,50 @@ type Job struct {
 	Reason string // why the rank has this device, or none
 }
 
-// Backend says where a job computes.
-type Backend string
-
-// The back ends, as HALOGO_DEVICE spells them.
-const (
-	Auto Backend = "auto" // CUDA if there is a GPU, else CPU
-	CPU  Backend = "cpu"
-	CUDA Backend = "cuda"
-)
-
-const backendEnv = "HALOGO_DEVICE"
-
-// Option changes how a job starts.
-type Option func(*settings)
-
-type settings struct {
-	backend   Backend
-	transport mpi.Transport
-}
-
-// WithBackend chooses the back end. With Auto, the default, HALOGO_DEVICE may choose.
-func WithBackend(b Backend) Option { return func(s *settings) { s.backend = b } }
-
-// WithTransport chooses how device memory reaches MPI. HALOGO_MPI_TRANSPORT overrules it.
-func WithTransport(t mpi.Transport) Option { return func(s *settings) { s.transport = t } }
-
 // Main starts the job, runs f, ends the job and exits; it does not return.
 // Errors, panics and exit codes are handled as by [mpi.Main].
+//
+// In a job of several ranks, the standard logger's lines and, from Go 1.26,
+// the tracebacks of f's goroutines name the rank, so a crash can be placed.
 func Main(f func(*Job) error, options ...Option) {
-	job, start, err := prepare(options)
+	b, err := prepare(options)
+	if err != nil {
+		quit(err)
+	}
 	mpi.Main(func(world *mpi.Comm) error {
-		if err := job.join(world, err); err != nil {
+		if world.Size() > 1 {
+			launch.NameRank(world.Rank())
+		}
+		if err := b.join(world); err != nil {
 			return err
 		}
-		if err := f(job); err != nil {
+		if err := f(b.Job); err != nil {
 			return err
 		}
-		return job.closeStream() // which reveals a fault in work that nothing waited for
-	}, start...)
+		return b.closeStream() // which reveals a fault in work that nothing waited for
+	}, b.start...)
 }
 
-// Init starts the job, for those who embed halogo and cannot use [Main].
+// Init starts the job, for those who embed halogo and cannot use [Main]. After
+// an error, exit with a code other than 0: on a mistake in this rank's settings
+// the others wait for it, until the launcher sees that exit and ends them.
+// MPICH's launcher would not see it, so there Init prints such a mistake and ends the job itself.
 func Init(options ...Option) (*Job, error) {
-	job, start, unbound := prepare(options)
-	world, err := mpi.Init(start...)
+	b, err := prepare(options)
 	if err != nil {
-		return nil, errors.Join(err, job.closeStream())
+		if launch.Detect().OverlooksExit() && !libmpi.Running() {
+			quit(err)
+		}
+		return nil, err
 	}
-	if err := job.join(world, unbound); err != nil {
-		return nil, errors.Join(err, job.Finalize())
+	world, err := mpi.Init(b.start...)
+	if err != nil {
+		return nil, errors.Join(err, b.closeStream())
 	}
-	return job, nil
+	if err := b.join(world); err != nil {
+		return nil, errors.Join(err, b.Finalize())
+	}
+	return b.Job, nil
 }
 
 // Finalize ends a job from [Init]. Every rank calls it.
@@ -92,67 +91,104 @@ func (j *Job) closeStream() error {
 	return nil
 }
 
-// prepare does what must precede MPI. Its error is kept until MPI runs, so that all ranks can report it as one.
-func prepare(options []Option) (*Job, []mpi.Option, error) {
-	s := settings{backend: Auto, transport: mpi.Auto}
-	for _, option := range options {
-		option(&s)
+func say(text string) { fmt.Fprintf(os.Stderr, "%s: %s\n", filepath.Base(os.Args[0]), text) }
+
+// quit ends the job over a mistake that was found without MPI.
+func quit(mistake error) {
+	say(mistake.Error())
+	if !libmpi.Running() { // or else the launcher knows this rank, and sees its exit
+		launch.Detect().Abort()
 	}
-	job := &Job{}
-	err := job.takeDevice(s.backend)
-	return job, []mpi.Option{mpi.WithDevice(job.Device), mpi.WithTransport(s.transport)}, err
+	dl.Exit(1)
 }
 
-func (j *Job) takeDevice(backend Backend) error {
-	origin := "the program"
-	if text := os.Getenv(backendEnv); backend == Auto && text != "" {
-		backend, origin = Backend(text), backendEnv
+// binding is a job that MPI has yet to join.
+type binding struct {
+	*Job
+	start   []mpi.Option
+	place   place
+	trouble error // with the GPU: kept until MPI runs, so that all ranks can report it as one
+}
+
+// prepare does what must precede MPI. Its error is a mistake in the settings.
+func prepare(options []Option) (*binding, error) {
+	b, launcher, late := &binding{Job: &Job{}}, launch.Detect(), libmpi.Running()
+	s, err := settle(options)
+	if err == nil {
+		err = b.takeDevice(s, launcher.LocalRank)
 	}
-	if !slices.Contains([]Backend{Auto, CPU, CUDA}, backend) {
-		return fmt.Errorf("%s asks for the device %q: use auto, cpu or cuda", origin, backend)
+	if err != nil {
+		launcher.Defer()
+		if launcher.Size > 1 {
+			err = fmt.Errorf("rank %d: %w", launcher.Rank, err)
+		}
+		return nil, err
 	}
-	if backend == CPU {
-		j.Reason = origin + " asks for the CPU"
+	if b.trouble == nil && b.Device != nil {
+		b.place.Host, _ = os.Hostname() // without names, UUIDs still tell GPUs apart
+		b.place.GPU, b.place.Late = b.Device.Properties().UUID, late
+		if late {
+			b.Reason += "; " + lateText
+		}
+	}
+	b.start = []mpi.Option{mpi.WithDevice(b.Device), mpi.WithTransport(s.transport.value)}
+	return b, nil
+}
+
+// takeDevice returns a mistake in the settings, and keeps any other failure as the trouble.
+func (b *binding) takeDevice(s settings, localRank int) error {
+	if s.backend.value == CPU {
+		b.Reason = s.backend.origin + " asks for the CPU"
 		return nil
 	}
 	devices, err := cuda.Devices()
 	switch {
-	case errors.Is(err, cuda.ErrNoGPU) && backend == Auto:
-		j.Reason = err.Error()
+	case errors.Is(err, cuda.ErrNoGPU) && s.backend.value == Auto:
+		b.Reason = err.Error()
 		return nil
 	case errors.Is(err, cuda.ErrNoGPU):
-		return fmt.Errorf("the device cuda was asked for: %w", err)
+		b.trouble = fmt.Errorf("the device cuda was asked for: %w", err)
+		return nil
 	case err == nil:
-		local := launch.Detect().LocalRank
-		j.Reason = fmt.Sprintf("local rank %d modulo %d visible", local, len(devices))
-		if j.Device, err = cuda.Open(local % len(devices)); err == nil {
-			j.Stream, err = j.Device.NewStream()
+		candidates, reason, mistake := choose(s.gpu, devices, localRank)
+		if mistake != nil {
+			return mistake
+		}
+		b.Reason = reason
+		for _, d := range devices {
+			b.place.Visible = append(b.place.Visible, d.UUID)
+		}
+		if b.Device, err = openFirst(candidates); err == nil {
+			b.Stream, err = b.Device.NewStream()
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("%w; to run without the GPU, set %s=cpu", err, backendEnv)
+		b.trouble = fmt.Errorf("%w; to run without the GPU, set %s=cpu", err, backendEnv)
 	}
 	return nil
 }
 
 // join completes the job once MPI runs.
-func (j *Job) join(world *mpi.Comm, unbound error) error {
-	j.World = world
-	if err := mpi.Agree(world, unbound); err != nil {
+func (b *binding) join(world *mpi.Comm) error {
+	b.World = world
+	if err := mpi.Agree(world, b.trouble); err != nil {
 		return err
 	}
 	gpus := []int{0}
-	if j.Device != nil {
+	if b.Device != nil {
 		gpus[0] = 1
 	}
-	if err := mpi.Allreduce(world, gpus, mpi.Sum); err != nil || gpus[0] == 0 || gpus[0] == world.Size() {
+	if err := mpi.Allreduce(world, gpus, gpus, mpi.Sum); err != nil || gpus[0] == 0 {
 		return err
+	}
+	if gpus[0] == world.Size() {
+		return warn(world, b.place)
 	}
 	// Mixed back ends would run at the CPU's pace, and give bits that depend on the decomposition.
 	var err error
-	if j.Device == nil {
+	if b.Device == nil {
 		err = fmt.Errorf("%d of %d ranks have a GPU, but not rank %d (%s): give each one, or set %s=cpu",
-			gpus[0], world.Size(), world.Rank(), j.Reason, backendEnv)
+			gpus[0], world.Size(), world.Rank(), b.Reason, backendEnv)
 	}
 	return mpi.Agree(world, err)
 }

@@ -21,6 +21,7 @@ const (
 	hangLimit    = time.Minute
 	noGPU        = sim.DevicesEnv + "=0"
 	brokenDriver = sim.DevicesEnv + "=-1" // cuInit fails
+	anyFailure   = -2                     // the exit code of an aborted job is its launcher's to choose
 )
 
 // simulated returns the settings of the simulator, and more.
@@ -48,18 +49,32 @@ func alone(t *testing.T) *exec.Cmd {
 	return exec.CommandContext(ctx, self(t))
 }
 
-// want runs a program, and checks its exit code and that it printed each text exactly once.
-func want(t *testing.T, cmd *exec.Cmd, program string, env []string, code int, texts ...string) {
+// want runs a program, and checks its exit code and that it printed each text exactly once. It returns the output.
+func want(t *testing.T, cmd *exec.Cmd, program string, env []string, code int, texts ...string) string {
 	t.Helper()
-	cmd.Env = append(append(cmd.Environ(), programEnv+"="+program, "HALOGO_DEVICE=", "HALOGO_MPI_TRANSPORT="), env...)
+	cmd.Env = append(append(cmd.Environ(), programEnv+"="+program, "HALOGO_DEVICE=", "HALOGO_GPU=", "HALOGO_MPI_TRANSPORT="), env...)
 	out, err := cmd.CombinedOutput()
-	if cmd.ProcessState.ExitCode() != code {
+	if got := cmd.ProcessState.ExitCode(); got != code && (code != anyFailure || got == 0) {
 		t.Errorf("got %v, want exit code %d:\n%s", err, code, out)
 	}
 	for _, text := range texts {
 		if n := strings.Count(string(out), text); n != 1 {
 			t.Errorf("%q was printed %d times, want once:\n%s", text, n, out)
 		}
+	}
+	return string(out)
+}
+
+func wantNo(t *testing.T, out, text string) {
+	t.Helper()
+	if strings.Contains(out, text) {
+		t.Errorf("%q was printed:\n%s", text, out)
+	}
+}
+
+func eachLauncher(t *testing.T, f func(*testing.T, mpirun.Launcher)) {
+	for _, l := range mpirun.All(t) {
+		t.Run(l.Name, func(t *testing.T) { f(t, l) })
 	}
 }
 
@@ -87,14 +102,21 @@ func TestNoBackendIsChosenSilently(t *testing.T) {
 }
 
 func TestRanksTakeDevicesInTurn(t *testing.T) {
-	for _, l := range mpirun.All(t) {
-		t.Run(l.Name, func(t *testing.T) {
-			want(t, l.Command(t, hangLimit, 3, self(t)), "direct", simulated(t, sim.DevicesEnv+"=2"), 0,
-				"rank 0 has GPU 0: local rank 0 modulo 2 visible; sum 3, cuda-aware",
-				"rank 1 has GPU 1: local rank 1 modulo 2 visible; sum 3, cuda-aware",
-				"rank 2 has GPU 0: local rank 2 modulo 2 visible; sum 3, cuda-aware")
-		})
-	}
+	eachLauncher(t, func(t *testing.T, l mpirun.Launcher) {
+		out := want(t, l.Command(t, hangLimit, 3, self(t)), "direct", simulated(t, sim.DevicesEnv+"=2", sim.HostAccessEnv+"=1"), 0,
+			"rank 0 has GPU 0: local rank 0 modulo 2 visible; sum 3, cuda-aware",
+			"rank 1 has GPU 1: local rank 1 modulo 2 visible; sum 3, cuda-aware",
+			"rank 2 has GPU 0: local rank 2 modulo 2 visible; sum 3, cuda-aware")
+		wantNo(t, out, "warning")
+	})
+}
+
+func TestMPIThatCameFirstIsReportedAndRight(t *testing.T) {
+	const reason = "visible; MPI was started before the GPU had its context; sum 1, standard"
+	eachLauncher(t, func(t *testing.T, l mpirun.Launcher) {
+		want(t, l.Command(t, hangLimit, 2, self(t)), "late", simulated(t, sim.DevicesEnv+"=2"), 0, "warning: MPI was started before",
+			"rank 0 has GPU 0: local rank 0 modulo 2 "+reason, "rank 1 has GPU 1: local rank 1 modulo 2 "+reason)
+	})
 }
 
 func TestJobRunsOnTheMachinesOwnDevice(t *testing.T) {
@@ -126,19 +148,27 @@ int MPI_Init_thread(void) {
 int MPIR_Dup_fn;
 `
 
-func TestContextIsCurrentWhenMPIStarts(t *testing.T) {
+// probe returns the settings under which a lone process starts the probe as its MPI.
+func probe(t *testing.T) []string {
+	t.Helper()
 	source := probeSource
-	for _, name := range strings.Fields(`Get_library_version Error_string Initialized Finalize Abort Comm_rank Comm_size
-		Comm_set_errhandler Comm_dup Comm_free Cart_create Isend Irecv Test Get_count Ibarrier Bcast Allreduce Allgather`) {
+	for _, name := range strings.Fields(`Get_library_version Error_string Initialized Finalized Query_thread Finalize Abort Comm_rank Comm_size
+		Comm_set_errhandler Comm_dup Comm_split Comm_split_type Comm_free Cart_create Cart_sub Type_contiguous
+		Type_create_struct Type_commit Type_free Send Recv Iprobe Cancel Test_cancelled Isend Irecv Test
+		Get_elements_x Ibarrier Bcast Allreduce Allgather Alltoall Gather Scatter Reduce Scan Iallreduce`) {
 		source += fmt.Sprintf("int MPI_%s(void) { return 0; }\n", name)
 	}
-	probe := filepath.Join(t.TempDir(), "libprobe.so")
-	cc := exec.Command("cc", "-shared", "-fPIC", "-o", probe, "-x", "c", "-", "-ldl")
+	path := filepath.Join(t.TempDir(), "libprobe.so")
+	cc := exec.Command("cc", "-shared", "-fPIC", "-o", path, "-x", "c", "-", "-ldl")
 	cc.Stdin = strings.NewReader(source)
 	if out, err := cc.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	env := simulated(t, libmpi.Env+"="+probe, "PMI_RANK=0")
+	return simulated(t, libmpi.Env+"="+path, "PMI_RANK=0")
+}
+
+func TestContextIsCurrentWhenMPIStarts(t *testing.T) {
+	env := probe(t)
 	want(t, alone(t), "cuda", env, 0, "MPI starts with a context")
 	want(t, alone(t), "cpu", env, 0, "MPI starts without a context")
 }

@@ -3,12 +3,19 @@ package bind_test
 import (
 	"errors"
 	"fmt"
+	"log"
 	"os"
+	"runtime"
+	"sync"
 	"testing"
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/nvrtc"
+	"github.com/halogo/halogo/internal/dl"
+	"github.com/halogo/halogo/internal/launch"
+	"github.com/halogo/halogo/internal/libmpi"
+	"github.com/halogo/halogo/internal/must"
 	"github.com/halogo/halogo/mpi"
 )
 
@@ -37,6 +44,45 @@ var programs = map[string]func(){
 		fmt.Printf("error: %v; running: %v\n", err, mpi.Finalize() == nil)
 		os.Exit(0)
 	},
+	"embedsOrExits": func() {
+		if _, err := bind.Init(); err != nil {
+			log.Fatal(err)
+		}
+	},
+	"second": func() { bind.Main(describe, bind.WithGPU("1")) },
+	"late":   late,
+
+	"goroutinePanics": rankOneDoes(func() { panic("the index is off") }),
+	"logsFatal":       rankOneDoes(func() { log.SetFlags(0); log.Fatal("the disk is full") }),
+	"runtimeFails":    rankOneDoes(func() { new(sync.Mutex).Unlock() }),
+}
+
+// late starts and ends MPI itself, as C code around halogo would.
+func late() {
+	runtime.LockOSThread()
+	lib := must.Get(libmpi.Load(launch.Detect()))
+	var provided, code int32
+	dl.KeepSignals(func() { code = lib.Init_thread(dl.Context{}, nil, nil, lib.ThreadMultiple, &provided) })
+	if err := lib.Check("MPI_Init_thread", code); err != nil {
+		log.Fatal(err)
+	}
+	job := must.Get(bind.Init())
+	if err := errors.Join(describe(job), job.Finalize(), lib.Check("MPI_Finalize", lib.Finalize(dl.Context{}))); err != nil {
+		log.Fatal(err)
+	}
+	dl.Exit(0)
+}
+
+// rankOneDoes runs f where Main cannot recover, while every rank waits for a message that never comes.
+func rankOneDoes(f func()) func() {
+	return func() {
+		bind.Main(func(job *bind.Job) error {
+			if job.World.Rank() == 1 {
+				go f()
+			}
+			return must.Err(mpi.Recv(job.World, []int{0}, mpi.AnySource, 0))
+		}, bind.WithBackend(bind.CPU))
+	}
 }
 
 // describe prints the rank's device, having summed the ranks' numbers on it.
@@ -51,7 +97,7 @@ func describe(job *bind.Job) error {
 		return err
 	}
 	sum := []int{rank}
-	err = errors.Join(x.Upload(job.Stream, sum), mpi.Allreduce(job.World, x, mpi.Sum), x.Download(job.Stream, sum), x.Close())
+	err = errors.Join(x.Upload(job.Stream, sum), mpi.Allreduce(job.World, x, x, mpi.Sum), x.Download(job.Stream, sum), x.Close())
 	transport, _ := job.World.Transport()
 	fmt.Printf("rank %d has GPU %d: %s; sum %d, %s\n", rank, job.Stream.Device().Properties().Index, job.Reason, sum[0], transport)
 	return err

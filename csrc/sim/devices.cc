@@ -1,4 +1,7 @@
 // Devices, contexts and errors.
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -8,9 +11,12 @@
 namespace halogo_sim {
 namespace {
 
+constexpr Result device_unavailable = Result(46);
+
 constexpr int max_devices = 16;
 Device devices[max_devices];
 int device_count;
+bool has_context[max_devices];
 thread_local Device* current;
 
 std::mutex the_lock;
@@ -23,6 +29,18 @@ Result check_device(int device) {
   return device >= 0 && device < device_count ? success : invalid_device;
 }
 
+// A context leaves a file, named for its device, in the folder HALOGO_SIM_CONTEXTS, which shows other processes what
+// is in use. With HALOGO_SIM_EXCLUSIVE, a device that has its file refuses, as one in exclusive mode does.
+Result create_context(int device) {
+  const char* folder = getenv("HALOGO_SIM_CONTEXTS");
+  if (!folder || !*folder) return success;
+  std::string path = folder + ("/" + std::to_string(device));
+  int file = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | (setting("HALOGO_SIM_EXCLUSIVE", 0) ? O_EXCL : 0), 0644);
+  if (file < 0) return device_unavailable;
+  close(file);
+  return success;
+}
+
 const struct {
   Result code;
   const char *name, *text;
@@ -30,6 +48,7 @@ const struct {
     {invalid_value, "CUDA_ERROR_INVALID_VALUE", "invalid argument"},
     {out_of_memory, "CUDA_ERROR_OUT_OF_MEMORY", "out of memory"},
     {not_initialized, "CUDA_ERROR_NOT_INITIALIZED", "cuInit was not called"},
+    {device_unavailable, "CUDA_ERROR_DEVICE_UNAVAILABLE", "the device is busy or unavailable"},
     {no_device, "CUDA_ERROR_NO_DEVICE", "no device"},
     {invalid_device, "CUDA_ERROR_INVALID_DEVICE", "no such device"},
     {invalid_image, "CUDA_ERROR_INVALID_IMAGE", "not a program compiled for the simulator"},
@@ -128,7 +147,7 @@ Result cuDeviceGetName(char* name, int size, int device) {
 
 Result cuDeviceGetUuid_v2(char* uuid, int device) {
   memset(uuid, 0x51, 16);
-  uuid[15] = char(device);
+  uuid[1] = uuid[15] = char(device);  // so that a short prefix tells devices apart, and a shorter one does not
   return check_device(device);
 }
 
@@ -153,6 +172,9 @@ Result cuDeviceTotalMem_v2(size_t* bytes, int device) {
 
 Result cuDevicePrimaryCtxRetain(Device** context, int device) {
   if (Result r = check_device(device)) return r;
+  std::lock_guard<std::mutex> lock(the_lock);
+  if (Result r = has_context[device] ? success : create_context(device)) return r;
+  has_context[device] = true;
   *context = &devices[device];
   return success;
 }

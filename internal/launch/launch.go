@@ -1,4 +1,5 @@
-// Package launch reads what an MPI launcher tells a process before MPI starts.
+// Package launch reads what an MPI launcher tells a process before MPI starts,
+// and helps a rank that fails without MPI to be noticed.
 package launch
 
 import (

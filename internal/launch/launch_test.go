@@ -26,21 +26,21 @@ func TestInnermostLauncherIsDetected(t *testing.T) {
 		{"Nothing", "", Launcher{}},
 		{"Nonsense", "PMI_RANK=x PMI_SIZE=-4 LOCAL_RANK=-1", Launcher{}},
 		{"BatchScript", batch, Launcher{}},
-		{"StepOfOne", batch + "SLURM_STEP_NUM_TASKS=1", Launcher{false, "", 1, SlurmTasks, 0}},
-		{"StepWithoutPMI", step, Launcher{true, "", 8, SlurmTasks, 1}},
-		{"StepWithPMIx", step + "PMIX_RANK=5", Launcher{true, "", 8, SlurmTasks, 1}},
-		{"OpenMPI", ompi, Launcher{true, OpenMPI, 16, "OMPI_COMM_WORLD_SIZE", 2}},
-		{"OpenMPIInAStep", step + ompi, Launcher{true, OpenMPI, 16, "OMPI_COMM_WORLD_SIZE", 2}},
-		{"Hydra", hydra, Launcher{true, MPICH, 16, "PMI_SIZE", 2}},
-		{"HydraInAStep", step + hydra, Launcher{true, MPICH, 16, "PMI_SIZE", 2}},
-		{"HydraWithoutSizeInAStep", step + "PMI_ID=6 MPI_LOCALRANKID=2", Launcher{true, MPICH, 0, "", 2}},
-		{"MVAPICH", "MV2_COMM_WORLD_RANK=3 MV2_COMM_WORLD_LOCAL_RANK=1 MV2_COMM_WORLD_SIZE=4", Launcher{true, MPICH, 4, "MV2_COMM_WORLD_SIZE", 1}},
-		{"Flux", "FLUX_TASK_RANK=3 FLUX_TASK_LOCAL_ID=1 FLUX_JOB_SIZE=4", Launcher{true, "", 4, "FLUX_JOB_SIZE", 1}},
-		{"PALS", "PALS_RANKID=3 PALS_LOCAL_RANKID=1", Launcher{true, "", 0, "", 1}},
-		{"WorldRankAlone", "ALPS_APP_PE=3", Launcher{true, "", 0, "", 3}},
+		{"StepOfOne", batch + "SLURM_STEP_NUM_TASKS=1", Launcher{false, "", 1, SlurmTasks, 0, 0}},
+		{"StepWithoutPMI", step, Launcher{true, "", 8, SlurmTasks, 5, 1}},
+		{"StepWithPMIx", step + "PMIX_RANK=5", Launcher{true, "", 8, SlurmTasks, 5, 1}},
+		{"OpenMPI", ompi, Launcher{true, OpenMPI, 16, "OMPI_COMM_WORLD_SIZE", 6, 2}},
+		{"OpenMPIInAStep", step + ompi, Launcher{true, OpenMPI, 16, "OMPI_COMM_WORLD_SIZE", 6, 2}},
+		{"Hydra", hydra, Launcher{true, MPICH, 16, "PMI_SIZE", 6, 2}},
+		{"HydraInAStep", step + hydra, Launcher{true, MPICH, 16, "PMI_SIZE", 6, 2}},
+		{"HydraWithoutSizeInAStep", step + "PMI_ID=6 MPI_LOCALRANKID=2", Launcher{true, MPICH, 0, "", 6, 2}},
+		{"MVAPICH", "MV2_COMM_WORLD_RANK=3 MV2_COMM_WORLD_LOCAL_RANK=1 MV2_COMM_WORLD_SIZE=4", Launcher{true, MPICH, 4, "MV2_COMM_WORLD_SIZE", 3, 1}},
+		{"Flux", "FLUX_TASK_RANK=3 FLUX_TASK_LOCAL_ID=1 FLUX_JOB_SIZE=4", Launcher{true, "", 4, "FLUX_JOB_SIZE", 3, 1}},
+		{"PALS", "PALS_RANKID=3 PALS_LOCAL_RANKID=1", Launcher{true, "", 0, "", 3, 1}},
+		{"WorldRankAlone", "ALPS_APP_PE=3", Launcher{true, "", 0, "", 3, 3}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			for _, name := range slices.Concat(sizeVars, rankVars, localVars, []string{SlurmTasks}) {
+			for _, name := range slices.Concat(sizeVars, rankVars, localVars, []string{SlurmTasks, "SLURM_PROCID"}) {
 				t.Setenv(name, "")
 			}
 			for _, setting := range strings.Fields(c.env) {

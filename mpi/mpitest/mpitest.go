@@ -15,6 +15,7 @@ import (
 
 	"github.com/halogo/halogo/cuda/cudatest"
 	"github.com/halogo/halogo/internal/dl"
+	"github.com/halogo/halogo/internal/launch"
 	"github.com/halogo/halogo/internal/mpirun"
 	"github.com/halogo/halogo/internal/sim"
 	"github.com/halogo/halogo/internal/testenv"
@@ -33,7 +34,7 @@ type settings struct {
 // staged, and with device memory handed to MPI directly.
 func WithGPU() Option { return func(s *settings) { s.gpu = true } }
 
-// EveryLibrary runs the test under each MPI family installed, not the first alone.
+// EveryLibrary runs the test under each MPI library installed, not the first alone.
 func EveryLibrary() Option { return func(s *settings) { s.everyLibrary = true } }
 
 // Timeout replaces the time limit of three minutes a job.
@@ -62,7 +63,7 @@ func Run(t *testing.T, ranks int, f func(t *testing.T, world *mpi.Comm), options
 		if os.Getenv(rankEnv) != "" {
 			beRank(t, s, f) // -test.run lets through only the subtest of the call that started this job
 		} else {
-			launch(t, s, ranks)
+			start(t, s, ranks)
 		}
 	})
 }
@@ -72,7 +73,7 @@ type variant struct {
 	env    []string
 }
 
-func launch(t *testing.T, s settings, ranks int) {
+func start(t *testing.T, s settings, ranks int) {
 	launchers := mpirun.All(t)
 	if !s.everyLibrary {
 		launchers = launchers[:1]
@@ -95,9 +96,9 @@ func launch(t *testing.T, s settings, ranks int) {
 				// The ranks' own limit comes first, as it prints their stacks.
 				cmd := l.Command(t, s.limit+10*time.Second, ranks, self, only, "-test.v", "-test.timeout="+s.limit.String())
 				cmd.Env = append(append(cmd.Env, rankEnv+"="+name), v.env...)
-				start := time.Now()
+				began := time.Now()
 				out, err := cmd.CombinedOutput()
-				if err != nil && time.Since(start) >= s.limit {
+				if err != nil && time.Since(began) >= s.limit {
 					err = fmt.Errorf("no end within %v", s.limit)
 				}
 				judge(t, ranks, string(out), err)
@@ -127,6 +128,7 @@ func beRank(t *testing.T, s settings, f func(*testing.T, *mpi.Comm)) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	launch.NameRank(world.Rank())
 	go watch(t, world)
 	finished := false
 	t.Cleanup(func() { // registered first, so it runs after the test's own

@@ -1,6 +1,7 @@
 package mpitest_test
 
 import (
+	"log"
 	"strings"
 	"testing"
 	"time"
@@ -74,6 +75,13 @@ func TestPanicInASubtestKeepsItsText(t *testing.T) {
 	wantPromptFailure(t, func(t *testing.T, _ *mpi.Comm) {
 		t.Run("first", func(*testing.T) { panic("the index is off") })
 	}, "panic: the index is off")
+}
+
+func TestFatalLogNamesItsRank(t *testing.T) {
+	wantPromptFailure(t, func(*testing.T, *mpi.Comm) {
+		log.SetFlags(0)
+		log.Fatal("the disk is full")
+	}, "rank 1: the disk is full")
 }
 
 func TestHangShowsWhereTheRanksAre(t *testing.T) {
