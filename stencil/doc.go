@@ -4,13 +4,14 @@
 // A program is written as if for one rank. Indices are global, start at 0 and
 // come in axis order, of which the last varies fastest; ranges are half-open.
 // Ghost cells are not the user's concern: an operator, such as a step of package
-// fd, exchanges those that it reads, every time.
+// fd, exchanges those that it reads, every time, also across the faces that [Join]
+// connects. Code that does want a rank's ghosts has [Exchange].
 //
 // Every rank makes the same calls in the same order, except those described as
 // local. A constructor that fails on one rank returns the error on all. Goroutines
 // may step and gather different fields at once; a field, like a slice, must not be
-// shared without a lock, and constructors and files keep one order on all ranks.
+// shared without a lock, and constructors, Scatter and files keep one order on all ranks.
 //
-// Data is created zeroed where it is computed on, and moves only in Fill, Set
-// and Gather.
+// Data is created zeroed where it is computed on, and moves only in Fill, Set,
+// Gather, Scatter, ReadLocal and WriteLocal.
 package stencil

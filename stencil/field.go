@@ -3,6 +3,7 @@ package stencil
 import (
 	"fmt"
 
+	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/internal/geom"
 	"github.com/halogo/halogo/stencil/internal/mesh"
 )
@@ -119,6 +120,22 @@ func (f *Field[T]) Gather(box Box) ([]T, error) {
 		return nil, wrap("Field.Gather", err)
 	}
 	return values, nil
+}
+
+// Scatter undoes Gather: it sets box from the values of rank 0. Those of the other ranks are ignored.
+func (f *Field[T]) Scatter(box Box, values []T) error {
+	if err := f.inner().Usable(); err != nil {
+		return wrap("Field.Scatter", err)
+	}
+	comm := f.inner().Grid().Comm()
+	b, err := f.box(box)
+	if err == nil && comm.Rank() == 0 && len(values) != box.Len() {
+		err = fmt.Errorf("%d values for a box of %d points", len(values), box.Len())
+	}
+	if err := mpi.Agree(comm, err); err != nil {
+		return wrap("Field.Scatter", err)
+	}
+	return wrap("Field.Scatter", f.inner().Scatter(b, values))
 }
 
 // Close frees the field.

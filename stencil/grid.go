@@ -22,8 +22,8 @@ var ErrTooManyRanks = errors.New("too many ranks for the grid")
 type GridOption func(*gridSettings)
 
 type gridSettings struct {
-	spacing, origin []float64
-	periodic, ranks []int
+	spacing, origin         []float64
+	periodic, looped, ranks []int
 }
 
 // Spacing sets the distance between points: one number, or one an axis. The default is 1.
@@ -34,6 +34,10 @@ func Origin(x ...float64) GridOption { return func(s *gridSettings) { s.origin =
 
 // Periodic joins the ends of the given axes.
 func Periodic(axes ...int) GridOption { return func(s *gridSettings) { s.periodic = axes } }
+
+// WrapThroughMPI has a rank that is its own neighbour along these periodic axes send itself
+// messages, where it would copy. Results do not change: it is for testing and timing MPI on few ranks.
+func WrapThroughMPI(axes ...int) GridOption { return func(s *gridSettings) { s.looped = axes } }
 
 // Ranks sets the number of ranks along each axis. The default has the least
 // exchange, and prefers to cut the slow axes. Results do not depend on it.
@@ -50,7 +54,7 @@ func NewGrid(job *bind.Job, shape []int, options ...GridOption) (*Grid, error) {
 		option(&s)
 	}
 	geometry, err := s.geometry(shape, job.World.Size())
-	if err := sameEverywhere(job.World, fmt.Sprint(shape, s)); err != nil {
+	if err := sameEverywhere(job.World, "grids", fmt.Sprint(shape, s)); err != nil {
 		return nil, wrap("NewGrid", err)
 	}
 	if err != nil {
@@ -60,10 +64,10 @@ func NewGrid(job *bind.Job, shape []int, options ...GridOption) (*Grid, error) {
 	return (*Grid)(g), wrap("NewGrid", err)
 }
 
-func sameEverywhere(c *mpi.Comm, description string) error {
+func sameEverywhere(c *mpi.Comm, what, description string) error {
 	all, err := mpi.AllgatherText(c, description)
 	if rank := slices.IndexFunc(all, func(d string) bool { return d != all[0] }); rank > 0 {
-		return fmt.Errorf("ranks 0 and %d describe different grids, %s and %s: give all the global one", rank, all[0], all[rank])
+		return fmt.Errorf("ranks 0 and %d describe different %s, %s and %s: give all the global one", rank, what, all[0], all[rank])
 	}
 	return err
 }
@@ -98,6 +102,12 @@ func (s gridSettings) geometry(shape []int, ranks int) (g mesh.Geometry, err err
 			return g, err
 		}
 		g.Periodic[wide] = true
+	}
+	for _, axis := range s.looped {
+		if !slices.Contains(s.periodic, axis) {
+			return g, fmt.Errorf("axis %d is not periodic, and so has no wrap to send through MPI", axis)
+		}
+		g.Looped[geom.Axes(g.Axes)[axis]] = true
 	}
 
 	var fits bool

@@ -34,7 +34,7 @@ func oneOwner(t *testing.T, job *bind.Job) {
 				}
 			}
 		}
-		must.OK(t, mpi.Allreduce(job.World, owners, mpi.Sum), grid.Close())
+		must.OK(t, mpi.Allreduce(job.World, owners, owners, mpi.Sum), grid.Close())
 		if slices.Min(owners) != 1 || slices.Max(owners) != 1 || owned.Len() == 0 {
 			t.Errorf("shape %v: this rank owns %v, and the points have these numbers of owners: %v", shape, owned, owners)
 		}

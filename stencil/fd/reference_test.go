@@ -59,9 +59,10 @@ func (g global) at(p []int, offsets ...int) float64 {
 		default:
 			q[axis], edge = n-1-(i-(n-1)), g.edges[axis][1]
 		}
-		if edge == stencil.Zero {
+		switch edge {
+		case stencil.Zero:
 			return 0
-		} else if edge == stencil.AntiMirror {
+		case stencil.AntiMirror:
 			return -g.at(q)
 		}
 		return g.at(q)

@@ -57,7 +57,7 @@ func Weights(derivative, order int) ([]float64, error) {
 
 // update is an equation on one back end.
 type update[T stencil.Real] interface {
-	Run(operands []mesh.Array[T], box geom.Box) error
+	Over(boxes ...geom.Box) func(operands []mesh.Array[T]) error
 	Close() error
 }
 
@@ -68,12 +68,13 @@ type step[T stencil.Real] struct {
 	advanced *mesh.Field[T] // the field whose next level that is, if any
 	closed   bool
 
-	// These follow from the layouts, which compiling another equation may change.
-	layouts   []geom.Layout
-	update    update[T]
-	exchanges []*mesh.Exchange[T]
-	interior  geom.Box
-	rim       []geom.Box
+	exchange *mesh.Exchange[T] // of all the ghosts that the tree reads
+
+	// These follow from the layouts, which compiling another equation may change, and from the interior, which a join may.
+	layouts       []geom.Layout
+	update        update[T]
+	inner         geom.Box
+	interior, rim func(operands []mesh.Array[T]) error
 
 	arrays []mesh.Array[T]
 }
@@ -117,13 +118,19 @@ func (s *step[T]) finish(err error) (*Step, error) {
 
 // makeRoom gives the fields their ghosts, and only then memory for every level, as ghosts change its size.
 func (s *step[T]) makeRoom() error {
+	var needs []mesh.Need[T]
 	for o, operand := range s.operands {
 		if f, ok := operand.(*mesh.Field[T]); ok {
-			if err := f.Deepen(s.tree.Reach(o).Depth); err != nil {
+			reach := s.tree.Reach(o)
+			if err := f.Deepen(reach.Depth); err != nil {
 				return err
+			}
+			if reach.Depth != (geom.Vec{}) {
+				needs = append(needs, mesh.Need[T]{Field: f, Reach: reach})
 			}
 		}
 	}
+	s.exchange = mesh.NewExchange(s.grid, needs)
 	for _, operand := range s.operands {
 		if f, ok := operand.(*mesh.Field[T]); ok {
 			if err := f.Allocate(); err != nil {
@@ -139,21 +146,13 @@ func (s *step[T]) prepare() error {
 	if err := s.dropUpdate(); err != nil {
 		return err
 	}
-	owned := geom.Box{Hi: s.grid.Owned().Size()}
+	if err := s.exchange.Prepare(mesh.Fill); err != nil {
+		return err
+	}
 	layouts := make([]geom.Layout, len(s.operands))
-	s.exchanges, s.interior = nil, owned
 	for o, operand := range s.operands {
 		layouts[o] = operand.Layout()
-		if reach := s.tree.Reach(o); reach.Depth != (geom.Vec{}) {
-			e, err := operand.(*mesh.Field[T]).Exchange(reach)
-			if err != nil {
-				return err
-			}
-			s.exchanges, s.interior = append(s.exchanges, e), s.interior.Intersect(e.Interior)
-		}
 	}
-	s.rim = owned.Around(s.interior)
-
 	if stream := s.grid.Stream(); stream == nil {
 		s.update = cpu.New[T](s.grid.Share(), s.tree, layouts, s.out)
 	} else {
@@ -164,7 +163,14 @@ func (s *step[T]) prepare() error {
 		s.update = u
 	}
 	s.layouts, s.arrays = layouts, make([]mesh.Array[T], len(layouts))
+	s.divide()
 	return nil
+}
+
+// divide separates the points that need no message from the rim.
+func (s *step[T]) divide() {
+	s.inner = s.exchange.Interior
+	s.interior, s.rim = s.update.Over(s.inner), s.update.Over(geom.Box{Hi: s.grid.Owned().Size()}.Around(s.inner)...)
 }
 
 func (s *step[T]) dropUpdate() error {
@@ -198,23 +204,20 @@ func (s *step[T]) run() error {
 	if err := s.gather(); err != nil {
 		return err
 	}
-	for _, e := range s.exchanges {
-		if err := e.Begin(); err != nil {
-			return err
-		}
-	}
-	if err := s.update.Run(s.arrays, s.interior); err != nil {
+	if err := s.exchange.Begin(); err != nil {
 		return err
 	}
-	for _, e := range s.exchanges {
-		if err := e.End(); err != nil {
-			return err
-		}
+	if s.inner != s.exchange.Interior {
+		s.divide()
 	}
-	for _, box := range s.rim {
-		if err := s.update.Run(s.arrays, box); err != nil {
-			return err
-		}
+	if err := s.interior(s.arrays); err != nil {
+		return err
+	}
+	if err := s.exchange.End(); err != nil {
+		return err
+	}
+	if err := s.rim(s.arrays); err != nil {
+		return err
 	}
 	if s.advanced != nil {
 		s.advanced.Advance(s.operands[s.out].(*mesh.Field[T]))
@@ -224,7 +227,11 @@ func (s *step[T]) run() error {
 
 func (s *step[T]) Close() error {
 	s.closed = true
-	return errors.Join(s.grid.Disown(s), s.dropUpdate())
+	err := errors.Join(s.grid.Disown(s), s.dropUpdate())
+	if s.exchange != nil {
+		err = errors.Join(err, s.exchange.Free())
+	}
+	return err
 }
 
 // wrap names the call in which err arose.

@@ -2,6 +2,8 @@ package cpu
 
 import (
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/halogo/halogo/internal/node"
 	"github.com/halogo/halogo/stencil/internal/expr"
@@ -17,11 +19,9 @@ const (
 
 // Update is an equation made ready for the layouts of its operands.
 type Update[T mesh.Real] struct {
-	share   node.Share
 	layouts []geom.Layout
 	passes  []pass[T]
 	workers []worker[T]
-	tiles   []geom.Box
 }
 
 type worker[T mesh.Real] struct {
@@ -37,7 +37,7 @@ func New[T mesh.Real](share node.Share, tree *expr.Node, layouts []geom.Layout, 
 	for row, value := range c.constants {
 		broadcast(scratch[row*stretch:][:stretch], 0, [][]T{{value}})
 	}
-	u := &Update[T]{share: share, layouts: layouts, passes: c.passes}
+	u := &Update[T]{layouts: layouts, passes: c.passes}
 	for range share.Workers {
 		// The spare capacity keeps the workers' small slices on different cache lines.
 		u.workers = append(u.workers, worker[T]{slices.Clone(scratch), make([]int, len(layouts), len(layouts)+16), make([][]T, 16)})
@@ -45,26 +45,52 @@ func New[T mesh.Real](share node.Share, tree *expr.Node, layouts []geom.Layout, 
 	return u
 }
 
-// Run computes the points of box, in local indices.
-func (u *Update[T]) Run(operands []mesh.Array[T], box geom.Box) error {
-	size := box.Size()
-	if size.Count() == 0 {
-		return nil
+// Over returns a function that computes the points of the boxes, in local indices.
+func (u *Update[T]) Over(boxes ...geom.Box) func(operands []mesh.Array[T]) error {
+	var tiles []geom.Box
+	for _, box := range boxes {
+		if size := box.Size(); !box.Empty() {
+			tile := geom.Vec{1, min(size[1], tileRows), min(size[2], tilePoints)}
+			tile[0] = max(tilePoints/tile.Count(), min(64, size.Count()/tile.Count()/(8*len(u.workers))), 1)
+			tiles = slices.AppendSeq(tiles, box.Tiles(tile))
+		}
 	}
-	tile := geom.Vec{1, min(size[1], tileRows), min(size[2], tilePoints)}
-	tile[0] = max(tilePoints/tile.Count(), min(64, size.Count()/tile.Count()/(8*len(u.workers))), 1)
-	u.tiles = slices.AppendSeq(u.tiles[:0], box.Tiles(tile))
-	u.share.Each(len(u.tiles), func(w, t int) {
-		tile := u.tiles[t]
-		for i := tile.Lo[0]; i < tile.Hi[0]; i++ {
-			for j := tile.Lo[1]; j < tile.Hi[1]; j++ {
-				for k := tile.Lo[2]; k < tile.Hi[2]; k += stretch {
-					u.row(&u.workers[w], operands, geom.Vec{i, j, k}, min(stretch, tile.Hi[2]-k))
-				}
+	var (
+		arrays []mesh.Array[T]
+		next   atomic.Int64
+		busy   sync.WaitGroup
+	)
+	// Starting a goroutine on a function that exists already allocates nothing.
+	loops := make([]func(), max(1, min(len(u.workers), len(tiles))))
+	for w := range loops {
+		loops[w] = func() {
+			defer busy.Done()
+			for t := int(next.Add(1)) - 1; t < len(tiles); t = int(next.Add(1)) - 1 {
+				u.tile(&u.workers[w], arrays, tiles[t])
 			}
 		}
-	})
-	return nil
+	}
+	return func(operands []mesh.Array[T]) error {
+		arrays = operands
+		next.Store(0)
+		busy.Add(len(loops))
+		for _, loop := range loops[1:] {
+			go loop()
+		}
+		loops[0]()
+		busy.Wait()
+		return nil
+	}
+}
+
+func (u *Update[T]) tile(w *worker[T], operands []mesh.Array[T], tile geom.Box) {
+	for i := tile.Lo[0]; i < tile.Hi[0]; i++ {
+		for j := tile.Lo[1]; j < tile.Hi[1]; j++ {
+			for k := tile.Lo[2]; k < tile.Hi[2]; k += stretch {
+				u.row(w, operands, geom.Vec{i, j, k}, min(stretch, tile.Hi[2]-k))
+			}
+		}
+	}
 }
 
 func (u *Update[T]) row(w *worker[T], operands []mesh.Array[T], start geom.Vec, n int) {

@@ -60,6 +60,9 @@ func (b Box) Intersect(o Box) Box {
 	return Box{b.Lo.Max(o.Lo), Vec{min(b.Hi[0], o.Hi[0]), min(b.Hi[1], o.Hi[1]), min(b.Hi[2], o.Hi[2])}}
 }
 
+// Grow returns the box with depth more points on either side.
+func (b Box) Grow(depth Vec) Box { return Box{b.Lo.Sub(depth), b.Hi.Sub(Vec{}.Sub(depth))} }
+
 // Around returns disjoint boxes that cover b outside inner, the largest on the slowest axis.
 func (b Box) Around(inner Box) []Box {
 	if inner.Empty() {

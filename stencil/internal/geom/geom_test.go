@@ -46,8 +46,8 @@ func TestWaveOn512CubedTakesUnderThreeAndAHalfFields(t *testing.T) {
 }
 
 func TestOneMessageANeighbourAndNoneToItself(t *testing.T) {
-	p := Partition{Shape: Vec{8, 8, 8}, Ranks: Vec{2, 1, 1}, Periodic: [3]bool{true, true, true}}
-	plan := p.Plan(0, Reach{Depth: Vec{1, 1, 1}, Corners: true}, Edges{})
+	p := Patch{Partition: Partition{Shape: Vec{8, 8, 8}, Ranks: Vec{2, 1, 1}, Periodic: [3]bool{true, true, true}}}
+	plan := p.Plan(0, Reach{Depth: Vec{1, 1, 1}, Corners: true})
 	if len(plan.Sends) != 1 || len(plan.Receives) != 1 || len(plan.Receives[0].Pieces) != 18 || len(plan.Local) != 8 {
 		t.Errorf("the plan is %+v", plan)
 	}

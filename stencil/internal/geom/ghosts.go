@@ -1,22 +1,6 @@
 package geom
 
-import (
-	"iter"
-	"slices"
-)
-
-// Edge is what lies beyond an end of an axis that is not periodic.
-type Edge int
-
-// The edges. Mirrors stand on the last point.
-const (
-	Zero Edge = iota
-	Mirror
-	AntiMirror
-)
-
-// Edges holds the low and the high edge of each axis.
-type Edges [3][2]Edge
+import "slices"
 
 // Reach is the ghosts that an operator reads.
 type Reach struct {
@@ -24,12 +8,43 @@ type Reach struct {
 	Corners bool // also those that are outside along several axes
 }
 
+// boxes returns the ghosts around size points, in local indices.
+func (r Reach) boxes(size Vec) (ghosts []Box) {
+	for choice := range (Box{Hi: Vec{3, 3, 3}}).Tiles(Vec{1, 1, 1}) {
+		var b Box
+		for a, c := range choice.Lo {
+			cuts := [4]int{-r.Depth[a], 0, size[a], size[a] + r.Depth[a]}
+			b.Lo[a], b.Hi[a] = cuts[c], cuts[c+1]
+		}
+		if n := b.axesOutside(size); !b.Empty() && (n == 1 || n > 1 && r.Corners) {
+			ghosts = append(ghosts, b)
+		}
+	}
+	return ghosts
+}
+
+// side returns 0 if the box lies below the indices [0, n) of an axis, 1 if above, and otherwise -1.
+func (b Box) side(axis, n int) int {
+	return slices.Index([]bool{b.Hi[axis] <= 0, b.Lo[axis] >= n}, true)
+}
+
+func (b Box) axesOutside(size Vec) (n int) {
+	for a := range 3 {
+		if b.side(a, size[a]) >= 0 {
+			n++
+		}
+	}
+	return n
+}
+
 // Piece is a box of one rank's ghosts that copies a box of another's, or its own, points.
 type Piece struct {
-	At, Size Vec // on the rank that has the ghosts
-	From     Vec // the owner's point that At copies
-	Step     Vec // -1 along a mirrored axis, else 1
-	Negate   bool
+	Ghosts Box    // in the reader's local indices
+	Patch  *Patch // that has the points
+	Map    Map    // from a ghost to its point, in the owner's local indices
+	Negate bool
+
+	looped bool // it crossed a wrap that travels as a message
 }
 
 // Message is all that passes one way between two ranks, in an order on which both agree.
@@ -39,130 +54,135 @@ type Message struct {
 }
 
 // Plan says how one rank's ghosts are filled, and what it owes the others.
-// Ghosts beyond a zero edge appear nowhere: they are never written.
+// Ghosts beyond a zero edge appear nowhere.
 type Plan struct {
 	Local           []Piece
 	Sends, Receives []Message
 	Interior        Box // the points whose neighbours need no message
 }
 
-// run is a stretch of one rank's indices along an axis whose values have one owner.
-type run struct {
-	at, n, owner, from, step int
-	negate, ghost            bool
+// Plan works out a rank's exchange from the geometry alone, so ranks cannot disagree.
+func (p *Patch) Plan(rank int, reach Reach) Plan {
+	var plan Plan
+	for reader := range p.Ranks.Count() {
+		owned := p.Owned(reader)
+		for _, ghosts := range reach.boxes(owned.Size()) {
+			Piece{Ghosts: ghosts, Patch: p, Map: Translation(owned.Lo)}.trace(func(owner int, piece Piece) {
+				if owner == reader && !piece.looped {
+					if reader == rank {
+						plan.Local = append(plan.Local, piece)
+					}
+					return
+				}
+				if reader == rank {
+					plan.Receives = add(plan.Receives, owner, piece)
+				}
+				if owner == rank {
+					plan.Sends = add(plan.Sends, reader, piece)
+				}
+			})
+		}
+	}
+	plan.Interior = interior(p.Owned(rank).Size(), reach.Depth, plan.Receives)
+	return plan
 }
 
-// resolve maps an index along an axis into the grid. It reports false where the value is zero.
-func (p Partition) resolve(axis int, edges [2]Edge, index int) (inside int, negate, ok bool) {
-	n := p.Shape[axis]
-	if p.Periodic[axis] {
-		return (index%n + n) % n, false, true
-	}
-	for index < 0 || index >= n {
-		edge := edges[0]
-		if index >= n {
-			edge, index = edges[1], index-2*(n-1)
-		}
-		if edge == Zero {
-			return 0, false, false
-		}
-		index, negate = -index, negate != (edge == AntiMirror)
-	}
-	return index, negate, true
-}
-
-// runs covers the indices of the c-th rank along an axis. Ghosts deeper than a
-// neighbour's share come from as many ranks as it takes.
-func (p Partition) runs(axis, c, depth int, edges [2]Edge) []run {
-	lo, hi := p.start(axis, c), p.start(axis, c+1)
-	runs := []run{{n: hi - lo, owner: c, step: 1}}
-	for _, first := range []int{lo - depth, hi} {
-		for index := first; index < first+depth; index++ {
-			inside, negate, ok := p.resolve(axis, edges, index)
-			if !ok {
-				continue
+// trace follows ghosts to their owners, cutting the piece wherever its parts go different ways.
+// Until then its map gives global indices. Ghosts deeper than a neighbour's share come from as many ranks as it takes.
+func (piece Piece) trace(found func(owner int, piece Piece)) {
+	p, image := piece.Patch, piece.Map.Image(piece.Ghosts)
+	for a := range 3 {
+		if at := p.border(a, image.Lo[a]); image.Lo[a] < at && at < image.Hi[a] {
+			for _, part := range piece.cut(a, at) {
+				part.trace(found)
 			}
-			owner := p.owner(axis, inside)
-			next := run{at: index - lo, n: 1, owner: owner, from: inside - p.start(axis, owner), step: 1, negate: negate, ghost: true}
-			if !runs[len(runs)-1].extend(next) {
-				runs = append(runs, next)
-			}
+			return
 		}
 	}
-	return runs
-}
-
-// extend adds next, a single ghost, to the run if it continues it.
-func (r *run) extend(next run) bool {
-	step := next.from - (r.from + (r.n-1)*r.step)
-	if !r.ghost || next.at != r.at+r.n || next.owner != r.owner || next.negate != r.negate ||
-		step != r.step && (r.n > 1 || step != -1) {
-		return false
+	// Seams come first: what lies diagonally beyond one is for the other patch to say.
+	for a := range 3 {
+		if side := image.side(a, p.Shape[a]); side >= 0 && p.Seams[a][side] != nil {
+			seam := p.Seams[a][side]
+			piece.Patch, piece.Map = seam.To, piece.Map.then(seam.Map)
+			piece.trace(found)
+			return
+		}
 	}
-	r.n, r.step = r.n+1, step
-	return true
+	for a, n := range p.Shape {
+		switch side := image.side(a, n); {
+		case side < 0:
+			continue
+		case p.Periodic[a]:
+			piece.Map, piece.looped = piece.Map.then(along(a, 1, (1-2*side)*n)), piece.looped || p.Looped[a]
+		case p.Edges[a][side] == Zero:
+			return
+		default:
+			piece.Map, piece.Negate = piece.Map.then(along(a, -1, side*2*(n-1))), piece.Negate != (p.Edges[a][side] == AntiMirror)
+		}
+		piece.trace(found)
+		return
+	}
+	owner := p.Owner(image.Lo)
+	piece.Map = piece.Map.then(Translation(Vec{}.Sub(p.Owned(owner).Lo)))
+	found(owner, piece)
 }
 
-// pieces yields the ghost boxes of one rank, whose runs are given, each with its owner.
-func (p Partition) pieces(runs [3][]run, corners bool) iter.Seq2[int, Piece] {
-	return func(yield func(int, Piece) bool) {
-		counts := Vec{len(runs[0]), len(runs[1]), len(runs[2])}
-		for choice := range (Box{Hi: counts}).Tiles(Vec{1, 1, 1}) {
-			var piece Piece
-			var owner Vec
-			outside := 0
-			for axis, i := range choice.Lo {
-				r := runs[axis][i]
-				piece.At[axis], piece.Size[axis], piece.From[axis], piece.Step[axis], owner[axis] = r.at, r.n, r.from, r.step, r.owner
-				piece.Negate = piece.Negate != r.negate
-				if r.ghost {
-					outside++
+// border returns the next index after the given one at which the grid or a rank's share starts or
+// ends. Beyond the grid there is none, and it returns the grid's end.
+func (p Partition) border(axis, index int) int {
+	if index < 0 {
+		return 0
+	}
+	return p.start(axis, p.owner(axis, min(index, p.Shape[axis]-1))+1)
+}
+
+// cut separates the ghosts whose images lie below an index along an axis from the others.
+func (piece Piece) cut(axis, index int) [2]Piece {
+	a := slices.Index(piece.Map.Axis[:], axis)
+	at := index - piece.Map.Shift[a]
+	if piece.Map.Step[a] < 0 {
+		at = 1 - at
+	}
+	low, high := piece, piece
+	low.Ghosts.Hi[a], high.Ghosts.Lo[a] = at, at
+	return [2]Piece{low, high}
+}
+
+// interior returns a box of points that reach none of the received ghosts.
+func interior(size, depth Vec, receives []Message) Box {
+	var late [3][2]bool
+	for outside := 1; outside <= 3; outside++ { // faces first, as they mostly rule out the corners too
+		for _, m := range receives {
+			for _, piece := range m.Pieces {
+				if piece.Ghosts.axesOutside(size) == outside {
+					markLate(&late, piece.Ghosts, size)
 				}
 			}
-			if (outside == 1 || outside > 1 && corners) && !yield(owner.Dot(p.Ranks.Dense()), piece) {
+		}
+	}
+	b := Box{Hi: size}
+	for a := range 3 {
+		if late[a][0] {
+			b.Lo[a] = depth[a]
+		}
+		if late[a][1] {
+			b.Hi[a] -= depth[a]
+		}
+	}
+	return b
+}
+
+// markLate sees to it that one of the faces beyond which the ghosts lie is marked.
+func markLate(late *[3][2]bool, ghosts Box, size Vec) {
+	var slowest *bool
+	for a := 2; a >= 0; a-- {
+		if side := ghosts.side(a, size[a]); side >= 0 {
+			if slowest = &late[a][side]; *slowest {
 				return
 			}
 		}
 	}
-}
-
-// Plan works out a rank's exchange from the geometry alone, so ranks cannot disagree.
-func (p Partition) Plan(rank int, reach Reach, edges Edges) Plan {
-	me := p.coords(rank)
-	plan := Plan{Interior: Box{Hi: p.Owned(rank).Size()}}
-	var runs [3][][]run // by axis and rank along it
-	var readers [3][]int
-	for axis := range 3 {
-		for c := range p.Ranks[axis] {
-			runs[axis] = append(runs[axis], p.runs(axis, c, reach.Depth[axis], edges[axis]))
-			if slices.ContainsFunc(runs[axis][c], func(r run) bool { return r.owner == me[axis] }) {
-				readers[axis] = append(readers[axis], c)
-			}
-		}
-		for _, r := range runs[axis][me[axis]] {
-			if r.owner != me[axis] && r.at < 0 {
-				plan.Interior.Lo[axis] = reach.Depth[axis]
-			} else if r.owner != me[axis] {
-				plan.Interior.Hi[axis] = runs[axis][me[axis]][0].n - reach.Depth[axis]
-			}
-		}
-	}
-
-	for choice := range (Box{Hi: Vec{len(readers[0]), len(readers[1]), len(readers[2])}}).Tiles(Vec{1, 1, 1}) {
-		c := Vec{readers[0][choice.Lo[0]], readers[1][choice.Lo[1]], readers[2][choice.Lo[2]]}
-		reader := c.Dot(p.Ranks.Dense())
-		for owner, piece := range p.pieces([3][]run{runs[0][c[0]], runs[1][c[1]], runs[2][c[2]]}, reach.Corners) {
-			switch {
-			case reader == rank && owner == rank:
-				plan.Local = append(plan.Local, piece)
-			case reader == rank:
-				plan.Receives = add(plan.Receives, owner, piece)
-			case owner == rank:
-				plan.Sends = add(plan.Sends, reader, piece)
-			}
-		}
-	}
-	return plan
+	*slowest = true
 }
 
 func add(messages []Message, peer int, piece Piece) []Message {

@@ -6,6 +6,7 @@ import "math"
 type Partition struct {
 	Shape, Ranks Vec
 	Periodic     [3]bool
+	Looped       [3]bool // a rank's own wrap travels as a message to itself
 }
 
 // start returns the first index of the c-th rank along an axis. The first ranks take one more point each.

@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil/internal/expr"
@@ -28,7 +29,11 @@ func LayoutOf(l geom.Layout) Layout { return Layout{l.Origin, l.Stride[0], l.Str
 type sweep struct {
 	lo, hi                       [3]int32
 	rowTiles, planeTiles, planes int32
+	rowShift                     int32
 }
+
+// sweeps has room for a box's whole rim.
+type sweeps [6]sweep
 
 // Update is an equation compiled for the layouts of its operands.
 type Update[T mesh.Real] struct {
@@ -36,7 +41,7 @@ type Update[T mesh.Real] struct {
 	module *cuda.Module
 	kernel *cuda.Kernel
 	out    int
-	args   []any // an array and a layout for each operand, then the sweep
+	args   []any // an array and a layout for each operand, then the sweeps
 }
 
 // New compiles the update that stores the tree's value in the operand out.
@@ -54,39 +59,55 @@ func New[T mesh.Real](s *cuda.Stream, tree *expr.Node, layouts []geom.Layout, ou
 	return u, err
 }
 
-// Run queues the computation of the points of box, in local indices.
-func (u *Update[T]) Run(operands []mesh.Array[T], box geom.Box) error {
-	if box.Empty() {
-		return nil
+// Over returns a function that queues the computation of up to six boxes, in local indices, as one launch.
+func (u *Update[T]) Over(boxes ...geom.Box) func(operands []mesh.Array[T]) error {
+	if boxes = slices.DeleteFunc(slices.Clone(boxes), geom.Box.Empty); len(boxes) == 0 {
+		return func([]mesh.Array[T]) error { return nil }
 	}
-	for o, a := range operands {
-		if u.args[2*o] = cuda.In(a.Device); o == u.out {
-			u.args[2*o] = cuda.Out(a.Device)
+	shape, all := u.plan(boxes)
+	args := slices.Clone(u.args)
+	args[len(args)-1] = all
+	return func(operands []mesh.Array[T]) error {
+		for o, a := range operands {
+			args[2*o] = a.Arg(o == u.out)
 		}
+		return u.kernel.Launch(u.stream, shape, args...)
 	}
-	shape, s := u.plan(box)
-	u.args[len(u.args)-1] = s
-	return u.kernel.Launch(u.stream, shape, u.args...)
 }
 
-// plan covers the box with blocks.
-func (u *Update[T]) plan(box geom.Box) (cuda.Shape, sweep) {
-	size := box.Size()
-	vectors := ceilDiv(box.Hi[2], lanes[T]()) - box.Lo[2]/lanes[T]()
-	// A box that is thin along one axis of the block leaves its threads to the other.
-	y := min(ceilPow2(size[1]), blockThreads/min(rowThreads, ceilPow2(vectors)))
-	x := min(ceilPow2(vectors), blockThreads/y)
-	rowTiles := ceilDiv(vectors, x)
-	planeTiles := rowTiles * ceilDiv(size[1], y)
-	// A small box marches less far, so that it still has blocks for every multiprocessor.
-	const blocksEach = 8
-	planes := min(blockPlanes, max(1, size[0]*planeTiles/(blocksEach*u.stream.Device().Properties().Multiprocessors)))
-
-	s := sweep{rowTiles: int32(rowTiles), planeTiles: int32(planeTiles), planes: int32(planes)}
-	for axis := range 3 {
-		s.lo[axis], s.hi[axis] = int32(box.Lo[axis]), int32(box.Hi[axis])
+// plan covers the boxes with blocks.
+func (u *Update[T]) plan(boxes []geom.Box) (shape cuda.Shape, all sweeps) {
+	for n, box := range boxes {
+		vectors := ceilDiv(box.Hi[2], lanes[T]()) - box.Lo[2]/lanes[T]()
+		// A box that is thin along one axis of the block leaves its threads to the other.
+		y := min(ceilPow2(box.Size()[1]), blockThreads/min(rowThreads, ceilPow2(vectors)))
+		x := min(ceilPow2(vectors), blockThreads/y)
+		all[n] = sweep{rowTiles: int32(ceilDiv(vectors, x)), rowShift: int32(bits.TrailingZeros(uint(x)))}
+		shape.Block.X = max(shape.Block.X, x*y)
 	}
-	return cuda.Shape{Grid: cuda.Dim{X: planeTiles * ceilDiv(size[0], planes)}, Block: cuda.Dim{X: x, Y: y}}, s
+	tiles := 0
+	for n, box := range boxes {
+		s := &all[n]
+		s.planeTiles = s.rowTiles * int32(ceilDiv(box.Size()[1], shape.Block.X>>s.rowShift))
+		tiles += box.Size()[0] * int(s.planeTiles)
+	}
+	// Small boxes march less far, so that there are still blocks for every multiprocessor. A rim
+	// makes do with fewer: each block first reads the planes before its own, which doubles a short march.
+	blocksEach := 8
+	if len(boxes) > 1 {
+		blocksEach = 4
+	}
+	planes := min(blockPlanes, max(1, tiles/(blocksEach*u.stream.Device().Properties().Multiprocessors)))
+	for n, box := range boxes {
+		s := &all[n]
+		s.planes = int32(planes)
+		for axis := range 3 {
+			s.lo[axis], s.hi[axis] = int32(box.Lo[axis]), int32(box.Hi[axis])
+		}
+		shape.Grid.X = max(shape.Grid.X, int(s.planeTiles)*ceilDiv(box.Size()[0], planes))
+	}
+	shape.Grid.Y = len(boxes)
+	return shape, all
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }

@@ -2,6 +2,7 @@ package mesh
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/internal/geom"
@@ -13,13 +14,20 @@ const ChunkPoints = 1 << 22
 // Visit passes this rank's part of box through a dense host array, a chunk at a
 // time. If writes is set, what visit leaves in the array goes into the field;
 // otherwise the array comes with the field's values.
-func (f *Field[T]) Visit(box geom.Box, writes bool, visit func(chunk geom.Box, values []T) error) (err error) {
+func (f *Field[T]) Visit(box geom.Box, writes bool, visit func(chunk geom.Box, values []T) error) error {
+	if err := f.Usable(); err != nil {
+		return err
+	}
+	return f.visit(box.Intersect(f.Grid().owned), writes, visit)
+}
+
+// visit is Visit for a box within the rank's points and ghosts.
+func (f *Field[T]) visit(box geom.Box, writes bool, visit func(chunk geom.Box, values []T) error) (err error) {
 	field, err := f.Array()
 	if err != nil {
 		return err
 	}
 	g := f.Grid()
-	box = box.Intersect(g.owned)
 	host := make([]T, min(box.Size().Count(), ChunkPoints))
 	scratch := Array[T]{Host: host}
 	if g.stream != nil {
@@ -62,6 +70,45 @@ func (f *Field[T]) Set(box geom.Box, values []T) error {
 		moveOnHost(dense, values, newMove(inBox(chunk, chunk.Lo), inBox(box, chunk.Lo), chunk.Size()))
 		return nil
 	})
+}
+
+// Local copies a box of this rank's points and ghosts, in global indices that do not wrap, from values if writes is set, and otherwise to them.
+func (f *Field[T]) Local(box geom.Box, writes bool, values []T) error {
+	if writes && box.Intersect(f.Grid().owned) != box {
+		f.array().scribbled = true
+	}
+	return f.visit(box, writes, func(chunk geom.Box, dense []T) error {
+		part := values[inBox(box, chunk.Lo).at:][:len(dense)]
+		if writes {
+			copy(dense, part)
+		} else {
+			copy(part, dense)
+		}
+		return nil
+	})
+}
+
+// Scatter sets box from the values of rank 0. It is collective.
+func (f *Field[T]) Scatter(box geom.Box, src []T) error {
+	g := f.Grid()
+	comm := g.Comm()
+	if comm.Rank() != 0 {
+		return f.Visit(box, true, func(_ geom.Box, values []T) error {
+			_, err := mpi.Recv(comm, values, 0, f.GatherTag())
+			return err
+		})
+	}
+	var values []T
+	for rank := 1; rank < comm.Size(); rank++ {
+		for chunk := range box.Intersect(g.geometry.Owned(rank)).Chunks(ChunkPoints) {
+			values = slices.Grow(values[:0], chunk.Size().Count())[:chunk.Size().Count()]
+			moveOnHost(values, src, newMove(inBox(chunk, chunk.Lo), inBox(box, chunk.Lo), chunk.Size()))
+			if err := mpi.Send(comm, values, rank, f.GatherTag()); err != nil {
+				return err
+			}
+		}
+	}
+	return f.Set(box, src)
 }
 
 // Gather fills dst, on rank 0, with the values in box. It is collective.

@@ -5,13 +5,27 @@ import (
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil/internal/geom"
 )
 
 // Array is flat memory on a grid's back end: one of Host and Device is set, or neither if it is not allocated.
 type Array[T any] struct {
 	Host   []T
 	Device *cuda.Buffer[T]
+
+	in, out any // Device as a kernel's argument, boxed once
 }
+
+// Arg returns an array from NewArray as a kernel's argument, without allocating.
+func (a Array[T]) Arg(written bool) any {
+	if written {
+		return a.out
+	}
+	return a.in
+}
+
+// lanes returns how many values a vector holds.
+func lanes[T Real]() int { return geom.VectorBytes / int(bytesOf[T](1)) }
 
 func bytesOf[T any](n int) int64 {
 	var zero T
@@ -21,7 +35,9 @@ func bytesOf[T any](n int) int64 {
 // NewArray returns n zeros.
 func NewArray[T any](g *Grid, n int) (a Array[T], err error) {
 	if g.stream != nil {
-		a.Device, err = cuda.Alloc[T](g.stream, n)
+		if a.Device, err = cuda.Alloc[T](g.stream, n); err == nil {
+			a.in, a.out = cuda.In(a.Device), cuda.Out(a.Device)
+		}
 	} else if err = g.share.Reserve(bytesOf[T](n)); err == nil {
 		a.Host = make([]T, n)
 	}
@@ -69,16 +85,15 @@ func (a Array[T]) slice(lo, hi int) (part Array[T], err error) {
 	return part, err
 }
 
-func (a Array[T]) isend(c *mpi.Comm, peer, tag int) (*mpi.Request, error) {
-	if a.Device != nil {
-		return mpi.Isend(c, a.Device, peer, tag)
+// request returns a persistent request that sends or receives the array.
+func (a Array[T]) request(c *mpi.Comm, send bool, peer, tag int) (*mpi.Request, error) {
+	switch {
+	case send && a.Device != nil:
+		return mpi.SendInit(c, a.Device, peer, tag)
+	case send:
+		return mpi.SendInit(c, a.Host, peer, tag)
+	case a.Device != nil:
+		return mpi.RecvInit(c, a.Device, peer, tag)
 	}
-	return mpi.Isend(c, a.Host, peer, tag)
-}
-
-func (a Array[T]) irecv(c *mpi.Comm, peer, tag int) (*mpi.Request, error) {
-	if a.Device != nil {
-		return mpi.Irecv(c, a.Device, peer, tag)
-	}
-	return mpi.Irecv(c, a.Host, peer, tag)
+	return mpi.RecvInit(c, a.Host, peer, tag)
 }

@@ -2,28 +2,52 @@ package mesh
 
 import (
 	"errors"
+	"slices"
 
-	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/internal/geom"
 )
 
-// Exchange fills the ghosts of one level of a field: one launch packs all that
+// Direction is the way that an exchange carries values.
+type Direction int
+
+// The directions. Each is the other's adjoint.
+const (
+	Fill       Direction = iota // copies points to the ghosts that stand for them
+	Accumulate                  // adds ghosts to those points, and clears the ghosts
+)
+
+// Need is a field's level and the ghosts wanted of it, for which its layout must have room.
+type Need[T Real] struct {
+	Field *Field[T]
+	Reach geom.Reach
+}
+
+// Exchange serves the ghosts of fields on one grid: one launch packs all that
 // leaves, one message passes each way for a neighbour, and one launch unpacks.
-// Between Begin and End the caller computes on Interior.
+// Between Begin and End the caller computes on Interior. An exchange follows its
+// fields through Deepen and Join, without a message.
 type Exchange[T Real] struct {
 	Interior geom.Box // the points, in local indices, whose neighbours are in place after Begin
 
-	field               *Field[T]
-	pack, local, unpack mover[T]
-	outbox, inbox       mailbox[T]
-	requests            []*mpi.Request
+	grid     *Grid
+	needs    []Need[T]
+	version  int // the sum of the fields', when all below was made
+	supplies []supply[T]
+	arrays   []Array[T]
+	traffic  traffic
+	routes   [2]*route[T] // by direction, each made on first need
+	active   *route[T]
 }
 
-// mailbox is the messages of one direction, end to end in one array.
-type mailbox[T Real] struct {
-	all   Array[T]
-	parts []Array[T]
-	peers []int
+// supply is the level of a store that a field's ghosts read.
+type supply[T Real] struct {
+	reader *Field[T]
+	store  *store[T]
+}
+
+// NewExchange is local. The caller frees the exchange.
+func NewExchange[T Real](g *Grid, needs []Need[T]) *Exchange[T] {
+	return &Exchange[T]{grid: g, needs: needs, version: -1}
 }
 
 type exchangeKey struct {
@@ -31,120 +55,174 @@ type exchangeKey struct {
 	reach geom.Reach
 }
 
-// Exchange returns the exchange for the given ghosts, which the layout must
-// have room for. It belongs to the field, and is valid until the next Deepen.
+// Exchange returns the exchange for the given ghosts, which the layout must have room for. It belongs to the field.
 func (f *Field[T]) Exchange(reach geom.Reach) (*Exchange[T], error) {
 	s, key := f.store, exchangeKey{f.level, reach}
-	if e := s.exchanges[key]; e != nil {
-		return e, nil
+	if s.exchanges[key] == nil {
+		s.exchanges[key] = NewExchange(s.grid, []Need[T]{{f, reach}})
 	}
-	g := s.grid
-	plan := g.geometry.Plan(g.Comm().Rank(), reach, s.edges)
-	e := &Exchange[T]{Interior: plan.Interior, field: f}
-
-	// Mirroring happens on the way out of the owner's points.
-	fromPoints := func(to side, p geom.Piece) move {
-		from := inLayout(s.layout, p.From)
-		for axis, step := range p.Step {
-			from.stride[axis] *= step
-		}
-		m := newMove(to, from, p.Size)
-		if p.Negate {
-			m.negate = 1
-		}
-		return m
-	}
-	var local []move
-	for _, p := range plan.Local {
-		local = append(local, fromPoints(inLayout(s.layout, p.At), p))
-	}
-	pack, err1 := e.outbox.open(g, plan.Sends, fromPoints)
-	unpack, err2 := e.inbox.open(g, plan.Receives, func(from side, p geom.Piece) move {
-		return newMove(inLayout(s.layout, p.At), from, p.Size)
-	})
-	err := errors.Join(err1, err2)
-	for m, moves := range map[*mover[T]][]move{&e.pack: pack, &e.local: local, &e.unpack: unpack} {
-		if err == nil {
-			*m, err = newMover[T](g, moves)
-		}
-	}
-	if err != nil {
-		return nil, errors.Join(err, e.free())
-	}
-	s.exchanges[key] = e
-	return e, nil
+	return s.exchanges[key], s.exchanges[key].Prepare(Fill)
 }
 
-// open allocates the messages and returns the move of each piece, given its place among them.
-func (b *mailbox[T]) open(g *Grid, messages []geom.Message, moveOf func(side, geom.Piece) move) (moves []move, err error) {
-	bounds := []int{0}
-	at := 0
-	for _, m := range messages {
-		for _, p := range m.Pieces {
-			moves = append(moves, moveOf(side{at, p.Size.Dense()}, p))
-			at += p.Size.Count()
+// Prepare makes all that a direction needs for the fields as they are now, Interior included.
+func (e *Exchange[T]) Prepare(d Direction) error {
+	version, tag := 0, 0
+	for _, n := range e.needs {
+		if err := n.Field.Usable(); err != nil {
+			return err
 		}
-		bounds, b.peers = append(bounds, at), append(b.peers, m.Peer)
+		version, tag = version+n.Field.store.version, n.Field.store.tag+n.Field.level
 	}
-	if b.all, err = NewArray[T](g, at); err != nil {
-		return nil, err
-	}
-	b.parts = make([]Array[T], len(messages))
-	for i := range b.parts {
-		if b.parts[i], err = b.all.slice(bounds[i], bounds[i+1]); err != nil {
-			return nil, err
+	if version != e.version {
+		if err := e.Free(); err != nil {
+			return err
 		}
+		e.plan()
+		e.version = version
 	}
-	return moves, nil
+	if e.routes[d] != nil {
+		return nil
+	}
+	r := &route[T]{}
+	build := r.fill
+	if d == Accumulate {
+		build = r.accumulate
+	}
+	if err := build(e.grid, tag, e.traffic); err != nil {
+		return errors.Join(err, r.free(e.grid))
+	}
+	e.routes[d] = r
+	return nil
 }
 
-// Begin packs, fills the ghosts that need no message, and posts the receives.
-func (e *Exchange[T]) Begin() error {
-	g := e.field.Grid()
-	values, err := e.field.Array()
-	if err != nil {
+func (e *Exchange[T]) plan() {
+	e.Interior, e.supplies = geom.Box{Hi: e.grid.owned.Size()}, nil
+	t := traffic{owed: map[int][]link{}, wanted: map[int][]link{}}
+	for _, n := range e.needs {
+		own, first := n.Field.store, firstSupply+len(e.supplies)
+		for _, s := range own.joined {
+			e.supplies = append(e.supplies, supply[T]{n.Field, s})
+		}
+		linkAll := func(links []link, pieces []geom.Piece) []link {
+			for _, p := range pieces {
+				i := slices.IndexFunc(own.joined, func(s *store[T]) bool { return &s.patch == p.Patch })
+				layout := own.joined[i].layout
+				links = append(links, link{
+					ghosts: side{first + slices.Index(own.joined, own), own.layout.Index(p.Ghosts.Lo), own.layout.Stride},
+					points: side{first + i, layout.Index(p.Map.Apply(p.Ghosts.Lo)), p.Map.Strides(layout.Stride)},
+					size:   p.Ghosts.Size(), negate: p.Negate, owned: p.Map.Image(p.Ghosts), patch: p.Patch,
+				})
+			}
+			return links
+		}
+		plan := own.patch.Plan(e.grid.Comm().Rank(), n.Reach)
+		t.local, e.Interior = linkAll(t.local, plan.Local), e.Interior.Intersect(plan.Interior)
+		for _, m := range plan.Sends {
+			t.owed[m.Peer] = linkAll(t.owed[m.Peer], m.Pieces)
+		}
+		for _, m := range plan.Receives {
+			t.wanted[m.Peer] = linkAll(t.wanted[m.Peer], m.Pieces)
+		}
+	}
+	e.traffic, e.arrays = t, make([]Array[T], firstSupply+len(e.supplies))
+}
+
+// Begin starts to fill the ghosts. Those that need no message are then in place.
+func (e *Exchange[T]) Begin() error { return e.Start(Fill) }
+
+// Start packs what leaves. It never waits for a GPU.
+func (e *Exchange[T]) Start(d Direction) (err error) {
+	if err := e.Prepare(d); err != nil {
 		return err
 	}
-	if err := errors.Join(e.pack.run(g, e.outbox.all, values), e.local.run(g, values, values)); err != nil {
+	if abandoned := e.active; abandoned != nil { // an operator failed before its End
+		e.active = nil
+		if err := abandoned.wait(); err != nil {
+			return err
+		}
+	}
+	r := e.routes[d]
+	copy(e.arrays, r.boxes[:])
+	for i, s := range e.supplies {
+		if e.arrays[firstSupply+i], err = s.store.arrayFor(s.reader); err != nil {
+			return err
+		}
+	}
+	for _, n := range e.needs {
+		if d == Fill && n.Field.array().scribbled {
+			if err := n.Field.clearGhosts(); err != nil {
+				return err
+			}
+		}
+	}
+	if err := r.before.run(e.grid, e.arrays); err != nil {
 		return err
 	}
-	e.requests = e.requests[:0]
-	if err := e.post(&e.inbox, Array[T].irecv); err != nil || g.stream != nil {
-		return err // a send would wait for the pack, and leave the GPU idle until the interior is queued
+	if e.active = r; e.grid.stream != nil {
+		return nil // MPI would wait for the pack, and leave the GPU idle until the interior is queued
 	}
-	return e.post(&e.outbox, Array[T].isend)
+	return r.post()
 }
 
 // End waits for the messages and unpacks them.
 func (e *Exchange[T]) End() error {
-	g := e.field.Grid()
-	if g.stream != nil {
-		if err := e.post(&e.outbox, Array[T].isend); err != nil {
-			return err
-		}
+	r := e.active
+	if r == nil {
+		return errors.New("the exchange has not begun")
 	}
-	if err := mpi.WaitAll(e.requests...); err != nil {
+	if err := r.post(); err != nil {
 		return err
 	}
-	values, err := e.field.Array()
-	if err != nil {
+	e.active = nil
+	if err := r.wait(); err != nil {
 		return err
 	}
-	return e.unpack.run(g, values, e.inbox.all)
-}
-
-func (e *Exchange[T]) post(b *mailbox[T], start func(Array[T], *mpi.Comm, int, int) (*mpi.Request, error)) error {
-	for i, part := range b.parts {
-		r, err := start(part, e.field.Grid().Comm(), b.peers[i], e.field.store.tag+e.field.level)
-		if err != nil {
+	if err := r.after.run(e.grid, e.arrays); err != nil || r == e.routes[Fill] {
+		return err
+	}
+	for _, n := range e.needs {
+		if err := n.Field.clearGhosts(); err != nil {
 			return err
 		}
-		e.requests = append(e.requests, r)
 	}
 	return nil
 }
 
-func (e *Exchange[T]) free() error {
-	g := e.field.Grid()
-	return errors.Join(e.outbox.all.Free(g), e.inbox.all.Free(g), e.pack.moves.Free(g), e.local.moves.Free(g), e.unpack.moves.Free(g))
+// Hold keeps all others from the fields, and the patches joined to them from changing their
+// memory, or ends that. It is for an exchange that stays open while a user's code runs.
+func (e *Exchange[T]) Hold(on bool) {
+	for _, s := range e.supplies {
+		if s.reader.store.held = on; on {
+			s.store.pins++
+		} else {
+			s.store.pins--
+		}
+	}
+}
+
+// Free releases the exchange's memory, which a later use would allocate again.
+func (e *Exchange[T]) Free() error {
+	routes := e.routes
+	e.routes, e.active = [2]*route[T]{}, nil
+	return errors.Join(routes[Fill].free(e.grid), routes[Accumulate].free(e.grid))
+}
+
+// clearGhosts zeroes all the level's ghosts. Those beyond a zero edge then stay so, as no exchange writes them.
+func (f *Field[T]) clearGhosts() error {
+	s := f.store
+	if s.clearer.batches == nil {
+		var moves []move
+		for _, b := range f.Stored().Around(geom.Box{Hi: s.grid.owned.Size()}) {
+			m := newMove(inLayout(s.layout, b.Lo), side{}, b.Size())
+			m.op = opClear
+			moves = append(moves, m)
+		}
+		if err := s.clearer.add(s.grid, moves); err != nil {
+			return errors.Join(err, s.clearer.free(s.grid))
+		}
+	}
+	a := f.array()
+	err := s.clearer.run(s.grid, []Array[T]{a.Array})
+	a.scribbled = err != nil
+	return err
 }

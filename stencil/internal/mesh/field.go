@@ -3,6 +3,7 @@ package mesh
 import (
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil/internal/geom"
@@ -16,6 +17,9 @@ const (
 	levels
 )
 
+// ErrExchanging means that a field was used between the beginning and the end of its exchange.
+var ErrExchanging = errors.New("the field is being exchanged: call Exchange.End first")
+
 // Field is one time level of a distributed array. Its fields are unexported
 // because stencil.Field has the same ones.
 type Field[T Real] struct {
@@ -27,18 +31,32 @@ type Field[T Real] struct {
 type store[T Real] struct {
 	grid      *Grid
 	tag       int // the first of its own, so that goroutines on different fields cannot mix up messages
-	edges     geom.Edges
+	patch     geom.Patch
 	layout    geom.Layout
-	arrays    [levels]Array[T] // each allocated on first need
+	arrays    [levels]levelArray[T] // each allocated on first need
 	views     [levels]Field[T]
 	used      bool // if not, all is still zero
 	exchanges map[exchangeKey]*Exchange[T]
+	clearer   mover[T]
+	joined    []*store[T] // all that seams lead to, and itself
+	version   int         // counts the changes to their layouts and seams
+	held      bool        // by a user's open exchange
+	pins      int         // users' open exchanges that refer to its memory
 	closed    bool
+}
+
+// levelArray is an array with what must follow it from level to level.
+type levelArray[T Real] struct {
+	Array[T]
+	time      int  // the step whose values it holds
+	scribbled bool // ghosts beyond a zero edge may not be zero. Clearing them takes no message, so ranks may disagree.
 }
 
 // NewField is collective.
 func NewField[T Real](g *Grid, edges geom.Edges) (*Field[T], error) {
-	s := &store[T]{grid: g, edges: edges, exchanges: map[exchangeKey]*Exchange[T]{}}
+	s := &store[T]{grid: g, patch: geom.Patch{Partition: g.geometry.Partition, Edges: edges}, exchanges: map[exchangeKey]*Exchange[T]{}}
+	s.joined = []*store[T]{s}
+	s.arrays[previous].time, s.arrays[spare].time = -1, math.MinInt/2
 	s.layout = s.layoutFor(geom.Vec{})
 	const tags = 1 << 15 // that MPI guarantees
 	g.mu.Lock()
@@ -58,13 +76,15 @@ func (s *store[T]) layoutFor(ghost geom.Vec) geom.Layout {
 	return geom.NewLayout(s.grid.owned.Size(), ghost, int(bytesOf[T](1)))
 }
 
-// Usable reports a field that is nil or closed.
+// Usable reports a field that is nil, closed or held by an open exchange.
 func (f *Field[T]) Usable() error {
 	switch {
 	case f == nil || f.store == nil:
 		return errors.New("the field is nil; only a field's present level has a previous one")
 	case f.store.closed:
 		return fmt.Errorf("field: %w", cuda.ErrClosed)
+	case f.store.held:
+		return ErrExchanging
 	}
 	return nil
 }
@@ -76,10 +96,17 @@ func (f *Field[T]) Grid() *Grid { return f.store.grid }
 func (f *Field[T]) GatherTag() int { return f.store.tag + levels }
 
 // Edges returns what lies beyond the grid.
-func (f *Field[T]) Edges() geom.Edges { return f.store.edges }
+func (f *Field[T]) Edges() geom.Edges { return f.store.patch.Edges }
 
 // Layout returns the layout of the field's arrays, which Deepen changes.
 func (f *Field[T]) Layout() geom.Layout { return f.store.layout }
+
+// Stored returns the points and ghosts that the layout has room for, in local indices.
+func (f *Field[T]) Stored() geom.Box {
+	return geom.Box{Hi: f.store.grid.owned.Size()}.Grow(f.store.layout.Ghost)
+}
+
+func (f *Field[T]) array() *levelArray[T] { return &f.store.arrays[f.level] }
 
 // Prev returns the level before the present one, and nil for any other level.
 func (f *Field[T]) Prev() *Field[T] {
@@ -95,17 +122,22 @@ func (f *Field[T]) Spare() *Field[T] { return &f.store.views[spare] }
 // Advance makes next, the previous or the spare level, the present one, and the present one the previous.
 func (f *Field[T]) Advance(next *Field[T]) {
 	a := &f.store.arrays
+	a[next.level].time = a[present].time + 1
 	a[previous], a[next.level] = a[next.level], a[previous]
 	a[present], a[previous] = a[previous], a[present]
 }
 
 // Allocate makes sure that the level has its memory.
-func (f *Field[T]) Allocate() (err error) {
-	if err = f.Usable(); err != nil {
+func (f *Field[T]) Allocate() error {
+	if err := f.Usable(); err != nil {
 		return err
 	}
-	if s := f.store; !s.arrays[f.level].allocated() {
-		if s.arrays[f.level], err = NewArray[T](s.grid, s.layout.Len); err != nil {
+	return f.store.allocate(f.level)
+}
+
+func (s *store[T]) allocate(level int) (err error) {
+	if a := &s.arrays[level]; !a.allocated() {
+		if a.Array, err = NewArray[T](s.grid, s.layout.Len); err != nil {
 			err = fmt.Errorf("a field with %v points on this rank does not fit; use fewer points or more nodes: %w",
 				geom.Narrow(s.grid.owned.Size(), s.grid.geometry.Axes), err)
 		}
@@ -119,15 +151,21 @@ func (f *Field[T]) Array() (Array[T], error) {
 		return Array[T]{}, err
 	}
 	f.store.used = true
-	return f.store.arrays[f.level], nil
+	return f.array().Array, nil
 }
 
 // Deepen lays the field out anew if its ghosts are shallower than depth. If it fails, the values are kept.
 func (f *Field[T]) Deepen(depth geom.Vec) error {
+	if err := f.Usable(); err != nil {
+		return err
+	}
 	s := f.store
 	layout := s.layoutFor(depth.Max(s.layout.Ghost))
 	if layout == s.layout {
 		return nil
+	}
+	if s.pins > 0 {
+		return ErrExchanging
 	}
 	var fresh [levels]Array[T]
 	for level, old := range s.arrays {
@@ -136,19 +174,25 @@ func (f *Field[T]) Deepen(depth geom.Vec) error {
 		}
 		var err error
 		if fresh[level], err = NewArray[T](s.grid, layout.Len); err == nil {
-			err = s.copyPoints(fresh[level], layout, old)
+			err = f.copyStored(fresh[level], layout, old.Array)
 		}
 		if err != nil {
 			return errors.Join(fmt.Errorf("making room for ghosts: %w", err), freeAll(s.grid, fresh[:]))
 		}
 	}
 	err := s.release()
-	s.arrays, s.layout = fresh, layout
+	for level, a := range fresh {
+		s.arrays[level].Array = a
+	}
+	s.layout = layout
+	s.changed()
 	return err
 }
 
-func (s *store[T]) copyPoints(dst Array[T], layout geom.Layout, src Array[T]) error {
-	for part := range (geom.Box{Hi: s.grid.owned.Size()}).Chunks(ChunkPoints) {
+// copyStored takes the ghosts along: they may hold sums that are yet to be accumulated.
+func (f *Field[T]) copyStored(dst Array[T], layout geom.Layout, src Array[T]) error {
+	s := f.store
+	for part := range f.Stored().Chunks(ChunkPoints) {
 		if err := moveOnce(s.grid, dst, src, newMove(inLayout(layout, part.Lo), inLayout(s.layout, part.Lo), part.Size())); err != nil {
 			return err
 		}
@@ -165,11 +209,13 @@ func freeAll[T any](g *Grid, arrays []Array[T]) (err error) {
 
 // release frees all that depends on the layout.
 func (s *store[T]) release() error {
-	err := freeAll(s.grid, s.arrays[:])
-	for _, e := range s.exchanges {
-		err = errors.Join(err, e.free())
+	err := s.clearer.free(s.grid)
+	for level := range s.arrays {
+		err = errors.Join(err, s.arrays[level].Free(s.grid))
 	}
-	clear(s.exchanges)
+	for _, e := range s.exchanges {
+		err = errors.Join(err, e.Free())
+	}
 	return err
 }
 
@@ -180,6 +226,9 @@ func (f *Field[T]) Close() error {
 	}
 	if f.level != present {
 		return errors.New("a previous level is closed with its field")
+	}
+	if f.store.pins > 0 {
+		return ErrExchanging
 	}
 	f.store.closed = true
 	return errors.Join(f.store.grid.Disown(f), f.store.release())

@@ -32,6 +32,7 @@ type Geometry struct {
 type Grid struct {
 	geometry Geometry
 	owned    geom.Box
+	world    *mpi.Comm // the job's, which tells whether two grids have the same ranks
 	cart     *mpi.Cart
 	stream   *cuda.Stream
 	share    node.Share
@@ -54,7 +55,7 @@ func NewGrid(job *bind.Job, geometry Geometry) (*Grid, error) {
 		return nil, err
 	}
 	return &Grid{
-		geometry: geometry, owned: geometry.Owned(cart.Rank()), cart: cart, stream: job.Stream, share: share,
+		geometry: geometry, owned: geometry.Owned(cart.Rank()), world: job.World, cart: cart, stream: job.Stream, share: share,
 		modules: map[string]*cuda.Module{},
 	}, nil
 }

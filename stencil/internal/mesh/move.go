@@ -1,9 +1,6 @@
 package mesh
 
 import (
-	"fmt"
-	"math"
-
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/nvrtc"
 	"github.com/halogo/halogo/internal/source"
@@ -14,40 +11,72 @@ import (
 type move struct {
 	to, from                   int
 	toStride, fromStride, size geom.Vec
-	negate                     int
+	negate, op                 int
+	toArray, fromArray         int // among those of a mover
+	wide                       int
 }
+
+// What a move does to its destination.
+const (
+	opAssign = iota
+	opAdd
+	opClear
+)
 
 // side is one end of a move: where its first point lies, and its strides.
 type side struct {
+	array  int
 	at     int
 	stride geom.Vec
 }
 
-func inLayout(l geom.Layout, at geom.Vec) side { return side{l.Index(at), l.Stride} }
+func inLayout(l geom.Layout, at geom.Vec) side { return side{at: l.Index(at), stride: l.Stride} }
 
 // inBox is the side of a point in a dense array that holds box.
 func inBox(box geom.Box, at geom.Vec) side {
 	stride := box.Size().Dense()
-	return side{at.Sub(box.Lo).Dot(stride), stride}
+	return side{at: at.Sub(box.Lo).Dot(stride), stride: stride}
 }
 
 func newMove(to, from side, size geom.Vec) move {
-	return move{to: to.at, from: from.at, toStride: to.stride, fromStride: from.stride, size: size}
+	return move{to: to.at, from: from.at, toStride: to.stride, fromStride: from.stride, size: size, toArray: to.array, fromArray: from.array}
 }
 
-// moveOnHost needs a last stride of 1 in dst.
+// widened returns the move in units of vectors, if it is a plain copy of rows of whole aligned ones.
+func (m move) widened(lanes int) move {
+	if m.op != opAssign || m.negate != 0 || m.toStride[2] != 1 || m.fromStride[2] != 1 {
+		return m
+	}
+	w := m
+	for _, n := range []*int{&w.to, &w.from, &w.size[2], &w.toStride[0], &w.toStride[1], &w.fromStride[0], &w.fromStride[1]} {
+		if *n%lanes != 0 {
+			return m
+		}
+		*n /= lanes
+	}
+	w.wide = 1
+	return w
+}
+
 func moveOnHost[T Real](dst, src []T, m move) {
+	n, sign := m.size[2], T(1-2*m.negate)
+	toStep, fromStep := m.toStride[2], m.fromStride[2]
 	for i := range m.size[0] {
 		for j := range m.size[1] {
-			row := dst[m.to+i*m.toStride[0]+j*m.toStride[1]:][:m.size[2]]
-			from := m.from + i*m.fromStride[0] + j*m.fromStride[1]
-			if m.fromStride[2] == 1 && m.negate == 0 {
-				copy(row, src[from:])
-				continue
-			}
-			sign := T(1 - 2*m.negate)
-			for k := range row {
-				row[k] = sign * src[from+k*m.fromStride[2]]
+			to, from := m.to+i*m.toStride[0]+j*m.toStride[1], m.from+i*m.fromStride[0]+j*m.fromStride[1]
+			switch {
+			case m.op == opClear: // of ghosts, whose rows have no gaps
+				clear(dst[to:][:n])
+			case m.op == opAdd:
+				for k := range n {
+					dst[to+k*toStep] += sign * src[from+k*fromStep]
+				}
+			case toStep == 1 && fromStep == 1 && m.negate == 0:
+				copy(dst[to:][:n], src[from:])
+			default:
+				for k := range n {
+					dst[to+k*toStep] = sign * src[from+k*fromStep]
+				}
 			}
 		}
 	}
@@ -76,42 +105,4 @@ func moveOnce[T Real](g *Grid, dst, src Array[T], m move) error {
 		return err
 	}
 	return kernel.Launch(g.stream, copyShape(m.size.Count(), 1), cuda.Out(dst.Device), cuda.In(src.Device), m)
-}
-
-// mover repeats a list of moves, in one launch on a GPU.
-type mover[T Real] struct {
-	moves  Array[move]
-	kernel *cuda.Kernel
-	shape  cuda.Shape
-}
-
-func newMover[T Real](g *Grid, moves []move) (m mover[T], err error) {
-	if len(moves) == 0 {
-		return m, nil
-	}
-	largest := 0
-	for _, mv := range moves {
-		largest = max(largest, mv.size.Count())
-	}
-	if largest > math.MaxInt32 {
-		return m, fmt.Errorf("a face of %d ghosts exceeds the limit of 2^31", largest)
-	}
-	if g.stream != nil {
-		if m.kernel, err = g.Kernel(CopyProgram[T](), "copy_boxes"); err != nil {
-			return m, err
-		}
-		m.shape = copyShape(largest, len(moves))
-	}
-	m.moves, err = ArrayOf(g, moves)
-	return m, err
-}
-
-func (m *mover[T]) run(g *Grid, dst, src Array[T]) error {
-	if m.kernel != nil {
-		return m.kernel.Launch(g.stream, m.shape, cuda.Out(dst.Device), cuda.In(src.Device), cuda.In(m.moves.Device))
-	}
-	for _, mv := range m.moves.Host {
-		moveOnHost(dst.Host, src.Host, mv)
-	}
-	return nil
 }

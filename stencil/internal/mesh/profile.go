@@ -29,7 +29,7 @@ func NewProfile[T Real](g *Grid, axis int) (*Profile[T], error) {
 
 // length leaves room for whole vectors.
 func (p *Profile[T]) length() int {
-	return geom.RoundUp(p.grid.owned.Size()[p.axis], geom.VectorBytes/int(bytesOf[T](1)))
+	return geom.RoundUp(p.grid.owned.Size()[p.axis], lanes[T]())
 }
 
 // Usable reports a profile that is nil or closed.
