@@ -11,14 +11,21 @@ import (
 	"github.com/halogo/halogo/stencil/fd"
 )
 
-// noise is a random field in [0, scale) that any rank can evaluate anywhere. It is zero outside the cube.
+// noise is a random field in [0, scale) that any rank can evaluate anywhere. Outside the cube it repeats, or is zero.
 type noise struct {
-	seed  uint64
-	scale float32
-	size  int
+	seed     uint64
+	scale    float32
+	size     int
+	periodic bool
 }
 
-func (n noise) at(p []int) float32 {
+func (n noise) at(index []int) float32 {
+	p := [3]int(index)
+	if n.periodic {
+		for axis, i := range p {
+			p[axis] = (i%n.size + n.size) % n.size
+		}
+	}
 	if min(p[0], p[1], p[2]) < 0 || max(p[0], p[1], p[2]) >= n.size {
 		return 0
 	}
@@ -30,39 +37,49 @@ func (n noise) at(p []int) float32 {
 	return n.scale * float32(x>>40) / (1 << 24)
 }
 
-func wave(job *bind.Job, size int) (_ []result, err error) {
-	grid, err := stencil.NewGrid(job, []int{size, size, size})
+func wave(job *bind.Job, size int) ([]result, error) {
+	r, err := timeWave(job, size, false)
+	return []result{r}, err
+}
+
+// timeWave checks and times the step. A periodic cube wraps its two slow axes through MPI.
+func timeWave(job *bind.Job, size int, periodic bool) (r result, err error) {
+	var options []stencil.GridOption
+	if periodic {
+		options = append(options, stencil.Periodic(0, 1, 2), stencil.WrapThroughMPI(0, 1))
+	}
+	grid, err := stencil.NewGrid(job, []int{size, size, size}, options...)
 	if err != nil {
-		return nil, err
+		return r, err
 	}
 	defer func() { err = errors.Join(err, grid.Close()) }()
 	u, err := stencil.NewField[float32](grid)
 	if err != nil {
-		return nil, err
+		return r, err
 	}
 	c, err := stencil.NewField[float32](grid)
 	if err != nil {
-		return nil, err
+		return r, err
 	}
 	step, err := fd.Compile(grid, "next(u) = 2*u - prev(u) + c*laplace(u, 8)", fd.Names{"u": u, "c": c})
 	if err != nil {
-		return nil, err
+		return r, err
 	}
-	now, before, speed := noise{1, 1, size}, noise{2, 1, size}, noise{3, 0.1, size} // slow enough to be stable
+	now, before, speed := noise{1, 1, size, periodic}, noise{2, 1, size, periodic}, noise{3, 0.1, size, periodic} // slow enough to be stable
 	if err := errors.Join(u.Fill(now.at), u.Prev().Fill(before.at), c.Fill(speed.at), step.Run()); err != nil {
-		return nil, err
+		return r, err
 	}
 	if err := mpi.Agree(job.World, checkWave(u, now, before, speed)); err != nil {
-		return nil, err
+		return r, err
 	}
 
 	t, err := repeat(job, 7, 0.05, step.Run)
-	r := newResult(fmt.Sprintf("%d^3 float32, order 8", size), t)
+	r = newResult(fmt.Sprintf("%d^3 float32, order 8", size), t)
 	r.Rate = 16 * float64(grid.Bounds().Len()) / t.median / 1e9
 	if job.Device != nil {
 		r.DeviceSize = job.Device.Counters().Bytes
 	}
-	return []result{r}, err
+	return r, err
 }
 
 // checkWave compares the first step with the formula, on both faces and a middle plane of each axis.

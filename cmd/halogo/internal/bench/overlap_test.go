@@ -1,0 +1,20 @@
+package bench
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/testjob"
+)
+
+func TestOverlapPassesItsValueChecks(t *testing.T) {
+	testjob.Each(t, func(t *testing.T, job *bind.Job) {
+		results := must.Get(overlap(job, 12))
+		transport, _ := job.World.Transport()
+		if len(results) != 2 || !strings.Contains(results[0].Case, string(transport)) || !strings.Contains(results[1].Case, "no exchange") {
+			t.Errorf("the results are %+v", results)
+		}
+	})
+}
