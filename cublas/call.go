@@ -196,6 +196,9 @@ func (c *call) run(routine string, body func(q *session)) error {
 	if err == nil {
 		err = failure
 	}
+	if err == nil {
+		err = c.stream.Settle()
+	}
 	return wrap(routine, err)
 }
 

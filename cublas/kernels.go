@@ -1,22 +1,19 @@
 package cublas
 
 import (
-	_ "embed"
 	"errors"
 	"math"
 	"unsafe"
 
 	"github.com/halogo/halogo/cuda/nvrtc"
+	"github.com/halogo/halogo/internal/source"
 	"github.com/halogo/halogo/internal/track"
 )
-
-//go:embed kernels.cu
-var source string
 
 // maxWords is the most parameters that a kernel has.
 const maxWords = 12
 
-// mode is Mode of kernels.cu.
+// mode is Mode of csrc/kernels/cublas.cu.
 type mode uint64
 
 const (
@@ -37,7 +34,7 @@ type kernels struct {
 
 // program returns the source, and where each of its Kernels belongs.
 func (k *kernels) program() (p nvrtc.Program, functions []*uintptr) {
-	p = nvrtc.Program{Name: "cublas.cu", Source: source, Kernels: []string{"decrement<int>", "decrement<long long>", "enumerate"}}
+	p = nvrtc.Program{Name: "cublas.cu", Source: source.Kernel("cublas.cu"), Kernels: []string{"decrement<int>", "decrement<long long>", "enumerate"}}
 	functions = []*uintptr{&k.decrement32, &k.decrement64, &k.enumerate}
 	for i, form := range []string{"<float, 1>", "<double, 1>", "<float, 2>", "<double, 2>"} {
 		p.Kernels = append(p.Kernels, "scale"+form, "transpose"+form, "permute"+form)

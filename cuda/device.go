@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"sync"
-	"sync/atomic"
 
 	"github.com/halogo/halogo/internal/cu"
 	"github.com/halogo/halogo/internal/dl"
@@ -82,10 +81,9 @@ func describe(lib *cu.Lib, index int) (p Properties, handle int32, err error) {
 
 // Device is a GPU with its primary context, which lasts as long as the process.
 type Device struct {
-	t           *track.Device
-	props       Properties
-	handle      int32
-	synchronous atomic.Bool
+	t      *track.Device
+	props  Properties
+	handle int32
 }
 
 var opened = struct {
@@ -156,7 +154,7 @@ func (d *Device) Attribute(number int) (int, error) {
 // SetSynchronous makes every launch wait for its kernel, so that a fault is
 // returned by the launch that caused it. HALOGO_CUDA_SYNC=1 does so whatever the code says.
 func (d *Device) SetSynchronous(on bool) {
-	d.synchronous.Store(on || os.Getenv("HALOGO_CUDA_SYNC") == "1")
+	d.t.Synchronous.Store(on || os.Getenv("HALOGO_CUDA_SYNC") == "1")
 }
 
 // EnablePeer lets copies between d and peer take the direct link, and reports

@@ -119,7 +119,7 @@ func (g *Graph) Launch(s *Stream) error {
 		if err != nil {
 			return err
 		}
-		return s.settle()
+		return s.t.Settle()
 	})
 }
 

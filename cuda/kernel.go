@@ -66,18 +66,10 @@ func (k *Kernel) Launch(s *Stream, shape Shape, args ...any) error {
 	}
 	err := k.launch(s, shape, args)
 	if err == nil {
-		err = s.settle()
+		err = s.t.Settle()
 	}
 	if err != nil {
 		return fmt.Errorf("cuda: launching %s: %w", k.name, err)
-	}
-	return nil
-}
-
-// settle waits for the stream if the device is set to be synchronous.
-func (s *Stream) settle() error {
-	if s.device.synchronous.Load() && !s.t.Capturing() {
-		return s.t.Sync()
 	}
 	return nil
 }

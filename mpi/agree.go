@@ -49,7 +49,7 @@ func Agree(c *Comm, err error) error {
 	if err != nil {
 		first[0] = c.rank
 	}
-	if broken := Allreduce(c, first, Min); broken != nil || first[0] == c.size {
+	if broken := Allreduce(c, first, first, Min); broken != nil || first[0] == c.size {
 		return errors.Join(err, broken)
 	}
 	root := first[0]

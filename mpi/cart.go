@@ -39,11 +39,30 @@ func (c *Comm) Cart(dims []int, periodic []bool) (*Cart, error) {
 	if left != 1 {
 		return nil, fmt.Errorf("mpi.Comm.Cart: a grid of %v does not have %d ranks", dims, c.size)
 	}
-	e, err := c.engine.cart(extents, wraps)
+	comm, err := c.derive("Comm.Cart", func() (engine, error) { return c.engine.cart(extents, wraps) })
 	if err != nil {
-		return nil, wrap("Comm.Cart", err)
+		return nil, err
 	}
-	return &Cart{Comm: c.derive(e), dims: slices.Clone(dims), periodic: slices.Clone(periodic)}, nil
+	return &Cart{Comm: comm, dims: slices.Clone(dims), periodic: slices.Clone(periodic)}, nil
+}
+
+// Sub returns the grid of the ranks that differ from this one along the given
+// axes alone, such as its row. The axes keep their order. It is collective.
+func (c *Cart) Sub(axes ...int) (*Cart, error) {
+	if len(axes) == 0 || slices.Min(axes) < 0 || slices.Max(axes) >= len(c.dims) {
+		return nil, fmt.Errorf("mpi.Cart.Sub: %v are not some of the %d axes", axes, len(c.dims))
+	}
+	sub, keep := &Cart{}, make([]int32, len(c.dims))
+	for axis := range keep {
+		if slices.Contains(axes, axis) {
+			keep[axis], sub.dims, sub.periodic = 1, append(sub.dims, c.dims[axis]), append(sub.periodic, c.periodic[axis])
+		}
+	}
+	var err error
+	if sub.Comm, err = c.derive("Cart.Sub", func() (engine, error) { return c.engine.cartSub(keep) }); err != nil {
+		return nil, err
+	}
+	return sub, nil
 }
 
 // Dims returns the number of ranks along each axis.

@@ -3,12 +3,6 @@ package mpi
 import (
 	"errors"
 	"fmt"
-	"reflect"
-	"runtime"
-	"unsafe"
-
-	"github.com/halogo/halogo/internal/dl"
-	"github.com/halogo/halogo/internal/elem"
 )
 
 // Barrier returns once every rank has called it. It does not wait for devices.
@@ -21,7 +15,7 @@ func (c *Comm) Barrier() error {
 }
 
 func (c *Comm) ibarrier() (*Request, error) {
-	r := &Request{comm: c, call: "Comm.Barrier"}
+	r := &Request{comm: c, call: "Comm.Barrier", active: true, posted: true}
 	err := c.usable()
 	if err == nil {
 		r.ticket, err = c.engine.ibarrier()
@@ -29,19 +23,27 @@ func (c *Comm) ibarrier() (*Request, error) {
 	return r, wrap(r.call, err)
 }
 
-func operand[B Buffer](c *Comm, buf B) (memory, error) {
-	if err := c.usable(); err != nil {
-		return memory{}, err
+// operands returns the memory of a collective call's two buffers, which have one
+// element type. One that matters on the root alone is not looked at elsewhere.
+func operands[W, P Buffer](c *Comm, whole W, part P, root int, rooted bool) (w, p memory, err error) {
+	if err = c.usable(); err == nil && rooted {
+		err = c.checkRank(root)
 	}
-	return memoryOf(buf)
+	if err == nil {
+		p, err = memoryOf(part)
+	}
+	if err != nil || rooted && c.rank != root {
+		return w, p, err
+	}
+	if w, err = memoryOf(whole); err == nil && w.Elem != p.Elem {
+		err = fmt.Errorf("elements of %v do not hold those of %v", w.Elem, p.Elem)
+	}
+	return w, p, err
 }
 
 // Bcast copies root's buf into every other rank's, which has the same length.
 func Bcast[B Buffer](c *Comm, buf B, root int) error {
-	m, err := operand(c, buf)
-	if err == nil {
-		err = c.checkRank(root)
-	}
+	_, m, err := operands(c, buf, buf, root, true)
 	if err != nil {
 		return wrap("Bcast", err)
 	}
@@ -52,103 +54,68 @@ func Bcast[B Buffer](c *Comm, buf B, root int) error {
 	return wrap("Bcast", c.session.lend(m, a, func(r region) error { return c.engine.bcast(r, root) }))
 }
 
-// Allgather fills dst with every rank's src, in the order of the ranks. Each
-// src has the same length, and does not overlap dst.
+// Gather fills root's dst with every rank's src, all of one length, in the order
+// of the ranks. Elsewhere dst is ignored. Root's src may be its own block of dst.
+func Gather[D, S Buffer](c *Comm, dst D, src S, root int) error {
+	return wrap("Gather", passBlocks(c, gather, dst, src, root))
+}
+
+// Scatter is the inverse of [Gather]: each rank's dst gets its block of root's src.
+func Scatter[D, S Buffer](c *Comm, dst D, src S, root int) error {
+	return wrap("Scatter", passBlocks(c, scatter, src, dst, root))
+}
+
+// Allgather is [Gather] to every rank.
 func Allgather[D, S Buffer](c *Comm, dst D, src S) error {
-	to, err := operand(c, dst)
+	return wrap("Allgather", passBlocks(c, allgather, dst, src, 0))
+}
+
+// Alltoall sends block i of src to rank i, and fills block i of dst with what
+// rank i sends. The two have one length, and may be the same buffer, on all ranks or on none.
+func Alltoall[D, S Buffer](c *Comm, dst D, src S) error {
+	return wrap("Alltoall", passBlocks(c, alltoall, dst, src, 0))
+}
+
+func passBlocks[W, P Buffer](c *Comm, pattern pattern, wholeBuf W, partBuf P, root int) error {
+	whole, part, err := operands(c, wholeBuf, partBuf, root, pattern == gather || pattern == scatter)
 	if err != nil {
-		return wrap("Allgather", err)
+		return err
 	}
-	from, err := memoryOf(src)
+	b := blocks{pattern: pattern, bytes: part.Length, root: root}
+	wholeAccess, partAccess := writes, reads
+	if pattern == scatter {
+		wholeAccess, partAccess = reads, writes
+	}
+	if whole.Elem == nil {
+		return c.session.lend(part, partAccess, func(r region) error { b.part = r; return c.engine.pass(b) })
+	}
+
+	own := whole
 	switch {
-	case err != nil:
-	case to.Elem != from.Elem || to.len() != c.size*from.len():
-		err = fmt.Errorf("%d elements of %v do not hold %d times %d of %v", to.len(), to.Elem, c.size, from.len(), from.Elem)
+	case pattern == alltoall && (whole.Length != part.Length || part.len()%c.size != 0):
+		return fmt.Errorf("%d and %d elements are not the same %d blocks", whole.len(), part.len(), c.size)
+	case pattern == alltoall:
+		b.bytes /= c.size
+	case whole.Length != c.size*part.Length:
+		return fmt.Errorf("%d elements of %v do not hold %d times %d", whole.len(), whole.Elem, c.size, part.len())
 	default:
-		err = c.session.lend(from, reads, func(src region) error {
-			return c.session.lend(to, writes, func(dst region) error {
-				if src.address < dst.address+uintptr(dst.bytes) && dst.address < src.address+uintptr(src.bytes) {
-					return errors.New("source and destination overlap")
-				}
-				return c.engine.allgather(dst, src)
-			})
-		})
+		own = whole.bytes(c.rank*b.bytes, b.bytes)
 	}
-	return wrap("Allgather", err)
-}
-
-// Op combines the ranks' values.
-type Op int
-
-// The operations. Complex numbers have Sum alone.
-const (
-	Sum Op = iota
-	Min
-	Max
-)
-
-// Allreduce replaces each element of buf by op over all ranks' values of it.
-// Integer sums wrap, as in Go. The order of a floating-point sum is the
-// library's, and depends on the rank count.
-func Allreduce[B Buffer](c *Comm, buf B, op Op) error {
-	m, err := operand(c, buf)
-	if err != nil {
-		return wrap("Allreduce", err)
+	if b.inPlace = part.Length > 0 && part.is(own); !b.inPlace && part.overlaps(whole) {
+		return errOverlap
 	}
-	kind, count := m.Elem.Kind(), m.len()
-	switch class := elem.ClassOf(kind); {
-	case op < Sum || op > Max:
-		return fmt.Errorf("mpi.Allreduce: there is no operation %d", op)
-	case kind == reflect.Complex64 && op == Sum:
-		kind, count = reflect.Float32, 2*count
-	case kind == reflect.Complex128 && op == Sum:
-		kind, count = reflect.Float64, 2*count
-	case class == elem.Other || class == elem.Bool || kind == reflect.Uintptr:
-		return fmt.Errorf("mpi.Allreduce: the operation is not defined on %v", m.Elem)
-	}
-	return wrap("Allreduce", c.session.lend(m, reads|writes|computes, func(r region) error {
-		switch size := int(m.Elem.Size()); {
-		case op == Sum && size == 1:
-			return sumWidened[int8](c.engine, r)
-		case op == Sum && size == 2:
-			return sumWidened[int16](c.engine, r)
-		case op != Sum && elem.ClassOf(kind) == elem.Unsigned:
-			// MPICH 4.0 compares unsigned numbers of every width as signed ones. Flipping the top bit makes that order the right one.
-			flipTopBits(r, size)
-			defer flipTopBits(r, size)
-			kind -= reflect.Uint - reflect.Int
+	if b.inPlace {
+		if wholeAccess |= reads; pattern == alltoall {
+			wholeAccess |= computes // libraries swap through host memory of their own
 		}
-		return c.engine.allreduce(r.address, count, kind, op)
-	}))
+		return c.session.lend(whole, wholeAccess, func(r region) error { b.whole = r; return c.engine.pass(b) })
+	}
+	return c.session.lend(part, partAccess, func(p region) error {
+		return c.session.lend(whole, wholeAccess, func(w region) error { b.whole, b.part = w, p; return c.engine.pass(b) })
+	})
 }
 
-// sumWidened adds narrow integers, signed or not, in 32 bits. Open MPI's vector
-// loop would saturate where the loop for its remainder, like Go, wraps.
-func sumWidened[T int8 | int16](e engine, r region) error {
-	narrow := unsafe.Slice((*T)(dl.Pointer(r.address)), r.bytes/int(unsafe.Sizeof(T(0))))
-	if len(narrow) == 0 {
-		return nil
-	}
-	wide := make([]int32, len(narrow))
-	for i, v := range narrow {
-		wide[i] = int32(v)
-	}
-	var pin runtime.Pinner
-	pin.Pin(&wide[0])
-	defer pin.Unpin()
-	err := e.allreduce(uintptr(unsafe.Pointer(&wide[0])), len(wide), reflect.Int32, Sum)
-	for i, v := range wide {
-		narrow[i] = T(v)
-	}
-	return err
-}
-
-func flipTopBits(r region, size int) {
-	bytes := r.slice()
-	for i := size - 1; i < len(bytes); i += size {
-		bytes[i] ^= 0x80
-	}
-}
+var errOverlap = errors.New("source and destination overlap")
 
 // AllgatherText returns every rank's text, in the order of the ranks.
 func AllgatherText(c *Comm, text string) ([]string, error) {

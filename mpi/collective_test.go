@@ -88,7 +88,7 @@ func reduce[T comparable](t *testing.T, c *mpi.Comm, where place, op mpi.Op, com
 	}
 	t.Run(fmt.Sprintf("%T_%s", want[0], [...]string{mpi.Sum: "sum", mpi.Min: "min", mpi.Max: "max"}[op]), func(t *testing.T) {
 		b := put(t, where, of(c.Rank()))
-		check(t, mpi.Allreduce(c, b.buf, op))
+		check(t, mpi.Allreduce(c, b.buf, b.buf, op))
 		wantEqual(t, b.values(), want)
 	})
 }

@@ -3,6 +3,7 @@ package mpi
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"sync/atomic"
 
@@ -15,6 +16,9 @@ type Comm struct {
 	engine     engine
 	rank, size int
 	closed     atomic.Bool
+
+	shadow *Comm // a twin for this package's own messages
+	pipe   *pipe
 }
 
 // Rank returns this process's number, from 0.
@@ -46,20 +50,61 @@ func (c *Comm) checkRank(rank int) error {
 	return nil
 }
 
-func (c *Comm) derive(e engine) *Comm {
-	return &Comm{session: c.session, engine: e, rank: c.rank, size: c.size}
+// newComm completes a communicator. It is collective over it.
+func (s *session) newComm(e engine) (*Comm, error) {
+	rank, size, err := e.shape()
+	if err != nil {
+		return nil, err
+	}
+	twin, err := e.dup()
+	if err != nil {
+		return nil, err
+	}
+	c := &Comm{session: s, engine: e, rank: rank, size: size, shadow: &Comm{session: s, engine: twin, rank: rank, size: size}}
+	if s.inPieces {
+		c.pipe = &pipe{notes: map[int][]header{}}
+	}
+	return c, nil
+}
+
+func (c *Comm) derive(call string, make func() (engine, error)) (*Comm, error) {
+	if err := c.usable(); err != nil {
+		return nil, wrap(call, err)
+	}
+	e, err := make()
+	if err != nil {
+		return nil, wrap(call, err)
+	}
+	child, err := c.session.newComm(e)
+	return child, wrap(call, err)
 }
 
 // Dup returns a communicator with the same ranks. It is collective.
 func (c *Comm) Dup() (*Comm, error) {
-	if err := c.usable(); err != nil {
-		return nil, wrap("Comm.Dup", err)
+	return c.derive("Comm.Dup", func() (engine, error) { return c.engine.dup() })
+}
+
+// Split returns a communicator of the ranks with this one's colour, ordered by
+// key and then by rank. A rank with a negative colour gets nil. It is collective.
+func (c *Comm) Split(colour, key int) (*Comm, error) {
+	const outside = math.MaxInt32
+	if colour >= outside || key != int(int32(key)) {
+		return nil, fmt.Errorf("mpi.Comm.Split: the colour %d or the key %d exceeds 31 bits", colour, key)
 	}
-	e, err := c.engine.dup()
-	if err != nil {
-		return nil, wrap("Comm.Dup", err)
+	group := colour
+	if colour < 0 {
+		group = outside
 	}
-	return c.derive(e), nil
+	part, err := c.derive("Comm.Split", func() (engine, error) { return c.engine.split(group, key) })
+	if err == nil && colour < 0 {
+		return nil, part.Close()
+	}
+	return part, err
+}
+
+// SplitByNode returns a communicator of the ranks that can share memory with this one. It is collective.
+func (c *Comm) SplitByNode() (*Comm, error) {
+	return c.derive("Comm.SplitByNode", func() (engine, error) { return c.engine.splitByNode() })
 }
 
 // Close frees a communicator other than the world. It is collective.
@@ -72,7 +117,7 @@ func (c *Comm) Close() error {
 	case c.closed.Swap(true):
 		err = c.usable()
 	default:
-		err = c.engine.free()
+		err = errors.Join(c.engine.free(), c.shadow.engine.free())
 	}
 	return wrap("Comm.Close", err)
 }

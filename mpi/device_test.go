@@ -114,7 +114,7 @@ func onlyStagingAndReductionsCopy(t *testing.T, c *mpi.Comm) {
 		staged = 0
 	}
 	wantCopied("an exchange", staged, func() { must(pass(t, c, in, out)) })
-	wantCopied("a reduction", 8*small, func() { check(t, mpi.Allreduce(c, out, mpi.Sum)) })
+	wantCopied("a reduction", 8*small, func() { check(t, mpi.Allreduce(c, out, out, mpi.Sum)) })
 }
 
 func pendingReceiveExcludesOverlaps(t *testing.T, world *mpi.Comm) {
@@ -125,7 +125,7 @@ func pendingReceiveExcludesOverlaps(t *testing.T, world *mpi.Comm) {
 	recv := must(mpi.Irecv(c, low, left, 0))
 	for _, err := range []error{
 		slowRamp(s, middle, 0), slowTwice(s, other, middle), x.Download(s, make([]float64, 8)), x.Close(),
-		mpi.Send(c, middle, right, 1), errOf(mpi.Irecv(c, middle, left, 1)), mpi.Allreduce(c, middle, mpi.Sum),
+		mpi.Send(c, middle, right, 1), errOf(mpi.Irecv(c, middle, left, 1)), mpi.Allreduce(c, middle, middle, mpi.Sum),
 	} {
 		wantIs(t, err, cuda.ErrBusy)
 	}

@@ -13,8 +13,8 @@
 //
 // # Libraries
 //
-// Open MPI 4 and 5, and MPICH with its ABI family, are loaded at run time to
-// match the launcher; $HALOGO_MPI_LIB overrides the search. A process that no
+// Open MPI 4 and 5, MPICH with its ABI family, and the standard ABI of MPI 5 are
+// loaded at run time to match the launcher; $HALOGO_MPI_LIB overrides the search. A process that no
 // launcher started is a world of one rank, and needs no library.
 //
 // Any goroutine may make any call. As in MPI, the collective calls on one

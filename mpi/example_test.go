@@ -11,7 +11,7 @@ import (
 func ExampleMain() {
 	mpi.Main(func(world *mpi.Comm) error {
 		sum := []int{world.Rank() + 1}
-		if err := mpi.Allreduce(world, sum, mpi.Sum); err != nil {
+		if err := mpi.Allreduce(world, sum, sum, mpi.Sum); err != nil {
 			return err
 		}
 		fmt.Println("rank", world.Rank(), "has the sum", sum[0])

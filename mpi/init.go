@@ -36,7 +36,10 @@ type session struct {
 	device    *track.Device
 	transport Transport
 	reason    string
+	inPieces  bool // large staged messages are pipelined
+	adopted   bool // other code started the library, and ends it
 	stages    stages
+	pending   pending
 	stop      func() error // ends the library
 	ended     atomic.Bool
 }
@@ -51,6 +54,9 @@ var current struct {
 // Init starts MPI and returns the world. Programs should use [Main], or
 // bind.Main: a Finalize deferred by a failing rank waits for the others for
 // ever. Init and Finalize serve those who embed halogo.
+//
+// If C code has started MPI, with MPI_THREAD_MULTIPLE, Init adopts it: the world
+// is a duplicate of MPI_COMM_WORLD, and ending MPI is left to that code.
 func Init(options ...Option) (*Comm, error) {
 	world, mistake, err := start(options)
 	if mistake != nil {
@@ -79,20 +85,33 @@ func start(options []Option) (world *Comm, mistake, err error) {
 	return s.world, Agree(s.world, mistake), nil
 }
 
-func (s *session) start(wanted Transport, origin string) error {
-	s.world = &Comm{session: s, size: 1}
-	launcher := launch.Detect()
-	if !launcher.Present {
-		s.world.engine, s.stop = newSolo(), func() error { return nil }
+func (s *session) start(wanted Transport, origin string) (err error) {
+	launcher, lib := launch.Detect(), libmpi.Started()
+	s.adopted, s.stop = lib != nil, func() error { return nil }
+	if !launcher.Present && !s.adopted {
 		s.transport, s.reason = Standard, "no MPI launcher started this process, so it is a world of one rank without a library"
-		return nil
-	}
-
-	lib, err := libmpi.Load(launcher)
-	if err != nil {
+		s.world, err = s.newComm(newSolo())
 		return err
 	}
-	if err := s.startLibrary(lib); err != nil {
+	if !s.adopted {
+		if lib, err = libmpi.Load(launcher); err != nil {
+			return err
+		}
+	}
+	world := &library{MPI: lib, comm: lib.World}
+	if s.device != nil {
+		world.ctx = s.device.Ctx
+	}
+	var e engine = world
+	if s.adopted {
+		e, err = s.adopt(world)
+	} else {
+		err = s.startLibrary(world)
+	}
+	if err == nil {
+		s.world, err = s.newComm(e)
+	}
+	if err != nil {
 		return err
 	}
 	if launcher.Size != 0 && launcher.Size != s.world.size {
@@ -107,68 +126,73 @@ func (s *session) start(wanted Transport, origin string) error {
 	switch {
 	case s.device == nil:
 		s.transport, s.reason = Standard, "this rank has no GPU"
-	case wanted == Auto:
-		s.transport, s.reason = detectTransport(lib, s.device.Lib.Simulated())
-	default:
+	case wanted != Auto:
 		s.transport, s.reason = wanted, origin+" asks for it"
+	case s.adopted:
+		s.transport, s.reason = Standard, "MPI was started before the GPU's context, and so may not have found the GPU"
+	default:
+		s.transport, s.reason = detectTransport(lib, s.device.Lib.Simulated())
 	}
 	return s.agreeOnTransport()
 }
 
 // startLibrary starts MPI on a thread of its own, which waits to end it too, as the standard demands.
-func (s *session) startLibrary(lib *libmpi.MPI) error {
-	var flag, provided, rank, size int32
-	if lib.Initialized(&flag); flag != 0 {
-		return errors.New("the library was started before in this process, and MPI cannot start twice")
-	}
-	world := &library{MPI: lib, comm: lib.World}
-	if s.device != nil {
-		world.ctx = s.device.Ctx
-	}
+func (s *session) startLibrary(l *library) error {
+	var provided int32
 	result, finish := make(chan int32), make(chan struct{})
 	go func() {
 		runtime.LockOSThread()
 		var code int32
-		dl.KeepSignals(func() { code = lib.Init_thread(world.ctx, nil, nil, libmpi.MPI_THREAD_MULTIPLE, &provided) })
+		dl.KeepSignals(func() { code = l.Init_thread(l.ctx, nil, nil, l.ThreadMultiple, &provided) })
 		result <- code
 		<-finish
-		dl.KeepSignals(func() { code = lib.Finalize(world.ctx) })
+		dl.KeepSignals(func() { code = l.Finalize(l.ctx) })
 		result <- code
 		select {} // if the thread ended, its destructors would race with the library's exit handlers
 	}()
-	if err := lib.Check("MPI_Init_thread", <-result); err != nil {
+	if err := l.Check("MPI_Init_thread", <-result); err != nil {
 		return err
 	}
-	if provided < libmpi.MPI_THREAD_MULTIPLE {
-		return fmt.Errorf("%s does not provide MPI_THREAD_MULTIPLE, which goroutines need: use a build with thread support", lib.Release)
+	if provided < l.ThreadMultiple {
+		return fmt.Errorf("%s does not provide MPI_THREAD_MULTIPLE, which goroutines need: use a build with thread support", l.Release)
 	}
 	s.stop = func() error {
 		close(finish)
-		return lib.Check("MPI_Finalize", <-result)
+		return l.Check("MPI_Finalize", <-result)
 	}
-	err := errors.Join(
-		lib.Check("MPI_Comm_set_errhandler", lib.Comm_set_errhandler(lib.World, lib.ErrorsReturn)),
-		lib.Check("MPI_Comm_set_errhandler", lib.Comm_set_errhandler(lib.Self, lib.ErrorsReturn)),
-		lib.Check("MPI_Comm_rank", lib.Comm_rank(lib.World, &rank)),
-		lib.Check("MPI_Comm_size", lib.Comm_size(lib.World, &size)),
-	)
-	s.world.engine, s.world.rank, s.world.size = world, int(rank), int(size)
-	return err
+	return errors.Join(
+		l.Check("MPI_Comm_set_errhandler", l.Comm_set_errhandler(l.World, l.ErrorsReturn)),
+		l.Check("MPI_Comm_set_errhandler", l.Comm_set_errhandler(l.Self, l.ErrorsReturn)))
 }
 
-// agreeOnTransport stages everywhere if any rank must: a direct send may ask the receiver's library to reach a GPU.
+// agreeOnTransport stages everywhere if any rank must: a direct send may ask the
+// receiver's library to reach a GPU. A job that stages device memory pipelines it,
+// unless C code may be at the other end of its messages.
 func (s *session) agreeOnTransport() error {
-	firstStaging := []int{s.world.size}
-	if s.transport != CUDAAware {
-		firstStaging[0] = s.world.rank
+	// The lowest rank of which each holds, or the size.
+	first := []int{s.world.size, s.world.size, s.world.size}
+	for i, holds := range []bool{s.transport != CUDAAware, s.device != nil, s.adopted} {
+		if holds {
+			first[i] = s.world.rank
+		}
 	}
-	if err := Allreduce(s.world, firstStaging, Min); err != nil {
+	if err := Allreduce(s.world, first, first, Min); err != nil {
 		return err
 	}
-	if s.transport == CUDAAware && firstStaging[0] < s.world.size {
-		s.transport, s.reason = Standard, fmt.Sprintf("rank %d stages its device memory", firstStaging[0])
+	staging, anyGPU, anyAdopted := first[0] < s.world.size, first[1] < s.world.size, first[2] < s.world.size
+	if s.transport == CUDAAware && staging {
+		s.transport, s.reason = Standard, fmt.Sprintf("rank %d stages its device memory", first[0])
+	}
+	if s.inPieces = staging && anyGPU && !anyAdopted; s.inPieces {
+		s.world.pipe = &pipe{notes: map[int][]header{}}
+		s.pending.watch()
 	}
 	return nil
+}
+
+func (s *session) end() error {
+	s.pending.stopWatching()
+	return errors.Join(s.stages.close(), s.world.shadow.engine.free(), s.stop())
 }
 
 // Finalize ends MPI. Every rank calls it, after its last message.
@@ -179,7 +203,7 @@ func Finalize() error {
 	if s == nil || s.ended.Swap(true) {
 		return errors.New("mpi.Finalize: MPI is not running")
 	}
-	return wrap("Finalize", errors.Join(s.stages.close(), s.stop()))
+	return wrap("Finalize", s.end())
 }
 
 // wrap names the call in which err arose.

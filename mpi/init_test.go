@@ -28,7 +28,10 @@ int MPI_Comm_size(int comm, int *size) { *size = 1; return 0; }
 int MPI_Test(int *request, int *done, void *status) { *done = 1; return 0; }
 #define IDLE(name) int MPI_##name(void) { return 0; }
 IDLE(Finalize) IDLE(Abort) IDLE(Comm_set_errhandler) IDLE(Comm_dup) IDLE(Comm_free) IDLE(Cart_create)
-IDLE(Isend) IDLE(Irecv) IDLE(Get_count) IDLE(Ibarrier) IDLE(Bcast) IDLE(Allreduce) IDLE(Allgather)
+IDLE(Finalized) IDLE(Query_thread) IDLE(Comm_split) IDLE(Comm_split_type) IDLE(Cart_sub) IDLE(Send) IDLE(Recv) IDLE(Iprobe)
+IDLE(Type_contiguous) IDLE(Type_create_struct) IDLE(Type_commit) IDLE(Type_free) IDLE(Cancel) IDLE(Test_cancelled)
+IDLE(Alltoall) IDLE(Gather) IDLE(Scatter) IDLE(Reduce) IDLE(Scan) IDLE(Iallreduce)
+IDLE(Isend) IDLE(Irecv) IDLE(Get_elements_x) IDLE(Ibarrier) IDLE(Bcast) IDLE(Allreduce) IDLE(Allgather)
 `
 
 // stub returns the setting that loads the stub.
@@ -54,7 +57,7 @@ func TestWrongLibraryNeverRunsAsJobsOfOne(t *testing.T) {
 		{"OtherSize", "PMI_RANK=0 PMI_SIZE=4", []string{"PMI_SIZE is 4 but Stub 1.0 (", "a world of 1", "use the mpirun that came with it"}},
 		{"SrunStep", "SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2", []string{"SLURM_STEP_NUM_TASKS is 2", "srun --mpi=list"}},
 		{"NoThreads", "PMI_RANK=0 STUB_SERIAL=1", []string{"MPI_THREAD_MULTIPLE"}},
-		{"StartedBefore", "PMI_RANK=0 STUB_STARTED=1", []string{"cannot start twice"}},
+		{"StartedWithoutThreads", "STUB_STARTED=1 " + strings.Replace(library, "HALOGO_MPI_LIB", "LD_PRELOAD", 1), []string{"started without MPI_THREAD_MULTIPLE"}},
 		{"FailsToStart", "PMI_RANK=0 STUB_BROKEN=1", []string{"MPI_Init_thread: the network is down"}},
 		{"Absent", "PMI_RANK=0 HALOGO_MPI_LIB=/nonexistent/libmpi.so", []string{"/nonexistent/libmpi.so", "apt-get install"}},
 	} {

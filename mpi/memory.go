@@ -3,7 +3,6 @@ package mpi
 import (
 	"errors"
 	"fmt"
-	"math"
 	"reflect"
 	"runtime"
 	"unsafe"
@@ -37,13 +36,30 @@ func memoryOf[B Buffer](buf B) (memory, error) {
 			m.View = track.Reveal(viewer)
 		}
 	}
-	switch {
-	case m.Elem == nil:
+	if m.Elem == nil {
 		return m, fmt.Errorf("this %v is not a slice or an allocated *cuda.Buffer or *cuda.Pinned", reflect.TypeOf(buf))
-	case m.Length > math.MaxInt32:
-		return m, fmt.Errorf("a message of %d bytes exceeds the limit of 2 GiB: send it in parts", m.Length)
 	}
 	return m, nil
+}
+
+// bytes returns n of the bytes, from offset on.
+func (m memory) bytes(offset, n int) memory {
+	if m.Length = n; m.Allocation != nil {
+		m.Offset += offset
+	} else if n > 0 { // an empty end would point past the slice
+		m.host = unsafe.Add(m.host, offset)
+	}
+	return m
+}
+
+func (m memory) start() uintptr { return uintptr(m.host) + uintptr(m.Offset) }
+
+func (m memory) is(o memory) bool {
+	return m.Allocation == o.Allocation && m.start() == o.start() && m.Length == o.Length
+}
+
+func (m memory) overlaps(o memory) bool {
+	return m.Allocation == o.Allocation && max(m.start(), o.start()) < min(m.start()+uintptr(m.Length), o.start()+uintptr(o.Length))
 }
 
 func (m memory) len() int { return m.Length / int(m.Elem.Size()) }
@@ -60,6 +76,9 @@ const (
 	writes          // what MPI does not write must keep its value
 	computes        // MPI works on the values, which CUDA-aware libraries cannot be trusted to do on a device
 )
+
+// holder is how errors name what holds memory here.
+const holder = "a pending MPI call"
 
 // loan is memory lent to MPI for one operation.
 type loan struct {
@@ -84,7 +103,7 @@ func (l *loan) begin(s *session, m memory, a access) error {
 	}
 
 	var err error
-	if l.hold, err = (track.Use{Span: m.Span, Writes: a&writes != 0}).Hold("a pending MPI call"); err != nil {
+	if l.hold, err = (track.Use{Span: m.Span, Writes: a&writes != 0}).Hold(holder); err != nil {
 		return err
 	}
 	m.Allocation.MakeEager() // it is likely to be sent again, after more work has been queued behind its writer
@@ -117,7 +136,7 @@ func (l *loan) beginStaging() error {
 		if err := stream.Copy(pinned, device.Span); err != nil {
 			return err
 		}
-		if l.hold, err = device.Hold("a pending MPI call"); err != nil {
+		if l.hold, err = device.Hold(holder); err != nil {
 			return err
 		}
 	}
@@ -156,4 +175,15 @@ func (s *session) lend(m memory, a access, op func(region) error) error {
 		return errors.Join(err, l.end(0))
 	}
 	return l.end(m.Length)
+}
+
+// copyOf returns m's values in ordinary memory of their own.
+func (s *session) copyOf(m memory) (twin memory, err error) {
+	words := make([]uint64, (m.Length+7)/8) // aligned for any element
+	twin = bytesAt(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(words))), m.Length))
+	twin.Elem = m.Elem
+	return twin, s.lend(m, reads|computes, func(r region) error {
+		copy(unsafe.Slice((*byte)(twin.host), m.Length), r.slice())
+		return nil
+	})
 }

@@ -5,9 +5,6 @@ import (
 	"fmt"
 	"math"
 	"runtime"
-	"sync"
-
-	"github.com/halogo/halogo/internal/dl"
 )
 
 // Special ranks and tags.
@@ -20,169 +17,206 @@ const (
 // Status describes a received message.
 type Status struct {
 	Source, Tag int
-	Count       int // of elements, which may be fewer than the buffer holds
+	Count       int  // of elements, which may be fewer than the buffer holds
+	Cancelled   bool // nothing was received, because of [Request.Cancel]
 }
 
-// Request is a message under way. It holds its buffer until Wait returns or Test reports it done.
-type Request struct {
-	comm     *Comm
-	call     string
-	elemSize int // of a receive; 0 otherwise
+var (
+	noMessage       = Status{Source: NoRank, Tag: AnyTag}
+	cancelledStatus = Status{Source: NoRank, Tag: AnyTag, Cancelled: true}
+)
 
-	mu     sync.Mutex
-	ticket uintptr
-	loan   loan
-	done   bool
-	status Status
-	err    error
+// message is a send or a receive, checked.
+type message struct {
+	memory
+	access    access // reads to send, writes to receive
+	peer, tag int
+}
+
+func newMessage[B Buffer](c *Comm, buf B, a access, peer, tag int) (message, error) {
+	m, err := memoryOf(buf)
+	if err == nil {
+		err = c.checkEnvelope(a, peer, tag)
+	}
+	return message{m, a, peer, tag}, err
+}
+
+func (c *Comm) checkEnvelope(a access, peer, tag int) error {
+	if err := c.usable(); err != nil {
+		return err
+	}
+	if (tag < 0 || tag > math.MaxInt32) && (a != writes || tag != AnyTag) {
+		return fmt.Errorf("the tag %d is out of range", tag)
+	}
+	if peer == NoRank || a == writes && peer == AnySource {
+		return nil
+	}
+	return c.checkRank(peer)
+}
+
+// inElements turns a status that counts bytes into one that counts elements.
+func inElements(s Status, size int) (Status, error) {
+	if s.Count%size != 0 {
+		return Status{}, fmt.Errorf("%d bytes arrived, which is no whole number of %d-byte elements: the sender used another type", s.Count, size)
+	}
+	s.Count /= size
+	return s, nil
 }
 
 // Isend starts sending buf to rank dest. It first waits for the device work that writes buf.
 func Isend[B Buffer](c *Comm, buf B, dest, tag int) (*Request, error) {
-	return post(c, "Isend", buf, reads, dest, tag)
+	return started(newRequest(c, "Isend", buf, reads, dest, tag))
 }
 
 // Irecv starts receiving into buf a message from rank source, or [AnySource].
 // The message may be shorter than buf. A longer one is an error, and one not to
 // go on from: Open MPI may have written past the end of buf by then.
 func Irecv[B Buffer](c *Comm, buf B, source, tag int) (*Request, error) {
-	return post(c, "Irecv", buf, writes, source, tag)
+	return started(newRequest(c, "Irecv", buf, writes, source, tag))
+}
+
+// SendInit returns a persistent [Isend], which each [Request.Start] repeats without allocating.
+func SendInit[B Buffer](c *Comm, buf B, dest, tag int) (*Request, error) {
+	return newRequest(c, "SendInit", buf, reads, dest, tag)
+}
+
+// RecvInit returns a persistent [Irecv], which each [Request.Start] repeats without allocating.
+func RecvInit[B Buffer](c *Comm, buf B, source, tag int) (*Request, error) {
+	return newRequest(c, "RecvInit", buf, writes, source, tag)
+}
+
+func newRequest[B Buffer](c *Comm, call string, buf B, a access, peer, tag int) (*Request, error) {
+	m, err := newMessage(c, buf, a, peer, tag)
+	if err != nil {
+		return nil, wrap(call, err)
+	}
+	return &Request{comm: c, call: call, message: m}, nil
+}
+
+func started(r *Request, err error) (*Request, error) {
+	if err == nil {
+		err = r.Start()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
 }
 
 // Send sends buf to rank dest, and returns when buf may be changed again.
 func Send[B Buffer](c *Comm, buf B, dest, tag int) error {
-	r, err := post(c, "Send", buf, reads, dest, tag)
-	if err == nil {
-		_, err = r.Wait()
+	m, err := newMessage(c, buf, reads, dest, tag)
+	if err != nil {
+		return wrap("Send", err)
 	}
+	if lib := c.atOnce(&m); lib != nil && !c.pipe.carries(&m) {
+		err = lib.send(region{uintptr(m.host), m.Length}, dest, tag)
+		runtime.KeepAlive(m.host)
+		return wrap("Send", err)
+	}
+	_, err = complete(&Request{comm: c, call: "Send", message: m})
 	return err
 }
 
 // Recv is [Irecv] and [Request.Wait] in one.
 func Recv[B Buffer](c *Comm, buf B, source, tag int) (Status, error) {
-	r, err := post(c, "Recv", buf, writes, source, tag)
+	m, err := newMessage(c, buf, writes, source, tag)
 	if err != nil {
+		return Status{}, wrap("Recv", err)
+	}
+	lib := c.atOnce(&m)
+	if lib == nil {
+		return complete(&Request{comm: c, call: "Recv", message: m})
+	}
+	at := region{uintptr(m.host), m.Length}
+	s, err := lib.recv(at, source, tag)
+	if err == nil && c.pipe.announces(s) {
+		r := &Request{comm: c, call: "Recv", message: m, active: true, status: s}
+		r.err = r.receivePieces(readHeader(at))
+		return r.Wait()
+	}
+	runtime.KeepAlive(m.host)
+	if err == nil {
+		s, err = inElements(s, int(m.Elem.Size()))
+	}
+	if err != nil {
+		return Status{}, wrap("Recv", err)
+	}
+	return s, nil
+}
+
+// atOnce returns the library if one blocking call can pass the message. A slice
+// needs no pinning then: it is on the heap, as a request may keep it, and the heap does not move.
+func (c *Comm) atOnce(m *message) *library {
+	if lib, ok := c.engine.(*library); ok && m.Allocation == nil && m.peer != NoRank && m.peer != c.rank {
+		return lib
+	}
+	return nil
+}
+
+func complete(r *Request) (Status, error) {
+	if err := r.Start(); err != nil {
 		return Status{}, err
 	}
 	return r.Wait()
 }
 
-func post[B Buffer](c *Comm, call string, buf B, a access, peer, tag int) (*Request, error) {
-	m, err := memoryOf(buf)
-	r := &Request{comm: c, call: call}
-	if err == nil {
-		err = r.start(m, a, peer, tag)
+// Sendrecv sends out and receives into in at once, so that ranks in a ring cannot deadlock. The two must not overlap.
+func Sendrecv[O, I Buffer](c *Comm, out O, dest, outTag int, in I, source, inTag int) (Status, error) {
+	send, err1 := newMessage(c, out, reads, dest, outTag)
+	receive, err2 := newMessage(c, in, writes, source, inTag)
+	if err := errors.Join(err1, err2); err != nil {
+		return Status{}, wrap("Sendrecv", err)
 	}
+	if send.overlaps(receive.memory) {
+		return Status{}, wrap("Sendrecv", errOverlap)
+	}
+	requests, err := c.exchange("Sendrecv", []message{receive, send})
 	if err != nil {
-		return nil, wrap(call, err)
+		return Status{}, err
 	}
-	return r, nil
+	return requests[0].Wait()
 }
 
-func (r *Request) start(m memory, a access, peer, tag int) error {
-	c, receive := r.comm, a == writes
-	if err := c.usable(); err != nil {
-		return err
-	}
-	if (tag < 0 || tag > math.MaxInt32) && (!receive || tag != AnyTag) {
-		return fmt.Errorf("the tag %d is out of range", tag)
-	}
-	if peer == NoRank {
-		r.done, r.status = true, Status{Source: NoRank, Tag: AnyTag}
-		return nil
-	}
-	if err := c.checkRank(peer); err != nil && (!receive || peer != AnySource) {
-		return err
-	}
-	err := r.loan.begin(c.session, m, a)
-	if err != nil {
-		return err
-	}
-	if receive {
-		r.elemSize = int(m.Elem.Size())
-		r.ticket, err = c.engine.irecv(r.loan.region, peer, tag)
-	} else {
-		r.ticket, err = c.engine.isend(r.loan.region, peer, tag)
-	}
-	if err != nil {
-		return errors.Join(err, r.loan.end(0))
-	}
-	pending.add(r)
-	return nil
-}
-
-// pending keeps requests alive while MPI may touch their memory, even if the user drops them.
-var pending = requestSet{set: map[*Request]struct{}{}}
-
-type requestSet struct {
-	mu  sync.Mutex
-	set map[*Request]struct{}
-}
-
-func (s *requestSet) add(r *Request) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.set[r] = struct{}{}
-}
-
-func (s *requestSet) remove(r *Request) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.set, r)
-}
-
-// Test reports whether the request has ended, with the status if it received.
-// Once it has, Test and Wait keep returning the same result.
-func (r *Request) Test() (done bool, s Status, err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.done {
-		return true, r.status, r.err
-	}
-	if r.comm.session.ended.Load() {
-		done, err = true, r.comm.usable()
-	} else if done, s, err = r.comm.engine.test(r.ticket, r.elemSize > 0); !done && err == nil {
-		return false, Status{}, nil
-	}
-	if err == nil && r.elemSize > 0 && s.Count%r.elemSize != 0 {
-		err = fmt.Errorf("%d bytes arrived, which is no whole number of %d-byte elements: the sender used another type", s.Count, r.elemSize)
-	}
-	if err != nil {
-		s = Status{}
-	}
-	err = errors.Join(err, r.loan.end(s.Count))
-	pending.remove(r)
-	if r.elemSize > 0 {
-		s.Count /= r.elemSize
-	}
-	r.done, r.status, r.err = true, s, wrap(r.call, err)
-	return true, r.status, r.err
-}
-
-// Wait blocks until the request has ended, and returns the status if it received.
-func (r *Request) Wait() (Status, error) {
-	// MPI's own wait spins, which starves the peer where ranks outnumber cores.
-	const patientPolls = 200
-	for polls := 0; ; polls++ {
-		if done, s, err := r.Test(); done {
-			return s, err
-		}
-		if polls > patientPolls {
-			runtime.Gosched()
-			dl.Yield()
-		}
-	}
-}
-
-// WaitAll waits for every request that is not nil, and joins their errors.
-func WaitAll(requests ...*Request) error {
-	var all error
-	for _, r := range requests {
-		if r != nil {
-			if _, err := r.Wait(); err != nil {
-				all = errors.Join(all, err)
+// exchange starts the messages in order, and waits for all. If one cannot start, it takes back the receives before it.
+func (c *Comm) exchange(call string, messages []message) ([]*Request, error) {
+	var requests []*Request
+	for _, m := range messages {
+		r, err := started(&Request{comm: c, call: call, message: m}, nil)
+		if err != nil {
+			for _, earlier := range requests {
+				if earlier.access == writes && earlier.Cancel() == nil {
+					_, _ = earlier.Wait() // the first error is the one that matters
+				}
 			}
+			return nil, err
 		}
+		requests = append(requests, r)
 	}
-	return all
+	return requests, WaitAll(requests...)
+}
+
+// Iprobe reports whether a receive would find a message now. Its status counts
+// elements of type T. If other goroutines receive such messages too, one of them may get this one.
+func Iprobe[T any](c *Comm, source, tag int) (found bool, s Status, err error) {
+	m, err := newMessage(c, []T(nil), writes, source, tag)
+	if err != nil || source == NoRank {
+		return err == nil, noMessage, wrap("Iprobe", err)
+	}
+	if found, s, err = c.engine.iprobe(source, tag); found && c.pipe.announces(s) {
+		s.Count, err = c.announcedLength(s)
+	}
+	if err == nil {
+		s, err = inElements(s, int(m.Elem.Size()))
+	}
+	return found, s, wrap("Iprobe", err)
+}
+
+// Probe waits until [Iprobe] finds a message.
+func Probe[T any](c *Comm, source, tag int) (s Status, err error) {
+	poll(func() (found bool) {
+		found, s, err = Iprobe[T](c, source, tag)
+		return found || err != nil
+	})
+	return s, err
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/halogo/halogo/cuda/cudatest"
+	"github.com/halogo/halogo/internal/libmpi"
 	"github.com/halogo/halogo/mpi"
 )
 
@@ -64,13 +65,17 @@ func shortMessageLeavesTheRestIntact(t *testing.T, c *mpi.Comm, where place) {
 }
 
 func longMessageIsAnError(t *testing.T, c *mpi.Comm, where place) {
+	text := "truncated"
+	if lib := libmpi.Started(); lib != nil && lib.Standard {
+		text = "MPI_Test" // MPICH's standard-ABI library has no more to say than "Other MPI error"
+	}
 	room := junk(t, where, 2*small)
-	wantText(t, errOf(pass(t, c, head(room, small), ramp(0, 2*small))), "truncated")
+	wantText(t, errOf(pass(t, c, head(room, small), ramp(0, 2*small))), text)
 	wantEqual(t, room.values()[small:], ramp(-small, small))
 
 	// Open MPI's shared memory writes all of a large message before it reports the error.
 	spare := make([]float64, 2*large)
-	wantText(t, errOf(pass(t, c, spare[:large], ramp(0, 2*large))), "truncated")
+	wantText(t, errOf(pass(t, c, spare[:large], ramp(0, 2*large))), text)
 	runtime.KeepAlive(spare)
 }
 
@@ -80,7 +85,7 @@ func emptyBuffersTakePart(t *testing.T, c *mpi.Comm, where place) {
 	wantStatus(t, must(pass(t, c, in.buf, out.buf)), mpi.Status{Source: left, Tag: 7})
 	check(t, mpi.Bcast(c, in.buf, 0))
 	check(t, mpi.Allgather(c, in.buf, out.buf))
-	check(t, mpi.Allreduce(c, in.buf, mpi.Max))
+	check(t, mpi.Allreduce(c, in.buf, in.buf, mpi.Max))
 }
 
 func structsCountAsElements(t *testing.T, c *mpi.Comm, where place) {

@@ -1,7 +1,6 @@
 package mpi_test
 
 import (
-	"syscall"
 	"testing"
 
 	"github.com/halogo/halogo/cuda"
@@ -11,7 +10,7 @@ import (
 
 func badArgumentsAreErrors(t *testing.T, c *mpi.Comm) {
 	x, n := make([]int, 1), c.Size()
-	all := make([]int, n)
+	all := make([]int, 2*n+1)
 	for _, bad := range []struct {
 		err  error
 		text string
@@ -25,11 +24,11 @@ func badArgumentsAreErrors(t *testing.T, c *mpi.Comm) {
 		{mpi.Bcast(c, x, n), "no rank"},
 		{mpi.Allgather(c, make([]int, n+1), x), "do not hold"},
 		{mpi.Allgather(c, make([]float64, n), x), "do not hold"},
-		{mpi.Allgather(c, all, all[n-1:]), "overlap"},
-		{mpi.Allreduce(c, x, mpi.Op(3)), "no operation 3"},
-		{mpi.Allreduce(c, []complex128{1}, mpi.Max), "not defined on complex128"},
-		{mpi.Allreduce(c, []bool{true}, mpi.Sum), "not defined on bool"},
-		{mpi.Allreduce(c, [][2]int{{}}, mpi.Sum), "not defined on [2]int"},
+		{mpi.Allgather(c, all[:2*n], all[1:3]), "overlap"},
+		{mpi.Allreduce(c, x, x, mpi.Op(4)), "no operation 4"},
+		{mpi.Allreduce(c, []complex128{1}, []complex128{1}, mpi.Max), "not defined on complex128"},
+		{mpi.Allreduce(c, []bool{true}, []bool{true}, mpi.Sum), "not defined on bool"},
+		{mpi.Allreduce(c, [][2]int{{}}, [][2]int{{}}, mpi.Sum), "not defined on [2]int"},
 		{errOf(c.Cart([]int{n + 1}, nil)), "does not have"},
 		{errOf(c.Cart([]int{-1, -n}, nil)), "does not have"},
 		{errOf(c.Cart([]int{n, 0}, nil)), "does not have"},
@@ -48,14 +47,14 @@ func closedThingsAreErrors(t *testing.T, world *mpi.Comm) {
 	x := must(cuda.Alloc[int](cudatest.Stream(t), 1))
 	check(t, x.Close())
 	wantIs(t, mpi.Send(world, x, 0, 0), cuda.ErrClosed)
-	wantIs(t, mpi.Allreduce(world, x, mpi.Sum), cuda.ErrClosed)
+	wantIs(t, mpi.Allreduce(world, x, x, mpi.Sum), cuda.ErrClosed)
 }
 
 func wantAllClosed(t *testing.T, c *mpi.Comm) {
 	t.Helper()
 	x := make([]int, 1)
 	for _, err := range []error{
-		mpi.Send(c, x, 0, 0), errOf(mpi.Recv(c, x, 0, 0)), mpi.Bcast(c, x, 0), mpi.Allreduce(c, x, mpi.Sum),
+		mpi.Send(c, x, 0, 0), errOf(mpi.Recv(c, x, 0, 0)), mpi.Bcast(c, x, 0), mpi.Allreduce(c, x, x, mpi.Sum),
 		mpi.Allgather(c, x, x), errOf(mpi.AllgatherText(c, "")), mpi.Agree(c, nil),
 		c.Barrier(), errOf(c.Dup()), errOf(c.Cart([]int{c.Size()}, nil)), c.Close(),
 	} {
@@ -85,7 +84,7 @@ func TestElementsWithPointersAreRefused(t *testing.T) {
 		wantText(t, mpi.Bcast(c, buf, 0), "holds pointers")
 		wantText(t, mpi.Allgather(c, buf, []int{0}), "holds pointers")
 		wantText(t, mpi.Allgather(c, []int{0}, buf), "holds pointers")
-		wantText(t, mpi.Allreduce(c, buf, mpi.Sum), "holds pointers")
+		wantText(t, mpi.Allreduce(c, buf, buf, mpi.Sum), "holds pointers")
 	}
 }
 
@@ -95,10 +94,4 @@ func TestOtherTypesAreNoBuffers(t *testing.T) {
 		wantText(t, mpi.Send(c, buf, 0, 0), "is not a slice or an allocated")
 	}
 	wantText(t, mpi.Send(c, []struct{}{{}}, 0, 0), "is empty")
-}
-
-func TestCountBeyond32BitsIsNotWrapped(t *testing.T) {
-	huge := must(syscall.Mmap(-1, 0, 1<<31, syscall.PROT_NONE, syscall.MAP_PRIVATE|syscall.MAP_ANON))
-	wantText(t, mpi.Send(solo(t), huge, 0, 0), "2 GiB")
-	check(t, syscall.Munmap(huge))
 }

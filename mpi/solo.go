@@ -2,12 +2,8 @@ package mpi
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 	"sync"
-	"unsafe"
-
-	"github.com/halogo/halogo/internal/dl"
 )
 
 // solo is a communicator of one rank that needs no library. Messages to the
@@ -37,8 +33,6 @@ type outcome struct {
 }
 
 func newSolo() *solo { return &solo{finished: map[uintptr]outcome{}} }
-
-func (r region) slice() []byte { return unsafe.Slice((*byte)(dl.Pointer(r.address)), r.bytes) }
 
 func (r receipt) accepts(l letter) bool { return r.tag == AnyTag || r.tag == l.tag }
 
@@ -85,15 +79,40 @@ func (s *solo) test(ticket uintptr, _ bool) (bool, Status, error) {
 	return done || ticket == 0, o.status, o.err
 }
 
-func (*solo) allgather(dst, src region) error {
-	copy(dst.slice(), src.slice())
+func (s *solo) iprobe(_, tag int) (bool, Status, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i := slices.IndexFunc(s.sent, receipt{tag: tag}.accepts); i >= 0 {
+		return true, Status{Tag: s.sent[i].tag, Count: len(s.sent[i].data)}, nil
+	}
+	return false, Status{}, nil
+}
+
+func (s *solo) cancel(ticket uintptr) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i := slices.IndexFunc(s.waiting, func(r receipt) bool { return r.ticket == ticket }); i >= 0 {
+		s.waiting, s.finished[ticket] = slices.Delete(s.waiting, i, i+1), outcome{status: cancelledStatus}
+	}
 	return nil
 }
 
-func (*solo) ibarrier() (uintptr, error)                     { return 0, nil }
-func (*solo) bcast(region, int) error                        { return nil }
-func (*solo) allreduce(uintptr, int, reflect.Kind, Op) error { return nil }
-func (*solo) dup() (engine, error)                           { return newSolo(), nil }
-func (*solo) cart(_, _ []int32) (engine, error)              { return newSolo(), nil }
-func (*solo) free() error                                    { return nil }
-func (*solo) abort(int)                                      {}
+func (*solo) pass(b blocks) error {
+	if b.pattern == scatter {
+		b.whole, b.part = b.part, b.whole
+	}
+	copy(b.whole.slice(), b.part.slice()) // in place, one of them is empty
+	return nil
+}
+
+func (*solo) ibarrier() (uintptr, error)        { return 0, nil }
+func (*solo) bcast(region, int) error           { return nil }
+func (*solo) combine(folding) (uintptr, error)  { return 0, nil }
+func (*solo) shape() (int, int, error)          { return 0, 1, nil }
+func (*solo) dup() (engine, error)              { return newSolo(), nil }
+func (*solo) split(_, _ int) (engine, error)    { return newSolo(), nil }
+func (*solo) splitByNode() (engine, error)      { return newSolo(), nil }
+func (*solo) cart(_, _ []int32) (engine, error) { return newSolo(), nil }
+func (*solo) cartSub([]int32) (engine, error)   { return newSolo(), nil }
+func (*solo) free() error                       { return nil }
+func (*solo) abort(int)                         {}

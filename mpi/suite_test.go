@@ -10,7 +10,9 @@ import (
 // TestSuite holds the checks that can share a job, since starting one takes longer than any of them.
 func TestSuite(t *testing.T) {
 	everywhere(t, suite)
-	mpitest.Run(t, 3, suite, mpitest.WithGPU())
+	for _, ranks := range []int{3, 4} {
+		mpitest.Run(t, ranks, suite, mpitest.WithGPU())
+	}
 }
 
 func suite(t *testing.T, world *mpi.Comm) {
@@ -33,6 +35,12 @@ func suite(t *testing.T, world *mpi.Comm) {
 	runInEachPlace("EmptyBuffersTakePart", emptyBuffersTakePart)
 	runInEachPlace("StructsCountAsElements", structsCountAsElements)
 	runInEachPlace("NoRankMovesNothing", noRankMovesNothing)
+	runInEachPlace("SendrecvPassesARing", sendrecvPassesARing)
+	runInEachPlace("ProbeTellsTheLength", probeTellsTheLength)
+	runInEachPlace("CancelledReceiveLeavesItsBuffer", cancelledReceiveLeavesItsBuffer)
+	run("PersistentMessagesRepeat", persistentMessagesRepeat)
+	run("AnyAndAllFollowArrival", anyAndAllFollowArrival)
+	run("PooledMemoryArrivesIntact", pooledMemoryArrivesIntact)
 	run("WildcardsNameTheSender", wildcardsNameTheSender)
 	run("TagsSelectAndOrderHolds", tagsSelectAndOrderHolds)
 	run("EndedRequestKeepsItsResult", endedRequestKeepsItsResult)
@@ -41,6 +49,12 @@ func suite(t *testing.T, world *mpi.Comm) {
 	runInEachPlace("BcastFromEveryRoot", bcastFromEveryRoot)
 	runInEachPlace("AllgatherKeepsRankOrder", allgatherKeepsRankOrder)
 	runInEachPlace("AllreduceMatchesGo", allreduceMatchesGo)
+	runInEachPlace("GathersKeepRankOrder", gathersKeepRankOrder)
+	runInEachPlace("ScattersGiveEachItsBlock", scattersGiveEachItsBlock)
+	runInEachPlace("AlltoallTransposes", alltoallTransposes)
+	runInEachPlace("ReductionsOfEveryShape", reductionsOfEveryShape)
+	run("WrongCountsAreErrors", wrongCountsAreErrors)
+	run("SplitsFormTheirGroups", splitsFormTheirGroups)
 	run("TextsKeepTheirLengths", textsKeepTheirLengths)
 	run("BarrierHoldsBackEarlyRanks", barrierHoldsBackEarlyRanks)
 	run("AgreeSpreadsTheFirstFailure", agreeSpreadsTheFirstFailure)

@@ -170,10 +170,25 @@ func TestBenchReportsWhatItTimed(t *testing.T) {
 	}
 }
 
+func TestPingpongComparesWithC(t *testing.T) {
+	refused(t, onCPU, "bench pingpong", 1, "two ranks")
+	var report struct {
+		Results []struct {
+			Case    string
+			Seconds float64
+			InC     float64 `json:"c_seconds"`
+		}
+	}
+	onCPU.on(mpirun.All(t)[0], 2).succeed(t, "bench pingpong --json").decode(t, &report)
+	if r := report.Results; len(r) != 4 || r[0].Case != "8 bytes on the host" || r[3].Seconds <= 0 || r[3].InC <= 0 {
+		t.Errorf("the report is %+v", report)
+	}
+}
+
 func TestDoctor(t *testing.T) {
 	t.Run("NothingInstalled", func(t *testing.T) {
 		var s setup
-		variables := []string{"HALOGO_CUDA_LIB", "HALOGO_NVRTC_LIB", "HALOGO_MPI_LIB", "HALOGO_HDF5_LIB", "HALOGO_NVTX_LIB"}
+		variables := []string{"HALOGO_CUDA_LIB", "HALOGO_NVRTC_LIB", "HALOGO_MPI_LIB", "HALOGO_HDF5_LIB", "HALOGO_NVTX_LIB", "HALOGO_CUBLAS_LIB", "HALOGO_CUBLASLT_LIB"}
 		for _, v := range variables {
 			s.env = append(s.env, v+"=/absent.so")
 		}

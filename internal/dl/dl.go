@@ -19,6 +19,8 @@ static void *open_library(const char *name, int global, char *why, size_t size) 
 	return h;
 }
 
+static _Bool is_loaded(const char *name) { return dlopen(name, RTLD_LAZY | RTLD_NOLOAD); }
+
 static const char *library_path(void *h) {
 	struct link_map *map;
 	return dlinfo(h, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : "";
@@ -112,6 +114,19 @@ func Open(s Spec) (*Library, error) {
 		}
 	}
 	return nil, s.fail(s.Files, cause)
+}
+
+// Loaded returns those of the spec's files that the process has loaded already.
+func Loaded(s Spec) (libs []*Library) {
+	for _, file := range append([]string{os.Getenv(s.Env)}, s.Files...) {
+		if file == "" || !C.is_loaded((*C.char)(CString(file))) {
+			continue
+		}
+		if lib, _ := open(s, file); lib != nil {
+			libs = append(libs, lib)
+		}
+	}
+	return libs
 }
 
 // Under returns the folder sub of each prefix that the variables name.

@@ -40,6 +40,24 @@ func TestTablesAgreeWithTheHeaders(t *testing.T) {
 	}
 }
 
+func TestTablesAgreeWithMPICH5InBothABIs(t *testing.T) {
+	include := filepath.Join(os.Getenv("HALOGO_TEST_TOOLS"), "mpich-5", "include")
+	if _, err := os.Stat(include); err != nil {
+		testenv.Missing(t, testenv.Conda, err)
+	}
+	for header, own := range map[string]string{"mpi.h": "mpich.table", "mpi_abi.h": "standard.table"} {
+		for _, name := range []string{"mpi.table", own} {
+			table, err := bindgen.Load(name)
+			if err == nil {
+				err = table.Check(header, "-I"+include)
+			}
+			if err != nil {
+				t.Errorf("%s: %v", name, err)
+			}
+		}
+	}
+}
+
 const rankEnv = "HALOGO_TEST_LIBMPI_RANK"
 
 func TestLauncherGetsItsOwnLibraryAndNoOther(t *testing.T) {
@@ -71,7 +89,7 @@ func checkLibrary(t *testing.T) {
 	if m.Family != launcher.Family || !strings.ContainsAny(m.Release, "0123456789") || strings.ContainsAny(m.Release, ",\t\n") {
 		t.Errorf("%+v got %s, release %q", launcher, m.Family, m.Release)
 	}
-	handles := []uintptr{m.World, m.Self, m.ErrorsReturn, m.InPlace, m.Byte, m.Sum, m.Min, m.Max}
+	handles := []uintptr{m.World, m.Self, m.ErrorsReturn, m.InPlace, m.Byte, m.Sum, m.Min, m.Max, m.Prod, m.InfoNull}
 	for kind, handle := range m.Types {
 		if kind != reflect.Int && kind != reflect.Uint {
 			handles = append(handles, handle)

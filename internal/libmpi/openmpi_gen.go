@@ -3,9 +3,11 @@
 package libmpi
 
 const (
-	openMPI_ANY_SOURCE = -1
-	openMPI_ANY_TAG    = -1
-	openMPI_IN_PLACE   = 1
+	openMPI_THREAD_MULTIPLE  = 3
+	openMPI_COMM_TYPE_SHARED = 0
+	openMPI_ANY_SOURCE       = -1
+	openMPI_ANY_TAG          = -1
+	openMPI_IN_PLACE         = 1
 )
 
 type openStatus struct {
@@ -13,5 +15,5 @@ type openStatus struct {
 	MPI_TAG    int32
 	MPI_ERROR  int32
 	_          int32
-	_          uint64
+	_ucount    uint64
 }

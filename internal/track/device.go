@@ -20,6 +20,8 @@ type Device struct {
 	Tally                           Tally
 	HostWaits, StreamWaits, Replays atomic.Int64
 
+	Synchronous atomic.Bool // launches wait for their kernels
+
 	events eventPool
 
 	mu          sync.Mutex

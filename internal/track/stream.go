@@ -234,6 +234,14 @@ func await(deps []dependency) error {
 // Sync blocks until all that the stream holds has finished.
 func (s *Stream) Sync() error { return s.drain(false) }
 
+// Settle follows a launch, and waits for it if the device is set to be synchronous.
+func (s *Stream) Settle() error {
+	if s.Device.Synchronous.Load() && s.capture == nil {
+		return s.Sync()
+	}
+	return nil
+}
+
 func (s *Stream) drain(closing bool) error {
 	if s.capture != nil {
 		return ErrCapturing

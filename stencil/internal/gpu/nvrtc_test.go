@@ -34,6 +34,9 @@ func programs[T mesh.Real]() []nvrtc.Program {
 func TestNoKernelFileIsLeftOut(t *testing.T) {
 	for _, path := range must.Get(fs.Glob(csrc.Files, "kernels/*.cu*")) {
 		name := strings.TrimSuffix(filepath.Base(path), ".tmpl")
+		if name == "cublas.cu" {
+			continue // package cublas tries its own
+		}
 		if !slices.ContainsFunc(programs[float32](), func(p nvrtc.Program) bool { return p.Name == name }) {
 			t.Errorf("%s is not among the programs that NVRTC is tried on", path)
 		}

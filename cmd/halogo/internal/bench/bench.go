@@ -18,12 +18,19 @@ Runs benchmarks through the public API, on random data, and checks each one's
 values before timing it. Without a name it runs all that the machine can:
 
   launch   a kernel launch, copies and a large matrix product, against the same calls from C; needs a GPU
+  overlap  the wave step on a periodic cube, with its two slow axes sent through MPI to the rank itself
+  pingpong one way of a message between two ranks, against C on the same library
   wave     one step of next(u) = 2*u - prev(u) + c*laplace(u, 8) on a float32 cube`
 
 var benchmarks = map[string]struct {
-	run      func(job *bind.Job, size int) ([]result, error)
-	needsGPU bool
-}{"launch": {launch, true}, "wave": {wave, false}}
+	run   func(job *bind.Job, size int) ([]result, error)
+	lacks func(job *bind.Job) string // what it needs that the job has not
+}{
+	"launch":   {launch, func(job *bind.Job) string { return cli.Want(job.Device != nil, "a GPU: "+job.Reason) }},
+	"overlap":  {overlap, func(*bind.Job) string { return "" }},
+	"pingpong": {pingpong, func(job *bind.Job) string { return cli.Want(job.World.Size() == 2, "two ranks: use mpirun -n 2") }},
+	"wave":     {wave, func(*bind.Job) string { return "" }},
+}
 
 type result struct {
 	Name    string  `json:"name"`
@@ -57,7 +64,7 @@ func (r report) String() string {
 			text += fmt.Sprintf(", %.1f GB/s", b.Rate)
 		}
 		if b.InC > 0 {
-			text += fmt.Sprintf(", %.3f times C, %s\n", b.Seconds/b.InC, cli.Count(int(*b.Allocations), "allocation"))
+			text += fmt.Sprintf(", %.3f times C (%.2f us), %s\n", b.Seconds/b.InC, b.InC*1e6, cli.Count(int(*b.Allocations), "allocation"))
 		} else {
 			text += fmt.Sprintf(", %.1f%% of the copy rate\n", 100*b.Rate/r.CopyRate)
 		}
@@ -80,9 +87,9 @@ func Main(args []string) {
 		if job.Device != nil && job.Device.Properties().Simulated {
 			return errors.New("the simulator is no source of timings")
 		}
-		impossible := func(name string) bool { return benchmarks[name].needsGPU && job.Device == nil }
+		impossible := func(name string) bool { return benchmarks[name].lacks(job) != "" }
 		if i := slices.IndexFunc(names, impossible); i >= 0 {
-			return fmt.Errorf("%s needs a GPU: %s", names[i], job.Reason)
+			return fmt.Errorf("%s needs %s", names[i], benchmarks[names[i]].lacks(job))
 		} else if len(names) == 0 {
 			names = slices.DeleteFunc(all, impossible)
 		}

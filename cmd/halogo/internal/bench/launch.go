@@ -72,7 +72,7 @@ func buffer[T any](c *closer, s *cuda.Stream, n int) *cuda.Buffer[T] {
 }
 
 func launch(job *bind.Job, _ int) (all []result, err error) {
-	for _, part := range []func(*bind.Job) ([]result, error){emptyLaunch, copies} {
+	for _, part := range []func(*bind.Job) ([]result, error){emptyLaunch, copies, product} {
 		results, err := part(job)
 		if err != nil {
 			return nil, err

@@ -32,7 +32,7 @@ func Time(job *bind.Job, f func() error) (float64, error) {
 		return 0, err
 	}
 	seconds := []float64{time.Since(start).Seconds()}
-	err := mpi.Allreduce(job.World, seconds, mpi.Max)
+	err := mpi.Allreduce(job.World, seconds, seconds, mpi.Max)
 	return seconds[0], err
 }
 
@@ -89,7 +89,7 @@ func CopyRate(job *bind.Job) (float64, error) {
 	}
 	t, err := repeat(job, 3, 0.01, copyOnce)
 	total := []int{2 * bytes}
-	err = errors.Join(err, mpi.Allreduce(job.World, total, mpi.Sum))
+	err = errors.Join(err, mpi.Allreduce(job.World, total, total, mpi.Sum))
 	return float64(total[0]) / t.median, err
 }
 

@@ -15,6 +15,8 @@ import (
 	"github.com/halogo/halogo/internal/dl"
 	"github.com/halogo/halogo/internal/hdf5"
 	"github.com/halogo/halogo/internal/launch"
+	"github.com/halogo/halogo/internal/libblas"
+	"github.com/halogo/halogo/internal/libblas/lt"
 	"github.com/halogo/halogo/internal/libmpi"
 	"github.com/halogo/halogo/internal/nvtx"
 	"github.com/halogo/halogo/internal/rtc"
@@ -110,6 +112,10 @@ func libraries() (list []library) {
 	add("MPI", err, func() (string, string) { return messages.Path, messages.Release })
 	path, version, err := hdf5.Library()
 	add("HDF5", err, func() (string, string) { return path, version })
+	blas, err := libblas.Load()
+	add("cuBLAS", err, func() (string, string) { return blas.Path, blas.Release() })
+	matmul, err := lt.Load()
+	add("cuBLASLt", err, func() (string, string) { return matmul.Path, matmul.Release() })
 	ranges, err := nvtx.Load()
 	add("NVTX", err, func() (string, string) { return ranges.Path, "any release" })
 	return list

@@ -171,7 +171,7 @@ func (m *model) speedRange(world *mpi.Comm, part stencil.Box) (least, most float
 	}
 	mine := first[0]
 	if err = mpi.Agree(world, err); err == nil {
-		err = mpi.Allreduce(world, first, mpi.Min)
+		err = mpi.Allreduce(world, first, first, mpi.Min)
 	}
 	if first[0] != mine {
 		bad = nil
@@ -180,7 +180,7 @@ func (m *model) speedRange(world *mpi.Comm, part stencil.Box) (least, most float
 		err = mpi.Agree(world, bad)
 	}
 	if err == nil {
-		err = mpi.Allreduce(world, extremes, mpi.Max)
+		err = mpi.Allreduce(world, extremes, extremes, mpi.Max)
 	}
 	return -extremes[0], extremes[1], err
 }

@@ -1,0 +1,169 @@
+package mpi
+
+// A large staged message goes in pieces, so that copying one piece from the
+// device overlaps sending the one before, and likewise at the receiver.
+//
+// In its place the user's communicator carries a header, so matching and order
+// stay MPI's own. The pieces follow on the shadow communicator. A header is known
+// by its length, and so a message of just that length goes in pieces too. Before
+// each header a note with the same contents goes on the shadow, since a probe
+// must learn the true length without receiving.
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+	"unsafe"
+
+	"github.com/halogo/halogo/internal/track"
+)
+
+// headerBytes is prime, so only messages of single bytes can have that length.
+const headerBytes = 509
+
+// pieceBytes is the length of a piece. Tests lower it.
+var pieceBytes = 2 << 20
+
+// Tags on a shadow communicator.
+const (
+	noteTag = iota
+	collectiveTag
+	firstPieceTag
+	pieceTags = 1<<15 - firstPieceTag // MPI guarantees no more
+)
+
+type header struct{ id, tag, bytes int }
+
+func (h header) write(dst []byte) {
+	for i, v := range [...]int{h.id, h.tag, h.bytes} {
+		binary.LittleEndian.PutUint64(dst[8*i:], uint64(v))
+	}
+}
+
+func readHeader(r region) header {
+	word := func(i int) int { return int(binary.LittleEndian.Uint64(r.slice()[8*i:])) }
+	return header{word(0), word(1), word(2)}
+}
+
+// pipe is a communicator's state for messages in pieces. It is nil in a job that sends none.
+type pipe struct {
+	sending sync.Mutex // keeps notes in the order of their headers
+	sent    int
+
+	receiving sync.Mutex
+	notes     map[int][]header // by source: those read whose header has not been received
+	reader    Request
+	note      [24]byte
+}
+
+// carries reports whether a message is sent in pieces.
+func (p *pipe) carries(m *message) bool {
+	return p != nil && m.access == reads && (m.Length == headerBytes || m.Length >= 2*pieceBytes && m.onDevice())
+}
+
+// announces reports whether a status is a header's.
+func (p *pipe) announces(s Status) bool { return p != nil && s.Count == headerBytes }
+
+// mayGetHeader reads only what is fixed before the request starts.
+func (r *Request) mayGetHeader() bool {
+	return r.comm.pipe != nil && !r.plain && r.access == writes && r.Length >= headerBytes
+}
+
+func bytesAt(data []byte) memory {
+	return memory{track.View{Span: track.Span{Length: len(data)}, Elem: reflect.TypeFor[byte]()}, unsafe.Pointer(unsafe.SliceData(data))}
+}
+
+// addPart starts a message that must end before r does.
+func (r *Request) addPart(c *Comm, m message) error {
+	n := len(r.parts)
+	if r.parts = slices.Grow(r.parts, 1)[:n+1]; r.parts[n] == nil {
+		r.parts[n] = &Request{call: "a piece", plain: true}
+	}
+	part := r.parts[n]
+	part.comm, part.message = c, m
+	return part.Start()
+}
+
+func (r *Request) addPieces(m memory, peer int, h header) error {
+	m.Elem = reflect.TypeFor[byte]()
+	for at := 0; at < h.bytes; at += pieceBytes {
+		piece := message{m.bytes(at, min(pieceBytes, h.bytes-at)), r.access, peer, firstPieceTag + h.id%pieceTags}
+		if err := r.addPart(r.comm.shadow, piece); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Request) sendPieces() (err error) {
+	if r.Allocation != nil { // a refusal must come before the header has left
+		if r.reserved, err = (track.Use{Span: r.Span}).Hold(holder); err != nil {
+			return err
+		}
+	}
+	if r.header == nil {
+		r.header = make([]byte, headerBytes)
+	}
+	c, p := r.comm, r.comm.pipe
+	p.sending.Lock()
+	p.sent++
+	h := header{p.sent, r.tag, r.Length}
+	h.write(r.header)
+	if err = r.addPart(c.shadow, message{bytesAt(r.header[:len(p.note)]), reads, r.peer, noteTag}); err == nil {
+		err = r.addPart(c, message{bytesAt(r.header), reads, r.peer, r.tag})
+	}
+	p.sending.Unlock()
+	if err != nil {
+		return err
+	}
+	return r.addPieces(r.memory, r.peer, h)
+}
+
+// receivePieces follows the receipt of a header, whose status r has.
+func (r *Request) receivePieces(h header) error {
+	source := r.status.Source
+	if _, err := r.comm.findNote(source, h, true); err != nil {
+		return err
+	}
+	r.status.Count = h.bytes
+	if h.bytes <= r.Length {
+		return r.addPieces(r.memory, source, h)
+	}
+	return errors.Join(
+		fmt.Errorf("message truncated: %d bytes do not fit in %d", h.bytes, r.Length),
+		r.addPieces(bytesAt(make([]byte, h.bytes)), source, h)) // so that the sender can finish
+}
+
+// findNote returns the source's first note with want's tag or, if take is set,
+// removes the one that equals want. The note was sent before its header, so it will come.
+func (c *Comm) findNote(source int, want header, take bool) (header, error) {
+	p := c.pipe
+	p.receiving.Lock()
+	defer p.receiving.Unlock()
+	for {
+		for i, note := range p.notes[source] {
+			if take && note == want {
+				p.notes[source] = slices.Delete(p.notes[source], i, i+1)
+				return note, nil
+			} else if !take && note.tag == want.tag {
+				return note, nil
+			}
+		}
+		r := &p.reader
+		r.comm, r.call, r.plain, r.message = c.shadow, "a note", true, message{bytesAt(p.note[:]), writes, source, noteTag}
+		if _, err := complete(r); err != nil {
+			return header{}, err
+		}
+		p.notes[source] = append(p.notes[source], readHeader(region{uintptr(r.host), r.Length}))
+	}
+}
+
+// announcedLength returns the true length of a message whose header a probe has found.
+func (c *Comm) announcedLength(s Status) (int, error) {
+	c.session.pending.advanceReceives(new([]*Request)) // those that matched earlier headers take their notes
+	note, err := c.findNote(s.Source, header{tag: s.Tag}, false)
+	return note.bytes, err
+}
