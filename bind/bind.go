@@ -43,9 +43,6 @@ func Main(f func(*Job) error, options ...Option) {
 		quit(err)
 	}
 	mpi.Main(func(world *mpi.Comm) error {
-		if world.Size() > 1 {
-			launch.NameRank(world.Rank())
-		}
 		if err := b.join(world); err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/halogo/halogo/internal/dl"
+	"github.com/halogo/halogo/internal/launch"
 )
 
 // patience is how long a failed rank waits for the others to finish too before it aborts them.
@@ -53,6 +54,9 @@ func run(world *Comm, f func(*Comm) error) (code int) {
 			abort(1, fmt.Sprintf("runtime.Goexit was called\n\n%s", debug.Stack()))
 		}
 	}()
+	if world.size > 1 {
+		launch.NameRank(world.rank)
+	}
 	failure := f(world)
 	returned = true
 
