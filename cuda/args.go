@@ -68,7 +68,7 @@ func (p *param) String() string {
 	switch {
 	case p.untyped:
 		return fmt.Sprintf("value of %d bytes", p.size)
-	case p.class == elem.Other && p.pointer:
+	case p.size == 0:
 		return "pointer"
 	case p.class == elem.Other:
 		name += fmt.Sprintf(" of %d bytes", p.size)
@@ -135,16 +135,28 @@ func (p *param) storeMemory(dst []byte, a Arg, d *track.Device) error {
 	return nil
 }
 
-// pointsTo compares number types alone: a struct on either side may be a view of several numbers.
+// pointsTo accepts numbers for a pointer to a struct, which may be a vector of
+// them. Otherwise structs must have one size, and numbers one size and family.
 func (p *param) pointsTo(t reflect.Type) bool {
-	for t.Kind() == reflect.Array {
-		t = t.Elem()
-	}
 	class, size := elem.ClassOf(t.Kind()), int(t.Size())
-	if t.Kind() == reflect.Complex64 || t.Kind() == reflect.Complex128 {
+	switch {
+	case p.untyped || p.size == 0:
+		return true
+	case p.class == elem.Other:
+		return class != elem.Other || size == p.size
+	case t.Kind() == reflect.Array:
+		return p.pointsTo(t.Elem())
+	case t.Kind() == reflect.Struct:
+		for i := range t.NumField() {
+			if !p.pointsTo(t.Field(i).Type) {
+				return false
+			}
+		}
+		return true
+	case class == elem.Other: // complex
 		class, size = elem.Float, size/2
 	}
-	return p.class == elem.Other || class == elem.Other || size == p.size && (class == elem.Float) == (p.class == elem.Float)
+	return size == p.size && (class == elem.Float) == (p.class == elem.Float)
 }
 
 // number returns the bits of v as the parameter's type.

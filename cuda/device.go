@@ -180,6 +180,9 @@ var errNoDevice = errors.New("the device is nil, as a job's is when it has no GP
 
 // FreeBytes returns how much of the device's memory no process has taken. The pool gives up its idle memory first.
 func (d *Device) FreeBytes() (int64, error) {
+	if d == nil {
+		return 0, wrap("Device.FreeBytes", errNoDevice)
+	}
 	if err := d.t.TrimPool(); err != nil {
 		return 0, err
 	}

@@ -40,10 +40,16 @@ func (s *Stream) Record() (*Event, error) {
 	return e, nil
 }
 
-var errEventClosed = fmt.Errorf("event: %w", ErrClosed)
+var (
+	errEventClosed = fmt.Errorf("event: %w", ErrClosed)
+	errNoEvent     = errors.New("the event is nil")
+)
 
 // use calls f while the event cannot be closed.
 func (e *Event) use(f func(d *track.Device) error) error {
+	if e == nil {
+		return errNoEvent
+	}
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	if e.handle == 0 {
@@ -76,6 +82,9 @@ func (e *Event) Since(start *Event) (time.Duration, error) {
 
 // Close destroys the event.
 func (e *Event) Close() error {
+	if e == nil {
+		return wrap("Event.Close", errNoEvent)
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.handle == 0 {

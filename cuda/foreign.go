@@ -19,6 +19,10 @@ func (d *Device) WrapStream(handle uintptr) (*Stream, error) {
 	if d == nil {
 		return nil, wrap("Device.WrapStream", errNoDevice)
 	}
+	const perThread = 2 // CU_STREAM_PER_THREAD
+	if handle == perThread {
+		return nil, wrap("Device.WrapStream", errors.New("the per-thread stream changes whenever a goroutine changes threads"))
+	}
 	var ctx uintptr
 	if err := d.t.Check("cuStreamGetCtx", d.t.Lib.StreamGetCtx(d.t.Ctx, handle, &ctx)); err != nil {
 		return nil, wrap("Device.WrapStream", err)
@@ -34,6 +38,7 @@ func (d *Device) WrapStream(handle uintptr) (*Stream, error) {
 // Wrap returns a Buffer for n elements that other code has allocated on the
 // stream's device. What the stream holds now counts as their last write. Until
 // Close, which frees nothing, the owner must use them through [Stream.Lend] alone.
+// A graph that uses the buffer must be closed before it.
 // Two buffers that wrap the same bytes are not ordered against each other.
 func Wrap[T any](s *Stream, address uintptr, n int) (*Buffer[T], error) {
 	switch {
@@ -46,6 +51,7 @@ func Wrap[T any](s *Stream, address uintptr, n int) (*Buffer[T], error) {
 	}
 	v, err := allocate[T](n, func(bytes int) (*track.Allocation, error) {
 		a := track.New(s.device.t, track.DeviceMemory, address, bytes)
+		a.Foreign = true
 		if err := s.device.checkForeign(address, bytes); err != nil {
 			return nil, err
 		}

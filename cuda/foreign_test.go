@@ -37,6 +37,7 @@ func TestLentMemoryIsOrderedBothWays(t *testing.T) {
 	must.Be(t, a.s.Lend(func(uintptr, []uintptr) error {
 		must.Be(t, x.Close(), cuda.ErrBusy)
 		must.Be(t, x.Zero(a.s), cuda.ErrBusy)
+		must.Be(t, b.s.Lend(nil, cuda.In(y), cuda.Out(x)), cuda.ErrBusy)
 		must.OK(t, cuda.Copy(a.s, y, x))
 		return own
 	}, cuda.In(x)), own)
@@ -58,8 +59,11 @@ func TestWrappedMemoryAndStreamsStayTheirOwners(t *testing.T) {
 
 	x := must.Get(cuda.Wrap[float64](theirs.s, address, n))
 	r.holds(x, 0)
-	r.fill(x, 2, slow)
-	must.OK(t, x.Close())
+	g := r.capture(filling(x, 2, slow))
+	must.OK(t, g.Launch(r.s))
+	must.Be(t, x.Close(), cuda.ErrBusy)
+	must.OK(t, g.Close(), x.Close())
+	must.Say(t, must.Err(d.WrapStream(2)), "per-thread")
 	p := r.pinned()
 	check(lib.MemcpyAsync(ctx, track.Reveal(p).Address(), address, 8*n, stream))
 	must.OK(t, theirs.s.Sync(), p.Read(func(values []float64) { r.allAre(values, 2) }))

@@ -50,12 +50,15 @@ func (d *Device) Capture(work Work) (*Graph, error) {
 		return nil, wrap("Device.Capture", errors.Join(err, r.release()))
 	}
 	g := &Graph{device: d, recording: r, exec: exec}
-	g.recording.Uses = append(r.Uses, track.Use{Span: exec.life.Whole(), Writes: true})
+	r.Uses = append(r.Uses, track.Use{Span: exec.life.Whole(), Writes: true})
 	track.Opened(g, "a graph")
 	return g, nil
 }
 
 func (d *Device) record(work Work) (r *recording, err error) {
+	if work == nil {
+		return nil, errors.New("the work is nil")
+	}
 	capture, err := track.BeginCapture(d.t)
 	if err != nil {
 		return nil, err
@@ -127,11 +130,21 @@ func (g *Graph) Launch(s *Stream) error {
 // Replays that are queued stay as they were. If the new work has the same
 // structure and no Live arguments, this is cheaper than a new graph. If it fails, the old work stays.
 func (g *Graph) Update(work Work) error {
-	return g.use("Graph.Update", func() error {
-		r, err := g.device.record(work)
-		if err != nil {
-			return err
+	if err := g.use("Graph.Update", func() error { return nil }); err != nil {
+		return err
+	}
+	r, err := g.device.record(work) // without the lock, since work may call g
+	if err != nil {
+		return wrap("Graph.Update", err)
+	}
+	taken := false
+	defer func() {
+		if !taken {
+			_ = r.release() // the graph was closed meanwhile, which is the error
 		}
+	}()
+	return g.use("Graph.Update", func() (err error) {
+		taken = true
 		d, exec := g.device.t, g.exec
 		var result cu.UpdateResult
 		// An executable knows its nodes only by the graph that it was made from, and Live needs them.

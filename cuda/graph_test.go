@@ -114,6 +114,7 @@ func TestUpdateChangesLaterReplaysAlone(t *testing.T) {
 	}
 	broken := errors.New("broken")
 	must.Be(t, g.Update(cuda.Ordered(filling(x, -1, 0), func(*cuda.Stream) error { return broken })), broken)
+	must.Be(t, g.Update(g.Launch), cuda.ErrCapturing)
 	value = 2000
 	must.OK(t, g.Launch(r.s))
 	r.holds(sum, 2111)
@@ -183,7 +184,7 @@ func TestHostReadInsideACaptureIsAnError(t *testing.T) {
 		must.OK(t, cuda.Copy(s, p, x), untouched.Read(func([]float64) {}))
 		for _, err := range []error{
 			p.Read(nil), x.Download(s, make([]float64, n)), x.Upload(s, make([]float64, n)), s.Sync(), s.Close(), inner.Launch(s),
-			must.Err(s.Record()), must.Err(cuda.Alloc[int](s, 1)),
+			x.Download(r.s, make([]float64, n)), must.Err(s.Record()), must.Err(cuda.Alloc[int](s, 1)),
 		} {
 			must.Be(t, err, cuda.ErrCapturing)
 		}

@@ -87,7 +87,7 @@ func (k *Kernel) launch(s *Stream, shape Shape, args []any) error {
 		return err
 	}
 	var room [12]track.Use
-	uses := append(room[:0], track.Use{Span: k.module.life.Whole(), Writes: k.module.hasState.Load()})
+	uses := append(room[:0], track.Use{Span: k.module.life.Whole()})
 	for _, arg := range args {
 		if a, ok := arg.(Arg); ok && a.isMemory() {
 			uses = append(uses, track.Use{Span: a.view.Span, Writes: a.writes})

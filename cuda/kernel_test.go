@@ -60,6 +60,27 @@ __global__ void echo(double* __restrict__ out, signed char i, unsigned u, long l
 	must.OK(t, k.Launch(r.s, cuda.Over(0), good...))
 }
 
+func TestPointersToStructsAreChecked(t *testing.T) {
+	r := newRig(t)
+	k := compile(t, "k", "struct Z { double re, im; }; struct Opaque; __global__ void k(const Z*, double*, const void*, Opaque*) {}")
+	wide, narrow := closing(t, must.Get(cuda.Alloc[complex128](r.s, 1))), closing(t, must.Get(cuda.Alloc[complex64](r.s, 2)))
+	floats := closing(t, must.Get(cuda.Alloc[struct{ A, B float32 }](r.s, 1)))
+	launch := func(a, b cuda.Arg) error { return k.Launch(r.s, cuda.Over(1), a, b, cuda.In(floats), cuda.In(narrow)) }
+	must.OK(t, launch(cuda.In(wide), cuda.Out(wide)), launch(cuda.In(r.buffer()), cuda.Out(wide)))
+	must.Say(t, launch(cuda.In(narrow), cuda.Out(wide)), "struct of 16 bytes", "complex64")
+	must.Say(t, launch(cuda.In(wide), cuda.Out(floats)), "pointer to float64")
+}
+
+func TestNilIsAnError(t *testing.T) {
+	d := newRig(t).s.Device()
+	for _, err := range []error{
+		(*cuda.Event)(nil).Close(), (*cuda.Event)(nil).Wait(), (*cuda.Module)(nil).Close(), must.Err(cuda.Constant[int](nil, "x")),
+		must.Err((*cuda.Kernel)(nil).Over(1, 0)), must.Err(d.Capture(nil)), must.Err((*cuda.Device)(nil).FreeBytes()),
+	} {
+		must.Say(t, err, "nil")
+	}
+}
+
 func TestBlocksShareMemoryAndShuffle(t *testing.T) {
 	r := newRig(t)
 	k := compile(t, "sum<double>", `

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/halogo/halogo/cuda/nvrtc"
@@ -21,11 +20,10 @@ import (
 
 // Module is a program loaded on a device.
 type Module struct {
-	device   *Device
-	handle   uintptr
-	binary   nvrtc.Binary      // its names alone
-	life     *track.Allocation // every launch uses it
-	hasState atomic.Bool       // launches may write one of its variables
+	device *Device
+	handle uintptr
+	binary nvrtc.Binary      // its names alone
+	life   *track.Allocation // every launch uses it
 
 	mu      sync.Mutex
 	kernels map[string]*Kernel
@@ -90,8 +88,13 @@ func (d *Device) loadImage(image []byte) (module uintptr, err error) {
 	return module, err
 }
 
+var errNoModule = errors.New("the module is nil")
+
 // use calls f while the module cannot be closed.
 func (m *Module) use(f func() error) error {
+	if m == nil {
+		return errNoModule
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.closed {
@@ -157,7 +160,7 @@ func Constant[T any](m *Module, name string) (*Buffer[T], error) {
 func Global[T any](m *Module, name string) (*Buffer[T], error) {
 	b, err := variable[T](m, name)
 	if err == nil {
-		m.hasState.Store(true)
+		m.life.Stateful.Store(true)
 	}
 	return b, wrap("Global", err)
 }
@@ -166,6 +169,9 @@ func variable[T any](m *Module, name string) (*Buffer[T], error) {
 	t := reflect.TypeFor[T]()
 	if err := elem.Check(t); err != nil {
 		return nil, err
+	}
+	if m == nil {
+		return nil, errNoModule
 	}
 	symbol, listed := m.binary.Symbols[name]
 	if !listed {

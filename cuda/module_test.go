@@ -74,6 +74,13 @@ func TestVariablesAreOrderedAgainstLaunches(t *testing.T) {
 			}`,
 		Kernels: []string{"weigh"}, Variables: []string{"app::total"},
 	}))
+	one, out := cuda.Shape{Grid: cuda.Dim{X: 1}, Block: cuda.Dim{X: 1}}, []*cuda.Buffer[float64]{a.buffer(), a.buffer()}
+	var graphs []*cuda.Graph // captured before Global is called
+	for i, cycles := range []int{slow, 0} {
+		graphs = append(graphs, a.capture(func(s *cuda.Stream) error {
+			return must.Get(m.Kernel("weigh")).Launch(s, one, cuda.Out(out[i]), cycles)
+		}))
+	}
 	weights, total := must.Get(cuda.Constant[float64](m, "weights")), must.Get(cuda.Global[float64](m, "app::total"))
 	weigh := func(r rig, cycles int) *cuda.Buffer[float64] {
 		x := must.Get(r.buffer().Slice(0, 1))
@@ -87,6 +94,8 @@ func TestVariablesAreOrderedAgainstLaunches(t *testing.T) {
 	weigh(b, 0)
 	newRig(t).holds(total, 63)
 	a.holds(early, 3)
+	traces(t, []rig{a, b}, func() { must.OK(t, graphs[0].Launch(a.s), graphs[1].Launch(b.s)) }, "a: replay", "b: wait for a", "b: replay")
+	a.holds(total, 123)
 
 	must.Say(t, must.Err(cuda.Constant[float64](m, "absent")), "absent")
 	must.Say(t, must.Err(cuda.Constant[[3]float64](m, "weights")), "16 bytes")

@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"errors"
 	"fmt"
 	"math"
 
@@ -46,6 +47,9 @@ func (s Shape) check() error {
 // Saturate returns the shape that keeps the most threads of the kernel resident
 // on the whole device, each block with sharedBytes. It suits a kernel that strides over its data.
 func (k *Kernel) Saturate(sharedBytes int) (Shape, error) {
+	if k == nil {
+		return Shape{}, errors.New("cuda.Kernel.Saturate: the kernel is nil")
+	}
 	var blocks, threads int32
 	d := k.module.device.t
 	k.mu.Lock()

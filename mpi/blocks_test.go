@@ -159,9 +159,7 @@ func reductionsOfEveryShape(t *testing.T, c *mpi.Comm, where place) {
 				check(t, mpi.Allreduce(c, dst.buf, src.buf, op))
 			case 1:
 				r := must(mpi.Iallreduce(c, dst.buf, src.buf, op))
-				if where != inSlice {
-					wantIs(t, mpi.Send(c, dst.buf, 0, 0), cuda.ErrBusy)
-				}
+				wantIs(t, mpi.Send(c, dst.buf, 0, 0), cuda.ErrBusy)
 				check(t, errors.Join(c.Barrier(), errOf(r.Wait())))
 			case 2:
 				check(t, mpi.Scan(c, dst.buf, src.buf, op))

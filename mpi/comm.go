@@ -107,13 +107,15 @@ func (c *Comm) SplitByNode() (*Comm, error) {
 	return c.derive("Comm.SplitByNode", func() (engine, error) { return c.engine.splitByNode() })
 }
 
-// Close frees a communicator other than the world. It is collective.
+// Close frees a communicator other than the world, once its requests have ended. It is collective.
 func (c *Comm) Close() error {
 	err := c.usable()
 	switch {
 	case err != nil:
 	case c == c.session.world:
 		err = errors.New("the world lasts until Finalize")
+	case c.session.pending.on(c):
+		err = fmt.Errorf("%w: wait for the communicator's requests first", track.ErrBusy)
 	case c.closed.Swap(true):
 		err = c.usable()
 	default:

@@ -5,8 +5,8 @@
 // Every call takes a [Buffer]: a slice, a *cuda.Pinned or a *cuda.Buffer. A call
 // waits by itself for the device work that its memory depends on, and later
 // device work sees what it received. While a [Request] is pending, a use of the
-// same pinned or device bytes is an error (cuda.ErrBusy) unless both only read.
-// A plain slice cannot be watched: leave it alone until its request has ended.
+// same bytes is an error (cuda.ErrBusy) unless both only read. For a plain slice
+// only MPI calls can be watched: leave it alone until its request has ended.
 //
 // Device memory goes straight to MPI if the library is known to be CUDA-aware,
 // and through pinned memory otherwise; [Comm.Transport] says which, and why.

@@ -40,6 +40,7 @@ type session struct {
 	adopted   bool // other code started the library, and ends it
 	stages    stages
 	pending   pending
+	slices    lentSlices
 	stop      func() error // ends the library
 	ended     atomic.Bool
 }

@@ -2,7 +2,9 @@ package mpi_test
 
 import (
 	"errors"
+	"runtime"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/halogo/halogo/cuda"
@@ -68,6 +70,7 @@ func piecesKeepTheirPlace(t *testing.T, c *mpi.Comm) {
 		return
 	}
 
+	probeBesideAReceiverNeverSticks(t, c)
 	s := cudatest.Stream(t)
 	x := alloc[byte](t, s, 5*tinyPiece)
 	before := s.Device().Counters()
@@ -83,6 +86,28 @@ func piecesKeepTheirPlace(t *testing.T, c *mpi.Comm) {
 	if copies := after.Downloads - before.Downloads + after.Uploads - before.Uploads; copies != int64(10-5*c.Rank()) {
 		t.Errorf("the pieces took %d copies", copies)
 	}
+}
+
+func probeBesideAReceiverNeverSticks(t *testing.T, c *mpi.Comm) {
+	var stop atomic.Bool
+	probed := make(chan error)
+	go func() {
+		var err error
+		for !stop.Load() && err == nil {
+			_, _, err = mpi.Iprobe[byte](c, 0, 9)
+			runtime.Gosched()
+		}
+		probed <- err
+	}()
+	for range 300 {
+		if data := make([]byte, mpi.HeaderBytes); c.Rank() == 0 {
+			check(t, mpi.Send(c, data, 1, 9))
+		} else {
+			must(mpi.Recv(c, data, 0, 9))
+		}
+	}
+	stop.Store(true)
+	check(t, <-probed)
 }
 
 func TestCountBeyond32BitsArrivesWhole(t *testing.T) {

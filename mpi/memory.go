@@ -85,6 +85,7 @@ type loan struct {
 	region
 	session *session
 	access  access
+	listed  bool // in the session's slices
 	pin     runtime.Pinner
 	hold    track.Hold // on the user's pinned or device memory
 	stage   track.Hold // on the pinned memory that stands in for it, if any
@@ -96,8 +97,11 @@ func (l *loan) begin(s *session, m memory, a access) error {
 	l.session, l.access, l.bytes = s, a, m.Length
 	if m.Allocation == nil {
 		if m.Length > 0 {
-			l.pin.Pin(m.host)
 			l.address = uintptr(m.host)
+			if err := s.slices.add(l); err != nil {
+				return err
+			}
+			l.pin.Pin(m.host)
 		}
 		return nil
 	}
@@ -149,6 +153,9 @@ func (l *loan) beginStaging() error {
 
 // end takes the memory back from MPI, which wrote its first n bytes.
 func (l *loan) end(n int) error {
+	if l.listed {
+		l.session.slices.remove(l)
+	}
 	l.pin.Unpin()
 	l.hold.Release()
 	l.stage.Release()

@@ -130,7 +130,9 @@ func Recv[B Buffer](c *Comm, buf B, source, tag int) (Status, error) {
 	}
 	at := region{uintptr(m.host), m.Length}
 	s, err := lib.recv(at, source, tag)
-	if err == nil && c.pipe.announces(s) {
+	if err != nil {
+		c.pipe.noteFailure(m.Length)
+	} else if c.pipe.announces(s) {
 		r := &Request{comm: c, call: "Recv", message: m, active: true, status: s}
 		r.err = r.receivePieces(readHeader(at))
 		return r.Wait()
@@ -148,7 +150,7 @@ func Recv[B Buffer](c *Comm, buf B, source, tag int) (Status, error) {
 // atOnce returns the library if one blocking call can pass the message. A slice
 // needs no pinning then: it is on the heap, as a request may keep it, and the heap does not move.
 func (c *Comm) atOnce(m *message) *library {
-	if lib, ok := c.engine.(*library); ok && m.Allocation == nil && m.peer != NoRank && m.peer != c.rank {
+	if lib, ok := c.engine.(*library); ok && m.Allocation == nil && m.peer != NoRank && m.peer != c.rank && c.session.slices.none() {
 		return lib
 	}
 	return nil
@@ -204,7 +206,7 @@ func Iprobe[T any](c *Comm, source, tag int) (found bool, s Status, err error) {
 		return err == nil, noMessage, wrap("Iprobe", err)
 	}
 	if found, s, err = c.engine.iprobe(source, tag); found && c.pipe.announces(s) {
-		s.Count, err = c.announcedLength(s)
+		found, s.Count, err = c.announcedLength(s)
 	}
 	if err == nil {
 		s, err = inElements(s, int(m.Elem.Size()))

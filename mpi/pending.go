@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"slices"
 	"sync"
 	"time"
 )
@@ -35,6 +36,12 @@ func (p *pending) remove(r *Request) {
 	n := len(p.requests) - 1
 	p.requests[r.slot-1], p.requests[n].slot = p.requests[n], r.slot
 	p.requests[n], p.requests, r.slot = nil, p.requests[:n], 0
+}
+
+func (p *pending) on(c *Comm) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.ContainsFunc(p.requests, func(r *Request) bool { return r.comm == c })
 }
 
 // advanceReceives advances those that may get a header, and reports whether any is still waiting for one.

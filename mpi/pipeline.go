@@ -16,6 +16,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/halogo/halogo/internal/track"
@@ -55,6 +56,7 @@ type pipe struct {
 
 	receiving sync.Mutex
 	notes     map[int][]header // by source: those read whose header has not been received
+	spoilt    atomic.Bool      // a header may have been truncated, and its note left behind
 	reader    Request
 	note      [24]byte
 }
@@ -125,7 +127,7 @@ func (r *Request) sendPieces() (err error) {
 // receivePieces follows the receipt of a header, whose status r has.
 func (r *Request) receivePieces(h header) error {
 	source := r.status.Source
-	if _, err := r.comm.findNote(source, h, true); err != nil {
+	if err := r.comm.takeNote(source, h); err != nil {
 		return err
 	}
 	r.status.Count = h.bytes
@@ -137,33 +139,58 @@ func (r *Request) receivePieces(h header) error {
 		r.addPieces(bytesAt(make([]byte, h.bytes)), source, h)) // so that the sender can finish
 }
 
-// findNote returns the source's first note with want's tag or, if take is set,
-// removes the one that equals want. The note was sent before its header, so it will come.
-func (c *Comm) findNote(source int, want header, take bool) (header, error) {
+// readNote waits for the source's next note. The caller holds the pipe's receiving lock.
+func (c *Comm) readNote(source int) error {
+	p := c.pipe
+	r := &p.reader
+	r.comm, r.call, r.plain, r.message = c.shadow, "a note", true, message{bytesAt(p.note[:]), writes, source, noteTag}
+	_, err := complete(r)
+	if err == nil {
+		p.notes[source] = append(p.notes[source], readHeader(region{uintptr(r.host), r.Length}))
+	}
+	return err
+}
+
+// takeNote removes the note of a header that has arrived. It was sent first, so it will come.
+func (c *Comm) takeNote(source int, h header) error {
 	p := c.pipe
 	p.receiving.Lock()
 	defer p.receiving.Unlock()
+	for !slices.Contains(p.notes[source], h) {
+		if err := c.readNote(source); err != nil {
+			return err
+		}
+	}
+	p.notes[source] = slices.DeleteFunc(p.notes[source], func(note header) bool { return note == h })
+	return nil
+}
+
+// announcedLength returns the true length of a message whose header a probe has
+// found. It never waits: the note may be late, or another goroutine may have received the message.
+func (c *Comm) announcedLength(s Status) (found bool, bytes int, err error) {
+	c.session.pending.advanceReceives(new([]*Request)) // those that matched earlier headers take their notes
+	p := c.pipe
+	if p.spoilt.Load() {
+		return false, 0, errors.New("after a truncated message, the length of a large one cannot be told")
+	}
+	p.receiving.Lock()
+	defer p.receiving.Unlock()
 	for {
-		for i, note := range p.notes[source] {
-			if take && note == want {
-				p.notes[source] = slices.Delete(p.notes[source], i, i+1)
-				return note, nil
-			} else if !take && note.tag == want.tag {
-				return note, nil
-			}
+		if i := slices.IndexFunc(p.notes[s.Source], func(note header) bool { return note.tag == s.Tag }); i >= 0 {
+			return true, p.notes[s.Source][i].bytes, nil
 		}
-		r := &p.reader
-		r.comm, r.call, r.plain, r.message = c.shadow, "a note", true, message{bytesAt(p.note[:]), writes, source, noteTag}
-		if _, err := complete(r); err != nil {
-			return header{}, err
+		if more, _, err := c.shadow.engine.iprobe(s.Source, noteTag); !more {
+			return false, 0, err
 		}
-		p.notes[source] = append(p.notes[source], readHeader(region{uintptr(r.host), r.Length}))
+		if err := c.readNote(s.Source); err != nil {
+			return false, 0, err
+		}
 	}
 }
 
-// announcedLength returns the true length of a message whose header a probe has found.
-func (c *Comm) announcedLength(s Status) (int, error) {
-	c.session.pending.advanceReceives(new([]*Request)) // those that matched earlier headers take their notes
-	note, err := c.findNote(s.Source, header{tag: s.Tag}, false)
-	return note.bytes, err
+// noteFailure follows a receive of the given room that MPI has failed.
+func (p *pipe) noteFailure(room int) {
+	if p != nil && room < headerBytes {
+		p.spoilt.Store(true)
+	}
 }

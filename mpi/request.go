@@ -58,7 +58,8 @@ func (r *Request) Start() error {
 	if err != nil {
 		r.reserved.Release()
 		r.reserved = track.Hold{}
-		return wrap(r.call, errors.Join(err, r.loan.end(0)))
+		r.err = wrap(r.call, errors.Join(err, r.loan.end(0))) // for Wait too, which must not vouch for the old data
+		return r.err
 	}
 	r.activate()
 	return nil
@@ -100,6 +101,8 @@ func (r *Request) advance() {
 			h := readHeader(r.loan.region)
 			r.err = errors.Join(r.loan.end(0), r.receivePieces(h))
 		}
+	} else if r.access == writes {
+		c.pipe.noteFailure(r.Length)
 	}
 }
 

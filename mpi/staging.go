@@ -30,6 +30,9 @@ func (p *stages) take(d *track.Device, length int) (*track.Stream, track.Span, e
 		p.streams[d] = stream
 	}
 	size := 1 << bits.Len(uint(max(length, 4096)-1))
+	if size > largestKept {
+		size = max(length, largestKept+1)
+	}
 	if i := slices.IndexFunc(p.idle, func(a *track.Allocation) bool { return a.Device == d && a.Size == size }); i >= 0 {
 		a := p.idle[i]
 		p.idle = slices.Delete(p.idle, i, i+1)
@@ -45,7 +48,14 @@ func (p *stages) stream(d *track.Device) *track.Stream {
 	return p.streams[d]
 }
 
+// largestKept bounds a stage that is kept for reuse, so that one huge call does not pin its memory for good.
+const largestKept = 256 << 20
+
 func (p *stages) giveBack(a *track.Allocation) {
+	if a.Size > largestKept {
+		_ = a.Free() // it fails only after a fault, which the next call reports
+		return
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.idle = append(p.idle, a)

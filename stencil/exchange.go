@@ -63,7 +63,11 @@ func NewExchange[T Real](halo Halo, fields ...*Field[T]) (*Exchange[T], error) {
 	}
 	e := &Exchange[T]{grid: fields[0].Grid()}
 	g := e.grid.inner()
-	err := sameEverywhere(g.Comm(), "exchanges", fmt.Sprintf("%+v of %d fields", halo, len(fields)))
+	description := fmt.Sprintf("%+v", halo)
+	for _, f := range fields {
+		description += "; " + f.inner().Name()
+	}
+	err := sameEverywhere(g.Comm(), "exchanges", description)
 	if err == nil {
 		err = e.build(halo, fields)
 	}

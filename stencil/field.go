@@ -106,7 +106,7 @@ func (f *Field[T]) Set(box Box, values []T) error {
 	return wrap("Field.Set", f.inner().Set(b, values))
 }
 
-// Gather returns the values in box on rank 0, and nil on the other ranks.
+// Gather returns the values in box on rank 0, and nil on the other ranks. All pass the same box.
 func (f *Field[T]) Gather(box Box) ([]T, error) {
 	b, err := f.box(box)
 	if err != nil {
@@ -128,6 +128,9 @@ func (f *Field[T]) Scatter(box Box, values []T) error {
 		return wrap("Field.Scatter", err)
 	}
 	comm := f.inner().Grid().Comm()
+	if err := sameEverywhere(comm, "scatters", fmt.Sprint(box, f.inner().Name())); err != nil {
+		return wrap("Field.Scatter", err)
+	}
 	b, err := f.box(box)
 	if err == nil && comm.Rank() == 0 && len(values) != box.Len() {
 		err = fmt.Errorf("%d values for a box of %d points", len(values), box.Len())

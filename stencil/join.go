@@ -36,7 +36,7 @@ func Join[T Real](a, b Face[T], o Orientation) error {
 		return wrap("Join", err)
 	}
 	comm := a.Field.inner().Grid().Comm()
-	if err := sameEverywhere(comm, "joins", fmt.Sprint(a.Axis, a.High, b.Axis, b.High, o)); err != nil {
+	if err := sameEverywhere(comm, "joins", fmt.Sprint(a.Field.inner().Name(), a.Axis, a.High, b.Field.inner().Name(), b.Axis, b.High, o)); err != nil {
 		return wrap("Join", err)
 	}
 	axes, flipped, err := match(a, b, o)

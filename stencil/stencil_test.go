@@ -105,6 +105,20 @@ func badInput(t *testing.T, job *bind.Job) {
 	must.Say(t, f.Set(grid.Bounds(), []float64{1}), "1 values for a box of 81")
 	must.Say(t, must.Err(f.Gather(stencil.Box{Lo: []int{0, 0, 0}, Hi: []int{9, 10, 1}})), "not within the grid")
 	must.Say(t, must.Err(f.Gather(stencil.Box{})), "not within the grid")
+	if rank := job.World.Rank(); job.World.Size() > 1 {
+		own := stencil.Box{Lo: []int{0, 0, 0}, Hi: []int{9, 9 - rank%2, 1}}
+		must.Say(t, must.Err(f.Gather(own)), "different boxes")
+		must.Say(t, f.Scatter(own, make([]float64, 81)), "different scatters")
+		pair := []*stencil.Field[float64]{f, must.Get(stencil.NewField[float64](grid))}
+		must.Say(t, must.Err(stencil.NewExchange(stencil.Halo{Pads: []int{1}}, pair[rank%2], pair[1-rank%2])), "different exchanges")
+	}
+	a, b := must.Get(stencil.NewGrid(job, []int{12})), must.Get(stencil.NewGrid(job, []int{12}))
+	left, right := must.Get(stencil.NewField[float64](a)), must.Get(stencil.NewField[float64](b))
+	must.OK(t, stencil.Join(stencil.Face[float64]{Field: left, High: true}, stencil.Face[float64]{Field: right}, stencil.Orientation{}))
+	adding := must.Get(stencil.NewExchange(stencil.Halo{Pads: []int{1}}, left))
+	must.OK(t, adding.BeginAccumulate())
+	must.Be(t, must.Err(right.Gather(b.Bounds())), stencil.ErrExchanging)
+	must.OK(t, adding.End(), must.Err(right.Gather(b.Bounds())), a.Close(), b.Close())
 	must.Say(t, f.Prev().Close(), "with its field")
 	must.OK(t, huge.Close(), grid.Close())
 }

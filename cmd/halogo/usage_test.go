@@ -188,13 +188,13 @@ func TestPingpongComparesWithC(t *testing.T) {
 func TestDoctor(t *testing.T) {
 	t.Run("NothingInstalled", func(t *testing.T) {
 		var s setup
-		variables := []string{"HALOGO_CUDA_LIB", "HALOGO_NVRTC_LIB", "HALOGO_MPI_LIB", "HALOGO_HDF5_LIB", "HALOGO_NVTX_LIB", "HALOGO_CUBLAS_LIB", "HALOGO_CUBLASLT_LIB"}
+		variables := []string{"HALOGO_CUDA_LIB", "HALOGO_NVRTC_LIB", "HALOGO_MPI_LIB", "HALOGO_HDF5_LIB", "HALOGO_NVTX_LIB", "HALOGO_CUBLAS_LIB"}
 		for _, v := range variables {
 			s.env = append(s.env, v+"=/absent.so")
 		}
 		out := s.succeed(t, "doctor").stdout
 		must.Say(t, fmt.Errorf("%s", out), append(variables, "GPUs\n  none", "No job can start")...)
-		if n := strings.Count(out, "missing: "); n != len(variables) {
+		if n := strings.Count(out, "missing: "); n != len(variables)+1 { // cuBLASLt goes with cuBLAS
 			t.Errorf("%d libraries are missing in:\n%s", n, out)
 		}
 	})

@@ -3,7 +3,7 @@
 //
 //     16 * size + 8 * is_pointer + class      (class: 0 other, 1 signed, 2 unsigned, 3 float, 4 bool)
 //
-// where a pointer has the size and class of the number it points to. Sizes alone could not tell a
+// where a pointer has the size and class of what it points to. Sizes alone could not tell a
 // double from a long, or a float* from a double*. The odd names keep clear of the program's macros.
 namespace halogo_signature {
 
@@ -23,7 +23,11 @@ HALOGO_NUMBER(float, 3) HALOGO_NUMBER(double, 3) HALOGO_NUMBER(bool, 4)
 template <class T_> struct parameter_ {
   static constexpr int code_ = number_<T_>::code_ ? number_<T_>::code_ : 16 * sizeof(T_) + __is_enum(T_);
 };
-template <class T_> struct parameter_<T_*> { static constexpr int code_ = 8 + number_<T_>::code_; };
+template <class T_, class = void> struct target_ { static constexpr int code_ = 0; };  // void, or incomplete
+template <class T_> struct target_<T_, decltype(void(sizeof(T_[1])))> {
+  static constexpr int code_ = number_<T_>::code_ ? number_<T_>::code_ : 16 * sizeof(T_);
+};
+template <class T_> struct parameter_<T_*> { static constexpr int code_ = 8 + target_<T_>::code_; };
 template <class T_> struct parameter_<T_* __restrict__> : parameter_<T_*> {};
 
 template <int...> struct codes_ {};

@@ -10,7 +10,7 @@ import (
 	"github.com/halogo/halogo/internal/rtc"
 )
 
-var include = regexp.MustCompile(`(?m)(?:^\s*#\s*include|__has_include\s*\()\s*(?:["<]([^">]+)[">])?`)
+var include = regexp.MustCompile(`(?:#\s*include|__has_include\s*\()\s*(?:["<]([^">]+)[">])?`)
 
 // readsFiles reports whether the compiler may open a file, whose text the cache's key would not cover.
 func (p Program) readsFiles() bool {

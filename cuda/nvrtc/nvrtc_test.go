@@ -155,6 +155,7 @@ func TestEnvironmentWinsAndRanksMayHaveTheirOwnFolders(t *testing.T) {
 func TestChangedHeaderOnDiskIsSeen(t *testing.T) {
 	emptyCache(t)
 	dir, p := t.TempDir(), program()
+	p.Source = "/* a comment first */ " + p.Source
 	p.Headers, p.Options = nil, append(p.Options, "-I"+dir)
 	must.OK(t, os.WriteFile(filepath.Join(dir, "a.h"), []byte("#define A 1\n"), 0o644))
 	must.Get(nvrtc.Compile(p, "sm_90"))

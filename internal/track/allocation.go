@@ -1,6 +1,7 @@
 package track
 
 import (
+	"fmt"
 	"sync"
 	"sync/atomic"
 )
@@ -24,6 +25,10 @@ type Allocation struct {
 	Address uintptr
 	Size    int
 	Plain   bool // from cuMemAlloc or cuMemHostAlloc; MPI may lose CUDA IPC on other memory, or fail
+
+	Foreign bool // other code owns it, and gets it back at Close
+
+	Stateful atomic.Bool // a module whose launches may write its variables
 
 	id   uint64
 	home *Stream // of pooled memory
@@ -116,7 +121,10 @@ func (a *Allocation) entry(s *Stream) *entry {
 // Close refuses further uses. Once no graph keeps the allocation, it waits for the last ones and calls free.
 func (a *Allocation) Close(free func() error) error {
 	a.lock()
-	err := Use{Span: a.Whole(), Writes: true}.available(false)
+	err := Use{Span: a.Whole(), Writes: true}.available(strict)
+	if err == nil && a.Foreign && a.keepers > 0 {
+		err = fmt.Errorf("%w: a graph uses this wrapped memory, which it cannot keep alive; close the graph first", ErrBusy)
+	}
 	if err == nil {
 		a.closed, a.free = true, free
 		a.keepers++

@@ -108,6 +108,7 @@ func (c *Capture) shadow(uses []Use) ([]Use, error) {
 		}
 		if !known {
 			twin = New(a.Device, a.Kind, a.Address, a.Size)
+			twin.Stateful.Store(a.Stateful.Load())
 			twin.eager, c.shadows[a] = true, twin // an edge of the graph then covers no more than it must
 		}
 		c.uses[u.Span] = c.uses[u.Span] || u.Writes
@@ -176,7 +177,7 @@ func (c *Capture) Replay(s *Stream, op func() error) error {
 	if s.capture != nil {
 		return ErrCapturing
 	}
-	return s.enqueue(c.Uses, true, func() error {
+	return s.enqueue(c.Uses, kept, func() error {
 		if err := op(); err != nil {
 			return err
 		}

@@ -44,13 +44,19 @@ func (s *Stream) Transfer(u Use, host unsafe.Pointer) error {
 	if s.capture != nil {
 		return ErrCapturing
 	}
+	u.Allocation.lock()
+	err := u.outsideCaptures("a transfer")
+	u.Allocation.unlock()
+	if err != nil {
+		return err
+	}
 	var pin runtime.Pinner
 	defer pin.Unpin()
 	if u.Length > 0 {
 		pin.Pin(host)
 	}
 	onDevice := u.Allocation.OnDevice()
-	err := s.Enqueue([]Use{u}, func() error {
+	err = s.Enqueue([]Use{u}, func() error {
 		if u.Writes {
 			return s.memcpy(u.Address(), uintptr(host), u.Length, onDevice, false)
 		}

@@ -119,7 +119,7 @@ func (a *Allocation) Free() error {
 // its last use, without the host waiting. It reports false if that stream is closed.
 func (a *Allocation) freeInOrder() (bool, error) {
 	s, d := a.home, a.Device
-	err := s.enqueue([]Use{{a.Whole(), true}}, true, func() error {
+	err := s.enqueue([]Use{{a.Whole(), true}}, kept, func() error {
 		a.count(-1)
 		trace("free", s, nil)
 		return d.Check("cuMemFreeAsync", d.Lib.MemFreeAsync(d.Ctx, a.Address, s.Handle))

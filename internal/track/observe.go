@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 )
 
-// Tracer, if set, hears of each operation and wait. For "wait", on is the stream waited for.
+// Tracer hears of each operation and wait, if it is set. For "wait", on is the stream waited for.
 var Tracer atomic.Pointer[func(what string, s, on *Stream)]
 
 func trace(what string, s, on *Stream) {

@@ -25,16 +25,27 @@ func (s Span) Overlaps(o Span) bool {
 
 // changes reports whether the use is ordered as a write. Any use of a module's
 // variable is, because the launches, which count as reads, may write it.
-func (u Use) changes() bool { return u.Writes || u.Offset != 0 && u.Allocation.Kind == Module }
+func (u Use) changes() bool {
+	return u.Writes || u.Allocation.Kind == Module && (u.Offset != 0 || u.Allocation.Stateful.Load())
+}
+
+// leave is what a use need not respect.
+type leave int
+
+const (
+	strict leave = iota
+	kept         // Close, because a graph or the pool keeps the memory
+	held         // holds, because the caller has its own
+)
 
 // available checks, under the allocation's lock, that the use may start.
-func (u Use) available(kept bool) error {
+func (u Use) available(l leave) error {
 	a := u.Allocation
-	if a.closed && !kept {
+	if a.closed && l != kept {
 		return fmt.Errorf("%s: %w", a.Kind, ErrClosed)
 	}
 	for _, h := range a.holds {
-		if (u.Writes || h.Writes) && u.Overlaps(h.Span) {
+		if l != held && (u.Writes || h.Writes) && u.Overlaps(h.Span) {
 			return fmt.Errorf("%w: %s holds bytes %d to %d of this %s; let it finish first",
 				ErrBusy, h.owner, h.Offset, h.Offset+h.Length, a.Kind)
 		}
@@ -54,17 +65,25 @@ func (u Use) Hold(owner string) (Hold, error) {
 	a := u.Allocation
 	a.lock()
 	defer a.unlock()
-	if err := u.available(false); err != nil {
+	if err := u.available(strict); err != nil {
 		return Hold{}, err
 	}
-	for _, written := range a.captures {
-		if written || u.Writes {
-			return Hold{}, fmt.Errorf("%s of a %s that is being captured: %w", owner, a.Kind, ErrCapturing)
-		}
+	if err := u.outsideCaptures(owner); err != nil {
+		return Hold{}, err
 	}
 	h := Hold{u, owner}
 	a.holds = append(a.holds, h)
 	return h, nil
+}
+
+// outsideCaptures checks, under the allocation's lock, that the host is not about to miss work that is only being recorded.
+func (u Use) outsideCaptures(what string) error {
+	for _, written := range u.Allocation.captures {
+		if written || u.Writes {
+			return fmt.Errorf("%s of a %s that is being captured: %w", what, u.Allocation.Kind, ErrCapturing)
+		}
+	}
+	return nil
 }
 
 // Await blocks until the device has finished every use that conflicts with the hold.
@@ -96,23 +115,37 @@ func (h Hold) Release() {
 // Lend orders the stream for the uses, and calls f, which queues work on it.
 // No lock is held meanwhile, so that f may call back: holds keep others off.
 func (s *Stream) Lend(uses []Use, f func() error) (err error) {
-	if err := s.Touch(uses...); err != nil {
+	touch := func() error { return s.Touch(uses...) }
+	if s.capture == nil { // a capture keeps the memory alive itself, and does not touch it yet
+		holds, err := holdAll(uses, "a call of Lend")
+		if err != nil {
+			return err
+		}
+		for _, h := range holds {
+			defer h.Release()
+		}
+		touch = func() error { return s.enqueue(uses, held, func() error { return nil }) }
+	}
+	if err := touch(); err != nil {
 		return err
 	}
-	var holds []Hold
-	defer func() {
-		for _, h := range holds {
-			h.Release()
-		}
-		err = errors.Join(err, s.Touch(uses...)) // this one covers f's work
-	}()
-	for _, u := range uses {
-		if s.capture == nil { // a capture keeps the memory alive itself, and does not touch it yet
-			h := Hold{u, "a call of Lend"}
-			u.Allocation.lock()
-			u.Allocation.holds, holds = append(u.Allocation.holds, h), append(holds, h)
-			u.Allocation.unlock()
-		}
-	}
+	defer func() { err = errors.Join(err, touch()) }() // this one covers f's work
 	return f()
+}
+
+// holdAll takes all the holds at once, or none. They may overlap each other.
+func holdAll(uses []Use, owner string) (holds []Hold, err error) {
+	for _, a := range lockAll(nil, uses) {
+		defer a.unlock()
+	}
+	for _, u := range uses {
+		if err := u.available(strict); err != nil {
+			return nil, err
+		}
+		holds = append(holds, Hold{u, owner})
+	}
+	for _, h := range holds {
+		h.Allocation.holds = append(h.Allocation.holds, h)
+	}
+	return holds, nil
 }

@@ -75,7 +75,7 @@ func (s *Stream) Enqueue(uses []Use, op func() error) error {
 			return err
 		}
 	}
-	return s.enqueue(uses, false, op)
+	return s.enqueue(uses, strict, op)
 }
 
 // Touch is Enqueue for work that other code has queued, or is about to.
@@ -94,15 +94,14 @@ func (s *Stream) NoteLaunch(kernel string) {
 	}
 }
 
-// enqueue accepts closed allocations if the caller has kept them alive.
-func (s *Stream) enqueue(uses []Use, kept bool, op func() error) error {
+func (s *Stream) enqueue(uses []Use, l leave, op func() error) error {
 	if done, err := s.enqueueBiased(uses, op); done {
 		return err
 	}
-	return s.enqueueOrdered(uses, kept, op)
+	return s.enqueueOrdered(uses, l, op)
 }
 
-func (s *Stream) enqueueOrdered(uses []Use, kept bool, op func() error) error {
+func (s *Stream) enqueueOrdered(uses []Use, l leave, op func() error) error {
 	var lockRoom [12]*Allocation
 	locked := lockAll(lockRoom[:0], uses)
 	defer func() {
@@ -114,7 +113,7 @@ func (s *Stream) enqueueOrdered(uses []Use, kept bool, op func() error) error {
 	var depRoom [4]dependency
 	deps := depRoom[:0]
 	for _, u := range uses {
-		err := u.available(kept)
+		err := u.available(l)
 		if err == nil {
 			deps, err = u.Allocation.conflicts(deps, s, u.changes())
 		}

@@ -37,6 +37,7 @@ type Exchange[T Real] struct {
 	traffic  traffic
 	routes   [2]*route[T] // by direction, each made on first need
 	active   *route[T]
+	holdsAll bool
 }
 
 // supply is the level of a store that a field's ghosts read.
@@ -191,7 +192,13 @@ func (e *Exchange[T]) End() error {
 // Hold keeps all others from the fields, and the patches joined to them from changing their
 // memory, or ends that. It is for an exchange that stays open while a user's code runs.
 func (e *Exchange[T]) Hold(on bool) {
+	if on {
+		e.holdsAll = e.active == e.routes[Accumulate] // which writes the joined patches
+	}
 	for _, s := range e.supplies {
+		if e.holdsAll {
+			s.store.held = on
+		}
 		if s.reader.store.held = on; on {
 			s.store.pins++
 		} else {

@@ -95,6 +95,14 @@ func (f *Field[T]) Grid() *Grid { return f.store.grid }
 // GatherTag is the tag under which the field's values go to rank 0. Each level's ghosts have one below it.
 func (f *Field[T]) GatherTag() int { return f.store.tag + levels }
 
+// Name tells a grid's fields and levels apart, alike on all ranks.
+func (f *Field[T]) Name() string {
+	if f == nil || f.store == nil {
+		return "no field"
+	}
+	return fmt.Sprintf("field %d, level %d", f.store.tag/(levels+1), f.level)
+}
+
 // Edges returns what lies beyond the grid.
 func (f *Field[T]) Edges() geom.Edges { return f.store.patch.Edges }
 
