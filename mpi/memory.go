@@ -23,6 +23,19 @@ type memory struct {
 }
 
 func memoryOf[B Buffer](buf B) (memory, error) {
+	t := reflect.TypeFor[B]()
+	if t.Kind() != reflect.Slice {
+		return memoryIn(buf)
+	}
+	// Putting a slice in an interface would allocate, and all slices have one layout.
+	header := *(*[]byte)(unsafe.Pointer(&buf))
+	m := memory{host: unsafe.Pointer(unsafe.SliceData(header))}
+	m.Elem = t.Elem()
+	m.Length = len(header) * int(m.Elem.Size())
+	return m, elem.Check(m.Elem)
+}
+
+func memoryIn(buf any) (memory, error) {
 	var m memory
 	switch v := reflect.ValueOf(buf); {
 	case v.Kind() == reflect.Slice:
@@ -32,7 +45,7 @@ func memoryOf[B Buffer](buf B) (memory, error) {
 		}
 		m.Length = v.Len() * int(m.Elem.Size())
 	case v.Kind() == reflect.Pointer && !v.IsNil():
-		if viewer, ok := any(buf).(track.Viewer); ok {
+		if viewer, ok := buf.(track.Viewer); ok {
 			m.View = track.Reveal(viewer)
 		}
 	}
