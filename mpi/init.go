@@ -50,6 +50,7 @@ func (s *session) direct(d *track.Device) bool { return s.transport == CUDAAware
 var current struct {
 	sync.Mutex
 	session *session
+	ended   []*session // those with requests left over, whose memory an adopted MPI may still touch
 }
 
 // Init starts MPI and returns the world. Programs should use [Main], or
@@ -203,6 +204,9 @@ func Finalize() error {
 	s := current.session
 	if s == nil || s.ended.Swap(true) {
 		return errors.New("mpi.Finalize: MPI is not running")
+	}
+	if !s.pending.empty() {
+		current.ended = append(current.ended, s)
 	}
 	return wrap("Finalize", s.end())
 }

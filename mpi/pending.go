@@ -38,6 +38,12 @@ func (p *pending) remove(r *Request) {
 	p.requests[n], p.requests, r.slot = nil, p.requests[:n], 0
 }
 
+func (p *pending) empty() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.requests) == 0
+}
+
 func (p *pending) on(c *Comm) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -1,7 +1,9 @@
 package mpi_test
 
 import (
+	"runtime"
 	"testing"
+	"weak"
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/cudatest"
@@ -70,6 +72,17 @@ func TestCallsAfterFinalizeAreErrors(t *testing.T) {
 	wantIs(t, errOf(pending.Wait()), cuda.ErrClosed)
 	wantAllClosed(t, world)
 	wantText(t, mpi.Finalize(), "not running")
+}
+
+// The runtime panics if it collects a request whose slice is still pinned.
+func TestRequestLeftAtFinalizeOutlivesItsSession(t *testing.T) {
+	left := weak.Make(must(mpi.Irecv(must(mpi.Init()), []int{0}, 0, 0)))
+	check(t, mpi.Finalize())
+	solo(t)
+	runtime.GC()
+	if left.Value() == nil {
+		t.Error("the request was collected")
+	}
 }
 
 func TestElementsWithPointersAreRefused(t *testing.T) {
