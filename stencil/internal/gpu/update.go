@@ -12,7 +12,7 @@ import (
 
 // The shape of a block. On an H100 the neighbouring choices are within 1% of
 // this one, as is compiling the strides in; capping the registers to fit more
-// blocks costs 15% or more.
+// blocks costs 10% or more.
 const (
 	blockThreads = 256
 	rowThreads   = 32 // of them along a row
