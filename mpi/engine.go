@@ -49,6 +49,7 @@ type folding struct {
 	fold    fold
 	address uintptr
 	count   int
+	size    int // of one value
 	kind    reflect.Kind
 	op      Op
 	root    int

@@ -65,17 +65,13 @@ func startFold[D, S Buffer](c *Comm, call string, dst D, src S, f folding) (*Req
 	}
 
 	r.after = f.adapt(r.loan.region)
-	size := map[reflect.Kind]int{reflect.Int8: 1, reflect.Int16: 2, reflect.Int32: 4, reflect.Uint32: 4, reflect.Float32: 4}[f.kind]
-	if size == 0 {
-		size = 8
-	}
 	for left := f.count; left > 0 && r.err == nil; left -= f.count {
 		f.count = min(left, countLimit)
 		var ticket uintptr
 		if ticket, r.err = c.engine.combine(f); r.err == nil && f.fold == iallreduce {
 			r.parts = append(r.parts, &Request{comm: c, call: call, active: true, posted: true, ticket: ticket})
 		}
-		f.address += uintptr(f.count * size)
+		f.address += uintptr(f.count * f.size)
 	}
 	r.activate()
 	return r, nil
@@ -129,6 +125,7 @@ func (f *folding) adapt(r region) (undo func()) {
 		return func() {}
 	}
 	size, ordering := r.bytes/f.count, f.op == Min || f.op == Max
+	f.size = size
 	switch {
 	case !ordering && size == 1:
 		return widen[int8](f, r)
@@ -158,7 +155,7 @@ func widen[T int8 | int16](f *folding, r region) (undo func()) {
 	}
 	var pin runtime.Pinner
 	pin.Pin(&wide[0])
-	f.address, f.kind = uintptr(unsafe.Pointer(&wide[0])), reflect.Int32
+	f.address, f.kind, f.size = uintptr(unsafe.Pointer(&wide[0])), reflect.Int32, 4
 	return func() {
 		for i, v := range wide {
 			narrow[i] = T(v)
