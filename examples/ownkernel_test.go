@@ -67,7 +67,7 @@ func TestOwnKernelCompilesWithRealNVRTC(t *testing.T) {
 		testenv.UseNVRTC(t, toolkit)
 		binary := must.Get(nvrtc.Compile(nvrtc.Program{
 			Source: text, Kernels: []string{"life"},
-			Headers: map[string]string{"field.h": source.Kernel("field.h")}, Options: []string{"-DHALOGO_AXES=2", "-DHALOGO_REAL=float"},
+			Headers: map[string]string{"field.h": source.Kernel("field.h")}, Options: []string{"-DHALOGO_AXES=2", "-DHALOGO_VALUE=float"},
 		}, "sm_90"))
 		if n := len(binary.Signatures["life"]); n != 5 {
 			t.Errorf("%s: the kernel has %d parameters", toolkit, n)

@@ -12,6 +12,10 @@
 // may step and gather different fields at once; a field, like a slice, must not be
 // shared without a lock, and constructors, Scatter and files keep one order on all ranks.
 //
+// A field, or a [Block] of them, is a [Vector], with [Axpy], [Inner] and their like.
+// The result may be one of the operands. Sums are taken in double precision, and keep
+// one order on all ranks, as constructors do.
+//
 // Data is created zeroed where it is computed on, and moves only in Fill, Set,
 // Gather, Scatter, ReadLocal and WriteLocal.
 package stencil

@@ -45,7 +45,7 @@ func (h Halo) reach(axes int) (geom.Reach, error) {
 // Exchange moves values between the points of fields and their ghosts, in one
 // message a neighbour. Operators do that by themselves; an Exchange is for code
 // that uses [Field.ReadLocal] and [Field.WriteLocal].
-type Exchange[T Real] struct {
+type Exchange[T Number] struct {
 	grid          *Grid
 	depth         geom.Vec
 	inner         *mesh.Exchange[T]
@@ -54,7 +54,7 @@ type Exchange[T Real] struct {
 
 // NewExchange gives fields of one grid room for the halo, and returns their exchange.
 // The fields keep their values, and may be given deeper ghosts later.
-func NewExchange[T Real](halo Halo, fields ...*Field[T]) (*Exchange[T], error) {
+func NewExchange[T Number](halo Halo, fields ...*Field[T]) (*Exchange[T], error) {
 	if len(fields) == 0 {
 		return nil, errors.New("stencil.NewExchange: there is no field")
 	}
@@ -167,7 +167,7 @@ func (e *Exchange[T]) begin(d mesh.Direction) error {
 	if err := e.usable(); err != nil {
 		return err
 	}
-	if err := e.inner.Start(d); err != nil {
+	if err := e.inner.Start(e.grid.inner().Stream(), d); err != nil {
 		return err
 	}
 	e.begun = true

@@ -8,11 +8,14 @@ import (
 	"github.com/halogo/halogo/stencil/internal/mesh"
 )
 
-// Real is the type of a field's values: float32 or float64.
+// Number is the type of a field's values: float32, float64 or complex128.
+type Number = mesh.Number
+
+// Real is float32 or float64.
 type Real = mesh.Real
 
 // Field is a value at each point of a grid.
-type Field[T Real] mesh.Field[T]
+type Field[T Number] mesh.Field[T]
 
 // Edge is what a field holds beyond an end of an axis that is not periodic.
 type Edge int
@@ -48,7 +51,7 @@ func Edges(axis int, low, high Edge) FieldOption {
 
 // NewField returns a field of zeros. If it does not fit, on the GPU or the
 // host, the error matches cuda.ErrOutOfMemory.
-func NewField[T Real](g *Grid, options ...FieldOption) (*Field[T], error) {
+func NewField[T Number](g *Grid, options ...FieldOption) (*Field[T], error) {
 	if err := g.inner().Usable(); err != nil {
 		return nil, wrap("NewField", err)
 	}
@@ -78,7 +81,7 @@ func (f *Field[T]) Fill(value func(index []int) T) error {
 		return wrap("Field.Fill", err)
 	}
 	g := f.Grid()
-	return wrap("Field.Fill", f.inner().Visit(g.inner().Owned(), true, func(chunk geom.Box, values []T) error {
+	return wrap("Field.Fill", f.inner().Visit(g.inner().Owned(), mesh.Write, func(chunk geom.Box, values []T) error {
 		for n, index := range g.narrow(chunk).Points() {
 			values[n] = value(index)
 		}

@@ -24,6 +24,7 @@ type GridOption func(*gridSettings)
 type gridSettings struct {
 	spacing, origin         []float64
 	periodic, looped, ranks []int
+	reproducible            bool
 }
 
 // Spacing sets the distance between points: one number, or one an axis. The default is 1.
@@ -42,6 +43,10 @@ func WrapThroughMPI(axes ...int) GridOption { return func(s *gridSettings) { s.l
 // Ranks sets the number of ranks along each axis. The default has the least
 // exchange, and prefers to cut the slow axes. Results do not depend on it.
 func Ranks(counts ...int) GridOption { return func(s *gridSettings) { s.ranks = counts } }
+
+// Reproducible makes inner products and norms on the grid have the same bits on any number of
+// ranks, and on the CPU and the GPU alike. They take longer. Without it, they have the same bits on every run.
+func Reproducible() GridOption { return func(s *gridSettings) { s.reproducible = true } }
 
 // NewGrid returns a grid with the given number of points along each axis. Its
 // work runs on the job's stream, or on the CPU if the job has none.
@@ -79,7 +84,7 @@ const (
 )
 
 func (s gridSettings) geometry(shape []int, ranks int) (g mesh.Geometry, err error) {
-	g.Axes = len(shape)
+	g.Axes, g.Reproducible = len(shape), s.reproducible
 	if g.Axes < 1 || g.Axes > 3 {
 		return g, fmt.Errorf("a grid has 1 to 3 axes, not %d", g.Axes)
 	}

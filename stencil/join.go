@@ -10,7 +10,7 @@ import (
 )
 
 // Face is the low or the high end of an axis of a field.
-type Face[T Real] struct {
+type Face[T Number] struct {
 	Field *Field[T]
 	Axis  int
 	High  bool
@@ -31,7 +31,7 @@ type Orientation struct {
 // A patch reads the other's values of its own time step, even if the other has
 // already taken that step. Joined fields must therefore be stepped in turn, by one
 // goroutine, and closing one ends the exchanges of all.
-func Join[T Real](a, b Face[T], o Orientation) error {
+func Join[T Number](a, b Face[T], o Orientation) error {
 	if err := a.Field.inner().Usable(); err != nil {
 		return wrap("Join", err)
 	}
@@ -61,7 +61,7 @@ func (f Face[T]) wide() geom.Face {
 // along returns the axes that lie in the face.
 func (f Face[T]) along() []int { return slices.Delete([]int{0, 1, 2}[:f.axes()], f.Axis, f.Axis+1) }
 
-func joinable[T Real](a, b Face[T]) error {
+func joinable[T Number](a, b Face[T]) error {
 	if err := b.Field.inner().Usable(); err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func joinable[T Real](a, b Face[T]) error {
 }
 
 // match returns, for each of three axes of a, the one of b that it follows, and whether backwards.
-func match[T Real](a, b Face[T], o Orientation) (axes geom.Vec, flipped [3]bool, err error) {
+func match[T Number](a, b Face[T], o Orientation) (axes geom.Vec, flipped [3]bool, err error) {
 	if err := joinable(a, b); err != nil {
 		return axes, flipped, err
 	}

@@ -15,7 +15,7 @@ import (
 // KernelSpec describes a computation of the user's own. It needs CUDA to run
 // on a GPU, and Go to run on the CPU. Either is called several times in a run,
 // on regions that together cover the rank's points once, and must write only the region's points.
-type KernelSpec[T Real] struct {
+type KernelSpec[T Number] struct {
 	// Fields says what the kernel does with each of its fields.
 	Fields []Access
 
@@ -34,7 +34,7 @@ type KernelSpec[T Real] struct {
 }
 
 // Kernel is a computation of the user's own on the fields of a grid. It serves one goroutine at a time.
-type Kernel[T Real] struct {
+type Kernel[T Number] struct {
 	grid    *mesh.Grid
 	writes  []bool
 	reaches []geom.Reach
@@ -47,7 +47,7 @@ type Kernel[T Real] struct {
 }
 
 // kernelHalo is the exchange for one choice of the fields that are read with ghosts.
-type kernelHalo[T Real] struct {
+type kernelHalo[T Number] struct {
 	needs    []mesh.Need[T]
 	exchange *mesh.Exchange[T]
 	interior geom.Box
@@ -59,7 +59,7 @@ const maxHalos = 16
 
 // NewKernel makes a kernel ready for the grid's back end. A CUDA kernel whose
 // parameters do not suit spec.Fields and T fails to compile, with a message that says which.
-func NewKernel[T Real](g *Grid, spec KernelSpec[T]) (*Kernel[T], error) {
+func NewKernel[T Number](g *Grid, spec KernelSpec[T]) (*Kernel[T], error) {
 	if err := g.inner().Usable(); err != nil {
 		return nil, wrap("NewKernel", err)
 	}
@@ -187,7 +187,7 @@ func (k *Kernel[T]) findHalo() (h *kernelHalo[T], err error) {
 func (k *Kernel[T]) overlap(args []any) error {
 	h, err := k.findHalo()
 	if err == nil {
-		err = h.exchange.Begin()
+		err = h.exchange.Begin(k.grid.Stream())
 	}
 	if err != nil {
 		return err

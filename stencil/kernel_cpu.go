@@ -19,7 +19,7 @@ const (
 )
 
 // cpuKernel runs a Go function on the rank's cores.
-type cpuKernel[T Real] struct {
+type cpuKernel[T Number] struct {
 	frame    frame
 	workers  int
 	function func(Region, []View[T], []float64)
@@ -34,7 +34,7 @@ type cpuKernel[T Real] struct {
 	panicked atomic.Pointer[error] // the first of a run
 }
 
-func newCPUKernel[T Real](g *mesh.Grid, spec KernelSpec[T]) *cpuKernel[T] {
+func newCPUKernel[T Number](g *mesh.Grid, spec KernelSpec[T]) *cpuKernel[T] {
 	c := &cpuKernel[T]{frame: frameOf(g), workers: g.Share().Workers, function: spec.Go, views: make([]View[T], len(spec.Fields))}
 	c.work, c.cuts = c.takeParts, map[geom.Box][]geom.Box{}
 	return c

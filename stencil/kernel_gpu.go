@@ -8,7 +8,6 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
-	"unsafe"
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/nvrtc"
@@ -24,7 +23,7 @@ const (
 )
 
 // gpuKernel launches a hand-written CUDA kernel.
-type gpuKernel[T Real] struct {
+type gpuKernel[T Number] struct {
 	frame  frame
 	stream *cuda.Stream
 	module *cuda.Module
@@ -35,7 +34,7 @@ type gpuKernel[T Real] struct {
 	bound  map[arrayUse[T]][2]any // such pairs, since making an interface value allocates
 }
 
-type arrayUse[T Real] struct {
+type arrayUse[T Number] struct {
 	buffer *cuda.Buffer[T]
 	layout geom.Layout
 	writes bool
@@ -44,7 +43,7 @@ type arrayUse[T Real] struct {
 // deviceRegion is the Region of csrc/kernels/field.h.
 type deviceRegion struct{ lo, hi, origin, owned, shape [3]int32 }
 
-func newGPUKernel[T Real](g *mesh.Grid, spec KernelSpec[T]) (*gpuKernel[T], error) {
+func newGPUKernel[T Number](g *mesh.Grid, spec KernelSpec[T]) (*gpuKernel[T], error) {
 	program, err := spec.program(g.Geometry().Axes)
 	if err != nil {
 		return nil, err
@@ -75,10 +74,13 @@ func (s KernelSpec[T]) program(axes int) (nvrtc.Program, error) {
 		return p, fmt.Errorf("the header %s is the library's: give the program's own another name", fieldHeader)
 	}
 	element := "double"
-	if unsafe.Sizeof(T(0)) == 4 {
+	switch any(T(0)).(type) {
+	case float32:
 		element = "float"
+	case complex128:
+		element = "double2"
 	}
-	p.Options = slices.Concat(p.Options, []string{fmt.Sprint("-DHALOGO_AXES=", axes), "-DHALOGO_REAL=" + element})
+	p.Options = slices.Concat(p.Options, []string{fmt.Sprint("-DHALOGO_AXES=", axes), "-DHALOGO_VALUE=" + element})
 	p.Headers = map[string]string{fieldHeader: source.Kernel(fieldHeader)}
 	maps.Copy(p.Headers, s.CUDA.Headers)
 

@@ -28,11 +28,11 @@ using namespace halogo;
 #else
 #define AT(p) p[0], p[1], p[2]
 #endif
-__global__ void taps(Region r, real* __restrict__ v, Layout v_at, const real* __restrict__ u, Layout u_at,
-                     const real* c, Layout c_at, const int* offsets, int n, real scale) {
+__global__ void taps(Region r, value* __restrict__ v, Layout v_at, const value* __restrict__ u, Layout u_at,
+                     const value* c, Layout c_at, const int* offsets, int n, value scale) {
   int p[3], q[3], place = 0;
   if (!r.point(AT(p))) return;
-  real sum = scale * c[c_at(AT(p))];
+  value sum = scale * c[c_at(AT(p))];
   for (int t = 0; t < n; t++) {
     for (int a = 0; a < axes; a++) q[a] = p[a] + offsets[3 * t + a];
     sum += (t + 1) * u[u_at(AT(q))];

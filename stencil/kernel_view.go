@@ -56,7 +56,7 @@ type Region struct {
 
 // View is a field as a kernel's Go function sees it. Data holds the rank's
 // points and ghosts, of which only those that the kernel declares are valid.
-type View[T Real] struct {
+type View[T Number] struct {
 	Data   []T
 	Stride [3]int // in axis order; 1 for the grid's last axis
 

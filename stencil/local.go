@@ -4,21 +4,22 @@ import (
 	"fmt"
 
 	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/stencil/internal/mesh"
 )
 
 // ReadLocal copies a box of this rank's points and ghosts, such as [Exchange.Box], to
 // dst. It is local: ghosts hold what the last exchange or WriteLocal left in them.
 func (f *Field[T]) ReadLocal(box Box, dst []T) error {
-	return wrap("Field.ReadLocal", f.local(box, false, dst))
+	return wrap("Field.ReadLocal", f.local(box, mesh.Read, dst))
 }
 
 // WriteLocal copies values to a box of this rank's points and ghosts. It is local. What it
 // writes to ghosts is for [Exchange.Accumulate]: an operator that reads the ghosts discards it first.
 func (f *Field[T]) WriteLocal(box Box, values []T) error {
-	return wrap("Field.WriteLocal", f.local(box, true, values))
+	return wrap("Field.WriteLocal", f.local(box, mesh.Write, values))
 }
 
-func (f *Field[T]) local(box Box, writes bool, values []T) error {
+func (f *Field[T]) local(box Box, a mesh.Access, values []T) error {
 	if err := f.inner().Usable(); err != nil {
 		return err
 	}
@@ -34,5 +35,5 @@ func (f *Field[T]) local(box Box, writes bool, values []T) error {
 	case len(values) != box.Len():
 		return fmt.Errorf("%d values for a box of %d points", len(values), box.Len())
 	}
-	return f.inner().Local(b, writes, values)
+	return f.inner().Local(b, a, values)
 }

@@ -8,15 +8,16 @@ struct Move {
   long long to, from, to_stride[3], from_stride[3], size[3], negate, op;
   long long to_array, from_array;
   long long wide;  // a plain copy whose offsets, strides and sizes count vectors
+  long long copies, to_next, from_next;  // it repeats for each array of a stack
 };
 
 // A move has fewer than 2^31 points, so 32-bit division serves.
-__device__ __forceinline__ void run(T* dst, const T* src, const Move& m) {
+__device__ __forceinline__ void run_one(T* dst, const T* src, const Move& m, long long copy) {
   const unsigned n1 = m.size[1], n2 = m.size[2], count = m.size[0] * n1 * n2;
   for (unsigned p = blockIdx.x * blockDim.x + threadIdx.x; p < count; p += gridDim.x * blockDim.x) {
     const unsigned row = p / n2, k = p - row * n2, i = row / n1, j = row - i * n1;
-    const long long to = m.to + i * m.to_stride[0] + j * m.to_stride[1] + k * m.to_stride[2];
-    const long long from = m.from + i * m.from_stride[0] + j * m.from_stride[1] + k * m.from_stride[2];
+    const long long to = m.to + copy * m.to_next + i * m.to_stride[0] + j * m.to_stride[1] + k * m.to_stride[2];
+    const long long from = m.from + copy * m.from_next + i * m.from_stride[0] + j * m.from_stride[1] + k * m.from_stride[2];
     if (m.wide) {
       reinterpret_cast<Vector*>(dst)[to] = reinterpret_cast<const Vector*>(src)[from];
     } else if (m.op == clear) {
@@ -26,6 +27,10 @@ __device__ __forceinline__ void run(T* dst, const T* src, const Move& m) {
       dst[to] = m.op == add ? dst[to] + v : v;
     }
   }
+}
+
+__device__ __forceinline__ void run(T* dst, const T* src, const Move& m) {
+  for (long long copy = blockIdx.z; copy < m.copies; copy += gridDim.z) run_one(dst, src, m, copy);
 }
 
 extern "C" __global__ void copy_box(T* dst, const T* src, Move m) { run(dst, src, m); }

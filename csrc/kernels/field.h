@@ -13,7 +13,7 @@
 namespace halogo {
 
 constexpr int axes = HALOGO_AXES;
-using real = HALOGO_REAL;  // the type of the fields' values
+using value = HALOGO_VALUE;  // the type of the fields' values: float, double, or double2 for complex128
 
 // The points that one launch computes. Entries from `axes` on are unused.
 struct Region {

@@ -62,6 +62,8 @@ HALOGO_SIM_MATH2(pow) HALOGO_SIM_MATH2(fmin) HALOGO_SIM_MATH2(fmax) HALOGO_SIM_M
 inline double fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
 inline float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 inline float fmaf(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+inline long long __double_as_longlong(double x) { return __builtin_bit_cast(long long, x); }
+inline double __longlong_as_double(long long x) { return __builtin_bit_cast(double, x); }
 template <class A, class B> auto min(A a, B b) -> decltype(a + b) { return b < a ? b : a; }
 template <class A, class B> auto max(A a, B b) -> decltype(a + b) { return a < b ? b : a; }
 

@@ -2,10 +2,9 @@
 package source
 
 import (
-	"unsafe"
-
 	"github.com/halogo/halogo/csrc"
 	"github.com/halogo/halogo/cuda/nvrtc"
+	"github.com/halogo/halogo/internal/elem"
 )
 
 // Kernel returns the text of a file in csrc/kernels, which must exist.
@@ -19,14 +18,17 @@ func Kernel(name string) string {
 
 // Program returns one of the library's own programs, for elements of type T.
 // The compiler may not contract: an fma stands only where the text has one.
-func Program[T float32 | float64](name, text string, kernels ...string) nvrtc.Program {
-	element := "-DELEMENT=double"
-	if unsafe.Sizeof(T(0)) == 4 {
-		element = "-DELEMENT=float"
+func Program[T elem.Number](name, text string, kernels ...string) nvrtc.Program {
+	element := "double"
+	switch any(T(0)).(type) {
+	case float32:
+		element = "float"
+	case complex128:
+		element = "complex"
 	}
 	return nvrtc.Program{
 		Name: name, Source: text, Kernels: kernels,
-		Headers: map[string]string{"prelude.h": Kernel("prelude.h")},
-		Options: []string{"--fmad=false", "--std=c++17", element},
+		Headers: map[string]string{"prelude.h": Kernel("prelude.h"), "complex.h": Kernel("complex.h")},
+		Options: []string{"--fmad=false", "--std=c++17", "-DELEMENT=" + element},
 	}
 }

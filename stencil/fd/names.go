@@ -65,6 +65,9 @@ func (b *binder[T]) lookup(name string, previous bool) (expr.Symbol, error) {
 	case *stencil.Field[float32], *stencil.Field[float64], *stencil.Profile[float32], *stencil.Profile[float64]:
 		return expr.Symbol{}, fmt.Errorf("%s: %w", name, errOtherType)
 	}
+	if _, complex := value.(*stencil.Field[complex128]); complex {
+		return expr.Symbol{}, fmt.Errorf("%s is complex, and equations are real", name)
+	}
 	if previous && !isField {
 		return expr.Symbol{}, fmt.Errorf("%s is not a field, and so has no previous level", name)
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/gpu"
 	"github.com/halogo/halogo/stencil/internal/mesh"
 )
 
@@ -98,7 +97,7 @@ func (r *Receivers[T]) record() error {
 	return r.tape.append(func(block mesh.Array[T], row int) error {
 		if r.kernel != nil {
 			return r.kernel.Launch(r.field.Grid().Stream(), cuda.Over(t.groups), cuda.Out(block.Device), row,
-				cuda.In(u.Device), gpu.LayoutOf(layout), cuda.In(t.starts.Device), cuda.In(t.taps.Device), t.groups)
+				cuda.In(u.Device), mesh.LayoutOf(layout), cuda.In(t.starts.Device), cuda.In(t.taps.Device), t.groups)
 		}
 		for n := range t.groups {
 			var sum T

@@ -112,7 +112,7 @@ func (s *Sources[T]) add(amplitudes []T) error {
 		copy(batch[:], amplitudes[b*gpu.SourceBatch:])
 		if s.kernel != nil {
 			err = s.kernel.Launch(s.field.Grid().Stream(), cuda.Over(table.groups),
-				cuda.Out(u.Device), gpu.LayoutOf(s.field.Layout()), cuda.In(factors.Device), gpu.LayoutOf(scale.Layout()), s.scale != nil,
+				cuda.Out(u.Device), mesh.LayoutOf(s.field.Layout()), cuda.In(factors.Device), mesh.LayoutOf(scale.Layout()), s.scale != nil,
 				cuda.In(table.starts.Device), cuda.In(table.taps.Device), table.groups, batch)
 			continue
 		}

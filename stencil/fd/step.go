@@ -204,7 +204,7 @@ func (s *step[T]) run() error {
 	if err := s.gather(); err != nil {
 		return err
 	}
-	if err := s.exchange.Begin(); err != nil {
+	if err := s.exchange.Begin(s.grid.Stream()); err != nil {
 		return err
 	}
 	if s.inner != s.exchange.Interior {

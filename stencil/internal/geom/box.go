@@ -34,6 +34,9 @@ func Narrow[T any](wide [3]T, n int) []T {
 // Sub returns v - w.
 func (v Vec) Sub(w Vec) Vec { return Vec{v[0] - w[0], v[1] - w[1], v[2] - w[2]} }
 
+// Add returns v + w.
+func (v Vec) Add(w Vec) Vec { return Vec{v[0] + w[0], v[1] + w[1], v[2] + w[2]} }
+
 // Max returns the larger of v and w on each axis.
 func (v Vec) Max(w Vec) Vec { return Vec{max(v[0], w[0]), max(v[1], w[1]), max(v[2], w[2])} }
 
@@ -61,7 +64,7 @@ func (b Box) Intersect(o Box) Box {
 }
 
 // Grow returns the box with depth more points on either side.
-func (b Box) Grow(depth Vec) Box { return Box{b.Lo.Sub(depth), b.Hi.Sub(Vec{}.Sub(depth))} }
+func (b Box) Grow(depth Vec) Box { return Box{b.Lo.Sub(depth), b.Hi.Add(depth)} }
 
 // Around returns disjoint boxes that cover b outside inner, the largest on the slowest axis.
 func (b Box) Around(inner Box) []Box {
@@ -131,8 +134,25 @@ func NewLayout(size, ghost Vec, elemSize int) Layout {
 	return l
 }
 
+// NewDenseLayout lays out size points with no gap between rows. Its length, unless small, is a whole number of 128-byte lines of any element.
+func NewDenseLayout(size, ghost Vec) Layout {
+	const line = 32
+	stored := Box{Hi: size}.Grow(ghost).Size()
+	l := Layout{Ghost: ghost, Stride: stored.Dense(), Origin: ghost.Dot(stored.Dense()), Len: stored.Count()}
+	if l.Len >= 16*line {
+		l.Len = RoundUp(l.Len, line)
+	}
+	return l
+}
+
 // Index returns where a point lies in the array.
 func (l Layout) Index(at Vec) int { return l.Origin + at.Dot(l.Stride) }
 
+// FloorDiv returns a/b rounded down, for a positive b.
+func FloorDiv(a, b int) int { return (a - (a%b+b)%b) / b }
+
+// CeilDiv returns a/b rounded up, for a positive b and an a that is not negative.
+func CeilDiv(a, b int) int { return (a + b - 1) / b }
+
 // RoundUp returns the least multiple of unit that is not below n.
-func RoundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
+func RoundUp(n, unit int) int { return CeilDiv(n, unit) * unit }

@@ -12,12 +12,24 @@ import (
 	"github.com/halogo/halogo/cuda/nvrtc"
 	"github.com/halogo/halogo/internal/must"
 	"github.com/halogo/halogo/internal/testenv"
+	"github.com/halogo/halogo/stencil/internal/algebra"
 	"github.com/halogo/halogo/stencil/internal/expr"
 	"github.com/halogo/halogo/stencil/internal/geom"
 	"github.com/halogo/halogo/stencil/internal/mesh"
 )
 
-// programs returns every program of the library. The update uses each operation and each kind of operand.
+// more holds the programs of other packages. Each adds its own, in a file beside this one.
+var more []nvrtc.Program
+
+func everyProgram() []nvrtc.Program {
+	all := slices.Concat(programs[float32](), programs[float64](), more)
+	for _, p := range algebra.Passes {
+		all = append(all, algebra.Program[float32](p, false), algebra.Program[complex128](p, true))
+	}
+	return append(all, mesh.CopyProgram[complex128]())
+}
+
+// programs returns those of equations. The update uses each operation and each kind of operand.
 func programs[T mesh.Real]() []nvrtc.Program {
 	operands := map[string]int{"v": 0, "u": 1, "x": 2, "y": 3, "z": 4}
 	equation := must.Get(expr.Parse("v = v - laplace(u, 16)/at(u, 1, -2, 3) + pow(x, y)*sqrt(abs(-z)) + exp(log(sin(cos(u))))", expr.Scope{
@@ -37,7 +49,7 @@ func TestNoKernelFileIsLeftOut(t *testing.T) {
 		if name == "cublas.cu" {
 			continue // package cublas tries its own
 		}
-		if !slices.ContainsFunc(programs[float32](), func(p nvrtc.Program) bool { return p.Name == name }) {
+		if !slices.ContainsFunc(everyProgram(), func(p nvrtc.Program) bool { return p.Name == name }) {
 			t.Errorf("%s is not among the programs that NVRTC is tried on", path)
 		}
 	}
@@ -47,7 +59,7 @@ func TestEveryKernelCompilesWithRealNVRTC(t *testing.T) {
 	for _, toolkit := range testenv.Toolkits(t) {
 		t.Run(filepath.Base(toolkit), func(t *testing.T) {
 			testenv.UseNVRTC(t, toolkit)
-			for _, p := range append(programs[float32](), programs[float64]()...) {
+			for _, p := range everyProgram() {
 				if b := must.Get(nvrtc.Compile(p, "sm_90")); !bytes.HasPrefix(b.Cubin, []byte("\x7fELF")) {
 					t.Errorf("%s gave no cubin", p.Name)
 				}

@@ -44,7 +44,7 @@ type location struct {
 
 // Program returns the kernel "update", which stores the tree's value in the operand out.
 func Program[T mesh.Real](tree *expr.Node, layouts []geom.Layout, out int) nvrtc.Program {
-	k := kernel{Threads: blockThreads, lanes: lanes[T](), values: map[location]string{}}
+	k := kernel{Threads: blockThreads, lanes: mesh.Lanes[T](), values: map[location]string{}}
 	if unsafe.Sizeof(T(0)) == 4 {
 		k.suffix = "f"
 	}
@@ -74,8 +74,6 @@ func Program[T mesh.Real](tree *expr.Node, layouts []geom.Layout, out int) nvrtc
 	}
 	return source.Program[T]("update.cu", text.String(), "update")
 }
-
-func lanes[T mesh.Real]() int { return geom.VectorBytes / int(unsafe.Sizeof(T(0))) }
 
 func line(lines *[]string, format string, args ...any) {
 	*lines = append(*lines, fmt.Sprintf(format, args...))
@@ -119,7 +117,7 @@ func (k *kernel) field(a *array, operand int, offsets []geom.Vec) {
 		if vectors[r] == nil {
 			rows = append(rows, r)
 		}
-		first, last := floorDiv(at[2], k.lanes), floorDiv(at[2]+k.lanes-1, k.lanes)
+		first, last := geom.FloorDiv(at[2], k.lanes), geom.FloorDiv(at[2]+k.lanes-1, k.lanes)
 		vectors[r] = append(vectors[r], first, last)
 		if at[1] == 0 && (first == 0 || last == 0) && !slices.Contains(column, at[0]) {
 			column = append(column, at[0])
@@ -158,8 +156,6 @@ func (k *kernel) field(a *array, operand int, offsets []geom.Vec) {
 		}
 	}
 }
-
-func floorDiv(a, b int) int { return (a - (a%b+b)%b) / b }
 
 func (k *kernel) expression(n *expr.Node) string {
 	args := make([]string, len(n.Args))

@@ -19,12 +19,6 @@ const (
 	blockPlanes  = 32 // that a block marches through, at most
 )
 
-// Layout is the Layout of csrc/kernels/prelude.h.
-type Layout struct{ Origin, Plane, Row int }
-
-// LayoutOf returns l as kernels take it.
-func LayoutOf(l geom.Layout) Layout { return Layout{l.Origin, l.Stride[0], l.Stride[1]} }
-
 // sweep is the Sweep of csrc/kernels/update.cu.tmpl.
 type sweep struct {
 	lo, hi                       [3]int32
@@ -52,7 +46,7 @@ func New[T mesh.Real](s *cuda.Stream, tree *expr.Node, layouts []geom.Layout, ou
 	}
 	u := &Update[T]{stream: s, module: module, out: out}
 	for _, l := range layouts {
-		u.args = append(u.args, nil, LayoutOf(l))
+		u.args = append(u.args, nil, mesh.LayoutOf(l))
 	}
 	u.args = append(u.args, nil)
 	u.kernel, err = module.Kernel("update")
@@ -78,17 +72,17 @@ func (u *Update[T]) Over(boxes ...geom.Box) func(operands []mesh.Array[T]) error
 // plan covers the boxes with blocks.
 func (u *Update[T]) plan(boxes []geom.Box) (shape cuda.Shape, all sweeps) {
 	for n, box := range boxes {
-		vectors := ceilDiv(box.Hi[2], lanes[T]()) - box.Lo[2]/lanes[T]()
+		vectors := geom.CeilDiv(box.Hi[2], mesh.Lanes[T]()) - box.Lo[2]/mesh.Lanes[T]()
 		// A box that is thin along one axis of the block leaves its threads to the other.
 		y := min(ceilPow2(box.Size()[1]), blockThreads/min(rowThreads, ceilPow2(vectors)))
 		x := min(ceilPow2(vectors), blockThreads/y)
-		all[n] = sweep{rowTiles: int32(ceilDiv(vectors, x)), rowShift: int32(bits.TrailingZeros(uint(x)))}
+		all[n] = sweep{rowTiles: int32(geom.CeilDiv(vectors, x)), rowShift: int32(bits.TrailingZeros(uint(x)))}
 		shape.Block.X = max(shape.Block.X, x*y)
 	}
 	tiles := 0
 	for n, box := range boxes {
 		s := &all[n]
-		s.planeTiles = s.rowTiles * int32(ceilDiv(box.Size()[1], shape.Block.X>>s.rowShift))
+		s.planeTiles = s.rowTiles * int32(geom.CeilDiv(box.Size()[1], shape.Block.X>>s.rowShift))
 		tiles += box.Size()[0] * int(s.planeTiles)
 	}
 	// Small boxes march less far, so that there are still blocks for every multiprocessor. A rim
@@ -104,13 +98,11 @@ func (u *Update[T]) plan(boxes []geom.Box) (shape cuda.Shape, all sweeps) {
 		for axis := range 3 {
 			s.lo[axis], s.hi[axis] = int32(box.Lo[axis]), int32(box.Hi[axis])
 		}
-		shape.Grid.X = max(shape.Grid.X, int(s.planeTiles)*ceilDiv(box.Size()[0], planes))
+		shape.Grid.X = max(shape.Grid.X, int(s.planeTiles)*geom.CeilDiv(box.Size()[0], planes))
 	}
 	shape.Grid.Y = len(boxes)
 	return shape, all
 }
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
 func ceilPow2(n int) int { return 1 << bits.Len(uint(n-1)) }
 

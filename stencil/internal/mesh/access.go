@@ -12,24 +12,38 @@ import (
 // ChunkPoints bounds the scratch memory through which fields are read and written.
 const ChunkPoints = 1 << 22
 
-// Visit passes this rank's part of box through a dense host array, a chunk at a
-// time. If writes is set, what visit leaves in the array goes into the field;
-// otherwise the array comes with the field's values.
-func (f *Field[T]) Visit(box geom.Box, writes bool, visit func(chunk geom.Box, values []T) error) error {
+// Access is what a visit does to a field.
+type Access int
+
+// The kinds of visit.
+const (
+	Read  Access = iota // the array comes with the field's values
+	Write               // what is left in the array replaces them
+	Add                 // or is added to them
+)
+
+// Visit passes this rank's part of box through a dense host array, a chunk at a time.
+func (f *Field[T]) Visit(box geom.Box, a Access, visit func(chunk geom.Box, values []T) error) error {
 	if err := f.Usable(); err != nil {
 		return err
 	}
-	return f.visit(box.Intersect(f.Grid().owned), writes, visit)
+	return f.VisitStored(box.Intersect(f.Grid().owned), a, visit)
 }
 
-// visit is Visit for a box within the rank's points and ghosts.
-func (f *Field[T]) visit(box geom.Box, writes bool, visit func(chunk geom.Box, values []T) error) (err error) {
+// VisitStored is Visit for a box within the rank's points and ghosts, in global
+// indices that do not wrap. For a stack, values holds the chunk of each array in turn.
+func (f *Field[T]) VisitStored(box geom.Box, a Access, visit func(chunk geom.Box, values []T) error) (err error) {
 	field, err := f.Array()
 	if err != nil {
 		return err
 	}
-	g := f.Grid()
-	host := make([]T, min(box.Size().Count(), ChunkPoints))
+	g, copies := f.Grid(), f.store.copies
+	if a != Read && !box.Empty() && box.Intersect(g.owned) != box {
+		f.array().scribbled = true
+		f.store.moved++
+	}
+	limit := max(1, ChunkPoints/copies)
+	host := make([]T, copies*min(box.Size().Count(), limit))
 	scratch := Array[T]{Host: host}
 	if g.stream != nil {
 		if scratch, err = NewArray[T](g, len(host)); err != nil {
@@ -38,24 +52,28 @@ func (f *Field[T]) visit(box geom.Box, writes bool, visit func(chunk geom.Box, v
 		defer func() { err = errors.Join(err, scratch.Free(g)) }()
 	}
 
-	for chunk := range box.Chunks(ChunkPoints) {
-		values := host[:chunk.Size().Count()]
-		dense, err := scratch.slice(0, len(values))
+	for chunk := range box.Chunks(limit) {
+		values := host[:copies*chunk.Size().Count()]
+		dense, err := scratch.Slice(0, len(values))
 		if err != nil {
 			return err
 		}
 		inField, inDense := inLayout(f.Layout(), chunk.Lo.Sub(g.owned.Lo)), inBox(chunk, chunk.Lo)
-		if !writes {
-			if err = moveOnce(g, dense, field, newMove(inDense, inField, chunk.Size())); err == nil && dense.Device != nil {
+		if a == Read {
+			if err = moveOnce(g, dense, field, newMove(inDense, inField, chunk.Size()).times(copies)); err == nil && dense.Device != nil {
 				err = dense.Device.Download(g.stream, values)
 			}
 		}
 		if err == nil {
 			err = visit(chunk, values)
 		}
-		if err == nil && writes {
+		if err == nil && a != Read {
+			m := newMove(inField, inDense, chunk.Size()).times(copies)
+			if a == Add {
+				m.op = opAdd
+			}
 			if err = dense.Assign(g, values); err == nil {
-				err = moveOnce(g, field, dense, newMove(inField, inDense, chunk.Size()))
+				err = moveOnce(g, field, dense, m)
 			}
 		}
 		if err != nil {
@@ -67,20 +85,17 @@ func (f *Field[T]) visit(box geom.Box, writes bool, visit func(chunk geom.Box, v
 
 // Set copies this rank's part of box from values, which hold all of box.
 func (f *Field[T]) Set(box geom.Box, values []T) error {
-	return f.Visit(box, true, func(chunk geom.Box, dense []T) error {
+	return f.Visit(box, Write, func(chunk geom.Box, dense []T) error {
 		moveOnHost(dense, values, newMove(inBox(chunk, chunk.Lo), inBox(box, chunk.Lo), chunk.Size()))
 		return nil
 	})
 }
 
-// Local copies a box of this rank's points and ghosts, in global indices that do not wrap, from values if writes is set, and otherwise to them.
-func (f *Field[T]) Local(box geom.Box, writes bool, values []T) error {
-	if writes && box.Intersect(f.Grid().owned) != box {
-		f.array().scribbled = true
-	}
-	return f.visit(box, writes, func(chunk geom.Box, dense []T) error {
+// Local copies a box of this rank's points and ghosts, in global indices that do not wrap, to values or from them.
+func (f *Field[T]) Local(box geom.Box, a Access, values []T) error {
+	return f.VisitStored(box, a, func(chunk geom.Box, dense []T) error {
 		part := values[inBox(box, chunk.Lo).at:][:len(dense)]
-		if writes {
+		if a != Read {
 			copy(dense, part)
 		} else {
 			copy(part, dense)
@@ -94,7 +109,7 @@ func (f *Field[T]) Scatter(box geom.Box, src []T) error {
 	g := f.Grid()
 	comm := g.Comm()
 	if comm.Rank() != 0 {
-		return f.Visit(box, true, func(_ geom.Box, values []T) error {
+		return f.Visit(box, Write, func(_ geom.Box, values []T) error {
 			_, err := mpi.Recv(comm, values, 0, f.GatherTag())
 			return err
 		})
@@ -149,7 +164,7 @@ func (f *Field[T]) Gather(box geom.Box, dst []T) error {
 		moveOnHost(dst, values, newMove(inBox(box, chunk.Lo), inBox(chunk, chunk.Lo), chunk.Size()))
 		return nil
 	}
-	if err := f.Visit(box, false, place); err != nil || comm.Rank() != 0 {
+	if err := f.Visit(box, Read, place); err != nil || comm.Rank() != 0 {
 		return err
 	}
 	var values []T

@@ -16,7 +16,7 @@ type Array[T any] struct {
 	in, out any // Device as a kernel's argument, boxed once
 }
 
-// Arg returns an array from NewArray as a kernel's argument, without allocating.
+// Arg returns the array as a kernel's argument, without allocating.
 func (a Array[T]) Arg(written bool) any {
 	if written {
 		return a.out
@@ -24,8 +24,14 @@ func (a Array[T]) Arg(written bool) any {
 	return a.in
 }
 
-// lanes returns how many values a vector holds.
-func lanes[T Real]() int { return geom.VectorBytes / int(bytesOf[T](1)) }
+// Lanes returns how many values a vector holds.
+func Lanes[T Number]() int { return geom.VectorBytes / int(bytesOf[T](1)) }
+
+// Layout is the Layout of csrc/kernels/prelude.h.
+type Layout struct{ Origin, Plane, Row int }
+
+// LayoutOf returns l as kernels take it.
+func LayoutOf(l geom.Layout) Layout { return Layout{l.Origin, l.Stride[0], l.Stride[1]} }
 
 func bytesOf[T any](n int) int64 {
 	var zero T
@@ -64,7 +70,8 @@ func (a Array[T]) Assign(g *Grid, values []T) error {
 	return nil
 }
 
-func (a Array[T]) allocated() bool { return a.Host != nil || a.Device != nil }
+// Allocated reports whether the array has memory.
+func (a Array[T]) Allocated() bool { return a.Host != nil || a.Device != nil }
 
 // Free releases the memory, if there is any.
 func (a *Array[T]) Free(g *Grid) (err error) {
@@ -76,13 +83,33 @@ func (a *Array[T]) Free(g *Grid) (err error) {
 	return err
 }
 
-func (a Array[T]) slice(lo, hi int) (part Array[T], err error) {
+// Slice returns a part of the array, which is not freed by itself.
+func (a Array[T]) Slice(lo, hi int) (part Array[T], err error) {
 	if a.Device != nil {
-		part.Device, err = a.Device.Slice(lo, hi)
+		if part.Device, err = a.Device.Slice(lo, hi); err == nil {
+			part.in, part.out = cuda.In(part.Device), cuda.Out(part.Device)
+		}
 	} else {
 		part.Host = a.Host[lo:hi]
 	}
 	return part, err
+}
+
+// Buffer returns the array as package mpi takes it.
+func (a Array[T]) Buffer() mpi.Buffer {
+	if a.Device != nil {
+		return a.Device
+	}
+	return a.Host
+}
+
+// Values copies the array to dst, which has its length.
+func (a Array[T]) Values(g *Grid, dst []T) error {
+	if a.Device != nil {
+		return a.Device.Download(g.stream, dst)
+	}
+	copy(dst, a.Host)
+	return nil
 }
 
 // request returns a persistent request that sends or receives the array.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil/internal/geom"
 )
 
@@ -17,7 +18,7 @@ const (
 )
 
 // Need is a field's level and the ghosts wanted of it, for which its layout must have room.
-type Need[T Real] struct {
+type Need[T Number] struct {
 	Field *Field[T]
 	Reach geom.Reach
 }
@@ -26,7 +27,7 @@ type Need[T Real] struct {
 // leaves, one message passes each way for a neighbour, and one launch unpacks.
 // Between Begin and End the caller computes on Interior. An exchange follows its
 // fields through Deepen and Join, without a message.
-type Exchange[T Real] struct {
+type Exchange[T Number] struct {
 	Interior geom.Box // the points, in local indices, whose neighbours are in place after Begin
 
 	grid     *Grid
@@ -37,17 +38,18 @@ type Exchange[T Real] struct {
 	traffic  traffic
 	routes   [2]*route[T] // by direction, each made on first need
 	active   *route[T]
+	stream   *cuda.Stream // of the active route
 	holdsAll bool
 }
 
 // supply is the level of a store that a field's ghosts read.
-type supply[T Real] struct {
+type supply[T Number] struct {
 	reader *Field[T]
 	store  *store[T]
 }
 
 // NewExchange is local. The caller frees the exchange.
-func NewExchange[T Real](g *Grid, needs []Need[T]) *Exchange[T] {
+func NewExchange[T Number](g *Grid, needs []Need[T]) *Exchange[T] {
 	return &Exchange[T]{grid: g, needs: needs, version: -1}
 }
 
@@ -109,9 +111,9 @@ func (e *Exchange[T]) plan() {
 				i := slices.IndexFunc(own.joined, func(s *store[T]) bool { return &s.patch == p.Patch })
 				layout := own.joined[i].layout
 				links = append(links, link{
-					ghosts: side{first + slices.Index(own.joined, own), own.layout.Index(p.Ghosts.Lo), own.layout.Stride},
-					points: side{first + i, layout.Index(p.Map.Apply(p.Ghosts.Lo)), p.Map.Strides(layout.Stride)},
-					size:   p.Ghosts.Size(), negate: p.Negate, owned: p.Map.Image(p.Ghosts), patch: p.Patch,
+					ghosts: side{first + slices.Index(own.joined, own), own.layout.Index(p.Ghosts.Lo), own.layout.Stride, own.layout.Len},
+					points: side{first + i, layout.Index(p.Map.Apply(p.Ghosts.Lo)), p.Map.Strides(layout.Stride), layout.Len},
+					size:   p.Ghosts.Size(), copies: own.copies, negate: p.Negate, owned: p.Map.Image(p.Ghosts), patch: p.Patch,
 				})
 			}
 			return links
@@ -128,11 +130,19 @@ func (e *Exchange[T]) plan() {
 	e.traffic, e.arrays = t, make([]Array[T], firstSupply+len(e.supplies))
 }
 
-// Begin starts to fill the ghosts. Those that need no message are then in place.
-func (e *Exchange[T]) Begin() error { return e.Start(Fill) }
+// Begin starts to fill the ghosts, on the grid's stream or that of a capture. Those that need no message are then in place.
+func (e *Exchange[T]) Begin(s *cuda.Stream) error { return e.Start(s, Fill) }
+
+// Run is a whole exchange.
+func (e *Exchange[T]) Run(s *cuda.Stream, d Direction) error {
+	if err := e.Start(s, d); err != nil {
+		return err
+	}
+	return e.End()
+}
 
 // Start packs what leaves. It never waits for a GPU.
-func (e *Exchange[T]) Start(d Direction) (err error) {
+func (e *Exchange[T]) Start(s *cuda.Stream, d Direction) (err error) {
 	if err := e.Prepare(d); err != nil {
 		return err
 	}
@@ -143,6 +153,7 @@ func (e *Exchange[T]) Start(d Direction) (err error) {
 		}
 	}
 	r := e.routes[d]
+	e.stream = s
 	copy(e.arrays, r.boxes[:])
 	for i, s := range e.supplies {
 		if e.arrays[firstSupply+i], err = s.store.arrayFor(s.reader); err != nil {
@@ -151,12 +162,12 @@ func (e *Exchange[T]) Start(d Direction) (err error) {
 	}
 	for _, n := range e.needs {
 		if d == Fill && n.Field.array().scribbled {
-			if err := n.Field.clearGhosts(); err != nil {
+			if err := n.Field.clearGhosts(s); err != nil {
 				return err
 			}
 		}
 	}
-	if err := r.before.run(e.grid, e.arrays); err != nil {
+	if err := r.before.run(s, e.arrays); err != nil {
 		return err
 	}
 	if e.active = r; e.grid.stream != nil {
@@ -178,11 +189,11 @@ func (e *Exchange[T]) End() error {
 	if err := r.wait(); err != nil {
 		return err
 	}
-	if err := r.after.run(e.grid, e.arrays); err != nil || r == e.routes[Fill] {
+	if err := r.after.run(e.stream, e.arrays); err != nil || r == e.routes[Fill] {
 		return err
 	}
 	for _, n := range e.needs {
-		if err := n.Field.clearGhosts(); err != nil {
+		if err := n.Field.clearGhosts(e.stream); err != nil {
 			return err
 		}
 	}
@@ -215,12 +226,12 @@ func (e *Exchange[T]) Free() error {
 }
 
 // clearGhosts zeroes all the level's ghosts. Those beyond a zero edge then stay so, as no exchange writes them.
-func (f *Field[T]) clearGhosts() error {
+func (f *Field[T]) clearGhosts(stream *cuda.Stream) error {
 	s := f.store
 	if s.clearer.batches == nil {
 		var moves []move
 		for _, b := range f.Stored().Around(geom.Box{Hi: s.grid.owned.Size()}) {
-			m := newMove(inLayout(s.layout, b.Lo), side{}, b.Size())
+			m := newMove(inLayout(s.layout, b.Lo), side{}, b.Size()).times(s.copies)
 			m.op = opClear
 			moves = append(moves, m)
 		}
@@ -229,7 +240,7 @@ func (f *Field[T]) clearGhosts() error {
 		}
 	}
 	a := f.array()
-	err := s.clearer.run(s.grid, []Array[T]{a.Array})
+	err := s.clearer.run(stream, []Array[T]{a.Array})
 	a.scribbled = err != nil
 	return err
 }

@@ -22,17 +22,19 @@ var ErrExchanging = errors.New("the field is being exchanged: call Exchange.End 
 
 // Field is one time level of a distributed array. Its fields are unexported
 // because stencil.Field has the same ones.
-type Field[T Real] struct {
+type Field[T Number] struct {
 	store *store[T]
 	level int
 }
 
 // store is what a field's levels share. They have one layout, so that they can trade places.
-type store[T Real] struct {
+type store[T Number] struct {
 	grid      *Grid
 	tag       int // the first of its own, so that goroutines on different fields cannot mix up messages
 	patch     geom.Patch
 	layout    geom.Layout
+	copies    int                   // arrays in a level, layout.Len apart
+	stack     bool                  // its rows have no gaps
 	arrays    [levels]levelArray[T] // each allocated on first need
 	views     [levels]Field[T]
 	used      bool // if not, all is still zero
@@ -40,24 +42,35 @@ type store[T Real] struct {
 	clearer   mover[T]
 	joined    []*store[T] // all that seams lead to, and itself
 	version   int         // counts the changes to their layouts and seams
+	moved     int         // counts the other events after which a captured use would be out of date
 	held      bool        // by a user's open exchange
 	pins      int         // users' open exchanges that refer to its memory
 	closed    bool
 }
 
 // levelArray is an array with what must follow it from level to level.
-type levelArray[T Real] struct {
+type levelArray[T Number] struct {
 	Array[T]
 	time      int  // the step whose values it holds
 	scribbled bool // ghosts beyond a zero edge may not be zero. Clearing them takes no message, so ranks may disagree.
 }
 
 // NewField is collective.
-func NewField[T Real](g *Grid, edges geom.Edges) (*Field[T], error) {
-	s := &store[T]{grid: g, patch: geom.Patch{Partition: g.geometry.Partition, Edges: edges}, exchanges: map[exchangeKey]*Exchange[T]{}}
-	s.joined = []*store[T]{s}
+func NewField[T Number](g *Grid, edges geom.Edges) (*Field[T], error) {
+	return (&store[T]{grid: g, patch: geom.Patch{Edges: edges}, copies: 1}).open(geom.Vec{})
+}
+
+// NewStack returns a field with n values a point, such as a matrix's diagonals. They lie in n arrays
+// without gaps, Layout().Len apart, which exchanges and visits treat together. It is collective.
+func NewStack[T Number](g *Grid, n int, ghost geom.Vec) (*Field[T], error) {
+	return (&store[T]{grid: g, copies: n, stack: true}).open(ghost)
+}
+
+func (s *store[T]) open(ghost geom.Vec) (*Field[T], error) {
+	g := s.grid
+	s.patch.Partition, s.exchanges, s.joined = g.geometry.Partition, map[exchangeKey]*Exchange[T]{}, []*store[T]{s}
 	s.arrays[previous].time, s.arrays[spare].time = -1, math.MinInt/2
-	s.layout = s.layoutFor(geom.Vec{})
+	s.layout = s.layoutFor(ghost)
 	const tags = 1 << 15 // that MPI guarantees
 	g.mu.Lock()
 	s.tag, g.fields = g.fields*(levels+1)%tags, g.fields+1
@@ -73,6 +86,9 @@ func NewField[T Real](g *Grid, edges geom.Edges) (*Field[T], error) {
 }
 
 func (s *store[T]) layoutFor(ghost geom.Vec) geom.Layout {
+	if s.stack {
+		return geom.NewDenseLayout(s.grid.owned.Size(), ghost)
+	}
 	return geom.NewLayout(s.grid.owned.Size(), ghost, int(bytesOf[T](1)))
 }
 
@@ -103,6 +119,14 @@ func (f *Field[T]) Name() string {
 	return fmt.Sprintf("field %d, level %d", f.store.tag/(levels+1), f.level)
 }
 
+// Stamp grows whenever work that was captured on the field can no longer be replayed.
+func (f *Field[T]) Stamp() int { return f.store.version + f.store.moved }
+
+// Plain reports whether the field is zero beyond the ends of all axes that are not periodic.
+func (f *Field[T]) Plain() bool {
+	return f.store.patch.Edges == geom.Edges{} && f.store.patch.Seams == [3][2]*geom.Seam{}
+}
+
 // Edges returns what lies beyond the grid.
 func (f *Field[T]) Edges() geom.Edges { return f.store.patch.Edges }
 
@@ -129,6 +153,7 @@ func (f *Field[T]) Spare() *Field[T] { return &f.store.views[spare] }
 
 // Advance makes next, the previous or the spare level, the present one, and the present one the previous.
 func (f *Field[T]) Advance(next *Field[T]) {
+	f.store.moved++
 	a := &f.store.arrays
 	a[next.level].time = a[present].time + 1
 	a[previous], a[next.level] = a[next.level], a[previous]
@@ -143,9 +168,17 @@ func (f *Field[T]) Allocate() error {
 	return f.store.allocate(f.level)
 }
 
+func (s *store[T]) newArray(l geom.Layout) (Array[T], error) {
+	const beyondAnyMemory = 1 << 55 // and far from overflowing as bytes
+	if l.Len > beyondAnyMemory/s.copies {
+		return Array[T]{}, cuda.ErrOutOfMemory
+	}
+	return NewArray[T](s.grid, s.copies*l.Len)
+}
+
 func (s *store[T]) allocate(level int) (err error) {
-	if a := &s.arrays[level]; !a.allocated() {
-		if a.Array, err = NewArray[T](s.grid, s.layout.Len); err != nil {
+	if a := &s.arrays[level]; !a.Allocated() {
+		if a.Array, err = s.newArray(s.layout); err != nil {
 			err = fmt.Errorf("a field with %v points on this rank does not fit; use fewer points or more nodes: %w",
 				geom.Narrow(s.grid.owned.Size(), s.grid.geometry.Axes), err)
 		}
@@ -177,11 +210,11 @@ func (f *Field[T]) Deepen(depth geom.Vec) error {
 	}
 	var fresh [levels]Array[T]
 	for level, old := range s.arrays {
-		if !s.used || !old.allocated() {
+		if !s.used || !old.Allocated() {
 			continue // zeros need no copy, and so no room for two
 		}
 		var err error
-		if fresh[level], err = NewArray[T](s.grid, layout.Len); err == nil {
+		if fresh[level], err = s.newArray(layout); err == nil {
 			err = f.copyStored(fresh[level], layout, old.Array)
 		}
 		if err != nil {
@@ -201,7 +234,7 @@ func (f *Field[T]) Deepen(depth geom.Vec) error {
 func (f *Field[T]) copyStored(dst Array[T], layout geom.Layout, src Array[T]) error {
 	s := f.store
 	for part := range f.Stored().Chunks(ChunkPoints) {
-		if err := moveOnce(s.grid, dst, src, newMove(inLayout(layout, part.Lo), inLayout(s.layout, part.Lo), part.Size())); err != nil {
+		if err := moveOnce(s.grid, dst, src, newMove(inLayout(layout, part.Lo), inLayout(s.layout, part.Lo), part.Size()).times(s.copies)); err != nil {
 			return err
 		}
 	}
@@ -239,5 +272,6 @@ func (f *Field[T]) Close() error {
 		return ErrExchanging
 	}
 	f.store.closed = true
+	f.store.moved++
 	return errors.Join(f.store.grid.Disown(f), f.store.release())
 }

@@ -12,12 +12,16 @@ import (
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/nvrtc"
+	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/internal/node"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/internal/geom"
 )
 
-// Real is the type of a field's values.
+// Number is the type of a field's values.
+type Number = elem.Number
+
+// Real is a Number that is not complex.
 type Real interface{ float32 | float64 }
 
 // Geometry is a grid apart from its ranks' resources.
@@ -25,6 +29,7 @@ type Geometry struct {
 	geom.Partition
 	Axes            int
 	Spacing, Origin [3]float64
+	Reproducible    bool // sums do not depend on the ranks or the back end
 }
 
 // Grid is one rank's view of a distributed grid. Its fields are unexported
@@ -39,6 +44,7 @@ type Grid struct {
 
 	mu       sync.Mutex
 	modules  map[string]*cuda.Module
+	services map[any]io.Closer
 	children []io.Closer
 	fields   int // made so far, which is the same on all ranks
 	closed   bool
@@ -56,12 +62,20 @@ func NewGrid(job *bind.Job, geometry Geometry) (*Grid, error) {
 	}
 	return &Grid{
 		geometry: geometry, owned: geometry.Owned(cart.Rank()), world: job.World, cart: cart, stream: job.Stream, share: share,
-		modules: map[string]*cuda.Module{},
+		modules: map[string]*cuda.Module{}, services: map[any]io.Closer{},
 	}, nil
 }
 
 // Geometry returns the global description.
 func (g *Grid) Geometry() Geometry { return g.geometry }
+
+// String gives the shape, for messages.
+func (g *Grid) String() string {
+	if g == nil || g.cart == nil {
+		return "no grid"
+	}
+	return fmt.Sprint(geom.Narrow(g.geometry.Shape, g.geometry.Axes), " points")
+}
 
 // Owned returns this rank's points, in global indices.
 func (g *Grid) Owned() geom.Box { return g.owned }
@@ -88,7 +102,7 @@ func (g *Grid) Usable() error {
 	return nil
 }
 
-// Kernel returns a kernel of a program that stays loaded for as long as the grid.
+// Kernel returns a kernel of a program that stays loaded for as long as the grid. Its name and options must identify the program.
 func (g *Grid) Kernel(p nvrtc.Program, name string) (*cuda.Kernel, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -102,6 +116,22 @@ func (g *Grid) Kernel(p nvrtc.Program, name string) (*cuda.Kernel, error) {
 	}
 	return g.modules[key].Kernel(name)
 }
+
+// Service returns what the grid keeps under key, which start makes on first need. It is closed with the grid.
+func (g *Grid) Service(key any, start func() io.Closer) io.Closer {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.services[key] == nil {
+		g.services[key] = start()
+	}
+	return g.services[key]
+}
+
+// SameJob reports whether two grids have the same ranks and the same stream.
+func (g *Grid) SameJob(o *Grid) bool { return g.world == o.world && g.stream == o.stream }
+
+// Sends reports whether the grid's exchanges may call MPI, which no graph can replay.
+func (g *Grid) Sends() bool { return g.cart.Size() > 1 || g.geometry.Looped != [3]bool{} }
 
 // Adopt finishes the collective making of c: if that failed on any rank, it
 // closes c and returns the error on all. Otherwise the grid will close c unless it is disowned first.
@@ -138,7 +168,15 @@ func (g *Grid) Close() error {
 	g.closed = true
 	g.mu.Unlock()
 	for _, c := range slices.Backward(children) {
-		err = errors.Join(err, c.Close())
+		g.mu.Lock()
+		open := slices.Contains(g.children, c) // an operator closes its own fields
+		g.mu.Unlock()
+		if open {
+			err = errors.Join(err, c.Close())
+		}
+	}
+	for _, s := range g.services {
+		err = errors.Join(err, s.Close())
 	}
 	for _, m := range g.modules {
 		err = errors.Join(err, m.Close())

@@ -17,7 +17,7 @@ func (f *Field[T]) Joinable(face geom.Face, other *Field[T]) error {
 		return errors.New("a previous level is joined with its field")
 	case s.pins > 0:
 		return ErrExchanging
-	case s.grid.world != g.world || s.grid.stream != g.stream:
+	case !s.grid.SameJob(g):
 		return errors.New("the grids belong to different jobs")
 	case s.patch.Periodic[face.Axis]:
 		return errors.New("a periodic axis has no face to join")

@@ -16,7 +16,7 @@ const (
 )
 
 // mover repeats moves among a list of arrays, which may be other ones each time.
-type mover[T Real] struct {
+type mover[T Number] struct {
 	batches []*batch
 	kernel  *cuda.Kernel
 }
@@ -38,7 +38,7 @@ func (m *mover[T]) add(g *Grid, moves []move) (err error) {
 	for len(moves) > 0 && err == nil {
 		b := &batch{}
 		var taken []move
-		largest := 0
+		largest, copies := 0, 1
 		for len(moves) > 0 && len(taken) < batchMoves {
 			mv, fits := b.admit(moves[0])
 			if !fits {
@@ -48,11 +48,12 @@ func (m *mover[T]) add(g *Grid, moves []move) (err error) {
 				return fmt.Errorf("a face of %d ghosts exceeds the limit of 2^31", mv.size.Count())
 			}
 			if g.stream != nil {
-				mv = mv.widened(lanes[T]())
+				mv = mv.widened(Lanes[T]())
 			}
 			taken, moves, largest = append(taken, mv), moves[1:], max(largest, mv.size.Count())
+			copies = max(copies, mv.copies)
 		}
-		b.shape = copyShape(largest, len(taken))
+		b.shape = copyShape(largest, len(taken), copies)
 		b.moves, err = ArrayOf(g, taken)
 		m.batches = append(m.batches, b)
 	}
@@ -74,7 +75,7 @@ func (b *batch) admit(m move) (_ move, fits bool) {
 	return m, fits
 }
 
-func (m *mover[T]) run(g *Grid, arrays []Array[T]) error {
+func (m *mover[T]) run(s *cuda.Stream, arrays []Array[T]) error {
 	for _, b := range m.batches {
 		if m.kernel == nil {
 			for _, mv := range b.moves.Host {
@@ -87,7 +88,7 @@ func (m *mover[T]) run(g *Grid, arrays []Array[T]) error {
 			b.args[i] = arrays[b.arrays[n]].Arg(b.written[n])
 		}
 		b.args[batchArrays] = b.moves.Arg(false)
-		if err := m.kernel.Launch(g.stream, b.shape, b.args[:]...); err != nil {
+		if err := m.kernel.Launch(s, b.shape, b.args[:]...); err != nil {
 			return err
 		}
 	}

@@ -29,7 +29,7 @@ func NewProfile[T Real](g *Grid, axis int) (*Profile[T], error) {
 
 // length leaves room for whole vectors.
 func (p *Profile[T]) length() int {
-	return geom.RoundUp(p.grid.owned.Size()[p.axis], lanes[T]())
+	return geom.RoundUp(p.grid.owned.Size()[p.axis], Lanes[T]())
 }
 
 // Usable reports a profile that is nil or closed.
@@ -37,7 +37,7 @@ func (p *Profile[T]) Usable() error {
 	switch {
 	case p == nil || p.grid == nil:
 		return errors.New("the profile is nil")
-	case !p.values.allocated():
+	case !p.values.Allocated():
 		return fmt.Errorf("profile: %w", cuda.ErrClosed)
 	}
 	return nil

@@ -17,7 +17,7 @@ const (
 )
 
 // route is one direction of an exchange, for the layouts of the moment.
-type route[T Real] struct {
+type route[T Number] struct {
 	before, after mover[T] // the messages travel
 	boxes         [firstSupply]Array[T]
 	requests      []*mpi.Request // receives first, so that no message arrives unexpected
@@ -28,6 +28,7 @@ type route[T Real] struct {
 type link struct {
 	ghosts, points side
 	size           geom.Vec
+	copies         int
 	negate         bool
 	owned          geom.Box    // the points
 	patch          *geom.Patch // that has them
@@ -39,9 +40,11 @@ type traffic struct {
 	owed, wanted map[int][]link // this rank has their points; their ghosts
 }
 
+func (l link) move(to, from side) move { return newMove(to, from, l.size).times(l.copies) }
+
 // read returns the move from a link's points, which mirrors them on the way.
 func (l link) read(to side) move {
-	m := newMove(to, l.points, l.size)
+	m := l.move(to, l.points)
 	if l.negate {
 		m.negate = 1
 	}
@@ -51,7 +54,7 @@ func (l link) read(to side) move {
 // fill builds the route from points to ghosts. Ghosts that need no message are filled by the launch that packs.
 func (r *route[T]) fill(g *Grid, tag int, t traffic) error {
 	var pack, unpack []move
-	if err := r.open(g, tag, inbox, t.wanted, func(l link, from side) { unpack = append(unpack, newMove(l.ghosts, from, l.size)) }); err != nil {
+	if err := r.open(g, tag, inbox, t.wanted, func(l link, from side) { unpack = append(unpack, l.move(l.ghosts, from)) }); err != nil {
 		return err
 	}
 	if err := r.open(g, tag, outbox, t.owed, func(l link, to side) { pack = append(pack, l.read(to)) }); err != nil {
@@ -80,7 +83,7 @@ func (r *route[T]) accumulate(g *Grid, tag int, t traffic) error {
 		if round == len(rounds) {
 			rounds = append(rounds, nil)
 		}
-		m := newMove(l.points, from, l.size)
+		m := l.move(l.points, from)
 		if m.op = opAdd; l.negate {
 			m.negate = 1
 		}
@@ -92,7 +95,7 @@ func (r *route[T]) accumulate(g *Grid, tag int, t traffic) error {
 	if err := r.open(g, tag, inbox, t.owed, add); err != nil {
 		return err
 	}
-	if err := r.open(g, tag, outbox, t.wanted, func(l link, to side) { pack = append(pack, newMove(to, l.ghosts, l.size)) }); err != nil {
+	if err := r.open(g, tag, outbox, t.wanted, func(l link, to side) { pack = append(pack, l.move(to, l.ghosts)) }); err != nil {
 		return err
 	}
 	err := r.before.add(g, byArray(pack))
@@ -114,8 +117,9 @@ func (r *route[T]) open(g *Grid, tag, box int, links map[int][]link, place func(
 	bounds, at := []int{0}, 0
 	for _, peer := range peers {
 		for _, l := range links[peer] {
-			place(l, side{array: box, at: at, stride: l.size.Dense()})
-			at += geom.RoundUp(l.size.Count(), lanes[T]()) // so that the next can move in vectors
+			next := geom.RoundUp(l.size.Count(), Lanes[T]()) // so that it can move in vectors
+			place(l, side{box, at, l.size.Dense(), next})
+			at += l.copies * next
 		}
 		bounds = append(bounds, at)
 	}
@@ -123,7 +127,7 @@ func (r *route[T]) open(g *Grid, tag, box int, links map[int][]link, place func(
 		return err
 	}
 	for i, peer := range peers {
-		part, err := r.boxes[box].slice(bounds[i], bounds[i+1])
+		part, err := r.boxes[box].Slice(bounds[i], bounds[i+1])
 		if err != nil {
 			return err
 		}

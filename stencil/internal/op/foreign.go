@@ -1,0 +1,110 @@
+package op
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/algebra"
+	"github.com/halogo/halogo/stencil/internal/mesh"
+)
+
+// Operator is linop.Operator.
+type Operator[T mesh.Number] interface {
+	Domain() stencil.Space
+	Codomain() stencil.Space
+	Apply(dst, src stencil.Vector[T]) error
+}
+
+// Native is set by package linop, whose types this package cannot name. It returns the
+// *Matrix[T] behind one of them, and otherwise nil. A user's type that embeds one is not one.
+var Native = func(any) any { return nil }
+
+// Of returns an operator's inner face, which stays the caller's to close. It is local.
+func Of[T mesh.Number](a Operator[T]) (*Matrix[T], error) {
+	if a == nil {
+		return nil, errors.New("the operator is nil")
+	}
+	if m, ok := Native(a).(*Matrix[T]); ok {
+		return m, m.Usable()
+	}
+	m := &Matrix[T]{core: foreign[T]{Opaque[T]{fmt.Sprintf("a %T", a)}, a}, codomain: a.Codomain(), domain: a.Domain()}
+	if err := CheckSpaces(m.codomain, m.domain); err != nil {
+		return nil, fmt.Errorf("the operator, a %T: %w", a, err)
+	}
+	return m, nil
+}
+
+// Opaque is the part of a Core that can only be applied, and is never captured. Name says what it is, as in "a transform".
+type Opaque[T mesh.Number] struct{ Name string }
+
+// Stamp says that nothing replays.
+func (Opaque[T]) Stamp() (int, bool) { return 0, false }
+
+// Transposed fails.
+func (o Opaque[T]) Transposed(bool) (*Matrix[T], error) {
+	return nil, fmt.Errorf("%s has no transpose: %w", o.Name, errors.ErrUnsupported)
+}
+
+// Entries fails.
+func (o Opaque[T]) Entries(func(int, int, T)) error {
+	return fmt.Errorf("%s does not know its entries: %w", o.Name, errors.ErrUnsupported)
+}
+
+// Diagonal fails.
+func (o Opaque[T]) Diagonal(algebra.Vector[T]) error {
+	return fmt.Errorf("%s does not know its diagonal: %w", o.Name, errors.ErrUnsupported)
+}
+
+// Close does nothing.
+func (Opaque[T]) Close() error { return nil }
+
+// foreign is a user's operator. It may do anything on the host, so it is never captured.
+type foreign[T mesh.Number] struct {
+	Opaque[T]
+	a Operator[T]
+}
+
+func (f foreign[T]) Apply(_ Queue, dst, src algebra.Vector[T]) error {
+	return f.a.Apply(Outer(dst), Outer(src))
+}
+
+func (f foreign[T]) Transposed(conjugate bool) (*Matrix[T], error) {
+	a, ok := f.a.(adjointer[T])
+	if !ok {
+		return nil, fmt.Errorf("%s has no method ApplyAdjoint: %w", f.Name, errors.ErrUnsupported)
+	}
+	codomain, domain := f.a.Domain(), f.a.Codomain()
+	core := &foreignTranspose[T]{Opaque: Opaque[T]{"the transpose of " + f.Name}, a: a}
+	var err error
+	if _, complex := any(T(0)).(complex128); complex && !conjugate {
+		core.conjugated, err = NewVector[T](domain)
+	}
+	return New(core, codomain, domain, err)
+}
+
+type adjointer[T mesh.Number] interface {
+	ApplyAdjoint(dst, src stencil.Vector[T]) error
+}
+
+type foreignTranspose[T mesh.Number] struct {
+	Opaque[T]
+	a          adjointer[T]
+	conjugated algebra.Vector[T] // for a plain transpose, which is conj(adjoint * conj(x))
+}
+
+func (f *foreignTranspose[T]) Apply(q Queue, dst, src algebra.Vector[T]) error {
+	if f.conjugated == nil {
+		return f.a.ApplyAdjoint(Outer(dst), Outer(src))
+	}
+	err := algebra.Do(q.Stream, algebra.Conj, f.conjugated, src)
+	if err == nil {
+		err = f.a.ApplyAdjoint(Outer(dst), Outer(f.conjugated))
+	}
+	if err != nil {
+		return err
+	}
+	return algebra.Do(q.Stream, algebra.Conj, dst, dst)
+}
+
+func (f *foreignTranspose[T]) Close() error { return Release(f.conjugated...) }
