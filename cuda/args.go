@@ -7,6 +7,7 @@ import (
 	"math"
 	"reflect"
 	"strconv"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/halogo/halogo/internal/elem"
@@ -42,9 +43,9 @@ type param struct {
 	class   elem.Class
 	size    int
 	pointer bool
-	untyped bool         // only the size is known, as in a module that halogo did not compile
-	fits    reflect.Type // the element type that was last found to suit a pointer
-	offset  int          // in Kernel.values
+	untyped bool           // only the size is known, as in a module that halogo did not compile
+	fits    atomic.Uintptr // the element type that was last found to suit a pointer
+	offset  int            // in an argBlock
 }
 
 // paramsOf decodes a signature of package nvrtc, which csrc/kernels/signature.h defines.
@@ -117,16 +118,21 @@ func (p *param) storeValue(dst []byte, arg any) error {
 	return err
 }
 
+// identity returns the address of a type's descriptor, which is unique and never freed.
+func identity(t reflect.Type) uintptr { return (*[2]uintptr)(unsafe.Pointer(&t))[1] }
+
+func (p *param) knows(t reflect.Type) bool { return p.fits.Load() == identity(t) }
+
 func (p *param) storeMemory(dst []byte, a Arg, d *track.Device) error {
 	if !a.isMemory() {
 		return errNoMemory
 	}
 	v := a.view
-	if v.Elem != p.fits {
+	if !p.knows(v.Elem) {
 		if !p.pointer && (!p.untyped || p.size != 8) || !p.pointsTo(v.Elem) {
 			return fmt.Errorf("the kernel takes a %v, not a buffer of %v", p, v.Elem)
 		}
-		p.fits = v.Elem
+		p.fits.Store(identity(v.Elem))
 	}
 	if v.Allocation.Device != d && v.Allocation.OnDevice() {
 		return errors.New("the buffer is on another device")

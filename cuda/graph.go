@@ -47,7 +47,7 @@ func (d *Device) Capture(work Work) (*Graph, error) {
 	}
 	exec, err := d.instantiate(r)
 	if err != nil {
-		return nil, wrap("Device.Capture", errors.Join(err, r.release()))
+		return nil, wrap("Device.Capture", errors.Join(err, r.Release()))
 	}
 	g := &Graph{device: d, recording: r, exec: exec}
 	r.Uses = append(r.Uses, track.Use{Span: exec.life.Whole(), Writes: true})
@@ -66,17 +66,10 @@ func (d *Device) record(work Work) (r *recording, err error) {
 	open := &recording{Capture: capture}
 	defer func() { // after a panic too, or the memory would stay captured
 		if err = errors.Join(err, capture.End()); err != nil || r == nil {
-			r, err = nil, errors.Join(err, open.release())
+			r, err = nil, errors.Join(err, open.Release())
 		}
 	}()
 	return open, work(&Stream{t: capture.Root, device: d, graph: open})
-}
-
-func (r *recording) release() error {
-	for _, l := range r.live {
-		l.block.free()
-	}
-	return r.Release()
 }
 
 func (d *Device) instantiate(r *recording) (*executable, error) {
@@ -140,7 +133,7 @@ func (g *Graph) Update(work Work) error {
 	taken := false
 	defer func() {
 		if !taken {
-			_ = r.release() // the graph was closed meanwhile, which is the error
+			_ = r.Release() // the graph was closed meanwhile, which is the error
 		}
 	}()
 	return g.use("Graph.Update", func() (err error) {
@@ -156,12 +149,12 @@ func (g *Graph) Update(work Work) error {
 			exec, err = g.device.instantiate(r)
 		}
 		if err != nil {
-			return errors.Join(err, r.release())
+			return errors.Join(err, r.Release())
 		}
 		if exec != g.exec {
 			err = g.exec.close()
 		}
-		err = errors.Join(err, g.recording.release())
+		err = errors.Join(err, g.recording.Release())
 		r.Uses = append(r.Uses, track.Use{Span: exec.life.Whole(), Writes: true})
 		g.recording, g.exec = r, exec
 		return err
@@ -171,7 +164,7 @@ func (g *Graph) Update(work Work) error {
 // Close waits for the graph's replays and destroys it.
 func (g *Graph) Close() error {
 	return g.use("Graph.Close", func() error {
-		err := errors.Join(g.exec.close(), g.recording.release())
+		err := errors.Join(g.exec.close(), g.recording.Release())
 		g.recording = nil
 		track.Closed(g)
 		return err

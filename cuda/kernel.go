@@ -1,13 +1,14 @@
 package cuda
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/halogo/halogo/internal/cu"
-	"github.com/halogo/halogo/internal/dl"
 	"github.com/halogo/halogo/internal/track"
 )
 
@@ -17,43 +18,53 @@ type Kernel struct {
 	name     string
 	function uintptr
 	params   []param
+	size     int // of the arguments
 
-	mu            sync.Mutex
-	block         argBlock
-	sharedAllowed int
+	sharedAllowed atomic.Int64
+	raising       sync.Mutex // of sharedAllowed
 }
 
-// argBlock is a launch's arguments in C memory, where the driver reads them through an array of pointers.
+// argBlock is a launch's arguments, which the driver reads through an array of addresses. It lies on the heap, which does not move.
 type argBlock struct {
 	values   []byte
-	pointers *uintptr
+	pointers []uintptr
 }
 
-func newArgBlock(params []param) argBlock {
-	size := 0
-	if n := len(params); n > 0 {
-		size = params[n-1].end()
-	}
-	memory := dl.Alloc(size + 8*(len(params)+1))
-	pointers := unsafe.Slice((*uintptr)(unsafe.Add(memory, size)), len(params)+1)
-	for i, p := range params {
-		pointers[i] = uintptr(memory) + uintptr(p.offset)
-	}
-	return argBlock{unsafe.Slice((*byte)(memory), size+1)[:size], &pointers[0]}
+// newArgBlock returns a block with room for what fits in old, and for k.
+func newArgBlock(k *Kernel, old argBlock) argBlock {
+	return argBlock{make([]byte, max(k.size, len(old.values))), make([]uintptr, max(len(k.params)+1, len(old.pointers)))}
 }
 
-func (b argBlock) of(p *param) []byte { return b.values[p.offset:][:p.width()] }
+func (b *argBlock) of(p *param) []byte { return b.values[p.offset:][:p.width()] }
 
-func (b argBlock) free() { dl.Free(unsafe.Pointer(unsafe.SliceData(b.values))) }
+// fill stores the arguments of a launch of k.
+func (b *argBlock) fill(k *Kernel, args []any, d *track.Device) error {
+	if len(b.values) < k.size || len(b.pointers) <= len(args) {
+		*b = newArgBlock(k, *b)
+	}
+	for i, arg := range args {
+		p := &k.params[i]
+		dst := b.values[p.offset:]
+		b.pointers[i] = uintptr(unsafe.Pointer(unsafe.SliceData(dst)))
+		if a, ok := arg.(Arg); ok && a.isMemory() && p.knows(a.view.Elem) && a.view.Allocation.Device == d {
+			binary.LittleEndian.PutUint64(dst, uint64(a.view.Address()))
+		} else if err := p.store(b.of(p), arg, d); err != nil {
+			return fmt.Errorf("argument %d: %w", i+1, err)
+		}
+	}
+	return nil
+}
 
 // end is where the next parameter starts.
 func (p *param) end() int { return p.offset + (p.width()+15)&^15 }
 
 func newKernel(m *Module, name string, function uintptr, params []param) *Kernel {
-	for i := 1; i < len(params); i++ {
-		params[i].offset = params[i-1].end()
+	k := &Kernel{module: m, name: name, function: function, params: params}
+	for i := range params {
+		params[i].offset = k.size
+		k.size = params[i].end()
 	}
-	return &Kernel{module: m, name: name, function: function, params: params, block: newArgBlock(params)}
+	return k
 }
 
 // Launch queues the kernel. Each argument is checked against the kernel's own
@@ -64,7 +75,7 @@ func (k *Kernel) Launch(s *Stream, shape Shape, args ...any) error {
 	if k == nil {
 		return errors.New("cuda.Kernel.Launch: the kernel is nil")
 	}
-	err := k.launch(s, shape, args)
+	err := k.launch(s, &shape, args)
 	if err == nil {
 		err = s.t.Settle()
 	}
@@ -74,7 +85,8 @@ func (k *Kernel) Launch(s *Stream, shape Shape, args ...any) error {
 	return nil
 }
 
-func (k *Kernel) launch(s *Stream, shape Shape, args []any) error {
+// launch avoids copies of structs, which would be a large part of its time.
+func (k *Kernel) launch(s *Stream, shape *Shape, args []any) error {
 	switch {
 	case s == nil:
 		return errNoStream
@@ -83,28 +95,26 @@ func (k *Kernel) launch(s *Stream, shape Shape, args []any) error {
 	case len(args) != len(k.params):
 		return fmt.Errorf("it takes %d arguments, not %d", len(k.params), len(args))
 	}
-	if err := shape.check(); err != nil {
+	if err := checkShape(shape); err != nil {
 		return err
 	}
 	var room [12]track.Use
-	uses := append(room[:0], track.Use{Span: k.module.life.Whole()})
+	uses := room[:1]
+	uses[0].Allocation, uses[0].Length = k.module.life, k.module.life.Size
 	for _, arg := range args {
 		if a, ok := arg.(Arg); ok && a.isMemory() {
-			uses = append(uses, track.Use{Span: a.view.Span, Writes: a.writes})
+			uses = append(uses, track.Use{})
+			u := &uses[len(uses)-1]
+			u.Span, u.Writes = a.view.Span, a.writes
 		}
 	}
 
-	k.mu.Lock()
-	defer k.mu.Unlock()
 	d := s.device.t
 	return s.t.Enqueue(uses, func() error {
-		for i := range k.params {
-			p := &k.params[i]
-			if err := p.store(k.block.of(p), args[i], d); err != nil {
-				return fmt.Errorf("argument %d: %w", i+1, err)
-			}
+		if err := s.args.fill(k, args, d); err != nil {
+			return err
 		}
-		if uint(shape.SharedBytes) > uint(k.sharedAllowed) {
+		if uint64(shape.SharedBytes) > uint64(k.sharedAllowed.Load()) {
 			if err := k.allowShared(shape.SharedBytes); err != nil {
 				return err
 			}
@@ -115,26 +125,28 @@ func (k *Kernel) launch(s *Stream, shape Shape, args []any) error {
 		if d.Lib.Simulated() {
 			declare(s.t, uses[1:])
 		}
-		n := k.node(shape)
-		code := d.Lib.LaunchKernel(d.Ctx, n.Func, n.GridDimX, n.GridDimY, n.GridDimZ, n.BlockDimX, n.BlockDimY, n.BlockDimZ,
-			n.SharedMemBytes, s.t.Handle, k.block.pointers, nil)
+		g, b := &shape.Grid, &shape.Block
+		code := d.Lib.LaunchKernel(d.Ctx, k.function, extent(g.X), extent(g.Y), extent(g.Z), extent(b.X), extent(b.Y), extent(b.Z),
+			uint32(shape.SharedBytes), s.t.Handle, &s.args.pointers[0], nil)
 		if code != 0 {
 			return d.Check("cuLaunchKernel", code)
 		}
 		if s.t.NoteLaunch(k.name); s.graph != nil {
-			return s.graph.noteLive(s, k, n, args)
+			return s.graph.noteLive(s, k, k.node(shape), args)
 		}
 		return nil
 	})
 }
 
+func extent(n int) uint32 { return uint32(max(n, 1)) }
+
 // node describes a launch, but for its arguments, as the driver does.
-func (k *Kernel) node(s Shape) cu.KernelNode {
+func (k *Kernel) node(s *Shape) cu.KernelNode {
 	g, b := s.Grid, s.Block
 	return cu.KernelNode{
 		Func: k.function, SharedMemBytes: uint32(s.SharedBytes),
-		GridDimX: uint32(g.X), GridDimY: uint32(max(g.Y, 1)), GridDimZ: uint32(max(g.Z, 1)),
-		BlockDimX: uint32(b.X), BlockDimY: uint32(max(b.Y, 1)), BlockDimZ: uint32(max(b.Z, 1)),
+		GridDimX: extent(g.X), GridDimY: extent(g.Y), GridDimZ: extent(g.Z),
+		BlockDimX: extent(b.X), BlockDimY: extent(b.Y), BlockDimZ: extent(b.Z),
 	}
 }
 

@@ -20,7 +20,7 @@ type liveLaunch struct {
 	applied []byte // the arguments that the executable has
 }
 
-// noteLive follows the capture of a launch, whose arguments are still in the kernel's block.
+// noteLive follows the capture of a launch, whose arguments are still in the stream's block.
 func (r *recording) noteLive(s *Stream, k *Kernel, params cu.KernelNode, args []any) error {
 	l := &liveLaunch{kernel: k, params: params, args: map[int]Arg{}}
 	for i, arg := range args {
@@ -41,9 +41,12 @@ func (r *recording) noteLive(s *Stream, k *Kernel, params cu.KernelNode, args []
 	if count != 1 {
 		return errors.New("the driver does not say which node the launch became")
 	}
-	l.node, l.block, l.applied = *(*uintptr)(dl.Pointer(last)), newArgBlock(k.params), bytes.Clone(k.block.values)
+	l.node, l.block, l.applied = *(*uintptr)(dl.Pointer(last)), newArgBlock(k, argBlock{}), bytes.Clone(s.args.values[:k.size])
 	copy(l.block.values, l.applied)
-	l.params.KernelParams = uintptr(unsafe.Pointer(l.block.pointers))
+	for i := range k.params {
+		l.block.pointers[i] = uintptr(unsafe.Pointer(&l.block.values[k.params[i].offset]))
+	}
+	l.params.KernelParams = uintptr(unsafe.Pointer(&l.block.pointers[0]))
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.live = append(r.live, l)

@@ -204,9 +204,6 @@ func (m *Module) Close() error {
 }
 
 func (m *Module) unload() error {
-	for _, k := range m.kernels {
-		k.block.free()
-	}
 	d := m.device.t
 	return d.Check("cuModuleUnload", d.Lib.ModuleUnload(d.Ctx, m.handle))
 }

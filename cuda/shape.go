@@ -31,15 +31,15 @@ func blocksFor(n, block int) int {
 	return (n-1)/block + 1
 }
 
-func (s Shape) check() error {
-	g, b := s.Grid, s.Block
+func checkShape(s *Shape) error {
+	g, b := &s.Grid, &s.Block
 	switch {
 	case min(g.X, g.Y, g.Z, b.X-1, b.Y, b.Z) < 0:
-		return fmt.Errorf("shape %v has a negative extent or an empty block", s)
+		return fmt.Errorf("shape %v has a negative extent or an empty block", *s)
 	case g.X > math.MaxInt32 || max(g.Y, g.Z) > math.MaxUint16:
-		return fmt.Errorf("grid %v exceeds 2^31-1 by 65535 by 65535 blocks", g)
+		return fmt.Errorf("grid %v exceeds 2^31-1 by 65535 by 65535 blocks", *g)
 	case max(b.X, b.Y) > 1024 || b.Z > 64 || b.X*max(b.Y, 1)*max(b.Z, 1) > 1024:
-		return fmt.Errorf("block %v exceeds 1024 threads, or 64 along z", b)
+		return fmt.Errorf("block %v exceeds 1024 threads, or 64 along z", *b)
 	}
 	return nil
 }
@@ -52,8 +52,6 @@ func (k *Kernel) Saturate(sharedBytes int) (Shape, error) {
 	}
 	var blocks, threads int32
 	d := k.module.device.t
-	k.mu.Lock()
-	defer k.mu.Unlock()
 	err := k.module.use(func() error {
 		if err := k.allowShared(sharedBytes); err != nil {
 			return err
@@ -75,7 +73,9 @@ func (k *Kernel) Over(n, sharedBytes int) (Shape, error) {
 
 // allowShared raises the kernel's limit of dynamic shared memory, which starts at 48 KiB less its static part.
 func (k *Kernel) allowShared(bytes int) error {
-	if bytes >= 0 && bytes <= k.sharedAllowed {
+	k.raising.Lock()
+	defer k.raising.Unlock()
+	if bytes >= 0 && int64(bytes) <= k.sharedAllowed.Load() {
 		return nil
 	}
 	d, limit := k.module.device.t, k.module.device.props.SharedBytes
@@ -88,7 +88,7 @@ func (k *Kernel) allowShared(bytes int) error {
 	}
 	err := d.Check("cuFuncSetAttribute", d.Lib.FuncSetAttribute(d.Ctx, k.function, cu.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, int32(bytes)))
 	if err == nil {
-		k.sharedAllowed = bytes
+		k.sharedAllowed.Store(int64(bytes))
 	}
 	return err
 }

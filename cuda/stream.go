@@ -11,6 +11,7 @@ type Stream struct {
 	t      *track.Stream
 	device *Device
 	graph  *recording // of a capture's stream
+	args   argBlock   // of the latest launch, under t's lock
 }
 
 var errNoStream = errors.New("the stream is nil, as a job's is when it has no GPU")

@@ -24,17 +24,17 @@ type Allocation struct {
 	Kind    Kind
 	Address uintptr
 	Size    int
-	Plain   bool // from cuMemAlloc or cuMemHostAlloc; MPI may lose CUDA IPC on other memory, or fail
 
+	bias   atomic.Pointer[Stream] // beside the other fields that a launch reads
+	biased *entry
+
+	Plain   bool // from cuMemAlloc or cuMemHostAlloc; MPI may lose CUDA IPC on other memory, or fail
 	Foreign bool // other code owns it, and gets it back at Close
 
 	Stateful atomic.Bool // a module whose launches may write its variables
 
 	id   uint64
 	home *Stream // of pooled memory
-
-	bias   atomic.Pointer[Stream]
-	biased *entry
 
 	mu      sync.Mutex // taken through lock
 	entries []entry

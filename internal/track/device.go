@@ -48,7 +48,7 @@ func (t *Tally) add(o *Tally) {
 	t.DownloadBytes.Add(o.DownloadBytes.Load())
 }
 
-// launch is the last launch of one kernel on one stream.
+// launch is the last launch of one kernel on one stream, or an earlier one with no event in between.
 type launch struct {
 	stream *Stream
 	kernel string
@@ -68,7 +68,10 @@ func (s *Stream) noteSuspect(kernel string) {
 			s.Device.mu.Unlock()
 		}
 	}
-	s.latest.seq.Store(s.issued + 1)
+	// Until an event covers the noted launch, the host can see it finish only with this one. That saves a locked store.
+	if s.latest.seq.Load() <= s.marked {
+		s.latest.seq.Store(s.issued + 1)
+	}
 }
 
 func (d *Device) forgetLaunches(s *Stream) {

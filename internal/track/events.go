@@ -31,7 +31,7 @@ func (m *mark) record(s *Stream) error {
 	if err := d.Check("cuEventRecord", d.Lib.EventRecord(d.Ctx, m.event, s.Handle)); err != nil {
 		return err
 	}
-	m.seq = s.issued
+	m.seq, s.marked = s.issued, s.issued
 	return nil
 }
 

@@ -25,7 +25,7 @@ func (s Span) Overlaps(o Span) bool {
 
 // changes reports whether the use is ordered as a write. Any use of a module's
 // variable is, because the launches, which count as reads, may write it.
-func (u Use) changes() bool {
+func (u *Use) changes() bool {
 	return u.Writes || u.Allocation.Kind == Module && (u.Offset != 0 || u.Allocation.Stateful.Load())
 }
 

@@ -31,11 +31,12 @@ type Stream struct {
 
 	mu       sync.Mutex
 	issued   uint64
+	marked   uint64 // the last operation that an event covers
+	latest   *launch
+	closed   bool
 	lazy     mark
 	waited   map[*Stream]uint64 // how much of each other stream precedes this one's next operation
-	closed   bool
 	launches map[string]*launch
-	latest   *launch
 }
 
 // NewStream creates a stream that does not synchronise with CUDA's default one.
