@@ -67,7 +67,7 @@ func Start() (*Lib, error) {
 	if major, minor := l.Version(); major < 12 {
 		return nil, l.Unusable(fmt.Sprintf("it supports only CUDA %d.%d", major, minor))
 	}
-	started.lib = l
+	started.lib, enter = l, l.entry()
 	return l, nil
 }
 
@@ -78,9 +78,9 @@ func (l *Lib) Version() (major, minor int) {
 	return int(v / 1000), int(v % 1000 / 10)
 }
 
-// Context pairs a context's handle with the call that enters it.
+// Context pairs the handle of a context of the started driver with the call that enters it.
 func (l *Lib) Context(handle uintptr) dl.Context {
-	return dl.Context{Enter: l.Symbol("cuCtxSetCurrent"), Handle: handle}
+	return dl.Context{Enter: enter, Handle: handle}
 }
 
 // Simulated reports whether the driver is the simulator.
