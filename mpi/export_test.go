@@ -12,5 +12,8 @@ func Shrink(t *testing.T, count, piece int) {
 	t.Cleanup(func() { countLimit, pieceBytes = oldCount, oldPiece })
 }
 
+// MonitorThread looks for the thread of Go's monitor.
+var MonitorThread = monitorThread
+
 // Pipelines reports whether large staged messages go in pieces.
 func (c *Comm) Pipelines() bool { return c.pipe != nil }

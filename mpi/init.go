@@ -100,6 +100,7 @@ func (s *session) start(wanted Transport, origin string) (err error) {
 			return err
 		}
 	}
+	calmMonitor()
 	world := &library{MPI: lib, comm: lib.World}
 	if s.device != nil {
 		world.ctx = s.device.Ctx
