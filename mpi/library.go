@@ -62,6 +62,9 @@ func (l *library) status(s *libmpi.Status) Status {
 }
 
 func (l *library) send(src region, dest, tag int) error {
+	if src.bytes <= countLimit { // here and in recv, counted's calls would show in the latency
+		return l.Check("MPI_Send", l.Send(l.ctx, src.address, int32(src.bytes), l.Byte, int32(dest), int32(tag), l.comm))
+	}
 	return l.counted("MPI_Send", src.bytes, func(n int32, datatype uintptr) int32 {
 		return l.Send(l.ctx, src.address, n, datatype, int32(dest), int32(tag), l.comm)
 	})
@@ -70,6 +73,10 @@ func (l *library) send(src region, dest, tag int) error {
 func (l *library) recv(dst region, source, tag int) (Status, error) {
 	from, label := l.wildcards(source, tag)
 	var status libmpi.Status
+	if dst.bytes <= countLimit {
+		code := l.Recv(l.ctx, dst.address, int32(dst.bytes), l.Byte, from, label, l.comm, &status)
+		return l.status(&status), l.Check("MPI_Recv", code)
+	}
 	err := l.counted("MPI_Recv", dst.bytes, func(n int32, datatype uintptr) int32 {
 		return l.Recv(l.ctx, dst.address, n, datatype, from, label, l.comm, &status)
 	})

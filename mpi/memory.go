@@ -188,7 +188,8 @@ func (l *loan) end(n int) error {
 // lend runs a blocking operation on m.
 func (s *session) lend(m memory, a access, op func(region) error) error {
 	var l loan
-	if err := l.begin(s, m, a); err != nil {
+	// MPI does not say how much a collective call wrote, so a stage must start with the buffer's values.
+	if err := l.begin(s, m, a|reads); err != nil {
 		return err
 	}
 	if err := op(l.region); err != nil {

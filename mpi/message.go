@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
 	"runtime"
+	"unsafe"
 )
 
 // Special ranks and tags.
@@ -105,21 +107,43 @@ func started(r *Request, err error) (*Request, error) {
 
 // Send sends buf to rank dest, and returns when buf may be changed again.
 func Send[B Buffer](c *Comm, buf B, dest, tag int) error {
+	if data, n, size := numbersIn(buf); size != 0 && n*size != headerBytes {
+		if lib := c.plainly(dest, tag); lib != nil {
+			err := lib.send(region{uintptr(data), n * size}, dest, tag)
+			runtime.KeepAlive(data)
+			return wrap("Send", err)
+		}
+	}
 	m, err := newMessage(c, buf, reads, dest, tag)
 	if err != nil {
 		return wrap("Send", err)
 	}
-	if lib := c.atOnce(&m); lib != nil && !c.pipe.carries(&m) {
+	switch lib := c.atOnce(&m); {
+	case lib == nil || c.pipe.carries(&m):
+		_, err = complete(&Request{comm: c, call: "Send", message: m})
+		return err
+	case m.Allocation != nil:
+		err = c.session.lend(m.memory, reads, func(r region) error { return lib.send(r, dest, tag) })
+	default:
 		err = lib.send(region{uintptr(m.host), m.Length}, dest, tag)
 		runtime.KeepAlive(m.host)
-		return wrap("Send", err)
 	}
-	_, err = complete(&Request{comm: c, call: "Send", message: m})
-	return err
+	return wrap("Send", err)
 }
 
 // Recv is [Irecv] and [Request.Wait] in one.
 func Recv[B Buffer](c *Comm, buf B, source, tag int) (Status, error) {
+	if data, n, size := numbersIn(buf); size != 0 {
+		if lib := c.plainly(source, tag); lib != nil {
+			s, err := lib.recv(region{uintptr(data), n * size}, source, tag)
+			if err == nil && s.Count == n*size && s.Count != headerBytes {
+				runtime.KeepAlive(data)
+				return Status{Source: s.Source, Tag: s.Tag, Count: n}, nil
+			}
+			m, _ := newMessage(c, buf, writes, source, tag) // it has passed the checks
+			return c.received(&m, s, err)
+		}
+	}
 	m, err := newMessage(c, buf, writes, source, tag)
 	if err != nil {
 		return Status{}, wrap("Recv", err)
@@ -128,13 +152,43 @@ func Recv[B Buffer](c *Comm, buf B, source, tag int) (Status, error) {
 	if lib == nil {
 		return complete(&Request{comm: c, call: "Recv", message: m})
 	}
-	at := region{uintptr(m.host), m.Length}
-	s, err := lib.recv(at, source, tag)
+	if m.Allocation != nil {
+		s, err := c.receiveTracked(lib, &m)
+		return s, wrap("Recv", err)
+	}
+	s, err := lib.recv(region{uintptr(m.host), m.Length}, source, tag)
+	return c.received(&m, s, err)
+}
+
+// numbersIn returns the start, length and element size of a slice of numbers, and zeros for anything else.
+func numbersIn[B Buffer](buf B) (data unsafe.Pointer, n, size int) {
+	if t := reflect.TypeFor[B](); t.Kind() == reflect.Slice {
+		if e := t.Elem(); e.Kind() <= reflect.Complex128 {
+			header := *(*[]byte)(unsafe.Pointer(&buf))
+			return unsafe.Pointer(unsafe.SliceData(header)), len(header), int(e.Size())
+		}
+	}
+	return nil, 0, 0
+}
+
+// plainly is atOnce for a slice with a valid envelope and no wildcard. Building a
+// message would be a large part of a small one's latency.
+func (c *Comm) plainly(peer, tag int) *library {
+	if c == nil || uint(peer) >= uint(c.size) || peer == c.rank || uint(tag) > math.MaxInt32 ||
+		c.closed.Load() || c.session.ended.Load() || !c.session.slices.none() {
+		return nil
+	}
+	lib, _ := c.engine.(*library)
+	return lib
+}
+
+// received ends a blocking receive into a slice, given MPI's result.
+func (c *Comm) received(m *message, s Status, err error) (Status, error) {
 	if err != nil {
 		c.pipe.noteFailure(m.Length)
 	} else if c.pipe.announces(s) {
-		r := &Request{comm: c, call: "Recv", message: m, active: true, status: s}
-		r.err = r.receivePieces(readHeader(at))
+		r := &Request{comm: c, call: "Recv", message: *m, active: true, status: s}
+		r.err = r.receivePieces(readHeader(region{uintptr(m.host), m.Length}))
 		return r.Wait()
 	}
 	runtime.KeepAlive(m.host)
@@ -147,13 +201,31 @@ func Recv[B Buffer](c *Comm, buf B, source, tag int) (Status, error) {
 	return s, nil
 }
 
+// receiveTracked is one blocking call into pinned or device memory.
+func (c *Comm) receiveTracked(lib *library, m *message) (Status, error) {
+	var l loan
+	if err := l.begin(c.session, m.memory, writes); err != nil {
+		return Status{}, err
+	}
+	s, err := lib.recv(l.region, m.peer, m.tag)
+	written := s.Count
+	if err == nil {
+		s, err = inElements(s, int(m.Elem.Size()))
+	}
+	if err != nil {
+		return Status{}, errors.Join(err, l.end(0))
+	}
+	return s, l.end(written)
+}
+
 // atOnce returns the library if one blocking call can pass the message. A slice
 // needs no pinning then: it is on the heap, as a request may keep it, and the heap does not move.
 func (c *Comm) atOnce(m *message) *library {
-	if lib, ok := c.engine.(*library); ok && m.Allocation == nil && m.peer != NoRank && m.peer != c.rank && c.session.slices.none() {
-		return lib
+	lib, _ := c.engine.(*library)
+	if m.peer == NoRank || m.peer == c.rank || m.Allocation == nil && !c.session.slices.none() || m.Allocation != nil && c.pipe != nil {
+		return nil
 	}
-	return nil
+	return lib
 }
 
 func complete(r *Request) (Status, error) {

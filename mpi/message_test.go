@@ -64,6 +64,15 @@ func shortMessageLeavesTheRestIntact(t *testing.T, c *mpi.Comm, where place) {
 	}
 }
 
+func shortBlockingMessageLeavesTheRestIntact(t *testing.T, c *mpi.Comm, where place) {
+	left, right := ring(c)
+	in := junk(t, where, large)
+	send := must(mpi.Isend(c, ramp(c.Rank(), small), right, 7))
+	wantStatus(t, must(mpi.Recv(c, in.buf, left, 7)), mpi.Status{Source: left, Tag: 7, Count: small})
+	must(send.Wait())
+	wantEqual(t, in.values(), slices.Concat(ramp(left, small), ramp(small-large, large-small)))
+}
+
 func longMessageIsAnError(t *testing.T, c *mpi.Comm, where place) {
 	text := "truncated"
 	if lib := libmpi.Started(); lib != nil && lib.Standard {
