@@ -106,15 +106,23 @@ struct Workspace {
   unsigned long long totals[8 * 6], sets[1];
 };
 
+// What Sum::each does to a word. NVRTC 12 takes a generic lambda for a host function.
+struct Reload {  // past the first cache, as another block wrote it
+  template <class W> INLINE W operator()(const W& word) const { return __ldcg(&word); }
+};
+struct Swap {
+  int by;
+  template <class W> INLINE W operator()(W word) const { return __shfl_xor_sync(~0u, word, by); }
+};
+
 // The n accumulators of a pass. Bit i of `maxima` says that number i is a maximum.
 template <int n, unsigned maxima> struct Sums {
   Sum of[n + (n == 0)] = {};
 
   INLINE void merge(int i, Sum s) { maxima >> i & 1 ? raise(of[i], s.plain) : of[i].merge(s); }
-  // It reads past the first cache, as other blocks wrote the set.
   INLINE void merge(const void* set) {
 #pragma unroll
-    for (int i = 0; i < n; i++) merge(i, static_cast<const Sum*>(set)[i].each([](const auto& word) { return __ldcg(&word); }));
+    for (int i = 0; i < n; i++) merge(i, static_cast<const Sum*>(set)[i].each(Reload{}));
   }
   INLINE void store(void* set) const {
 #pragma unroll
@@ -127,7 +135,7 @@ template <int n, unsigned maxima> struct Sums {
     __shared__ Sum warps[32][n + (n == 0)];
     for (int by = 16; by > 0; by /= 2) {
 #pragma unroll
-      for (int i = 0; i < n; i++) merge(i, of[i].each([=](auto word) { return __shfl_xor_sync(~0u, word, by); }));
+      for (int i = 0; i < n; i++) merge(i, of[i].each(Swap{by}));
     }
     if (threadIdx.x % 32 == 0) store(warps[threadIdx.x / 32]);
     __syncthreads();
