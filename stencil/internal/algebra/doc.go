@@ -24,5 +24,5 @@
 // which the ordering ones take real parts), && || !, and conj, real, abs, sqrt (of the real
 // part), hypot, min, max, finite. The tail also has :=, if, else, return and "for i := range n".
 // The body sees scalars as they were before the pass. Two parameters may be one
-// vector only if nothing is read after an assignment to either.
+// vector only if neither is read after an assignment to the other.
 package algebra

@@ -90,6 +90,17 @@ func Define(name, text string) *Pass {
 // Name returns the name of the pass and of its kernel.
 func (p *Pass) Name() string { return p.name }
 
+// Params returns the names of the parameters, in order, with "" for a vector.
+func (p *Pass) Params() []string {
+	names := make([]string, len(p.params))
+	for i, q := range p.params {
+		if q.kind != vector {
+			names[i] = q.name
+		}
+	}
+	return names
+}
+
 type checker struct {
 	*Pass
 	names  map[string]*node

@@ -1,0 +1,112 @@
+package solve
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/halogo/halogo/stencil/internal/algebra"
+)
+
+// All of a solver's scalars lie in one array. These are the places that the host reads.
+const (
+	doneAt     = iota // the Reason for which the passes have stopped, or zero
+	causeAt           // what done was before the residual was last recomputed
+	countAt           // of iterations
+	residualAt        // as last recomputed
+	sizeAt            // of b
+	gradientAt        // LSMR's residual of the normal equations, as last recomputed
+	ringAt            // the residual of iteration i is at ringAt + (i-1)%ringLength
+	ringLength = 2 * lookEvery
+	headLength = ringAt + ringLength
+)
+
+// cellPlaces gives each name of a scalar its place. All passes that use a name share the cell.
+var cellPlaces = map[string]int{
+	"done": doneAt, "cause": causeAt, "count": countAt, "residual": residualAt, "size": sizeAt, "gradient": gradientAt, "ring": ringAt,
+}
+
+// namedCells returns how many cells the names take. A method's arrays follow them.
+func namedCells() int { return len(cellPlaces) - 1 + ringLength }
+
+// krylovPass is a pass with the places of its scalars.
+type krylovPass struct {
+	*algebra.Pass
+	places []int // by parameter
+}
+
+// passWords are what the text of a pass may use beyond the language of package algebra. RECORD ends
+// an iteration whose residual is the local norm, in units of scale, and needs the parameters PROGRESS.
+var passWords = strings.NewReplacer(
+	"PROGRESS", "done, count, slot, aim, limit, scale scalar, ring array",
+	"RECORD", fmt.Sprintf(`
+		ring[slot] = scale*norm
+		count, slot = count + 1, slot + 1
+		if slot == %d { slot = 0 }
+		if !finite(norm) { done = %d } else if scale*norm <= aim { done = %d } else if count >= limit { done = %d }`,
+		ringLength, NotFinite, Converged, IterationLimit),
+	"Converged", fmt.Sprint(int(Converged)), "LeastSquares", fmt.Sprint(int(LeastSquares)), "IterationLimit", fmt.Sprint(int(IterationLimit)),
+	"Breakdown", fmt.Sprint(int(Breakdown)), "Stagnated", fmt.Sprint(int(Stagnated)),
+	"NotFinite", fmt.Sprint(int(NotFinite)), "Indefinite", fmt.Sprint(int(Indefinite)),
+)
+
+// definePass is algebra.Define for a pass that krylov.run binds by name.
+func definePass(name, text string) krylovPass {
+	p := krylovPass{Pass: algebra.Define(name, passWords.Replace(text))}
+	for _, param := range p.Params() {
+		if _, known := cellPlaces[param]; !known && param != "" {
+			cellPlaces[param] = namedCells()
+		}
+		p.places = append(p.places, cellPlaces[param])
+	}
+	return p
+}
+
+// The passes of the driver, and those that several methods use.
+var (
+	// measurePass turns r from A*x into b - A*x, and judges it. The norms are those of algebra.Norm2.
+	// A later round aims at half the tolerance, lest rounding leave it just short again, and no round
+	// aims so far below its start that the recurrence would underflow.
+	measurePass = definePass("krylov_measure", `func(r, b vector, first, givenRelative, givenAbsolute, givenLimit, givenEpsilon, huge,
+		cause, residual, size, relative, epsilon, slack, largest scalar, PROGRESS) {
+		r = b - r
+		rPlain := squares(r)
+		rShrunk := squares(r, 0x1p-600)
+		rGrown := squares(r, 0x1p600)
+		bPlain := squares(b)
+		bShrunk := squares(b, 0x1p-600)
+		bGrown := squares(b, 0x1p600)
+		residual, size = sqrt(rPlain), sqrt(bPlain)
+		if !finite(rPlain) { residual = real(sqrt(rShrunk) * 0x1p600) } else if rPlain < 0x1p-900 { residual = sqrt(rGrown) * 0x1p-600 }
+		if !finite(bPlain) { size = real(sqrt(bShrunk) * 0x1p600) } else if bPlain < 0x1p-900 { size = sqrt(bGrown) * 0x1p-600 }
+		if size == 0 { residual = 0 }
+
+		cause, done, slack, scale = done, 0, 0.5, 1
+		if first { count, slot, largest, slack, relative, limit, epsilon = 0, 0, 0, 1, givenRelative, givenLimit, givenEpsilon }
+		goal := max(relative*size, givenAbsolute)
+		if !(residual <= huge) || !finite(size) {
+			done = NotFinite
+		} else if residual <= goal {
+			done = Converged
+		} else {
+			scale = residual
+		}
+		aim = max(slack*goal, epsilon*epsilon*scale)
+	}`)
+
+	// beginPass poses a round's problem, A*d = r with |r| = 1, so that the size of b cannot overflow a recurrence.
+	beginPass = definePass("krylov_begin", `func(r, d vector, scale scalar) {
+		r = r/scale
+		d = 0
+	}`)
+
+	// correctPass ends a round. It leaves a copy of x in d, so that operators see only the solver's vectors.
+	correctPass = definePass("krylov_correct", `func(x, d vector, scale scalar) {
+		x += scale*d
+		d = x
+	}`)
+
+	normalizePass = definePass("krylov_normalize", `func(y, x vector, inverse, done scalar) {
+		if done != 0 { return }
+		y = inverse*x
+	}`)
+)

@@ -1,0 +1,146 @@
+package solve
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/algebra"
+	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/op"
+)
+
+// recurrence is a method. It solves A*d = r from d = 0, where |r| is 1, and may overwrite r.
+// Its functions only queue work, and once the cell done is set that work leaves the iterate alone.
+type recurrence struct {
+	start   func()          // may assume nothing of the method's own vectors and cells
+	iterate func(phase int) // the phase is the round's iterations so far, modulo the period
+	finish  func()          // if set, brings d up to date
+	period  int
+	checks  bool // start has a test of its own, which is part of the verdict on a round
+}
+
+// krylov is a Solver's state, and what the methods are written with. After an error
+// its operations do nothing, so that a method reads as its formulas do.
+type krylov[T stencil.Number] struct {
+	krylovSettings
+	recurrence
+	method Method
+	home   *mesh.Grid
+
+	a, m     *op.Matrix[T]   // m is nil without a preconditioner
+	adjoints []*op.Matrix[T] // which the solver owns, as it does all below
+	r, d     algebra.Vector[T]
+	fields   algebra.Vector[T] // of all work vectors
+	work     *algebra.Workspace
+	batches  map[int]*batch // by the phase at which they start
+
+	cells, head mesh.Array[complex128] // the head is the part that the host reads
+	arrayCells  int
+	state       [headLength]complex128 // the head at the last look
+	reported    int                    // iterations that the callback has seen
+
+	queue        op.Queue
+	err          error
+	busy, closed bool
+}
+
+// vector returns a new work vector.
+func (k *krylov[T]) vector(s stencil.Space) (v algebra.Vector[T]) {
+	if k.err == nil {
+		v, k.err = op.NewVector[T](s)
+		k.fields = append(k.fields, v...)
+	}
+	return v
+}
+
+// likeX returns a new work vector in the space of x.
+func (k *krylov[T]) likeX() algebra.Vector[T] {
+	_, domain := k.a.Spaces()
+	return k.vector(domain)
+}
+
+// room returns a work vector for the preconditioner's results, or nil if there is no preconditioner.
+func (k *krylov[T]) room() algebra.Vector[T] {
+	if k.m == nil {
+		return nil
+	}
+	return k.likeX()
+}
+
+// adjoint returns that of m, or nil if m is.
+func (k *krylov[T]) adjoint(m *op.Matrix[T]) *op.Matrix[T] {
+	if m == nil || k.err != nil {
+		return nil
+	}
+	adjoint, err := m.Transposed(true)
+	if err != nil {
+		k.err = fmt.Errorf("%v needs adjoints: %w", k.method, err)
+		return nil
+	}
+	k.adjoints = append(k.adjoints, adjoint)
+	return adjoint
+}
+
+// array sets n cells aside, and returns the place of the first.
+func (k *krylov[T]) array(n int) int {
+	k.arrayCells += n
+	return namedCells() + k.arrayCells - n
+}
+
+func (k *krylov[T]) allocateCells() (err error) {
+	if k.cells, err = mesh.NewArray[complex128](k.home, k.array(0)); err == nil {
+		k.head, err = k.cells.Slice(0, headLength)
+	}
+	return err
+}
+
+func (k *krylov[T]) at(place int) algebra.Cell { return algebra.At(&k.cells, place) }
+
+func (k *krylov[T]) cell(name string) algebra.Cell { return k.at(cellPlaces[name]) }
+
+// run queues a pass. The parameters beyond args take the cells of their names.
+func (k *krylov[T]) run(p krylovPass, args ...any) {
+	all := append(make([]any, 0, len(p.places)), args...)
+	for _, place := range p.places[len(args):] {
+		all = append(all, k.at(place))
+	}
+	k.do(p.Pass, all...)
+}
+
+func (k *krylov[T]) do(p *algebra.Pass, args ...any) {
+	if k.err == nil {
+		k.err = algebra.Run[T](k.work, k.queue.Stream, p, args...)
+	}
+}
+
+// apply returns m*src, in dst. A nil m is the identity, and returns src.
+func (k *krylov[T]) apply(m *op.Matrix[T], dst, src algebra.Vector[T]) algebra.Vector[T] {
+	if m == nil {
+		return src
+	}
+	if k.err != nil || k.queue.Idle != nil && k.cells.Host != nil && k.cells.Host[doneAt] != 0 {
+		return dst
+	}
+	k.err = m.Apply(k.queue, dst, src)
+	// An inner solver may fail on what is left in the vectors after the end, and that is no fault.
+	if k.queue.Idle != nil && errors.Is(k.err, ErrNotConverged) && k.head.Values(k.home, k.state[:]) == nil && k.reason(doneAt) != 0 {
+		k.err = nil
+	}
+	return dst
+}
+
+func (k *krylov[T]) value(place int) float64 { return real(k.state[place]) }
+
+func (k *krylov[T]) reason(place int) Reason { return Reason(k.value(place)) }
+
+func (k *krylov[T]) count() int { return int(k.value(countAt)) }
+
+// Close frees all that the solver made.
+func (k *krylov[T]) Close() (err error) {
+	k.closed = true
+	for _, b := range k.batches {
+		err = errors.Join(err, b.drop())
+	}
+	return errors.Join(err, k.home.Disown(k), op.Release(k.adjoints...), op.Release(k.fields...), k.work.Close(), k.cells.Free(k.home))
+}

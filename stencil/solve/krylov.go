@@ -1,0 +1,134 @@
+package solve
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/algebra"
+	"github.com/halogo/halogo/stencil/internal/op"
+	"github.com/halogo/halogo/stencil/linop"
+)
+
+// Solver solves A*x = b by a Krylov method, for one b after another. It is a
+// linop.Operator that applies the inverse of A. It serves one goroutine at a time.
+type Solver[T stencil.Number] struct {
+	k *krylov[T]
+}
+
+// New returns a solver with all the memory that it will need. It sees later changes to a and to the preconditioner.
+func New[T stencil.Number](method Method, a linop.Operator[T], options ...Option) (*Solver[T], error) {
+	settings, err := krylovSettingsOf[T](method, options)
+	if err != nil {
+		return nil, wrap("New", err)
+	}
+	k := &krylov[T]{method: method, krylovSettings: settings, batches: map[int]*batch{}}
+	if err := k.takeOperators(a); err != nil {
+		return nil, wrap("New", err)
+	}
+	k.home = k.a.Home()
+	k.work = algebra.NewWorkspace(k.home)
+	codomain, domain := k.a.Spaces()
+	k.r, k.d = k.vector(codomain), k.vector(domain)
+	k.recurrence = [...]func() recurrence{CG: k.cg, BiCG: k.bicg, BiCGStab: k.bicgstab, MINRES: k.minres, GMRES: k.gmres, LSMR: k.lsmr}[method]()
+	if err := k.home.Adopt(k, cmp.Or(k.err, k.allocateCells())); err != nil {
+		return nil, wrap("New", err)
+	}
+	return &Solver[T]{k}, nil
+}
+
+func (k *krylov[T]) takeOperators(a linop.Operator[T]) (err error) {
+	if k.a, err = op.Of(a); err != nil {
+		return err
+	}
+	codomain, domain := k.a.Spaces()
+	if err := op.CheckSpaces(codomain, domain); err != nil {
+		return err
+	}
+	if k.method != LSMR && !slices.Equal(codomain, domain) {
+		return fmt.Errorf("mismatched spaces: the operator maps %v to another space, of %v, which LSMR allows and %v does not", domain, codomain, k.method)
+	}
+	if k.preconditioner == nil {
+		return nil
+	}
+	m, ok := k.preconditioner.(linop.Operator[T])
+	if !ok {
+		return fmt.Errorf("the preconditioner is a %T, and the operator's elements are %T", k.preconditioner, T(0))
+	}
+	if k.m, err = op.Of(m); err != nil {
+		return fmt.Errorf("the preconditioner: %w", err)
+	}
+	if to, from := k.m.Spaces(); !slices.Equal(to, domain) || !slices.Equal(from, domain) {
+		return fmt.Errorf("mismatched spaces: the preconditioner maps %v to %v, and both must be the very grids of x, of %v", from, to, domain)
+	}
+	return nil
+}
+
+// Solve improves the first guess x until it meets the tolerance. If it stops short, the error matches
+// [ErrNotConverged], the result says why, and x is the last iterate. If b is zero, x becomes zero.
+//
+// A context that ends on any rank stops all at the same iteration, with an error that matches the context's too.
+func (s *Solver[T]) Solve(ctx context.Context, x, b stencil.Vector[T]) (Result, error) {
+	result, err := s.solve(ctx, x, b, false)
+	return result, wrap("Solver.Solve", err)
+}
+
+// Apply is [Solver.Solve] from a first guess of zero.
+func (s *Solver[T]) Apply(dst, src stencil.Vector[T]) error {
+	_, err := s.solve(context.Background(), dst, src, true)
+	return wrap("Solver.Apply", err)
+}
+
+func (s *Solver[T]) solve(ctx context.Context, x, b stencil.Vector[T], fromZero bool) (Result, error) {
+	if err := s.ready(); err != nil {
+		return Result{}, err
+	}
+	if ctx == nil {
+		return Result{}, errors.New("the context is nil")
+	}
+	k, inner, right := s.k, op.Inner(x), op.Inner(b)
+	codomain, domain := k.a.Spaces()
+	if err := op.CheckPair(domain, codomain, inner, right); err != nil {
+		return Result{}, err
+	}
+	k.busy = true
+	defer func() { k.busy = false }()
+	return k.solve(ctx, inner, right, fromZero || k.fromZero)
+}
+
+func (s *Solver[T]) ready() error {
+	switch {
+	case s == nil || s.k == nil:
+		return errors.New("the solver is nil")
+	case s.k.closed:
+		return fmt.Errorf("solver: %w", cuda.ErrClosed)
+	case s.k.busy:
+		return errors.New("the solver is in the middle of a solve; its callback and its operators need another")
+	}
+	return nil
+}
+
+// Domain returns the space of b.
+func (s *Solver[T]) Domain() stencil.Space { return s.matrix().Codomain() }
+
+// Codomain returns the space of x.
+func (s *Solver[T]) Codomain() stencil.Space { return s.matrix().Domain() }
+
+func (s *Solver[T]) matrix() *linop.Matrix[T] {
+	if s == nil || s.k == nil {
+		return nil
+	}
+	return (*linop.Matrix[T])(s.k.a)
+}
+
+// Close frees the solver. Its operators stay.
+func (s *Solver[T]) Close() error {
+	if err := s.ready(); err != nil {
+		return wrap("Solver.Close", err)
+	}
+	return wrap("Solver.Close", s.k.Close())
+}

@@ -1,0 +1,76 @@
+package solve
+
+import "github.com/halogo/halogo/stencil/internal/algebra"
+
+// MINRES. The Lanczos vectors v have the length gamma in the preconditioner's inner product, and u is M*v/gamma.
+// The method minimises the residual in that product too, so r is carried along for its 2-norm.
+var (
+	minresStart = definePass("minres_start", `func(v, vOld, w, wOld, r, z vector, gamma, inverse, ratio, eta, c, s, cOld, sOld, done scalar) {
+		if done != 0 { return }
+		v = r
+		vOld = 0
+		w = 0
+		wOld = 0
+		rz := dot(r, z)
+		gamma = sqrt(rz)
+		inverse, ratio, eta, c, s, cOld, sOld = 1/gamma, 0, gamma, 1, 0, 1, 0
+		if !finite(rz) { done = NotFinite } else if rz <= 0 { done = Indefinite }
+	}`)
+	minresProject = definePass("minres_project", `func(next, q, u vector, ratio, delta, done scalar) {
+		if done != 0 { return }
+		next = q - ratio*next
+		uq := dot(u, next)
+		delta = real(uq)
+	}`)
+	minresSubtract = definePass("minres_subtract", `func(next, v vector, delta, inverse, done scalar) {
+		if done != 0 { return }
+		next -= delta*inverse*v
+	}`)
+	// The last test is of |A*r|/|r|, which vanishes if b is outside the range of a singular operator.
+	minresRotate = definePass("minres_rotate", `func(next, z vector, gamma, inverse, ratio, delta, eta, c, s, cOld, sOld,
+		near, far, pivot, alpha, largest, epsilon, done scalar) {
+		if done != 0 { return }
+		nz := dot(next, z)
+		length := sqrt(nz)
+		diagonal := c*delta - cOld*s*gamma
+		slope := hypot(diagonal, c*length)
+		near, far, pivot = s*delta + cOld*c*gamma, sOld*gamma, hypot(diagonal, length)
+		cOld, sOld, c, s = c, s, diagonal/pivot, length/pivot
+		alpha, eta = c*eta, -s*eta
+		ratio, gamma, inverse, largest = length/gamma, length, 1/length, max(largest, hypot(delta, length))
+		if !finite(nz) { done = NotFinite } else if nz < 0 { done = Indefinite } else if slope <= epsilon*largest { done = Breakdown }
+	}`)
+	minresUpdate = definePass("minres_update", `func(d, r, u, wOld, w, next, z vector, near, far, pivot, alpha, s, inverse scalar, PROGRESS) {
+		if done != 0 { return }
+		wOld = (1/pivot)*(u - far*wOld - near*w)
+		d += alpha*wOld
+		r = s*s*r - alpha/pivot*next
+		u = inverse*z
+		rr := squares(r)
+		norm := sqrt(rr)
+		RECORD
+		if done == 0 && s == 0 { done = Breakdown }
+	}`)
+)
+
+func (k *krylov[T]) minres() recurrence {
+	r, u, q := k.r, k.likeX(), k.likeX()
+	v, w := [2]algebra.Vector[T]{k.likeX(), k.likeX()}, [2]algebra.Vector[T]{k.likeX(), k.likeX()}
+	return recurrence{
+		period: 2, // each new v and w overwrites the older of two
+		start: func() {
+			z := k.apply(k.m, q, r)
+			k.run(minresStart, v[0], v[1], w[0], w[1], r, z)
+			k.run(normalizePass, u, z)
+		},
+		iterate: func(now int) {
+			next := v[1-now]
+			k.apply(k.a, q, u)
+			k.run(minresProject, next, q, u)
+			k.run(minresSubtract, next, v[now])
+			z := k.apply(k.m, q, next)
+			k.run(minresRotate, next, z)
+			k.run(minresUpdate, k.d, r, u, w[1-now], w[now], next, z)
+		},
+	}
+}
