@@ -22,24 +22,13 @@ type Halo struct {
 }
 
 func (h Halo) reach(axes int) (geom.Reach, error) {
-	const maxPad, maxShift = 64, 3
-	if h.Shifts == nil {
-		h.Shifts = []int{1}
-	}
-	valid := func(list []int, least, most int) bool {
-		return (len(list) == 1 || len(list) == axes) && slices.Min(list) >= least && slices.Max(list) <= most
-	}
-	switch {
-	case !valid(h.Pads, 0, maxPad):
-		return geom.Reach{}, fmt.Errorf("the pads %v must be one number, or %d, from 0 to %d", h.Pads, axes, maxPad)
-	case !valid(h.Shifts, 1, maxShift):
-		return geom.Reach{}, fmt.Errorf("the shifts %v must be one number, or %d, from 1 to %d", h.Shifts, axes, maxShift)
-	}
+	pads, err1 := geom.Pads(h.Pads, axes)
+	shifts, err2 := geom.Shifts(h.Shifts, axes)
 	r := geom.Reach{Corners: h.Corners}
-	for i, axis := range geom.Axes(axes) {
-		r.Depth[axis] = h.Pads[i%len(h.Pads)] * h.Shifts[i%len(h.Shifts)]
+	for axis := range r.Depth {
+		r.Depth[axis] = pads[axis] * shifts[axis]
 	}
-	return r, nil
+	return r, errors.Join(err1, err2)
 }
 
 // Exchange moves values between the points of fields and their ghosts, in one
@@ -67,7 +56,7 @@ func NewExchange[T Number](halo Halo, fields ...*Field[T]) (*Exchange[T], error)
 	for _, f := range fields {
 		description += "; " + f.inner().Name()
 	}
-	err := sameEverywhere(g.Comm(), "exchanges", description)
+	err := mesh.SameEverywhere(g.Comm(), "exchanges", description)
 	if err == nil {
 		err = e.build(halo, fields)
 	}

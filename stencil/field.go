@@ -131,7 +131,7 @@ func (f *Field[T]) Scatter(box Box, values []T) error {
 		return wrap("Field.Scatter", err)
 	}
 	comm := f.inner().Grid().Comm()
-	if err := sameEverywhere(comm, "scatters", fmt.Sprint(box, f.inner().Name())); err != nil {
+	if err := mesh.SameEverywhere(comm, "scatters", fmt.Sprint(box, f.inner().Name())); err != nil {
 		return wrap("Field.Scatter", err)
 	}
 	b, err := f.box(box)

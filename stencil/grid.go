@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/bind"
-	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/internal/geom"
 	"github.com/halogo/halogo/stencil/internal/mesh"
 )
@@ -59,7 +58,7 @@ func NewGrid(job *bind.Job, shape []int, options ...GridOption) (*Grid, error) {
 		option(&s)
 	}
 	geometry, err := s.geometry(shape, job.World.Size())
-	if err := sameEverywhere(job.World, "grids", fmt.Sprint(shape, s)); err != nil {
+	if err := mesh.SameEverywhere(job.World, "grids", fmt.Sprint(shape, s)); err != nil {
 		return nil, wrap("NewGrid", err)
 	}
 	if err != nil {
@@ -67,14 +66,6 @@ func NewGrid(job *bind.Job, shape []int, options ...GridOption) (*Grid, error) {
 	}
 	g, err := mesh.NewGrid(job, geometry)
 	return (*Grid)(g), wrap("NewGrid", err)
-}
-
-func sameEverywhere(c *mpi.Comm, what, description string) error {
-	all, err := mpi.AllgatherText(c, description)
-	if rank := slices.IndexFunc(all, func(d string) bool { return d != all[0] }); rank > 0 {
-		return fmt.Errorf("ranks 0 and %d describe different %s, %s and %s: give all the global one", rank, what, all[0], all[rank])
-	}
-	return err
 }
 
 // The limits keep an index within 32 bits, and a field's bytes far within 64.

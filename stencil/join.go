@@ -7,6 +7,7 @@ import (
 
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/stencil/internal/mesh"
 )
 
 // Face is the low or the high end of an axis of a field.
@@ -36,7 +37,7 @@ func Join[T Number](a, b Face[T], o Orientation) error {
 		return wrap("Join", err)
 	}
 	comm := a.Field.inner().Grid().Comm()
-	if err := sameEverywhere(comm, "joins", fmt.Sprint(a.Field.inner().Name(), a.Axis, a.High, b.Field.inner().Name(), b.Axis, b.High, o)); err != nil {
+	if err := mesh.SameEverywhere(comm, "joins", fmt.Sprint(a.Field.inner().Name(), a.Axis, a.High, b.Field.inner().Name(), b.Axis, b.High, o)); err != nil {
 		return wrap("Join", err)
 	}
 	axes, flipped, err := match(a, b, o)

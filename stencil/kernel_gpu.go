@@ -135,6 +135,7 @@ func (k *gpuKernel[T]) launch(r Region, args []any) error {
 	if first+len(args) > len(all) {
 		return fmt.Errorf("%d arguments, of which a field is two, exceed the limit of %d", first+len(args), len(all))
 	}
+	int32s := geom.Vec.Int32
 	all[0] = deviceRegion{int32s(r.Lo), int32s(r.Hi), int32s(r.Origin), int32s(r.Owned), int32s(r.Shape)}
 	copy(all[1:], k.fields)
 	for n, arg := range args {
@@ -142,8 +143,6 @@ func (k *gpuKernel[T]) launch(r Region, args []any) error {
 	}
 	return k.kernel.Launch(k.stream, k.shape(r), all[:first+len(args)]...)
 }
-
-func int32s(v [3]int) [3]int32 { return [3]int32{int32(v[0]), int32(v[1]), int32(v[2])} }
 
 // threadPerPoint covers a region as Region::point expects. A thin region leaves a block's threads to its other axes.
 func (k *gpuKernel[T]) threadPerPoint(r Region) cuda.Shape {

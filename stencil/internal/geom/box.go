@@ -40,6 +40,9 @@ func (v Vec) Add(w Vec) Vec { return Vec{v[0] + w[0], v[1] + w[1], v[2] + w[2]} 
 // Max returns the larger of v and w on each axis.
 func (v Vec) Max(w Vec) Vec { return Vec{max(v[0], w[0]), max(v[1], w[1]), max(v[2], w[2])} }
 
+// Int32 returns v as kernels take it.
+func (v Vec) Int32() [3]int32 { return [3]int32{int32(v[0]), int32(v[1]), int32(v[2])} }
+
 // Dot returns the offset of index v under strides w.
 func (v Vec) Dot(w Vec) int { return v[0]*w[0] + v[1]*w[1] + v[2]*w[2] }
 
@@ -57,6 +60,22 @@ func (b Box) Size() Vec { return b.Hi.Sub(b.Lo).Max(Vec{}) }
 
 // Empty reports whether the box has no point.
 func (b Box) Empty() bool { return b.Size().Count() == 0 }
+
+// Has reports whether a point is in the box.
+func (b Box) Has(at Vec) bool {
+	return at.Max(b.Lo) == at && at[0] < b.Hi[0] && at[1] < b.Hi[1] && at[2] < b.Hi[2]
+}
+
+// Points yields them in row-major order.
+func (b Box) Points() iter.Seq[Vec] {
+	return func(yield func(Vec) bool) {
+		for point := range b.Tiles(Vec{1, 1, 1}) {
+			if !yield(point.Lo) {
+				return
+			}
+		}
+	}
+}
 
 // Intersect returns the points in both boxes.
 func (b Box) Intersect(o Box) Box {

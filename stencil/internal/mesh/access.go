@@ -19,7 +19,6 @@ type Access int
 const (
 	Read  Access = iota // the array comes with the field's values
 	Write               // what is left in the array replaces them
-	Add                 // or is added to them
 )
 
 // Visit passes this rank's part of box through a dense host array, a chunk at a time.
@@ -68,12 +67,8 @@ func (f *Field[T]) VisitStored(box geom.Box, a Access, visit func(chunk geom.Box
 			err = visit(chunk, values)
 		}
 		if err == nil && a != Read {
-			m := newMove(inField, inDense, chunk.Size()).times(copies)
-			if a == Add {
-				m.op = opAdd
-			}
 			if err = dense.Assign(g, values); err == nil {
-				err = moveOnce(g, field, dense, m)
+				err = moveOnce(g, field, dense, newMove(inField, inDense, chunk.Size()).times(copies))
 			}
 		}
 		if err != nil {

@@ -145,6 +145,15 @@ func (g *Grid) Adopt(c io.Closer, err error) error {
 	return err
 }
 
+// SameEverywhere is collective, and fails on all ranks unless they give the same description of what they make.
+func SameEverywhere(c *mpi.Comm, what, description string) error {
+	all, err := mpi.AllgatherText(c, description)
+	if rank := slices.IndexFunc(all, func(d string) bool { return d != all[0] }); rank > 0 {
+		return fmt.Errorf("ranks 0 and %d describe different %s, %s and %s: give all the global one", rank, what, all[0], all[rank])
+	}
+	return err
+}
+
 // Disown starts the closing of c. It is an error if c is closed already.
 func (g *Grid) Disown(c io.Closer) error {
 	g.mu.Lock()

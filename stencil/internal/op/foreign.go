@@ -74,37 +74,19 @@ func (f foreign[T]) Transposed(conjugate bool) (*Matrix[T], error) {
 	if !ok {
 		return nil, fmt.Errorf("%s has no method ApplyAdjoint: %w", f.Name, errors.ErrUnsupported)
 	}
-	codomain, domain := f.a.Domain(), f.a.Codomain()
-	core := &foreignTranspose[T]{Opaque: Opaque[T]{"the transpose of " + f.Name}, a: a}
-	var err error
-	if _, complex := any(T(0)).(complex128); complex && !conjugate {
-		core.conjugated, err = NewVector[T](domain)
-	}
-	return New(core, codomain, domain, err)
+	adjoint := &Matrix[T]{core: foreign[T]{Opaque[T]{"the adjoint of " + f.Name}, turned[T]{a}}, codomain: a.Domain(), domain: a.Codomain()}
+	return Conjugated(adjoint, !conjugate)
 }
 
 type adjointer[T mesh.Number] interface {
+	Operator[T]
 	ApplyAdjoint(dst, src stencil.Vector[T]) error
 }
 
-type foreignTranspose[T mesh.Number] struct {
-	Opaque[T]
-	a          adjointer[T]
-	conjugated algebra.Vector[T] // for a plain transpose, which is conj(adjoint * conj(x))
-}
+// turned is the adjoint of a user's operator.
+type turned[T mesh.Number] struct{ a adjointer[T] }
 
-func (f *foreignTranspose[T]) Apply(q Queue, dst, src algebra.Vector[T]) error {
-	if f.conjugated == nil {
-		return f.a.ApplyAdjoint(Outer(dst), Outer(src))
-	}
-	err := algebra.Do(q.Stream, algebra.Conj, f.conjugated, src)
-	if err == nil {
-		err = f.a.ApplyAdjoint(Outer(dst), Outer(f.conjugated))
-	}
-	if err != nil {
-		return err
-	}
-	return algebra.Do(q.Stream, algebra.Conj, dst, dst)
-}
-
-func (f *foreignTranspose[T]) Close() error { return Release(f.conjugated...) }
+func (t turned[T]) Domain() stencil.Space                         { return t.a.Codomain() }
+func (t turned[T]) Codomain() stencil.Space                       { return t.a.Domain() }
+func (t turned[T]) Apply(dst, src stencil.Vector[T]) error        { return t.a.ApplyAdjoint(dst, src) }
+func (t turned[T]) ApplyAdjoint(dst, src stencil.Vector[T]) error { return t.a.Apply(dst, src) }
