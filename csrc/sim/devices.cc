@@ -192,6 +192,11 @@ Result cuCtxEnablePeerAccess(Device* peer, unsigned) {
   return call.device->peers == before ? peer_access_already_enabled : success;
 }
 
+Result cuCtxGetCurrent(Device** context) {
+  *context = current;
+  return success;
+}
+
 Result cuCtxSetCurrent(Device* context) {
   if (context && (context < devices || context >= devices + max_devices)) return invalid_context;
   current = context;

@@ -18,9 +18,10 @@ import (
 // Step is a compiled equation.
 type Step struct {
 	impl interface {
-		run() error
+		run(*cuda.Stream) error
 		Close() error
 	}
+	stream *cuda.Stream
 }
 
 // Compile checks an equation and makes it ready to run on the grid's back end.
@@ -42,7 +43,7 @@ func Compile(grid *stencil.Grid, equation string, names Names) (*Step, error) {
 
 // Run applies the equation once. On a GPU it may return before the work is
 // done; whatever reads the fields next waits by itself.
-func (s *Step) Run() error { return wrap("Step.Run", s.impl.run()) }
+func (s *Step) Run() error { return wrap("Step.Run", s.impl.run(s.stream)) }
 
 // Close frees the step's kernel. The fields stay.
 func (s *Step) Close() error { return wrap("Step.Close", s.impl.Close()) }
@@ -57,7 +58,7 @@ func Weights(derivative, order int) ([]float64, error) {
 
 // update is an equation on one back end.
 type update[T stencil.Real] interface {
-	Over(boxes ...geom.Box) func(operands []mesh.Array[T]) error
+	Over(boxes ...geom.Box) func(s *cuda.Stream, operands []mesh.Array[T]) error
 	Close() error
 }
 
@@ -74,7 +75,7 @@ type step[T stencil.Real] struct {
 	layouts       []geom.Layout
 	update        update[T]
 	inner         geom.Box
-	interior, rim func(operands []mesh.Array[T]) error
+	interior, rim func(s *cuda.Stream, operands []mesh.Array[T]) error
 
 	arrays []mesh.Array[T]
 }
@@ -113,7 +114,7 @@ func (s *step[T]) finish(err error) (*Step, error) {
 	if err := s.grid.Adopt(s, err); err != nil {
 		return nil, wrap("Compile", err)
 	}
-	return &Step{s}, nil
+	return &Step{s, s.grid.Stream()}, nil
 }
 
 // makeRoom gives the fields their ghosts, and only then memory for every level, as ghosts change its size.
@@ -200,23 +201,23 @@ func (s *step[T]) gather() (err error) {
 	return err
 }
 
-func (s *step[T]) run() error {
+func (s *step[T]) run(stream *cuda.Stream) error {
 	if err := s.gather(); err != nil {
 		return err
 	}
-	if err := s.exchange.Begin(s.grid.Stream()); err != nil {
+	if err := s.exchange.Begin(stream); err != nil {
 		return err
 	}
 	if s.inner != s.exchange.Interior {
 		s.divide()
 	}
-	if err := s.interior(s.arrays); err != nil {
+	if err := s.interior(stream, s.arrays); err != nil {
 		return err
 	}
 	if err := s.exchange.End(); err != nil {
 		return err
 	}
-	if err := s.rim(s.arrays); err != nil {
+	if err := s.rim(stream, s.arrays); err != nil {
 		return err
 	}
 	if s.advanced != nil {
@@ -225,9 +226,11 @@ func (s *step[T]) run() error {
 	return nil
 }
 
-func (s *step[T]) Close() error {
+func (s *step[T]) Close() error { return errors.Join(s.grid.Disown(s), s.free()) }
+
+func (s *step[T]) free() error {
 	s.closed = true
-	err := errors.Join(s.grid.Disown(s), s.dropUpdate())
+	err := s.dropUpdate()
 	if s.exchange != nil {
 		err = errors.Join(err, s.exchange.Free())
 	}

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/internal/node"
 	"github.com/halogo/halogo/stencil/internal/expr"
 	"github.com/halogo/halogo/stencil/internal/geom"
@@ -46,7 +47,7 @@ func New[T mesh.Real](share node.Share, tree *expr.Node, layouts []geom.Layout, 
 }
 
 // Over returns a function that computes the points of the boxes, in local indices.
-func (u *Update[T]) Over(boxes ...geom.Box) func(operands []mesh.Array[T]) error {
+func (u *Update[T]) Over(boxes ...geom.Box) func(_ *cuda.Stream, operands []mesh.Array[T]) error {
 	var tiles []geom.Box
 	for _, box := range boxes {
 		if size := box.Size(); !box.Empty() {
@@ -70,7 +71,7 @@ func (u *Update[T]) Over(boxes ...geom.Box) func(operands []mesh.Array[T]) error
 			}
 		}
 	}
-	return func(operands []mesh.Array[T]) error {
+	return func(_ *cuda.Stream, operands []mesh.Array[T]) error {
 		arrays = operands
 		next.Store(0)
 		busy.Add(len(loops))

@@ -5,6 +5,7 @@ package expr
 
 import (
 	"math"
+	"slices"
 
 	"github.com/halogo/halogo/stencil/internal/geom"
 )
@@ -142,4 +143,33 @@ func call(f *Func, args []*Node) *Node {
 		return constant(f.Eval(first.Value, last.Value))
 	}
 	return &Node{Op: Call, Func: f, Args: args}
+}
+
+// Degree returns that of the tree as a homogeneous polynomial in an operand, or a negative number if it is none.
+func (n *Node) Degree(operand int) int {
+	const none = -maxNodes
+	d := make([]int, len(n.Args))
+	for i, arg := range n.Args {
+		d[i] = arg.Degree(operand)
+	}
+	switch {
+	case n.Op == Load && n.Operand == operand:
+		return 1
+	case len(d) == 0:
+		return 0
+	case slices.Min(d) < 0:
+		return none
+	case n.Op == Mul:
+		return d[0] + d[1]
+	case n.Op == Fma:
+		d = []int{d[0] + d[1], d[2]}
+	case n.Op == Div && d[1] == 0:
+		return d[0]
+	case n.Op == Div || n.Op == Call:
+		d = append(d, 0)
+	}
+	if slices.Min(d) != slices.Max(d) {
+		return none
+	}
+	return d[0]
 }

@@ -54,18 +54,18 @@ func New[T mesh.Real](s *cuda.Stream, tree *expr.Node, layouts []geom.Layout, ou
 }
 
 // Over returns a function that queues the computation of up to six boxes, in local indices, as one launch.
-func (u *Update[T]) Over(boxes ...geom.Box) func(operands []mesh.Array[T]) error {
+func (u *Update[T]) Over(boxes ...geom.Box) func(s *cuda.Stream, operands []mesh.Array[T]) error {
 	if boxes = slices.DeleteFunc(slices.Clone(boxes), geom.Box.Empty); len(boxes) == 0 {
-		return func([]mesh.Array[T]) error { return nil }
+		return func(*cuda.Stream, []mesh.Array[T]) error { return nil }
 	}
 	shape, all := u.plan(boxes)
 	args := slices.Clone(u.args)
 	args[len(args)-1] = all
-	return func(operands []mesh.Array[T]) error {
+	return func(s *cuda.Stream, operands []mesh.Array[T]) error {
 		for o, a := range operands {
 			args[2*o] = a.Arg(o == u.out)
 		}
-		return u.kernel.Launch(u.stream, shape, args...)
+		return u.kernel.Launch(s, shape, args...)
 	}
 }
 

@@ -124,8 +124,11 @@ func (f *Field[T]) Stamp() int { return f.store.version + f.store.moved }
 
 // Plain reports whether the field is zero beyond the ends of all axes that are not periodic.
 func (f *Field[T]) Plain() bool {
-	return f.store.patch.Edges == geom.Edges{} && f.store.patch.Seams == [3][2]*geom.Seam{}
+	return f.store.patch.Edges == geom.Edges{} && !f.Joined()
 }
+
+// Joined reports whether a face of the field leads to another.
+func (f *Field[T]) Joined() bool { return f.store.patch.Seams != [3][2]*geom.Seam{} }
 
 // Edges returns what lies beyond the grid.
 func (f *Field[T]) Edges() geom.Edges { return f.store.patch.Edges }

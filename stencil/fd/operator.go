@@ -1,0 +1,135 @@
+package fd
+
+import (
+	"errors"
+	"maps"
+
+	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/algebra"
+	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/op"
+	"github.com/halogo/halogo/stencil/linop"
+)
+
+// NewOperator returns an equation that is linear in x, such as "y = x - c*laplace(x, 2)", as the operator
+// from x to y. The names x and y are its own. The options set the edges of x, whatever those of the vectors are.
+// The operator stores no entries, and so has no transpose, diagonal or export.
+func NewOperator[T stencil.Real](grid *stencil.Grid, equation string, names Names, options ...stencil.FieldOption) (*linop.Matrix[T], error) {
+	x, err := stencil.NewField[T](grid, options...)
+	if err != nil {
+		return nil, wrap("NewOperator", err)
+	}
+	o := &operator[T]{
+		Opaque: op.Opaque[T]{Name: "an equation"}, text: equation, names: maps.Clone(names),
+		x: (*mesh.Field[T])(x), steps: map[[2]*mesh.Field[T]]*step[T]{},
+	}
+	m, err := op.New[T](o, stencil.Space{grid}, stencil.Space{grid}, o.check())
+	return (*linop.Matrix[T])(m), wrap("NewOperator", err)
+}
+
+type operator[T stencil.Real] struct {
+	op.Opaque[T]
+	text         string
+	names        Names
+	x            *mesh.Field[T] // stands in for an input with other edges
+	coefficients []operand[T]
+	steps        map[[2]*mesh.Field[T]]*step[T] // by output and input
+}
+
+// maxSteps bounds the memory for messages of an operator that meets ever new vectors.
+const maxSteps = 256
+
+func (o *operator[T]) parse(y, x *mesh.Field[T]) (*step[T], error) {
+	names := Names{"x": (*stencil.Field[T])(x), "y": (*stencil.Field[T])(y)}
+	maps.Copy(names, o.names)
+	return parse[T](x.Grid(), o.text, names)
+}
+
+func (o *operator[T]) check() error {
+	if o.names["x"] != nil || o.names["y"] != nil {
+		return errors.New("the names x and y stand for the operator's input and output: call the others something else")
+	}
+	y := o.x.Spare() // takes no memory
+	s, err := o.parse(y, o.x)
+	if err != nil {
+		return err
+	}
+	if s.advanced != nil || s.operands[s.out] != y {
+		return errors.New(`an operator's equation starts with "y ="`)
+	}
+	for _, operand := range s.operands {
+		if operand == o.x.Prev() {
+			return errors.New("an operator's input has no previous level")
+		} else if operand != o.x && operand != y {
+			o.coefficients = append(o.coefficients, operand)
+		}
+	}
+	if s.tree.Degree(s.out) != 0 || s.tree.Degree(s.number(o.x)) != 1 {
+		return errors.New("the equation is not linear: each term must have x as a factor once, and none may read y")
+	}
+	return nil
+}
+
+func (o *operator[T]) Apply(q op.Queue, dst, src algebra.Vector[T]) error {
+	if src[0].Edges() != o.x.Edges() || src[0].Joined() {
+		own := algebra.Vector[T]{o.x}
+		if err := algebra.Do(q.Stream, algebra.Copy, own, src); err != nil {
+			return err
+		}
+		src = own
+	}
+	for _, c := range o.coefficients {
+		if c == dst[0] {
+			return errors.New("aliased input and output: the output is a coefficient of the equation")
+		}
+	}
+	s, err := o.step(dst[0], src[0])
+	if err != nil {
+		return err
+	}
+	return s.run(q.Stream)
+}
+
+func (o *operator[T]) step(y, x *mesh.Field[T]) (*step[T], error) {
+	key := [2]*mesh.Field[T]{y, x}
+	if s := o.steps[key]; s != nil {
+		return s, nil
+	}
+	if err := o.drop(len(o.steps) >= maxSteps); err != nil {
+		return nil, err
+	}
+	s, err := o.parse(y, x)
+	if err == nil {
+		err = s.makeRoom()
+	}
+	if err == nil {
+		o.steps[key] = s
+	}
+	return s, err
+}
+
+// drop frees the steps of closed fields, or all.
+func (o *operator[T]) drop(all bool) (err error) {
+	for key, s := range o.steps {
+		if all || key[0].Usable() != nil || key[1].Usable() != nil {
+			err = errors.Join(err, s.free())
+			delete(o.steps, key)
+		}
+	}
+	return err
+}
+
+func (o *operator[T]) Stamp() (stamp int, replays bool) {
+	for _, c := range o.coefficients {
+		if f, ok := c.(*mesh.Field[T]); ok {
+			if stamp += f.Stamp(); f.Joined() { // what lies beyond its seams may move
+				return stamp, false
+			}
+		} else if c.Usable() != nil {
+			return stamp + 1, false
+		}
+	}
+	return stamp + o.x.Stamp(), true
+}
+
+func (o *operator[T]) Close() error { return errors.Join(o.drop(true), op.Release(o.x)) }
