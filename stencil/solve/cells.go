@@ -94,10 +94,7 @@ var (
 	}`)
 
 	// beginPass poses a round's problem, A*d = r with |r| = 1, so that the size of b cannot overflow a recurrence.
-	beginPass = definePass("krylov_begin", `func(r, d vector, scale scalar) {
-		r = r/scale
-		d = 0
-	}`)
+	beginPass = definePass("krylov_begin", `func(r vector, scale scalar) { r = r/scale }`)
 
 	// correctPass ends a round. It leaves a copy of x in d, so that operators see only the solver's vectors.
 	correctPass = definePass("krylov_correct", `func(x, d vector, scale scalar) {

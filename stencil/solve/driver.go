@@ -26,11 +26,15 @@ func (k *krylov[T]) solve(ctx context.Context, x, b algebra.Vector[T], fromZero 
 	clear(k.state[:])
 	if fromZero {
 		k.do(algebra.Fill, x, 0)
+	}
+	// A first solve takes the product even of zeros. It deepens the ghosts of d, which at the end would outdate the graphs.
+	if fromZero && k.used {
 		k.do(algebra.Fill, k.r, 0)
 	} else {
 		k.do(algebra.Copy, k.d, x)
 		k.apply(k.a, k.r, k.d)
 	}
+	k.used = true
 	k.measure(b, 1)
 	k.begin()
 
@@ -97,7 +101,8 @@ func (k *krylov[T]) measure(b algebra.Vector[T], first int) {
 func (k *krylov[T]) begin() {
 	done := k.at(doneAt)
 	k.queue.Idle = &done
-	k.run(beginPass, k.r, k.d)
+	k.run(beginPass, k.r)
+	k.do(algebra.Fill, k.d, 0)
 	k.start()
 }
 

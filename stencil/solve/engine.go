@@ -40,9 +40,9 @@ type krylov[T stencil.Number] struct {
 	state       [headLength]complex128 // the head at the last look
 	reported    int                    // iterations that the callback has seen
 
-	queue        op.Queue
-	err          error
-	busy, closed bool
+	queue              op.Queue
+	err                error
+	used, busy, closed bool
 }
 
 // vector returns a new work vector.

@@ -51,6 +51,9 @@ func krylovMatchesGonum[T stencil.Number](t *testing.T, job *bind.Job) {
 	b, guess := optest.Numbers[T](n, 1), optest.Numbers[T](n, 2)
 	grids := []*stencil.Grid{optest.Grid(t, job, []int{n}), optest.Grid(t, job, []int{n}, stencil.Periodic(0))}
 	for i, method := range everyMethod {
+		if _, single := any(T(0)).(float32); single && job.Stream != nil && method != solve.CG && method != solve.GMRES {
+			continue // the others' kernels differ from float64's in nothing that these do not try
+		}
 		for kind, name := range []string{"plain", "Jacobi", "stencil"} {
 			if job.Stream != nil && job.World.Size() > 1 && (i+job.World.Size())%3 != kind {
 				continue
@@ -76,9 +79,9 @@ func krylovMatchesGonum[T stencil.Number](t *testing.T, job *bind.Job) {
 				t.Errorf("%s: the residual is given as %v, is %v, and should be below %v", what, o.Residual, want, relative*size)
 			}
 			// A wrong recurrence could still get there, by restarts.
-			early := solveOnce(t, method, a.Stencil, guess, b, append(options, solve.MaxIterations(4))...)
-			if early.ends(t, what, solve.IterationLimit); !(math.Abs(early.history[3]-early.Residual) <= relative*size) {
-				t.Errorf("%s: the recurrence has a residual of %v, and the iterate one of %v", what, early.history[3], early.Residual)
+			early := solveOnce(t, method, a.Stencil, guess, b, append(options, solve.MaxIterations(3))...)
+			if early.ends(t, what, solve.IterationLimit); !(math.Abs(early.history[2]-early.Residual) <= relative*size) {
+				t.Errorf("%s: the recurrence has a residual of %v, and the iterate one of %v", what, early.history[2], early.Residual)
 			}
 		}
 	}

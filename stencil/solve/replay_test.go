@@ -23,8 +23,9 @@ func TestReplayEqualsEagerAndSeesChanges(t *testing.T) {
 			options = append(options, solve.Restart(13))
 		}
 		s, eager := newRecorder(t, method, a, options...), newRecorder(t, method, newOwnBlocks[float64](a), options...)
-		for _, change := range []func() error{func() error { return nil }, func() error { return a.Add(1, diagonalSystem[float64](t, g, func(i int) float64 { return float64(i) / 1000 })) }} {
-			must.OK(t, change())
+		ramp := diagonalSystem[float64](t, g, func(i int) float64 { return float64(i) / 1000 })
+		for change := range 2 {
+			must.OK(t, a.Add(float64(change), ramp))
 			before := job.Device.Counters().Replays
 			want := eager.from(t.Context(), t, nil, b)
 			if job.Device.Counters().Replays != before {
@@ -60,7 +61,7 @@ func TestSolvesStayOnTheDevice(t *testing.T) {
 			after.Uploads != before.Uploads || after.DownloadBytes-before.DownloadBytes >= 4*n || after.PeakBytes != before.PeakBytes || after.Bytes != before.Bytes {
 			t.Errorf("%v: %+v takes the counters from %+v to %+v", method, result, before, after)
 		}
-		if launches := after.Launches - before.Launches; method == solve.CG && launches > 4*50+8 {
+		if launches := after.Launches - before.Launches; method == solve.CG && launches > 4*50+9 {
 			t.Errorf("CG takes %d launches for 50 iterations", launches)
 		}
 	}
