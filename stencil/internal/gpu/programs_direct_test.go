@@ -1,0 +1,11 @@
+package gpu
+
+import (
+	"slices"
+
+	"github.com/halogo/halogo/stencil/internal/pencil"
+)
+
+func init() {
+	more = slices.Concat(more, pencil.Programs[float32](), pencil.Programs[float64](), pencil.Programs[complex128]())
+}

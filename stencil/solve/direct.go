@@ -1,0 +1,96 @@
+package solve
+
+import (
+	"errors"
+	"fmt"
+	"math/cmplx"
+
+	"github.com/halogo/halogo/internal/elem"
+	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/op"
+	"github.com/halogo/halogo/stencil/internal/pencil"
+	"github.com/halogo/halogo/stencil/linop"
+)
+
+// NewKronecker returns the inverse of the Kronecker product of the factors: one square matrix
+// an axis, where nil is the identity. They are factorised once, on the host, with partial pivoting.
+// A line then costs its length times the factor's bandwidth, also if the entries wrap around.
+// A factor that is not finite, or is singular to the precision of T, is an error.
+func NewKronecker[T stencil.Number](g *stencil.Grid, factors ...*linop.CSR[T]) (*linop.Matrix[T], error) {
+	return alongAxes("NewKronecker", "a Kronecker solver", g, func(shape []int) (pencil.Recipe[T], error) {
+		if len(factors) != len(shape) {
+			return nil, fmt.Errorf("mismatched spaces: there are %d factors for %d axes", len(factors), len(shape))
+		}
+		checked := make([]*pencil.Factor, len(shape))
+		for axis, m := range factors {
+			if m == nil {
+				continue
+			}
+			f, err := pencil.NewFactor((*op.CSR[T])(m), shape[axis])
+			if err == nil {
+				err = pencil.CheckRegular[T](f)
+			}
+			if err != nil {
+				return nil, fmt.Errorf("the factor of axis %d: %w", axis, err)
+			}
+			checked[axis] = &f
+		}
+		return func(form pencil.Form) (steps []pencil.Step[T]) {
+			for axis, f := range checked {
+				if f != nil {
+					steps = append(steps, pencil.Solve[T](axis, *f, form))
+				}
+			}
+			return steps
+		}, nil
+	})
+}
+
+// Separable is a sum of Kronecker products. With stiffnesses K and masses M on two axes, it is
+//
+//	K[0]⊗M[1] + M[0]⊗K[1] + Shift * M[0]⊗M[1]
+//
+// and likewise on one or three. A nil factor is the identity.
+type Separable[T stencil.Number] struct {
+	Stiffness []*linop.CSR[T] // one an axis, Hermitian
+	Mass      []*linop.CSR[T] // one an axis, Hermitian and positive definite; or none, for identities
+	Shift     T
+
+	// PseudoInverse lets the sum be singular, as that of a pure Neumann or periodic problem is. The part
+	// of the input that has no solution is dropped, and the result is orthogonal to the null space under the masses.
+	PseudoInverse bool
+}
+
+// NewFastDiagonalization returns the inverse of a sum. Each axis's generalised eigenproblem is solved once, on
+// the host, in time cubic in its length. An application is two dense products along each axis, and a division.
+func NewFastDiagonalization[T stencil.Number](g *stencil.Grid, sum Separable[T]) (*linop.Matrix[T], error) {
+	return alongAxes("NewFastDiagonalization", "a fast diagonalisation", g, func(shape []int) (pencil.Recipe[T], error) {
+		if len(sum.Mass) == 0 {
+			sum.Mass = make([]*linop.CSR[T], len(shape))
+		}
+		if len(sum.Stiffness) != len(shape) || len(sum.Mass) != len(shape) {
+			return nil, fmt.Errorf("mismatched spaces: there are %d stiffnesses and %d masses for %d axes", len(sum.Stiffness), len(sum.Mass), len(shape))
+		}
+		shift := elem.Complex(sum.Shift)
+		if cmplx.IsNaN(shift) || cmplx.IsInf(shift) {
+			return nil, errors.New("the shift is not finite")
+		}
+		modes := make([]pencil.Modes, len(shape))
+		for axis, n := range shape {
+			stiffness, err := pencil.NewFactor((*op.CSR[T])(sum.Stiffness[axis]), n)
+			if err != nil {
+				return nil, fmt.Errorf("the stiffness of axis %d: %w", axis, err)
+			}
+			mass, err := pencil.NewFactor((*op.CSR[T])(sum.Mass[axis]), n)
+			if err != nil {
+				return nil, fmt.Errorf("the mass of axis %d: %w", axis, err)
+			}
+			if modes[axis], err = pencil.NewModes[T](stiffness, mass); err != nil {
+				return nil, fmt.Errorf("axis %d: %w", axis, err)
+			}
+		}
+		return func(form pencil.Form) []pencil.Step[T] {
+			return pencil.Diagonalized[T](modes, shift, sum.PseudoInverse, form)
+		}, nil
+	})
+}

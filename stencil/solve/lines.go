@@ -1,0 +1,37 @@
+package solve
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/op"
+	"github.com/halogo/halogo/stencil/internal/pencil"
+	"github.com/halogo/halogo/stencil/linop"
+)
+
+// NewLinewise returns the operator that has a routine of the host's change each whole line along an axis,
+// in place. A rank calls it for its share of the lines, one at a time, and it must not keep the slice. From a GPU,
+// the lines come in one copy and return in another. If it fails on any rank, Apply returns an error
+// on all, and the output is undefined. The operator has no transpose, and cannot be captured.
+func NewLinewise[T stencil.Number](g *stencil.Grid, axis int, routine func(line []T) error) (*linop.Matrix[T], error) {
+	return alongAxes("NewLinewise", "a host routine", g, func(shape []int) (pencil.Recipe[T], error) {
+		if axis < 0 || axis >= len(shape) {
+			return nil, fmt.Errorf("there is no axis %d among %d", axis, len(shape))
+		}
+		if routine == nil {
+			return nil, errors.New("the routine is nil")
+		}
+		return func(pencil.Form) []pencil.Step[T] { return []pencil.Step[T]{pencil.OnHost(axis, routine)} }, nil
+	})
+}
+
+// alongAxes makes an operator that works on lines. If prepare fails on any rank, it fails on all.
+func alongAxes[T stencil.Number](call, name string, g *stencil.Grid, prepare func(shape []int) (pencil.Recipe[T], error)) (*linop.Matrix[T], error) {
+	if err := op.CheckSpaces(stencil.Space{g}); err != nil {
+		return nil, wrap(call, err)
+	}
+	recipe, err := prepare(g.Shape())
+	m, err := pencil.New(g, name, recipe, err)
+	return (*linop.Matrix[T])(m), wrap(call, err)
+}
