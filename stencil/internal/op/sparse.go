@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/halogo/halogo/internal/elem"
+	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/internal/mesh"
 )
 
@@ -25,7 +27,7 @@ type Entry[T mesh.Number] struct {
 
 // Compress returns count rows, from first on, that hold the entries, which it sorts. Repeated ones add, in the order given.
 func Compress[T mesh.Number](rows, columns, first, count int, entries []Entry[T]) *CSR[T] {
-	slices.SortStableFunc(entries, func(a, b Entry[T]) int { return cmp.Or(a.Row-b.Row, a.Column-b.Column) })
+	slices.SortStableFunc(entries, byPlace)
 	m := &CSR[T]{Rows: rows, Columns: columns, First: first, Starts: make([]int, count+1)}
 	for i, e := range entries {
 		if i > 0 && e.Row == entries[i-1].Row && e.Column == entries[i-1].Column {
@@ -70,4 +72,40 @@ func (m *CSR[T]) Whole(rows, columns int) ([]Entry[T], error) {
 		return nil, fmt.Errorf("the matrix holds %d of its %d rows, and should hold all", max(0, len(m.Starts)-1), rows)
 	}
 	return m.Entries()
+}
+
+// List returns the entries in this rank's rows, as they come. It is collective, and fails on all ranks or none.
+func (m *Matrix[T]) List() (entries []Entry[T], err error) {
+	if err := m.Usable(); err != nil {
+		return nil, err
+	}
+	err = m.Entries(func(row, column int, value T) { entries = append(entries, Entry[T]{row, column, value}) })
+	return entries, mpi.Agree(m.Home().Comm(), err)
+}
+
+// Merge sorts entries in place, adds repeated ones in the order given, and drops those that are then zero.
+func Merge[T mesh.Number](entries []Entry[T]) []Entry[T] {
+	slices.SortStableFunc(entries, byPlace)
+	merged := entries[:0]
+	for _, e := range entries {
+		if n := len(merged); n > 0 && byPlace(merged[n-1], e) == 0 {
+			merged[n-1].Value += e.Value
+		} else {
+			merged = append(merged, e)
+		}
+	}
+	return slices.DeleteFunc(merged, func(e Entry[T]) bool { return e.Value == 0 })
+}
+
+func byPlace[T mesh.Number](a, b Entry[T]) int { return cmp.Or(a.Row-b.Row, a.Column-b.Column) }
+
+// Transpose returns the entries of the transpose, or of the conjugate one.
+func Transpose[T mesh.Number](entries []Entry[T], conjugate bool) []Entry[T] {
+	transposed := make([]Entry[T], len(entries))
+	for i, e := range entries {
+		if transposed[i] = (Entry[T]{e.Column, e.Row, e.Value}); conjugate {
+			transposed[i].Value = elem.Conj(e.Value)
+		}
+	}
+	return transposed
 }

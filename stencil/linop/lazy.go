@@ -1,0 +1,80 @@
+package linop
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/lazy"
+	"github.com/halogo/halogo/stencil/internal/op"
+)
+
+// Identity returns the identity on a space.
+func Identity[T stencil.Number](s stencil.Space) (*Matrix[T], error) {
+	return made[T]("Identity")(lazy.Identity[T](s))
+}
+
+// NewDiagonal returns the matrix that multiplies by d, point by point. It follows later changes to d's values.
+func NewDiagonal[T stencil.Number](d stencil.Vector[T]) (*Matrix[T], error) {
+	return made[T]("NewDiagonal")(lazy.Diagonal(op.Inner(d), false))
+}
+
+// Sum returns the operator that applies each term and adds the results, in order.
+func Sum[T stencil.Number](terms ...Operator[T]) (*Matrix[T], error) {
+	list, err := operandsOf(terms)
+	if err != nil {
+		return nil, wrap("Sum", err)
+	}
+	return made[T]("Sum")(lazy.Sum(list))
+}
+
+// Product returns the operator that applies the last factor first. It keeps a vector between each two.
+func Product[T stencil.Number](factors ...Operator[T]) (*Matrix[T], error) {
+	list, err := operandsOf(factors)
+	if err != nil {
+		return nil, wrap("Product", err)
+	}
+	return made[T]("Product")(lazy.Product(1, list))
+}
+
+// Scale returns the operator that applies a, and multiplies the result by a number.
+func Scale[T stencil.Number](number T, a Operator[T]) (*Matrix[T], error) {
+	m, err := op.Of(a)
+	if err != nil {
+		return nil, wrap("Scale", err)
+	}
+	return made[T]("Scale")(lazy.Product(number, []*op.Matrix[T]{m}))
+}
+
+// NewBlock returns the operator with the given rows of blocks, of which a nil one is zero. Its codomain
+// is the rows' codomains, one after another, and its domain the columns' domains; each may have several grids.
+func NewBlock[T stencil.Number](rows [][]Operator[T]) (*Matrix[T], error) {
+	blocks := make([][]*op.Matrix[T], len(rows))
+	for i, row := range rows {
+		blocks[i] = make([]*op.Matrix[T], len(row))
+		for j, a := range row {
+			if a == nil {
+				continue
+			}
+			var err error
+			if blocks[i][j], err = op.Of(a); err != nil {
+				return nil, wrap("NewBlock", fmt.Errorf("block (%d, %d): %w", i, j, err))
+			}
+		}
+	}
+	return made[T]("NewBlock")(lazy.Block(blocks))
+}
+
+func operandsOf[T stencil.Number](operators []Operator[T]) ([]*op.Matrix[T], error) {
+	if len(operators) == 0 {
+		return nil, errors.New("there is no operand")
+	}
+	list := make([]*op.Matrix[T], len(operators))
+	for i, a := range operators {
+		var err error
+		if list[i], err = op.Of(a); err != nil {
+			return nil, fmt.Errorf("operand %d: %w", i, err)
+		}
+	}
+	return list, nil
+}
