@@ -29,19 +29,19 @@ func (t *term[T]) row(axis, i int) (columns []int, values []T) {
 
 func (s *sum[T]) Entries(yield func(row, column int, value T)) error {
 	rows, columns := s.codomain.Geometry().Shape.Dense(), s.domain.Geometry().Shape.Dense()
-	op.EachPoint(s.codomain.Owned(), func(at geom.Vec) {
+	for at := range s.codomain.Owned().Points() {
 		for _, t := range s.terms {
 			var indices [3][]int
 			var values [3][]T
 			for axis, i := range at {
 				indices[axis], values[axis] = t.row(axis, i)
 			}
-			op.EachPoint(geom.Box{Hi: geom.Vec{len(values[0]), len(values[1]), len(values[2])}}, func(k geom.Vec) {
+			for k := range (geom.Box{Hi: geom.Vec{len(values[0]), len(values[1]), len(values[2])}}).Points() {
 				column := geom.Vec{indices[0][k[0]], indices[1][k[1]], indices[2][k[2]]}
 				yield(at.Dot(rows), column.Dot(columns), values[0][k[0]]*values[1][k[1]]*values[2][k[2]])
-			})
+			}
 		}
-	})
+	}
 	return nil
 }
 

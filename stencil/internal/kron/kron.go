@@ -5,7 +5,7 @@ package kron
 import (
 	"errors"
 	"fmt"
-	"slices"
+	"hash/crc32"
 
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
@@ -42,10 +42,7 @@ func New[T mesh.Number](codomain, domain *stencil.Grid, terms [][]*op.CSR[T]) (*
 		err = s.plan()
 	}
 	if err = mpi.Agree(s.codomain.Comm(), err); err == nil {
-		var depths []string
-		if depths, err = mpi.AllgatherText(s.codomain.Comm(), fmt.Sprint(s.depth)); len(slices.Compact(depths)) > 1 {
-			err = errors.New("the ranks have different factors: give all the global ones")
-		}
+		err = mesh.SameEverywhere(s.codomain.Comm(), "factors", fmt.Sprintf("checksum %x", s.checksum()))
 	}
 	return op.New(s, stencil.Space{codomain}, stencil.Space{domain}, err)
 }
@@ -87,6 +84,19 @@ func (s *sum[T]) read(terms [][]*op.CSR[T]) error {
 		s.terms = append(s.terms, t)
 	}
 	return nil
+}
+
+// checksum covers where the factors have entries, from which each rank works out the exchange.
+func (s *sum[T]) checksum() uint32 {
+	h := crc32.NewIEEE()
+	for _, t := range s.terms {
+		for axis, m := range t.whole {
+			if m != nil {
+				_, _ = fmt.Fprint(h, axis, m.Starts, m.Indices) // a hash never fails
+			}
+		}
+	}
+	return h.Sum32()
 }
 
 func (s *sum[T]) plan() (err error) {

@@ -40,7 +40,9 @@ func (i identity[T]) Transposed(bool) (*op.Matrix[T], error) { return Identity[T
 func (i identity[T]) Entries(yield func(row, column int, value T)) error {
 	numbers := op.Number(i.space)
 	for field, g := range i.space {
-		op.EachPoint((*mesh.Grid)(g).Owned(), func(at geom.Vec) { yield(numbers.Of(field, at), numbers.Of(field, at), 1) })
+		for at := range (*mesh.Grid)(g).Owned().Points() {
+			yield(numbers.Of(field, at), numbers.Of(field, at), 1)
+		}
 	}
 	return nil
 }
@@ -98,13 +100,13 @@ func (d *diagonal[T]) Entries(yield func(row, column int, value T)) error {
 			break
 		}
 		err = f.Visit(f.Grid().Owned(), mesh.Read, func(chunk geom.Box, values []T) error {
-			op.EachPoint(chunk, func(at geom.Vec) {
+			for at := range chunk.Points() {
 				value, n := values[0], numbers.Of(field, at)
 				if values = values[1:]; d.conjugate {
 					value = elem.Conj(value)
 				}
 				yield(n, n, value)
-			})
+			}
 			return nil
 		})
 	}

@@ -74,13 +74,6 @@ func (n Numbering) ByRank() (renumber func(natural int) int, firsts []int) {
 	}, firsts
 }
 
-// EachPoint calls f for the points of a box, in row-major order.
-func EachPoint(b geom.Box, f func(at geom.Vec)) {
-	for point := range b.Tiles(geom.Vec{1, 1, 1}) {
-		f(point.Lo)
-	}
-}
-
 // Deliver sends each item to the rank that to names. It returns what this rank is sent, by sender, each in the order sent.
 func Deliver[E any](c *mpi.Comm, items []E, to func(E) int) ([][]E, error) {
 	if c.Size() == 1 {
@@ -115,7 +108,9 @@ func Deliver[E any](c *mpi.Comm, items []E, to func(E) int) ([][]E, error) {
 // SetPoints sets this rank's points of a field, from the host.
 func SetPoints[T mesh.Number](f *mesh.Field[T], value func(at geom.Vec) T) error {
 	return f.Visit(f.Grid().Owned(), mesh.Write, func(chunk geom.Box, values []T) error {
-		EachPoint(chunk, func(at geom.Vec) { values[0], values = value(at), values[1:] })
+		for at := range chunk.Points() {
+			values[0], values = value(at), values[1:]
+		}
 		return nil
 	})
 }

@@ -80,7 +80,7 @@ func (m *Matrix[T]) List() (entries []Entry[T], err error) {
 		return nil, err
 	}
 	err = m.Entries(func(row, column int, value T) { entries = append(entries, Entry[T]{row, column, value}) })
-	return entries, mpi.Agree(m.Home().Comm(), err)
+	return entries, cmp.Or(err, mpi.Agree(m.Home().Comm(), err)) // a rank's own error keeps its cause
 }
 
 // Merge sorts entries in place, adds repeated ones in the order given, and drops those that are then zero.

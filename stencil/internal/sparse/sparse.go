@@ -4,6 +4,7 @@
 package sparse
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -41,7 +42,7 @@ func New[T mesh.Number](codomain, domain stencil.Space, entries []op.Entry[T], e
 		codomain: slices.Clone(codomain), domain: slices.Clone(domain), home: (*mesh.Grid)(codomain[0]),
 		rows: make([]rows[T], len(codomain)), gathers: make([]gather[T], len(domain)),
 	}
-	if err := mpi.Agree(m.home.Comm(), err); err != nil {
+	if err := cmp.Or(err, mpi.Agree(m.home.Comm(), err)); err != nil {
 		return nil, err
 	}
 	entries = op.Merge(entries)
