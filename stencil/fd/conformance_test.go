@@ -23,6 +23,7 @@ func TestConformance(t *testing.T) {
 		run  func(*testing.T, *bind.Job)
 	}{
 		{"EveryGhostHoldsItsGlobalValue", everyGhost},
+		{"PeriodicRowsWrap", periodicRows},
 		{"DampedWave32", dampedWave[float32]},
 		{"DampedWave64", dampedWave[float64]},
 		{"Functions", functions},
@@ -57,6 +58,17 @@ func arrangements(n, axes int) (all [][]int) {
 		}
 	}
 	return all
+}
+
+// periodicRows has rows of whole vectors, which a GPU's kernel wraps by itself, and some that it must not.
+func periodicRows(t *testing.T, job *bind.Job) {
+	for _, n := range []int{2, 4, 8, 10, 140} {
+		g := global{shape: []int{5, n}, periodic: map[int]bool{1: true}}.like(scrambled(n))
+		grid := g.grid(t, job, stencil.Ranks(job.World.Size(), 1))
+		u := field[float32](t, grid, g)
+		must.OK(t, must.Get(fd.Compile(grid, "next(u) = at(u, 0, -3) + 2*at(u, 0, 5) + 4*at(u, 1, 0)", fd.Names{"u": u})).Run())
+		agreeField(t, job, fmt.Sprint("rows of ", n), u, g.like(func(p []int) float64 { return g.at(p, 0, -3) + 2*g.at(p, 0, 5) + 4*g.at(p, 1, 0) }), 0)
+	}
 }
 
 // everyGhost sums all the neighbours in a box, with distinct weights. All numbers

@@ -123,6 +123,9 @@ func (s *step[T]) makeRoom() error {
 	for o, operand := range s.operands {
 		if f, ok := operand.(*mesh.Field[T]); ok {
 			reach := s.tree.Reach(o)
+			if gpu.Wraps[T](s.grid, reach) {
+				reach.Depth[2] = 0
+			}
 			if err := f.Deepen(reach.Depth); err != nil {
 				return err
 			}
@@ -154,10 +157,10 @@ func (s *step[T]) prepare() error {
 	for o, operand := range s.operands {
 		layouts[o] = operand.Layout()
 	}
-	if stream := s.grid.Stream(); stream == nil {
+	if s.grid.Stream() == nil {
 		s.update = cpu.New[T](s.grid.Share(), s.tree, layouts, s.out)
 	} else {
-		u, err := gpu.New[T](stream, s.tree, layouts, s.out)
+		u, err := gpu.New[T](s.grid, s.tree, layouts, s.out)
 		if err != nil {
 			return err
 		}

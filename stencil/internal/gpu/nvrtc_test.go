@@ -40,7 +40,7 @@ func programs[T mesh.Real]() []nvrtc.Program {
 	}))
 	field := geom.NewLayout(geom.Vec{9, 9, 9}, geom.Vec{8, 8, 8}, 4)
 	layouts := []geom.Layout{field, field, {Stride: geom.Vec{1, 0, 0}}, {Stride: geom.Vec{0, 1, 0}}, {Stride: geom.Vec{0, 0, 1}}}
-	return []nvrtc.Program{Program[T](equation.Value, layouts, 0), PointsProgram[T](), mesh.CopyProgram[T]()}
+	return []nvrtc.Program{Program[T](equation.Value, layouts, []bool{false, true, false, false, false}, 0), PointsProgram[T](), mesh.CopyProgram[T]()}
 }
 
 func TestNoKernelFileIsLeftOut(t *testing.T) {

@@ -27,6 +27,7 @@ type kernel struct {
 	Value                    string
 
 	lanes  int
+	wraps  []bool              // by operand
 	suffix string              // of a constant
 	values map[location]string // the C++ for each load, at lane l
 }
@@ -43,8 +44,9 @@ type location struct {
 }
 
 // Program returns the kernel "update", which stores the tree's value in the operand out.
-func Program[T mesh.Real](tree *expr.Node, layouts []geom.Layout, out int) nvrtc.Program {
-	k := kernel{Threads: blockThreads, lanes: mesh.Lanes[T](), values: map[location]string{}}
+// It wraps around the rows of the operands marked in wraps, and reads no ghost along them.
+func Program[T mesh.Real](tree *expr.Node, layouts []geom.Layout, wraps []bool, out int) nvrtc.Program {
+	k := kernel{Threads: blockThreads, wraps: wraps, lanes: mesh.Lanes[T](), values: map[location]string{}}
 	if unsafe.Sizeof(T(0)) == 4 {
 		k.suffix = "f"
 	}
@@ -101,7 +103,11 @@ func (k *kernel) field(a *array, operand int, offsets []geom.Vec) {
 	a.Start = a.Name + "_at.index(first, j, k)"
 	line(&k.Advance, "%s += %[1]s_at.plane;", a.Name)
 	address := func(at geom.Vec) string {
-		return fmt.Sprintf("%s + (%d * %[1]s_at.plane + %[3]d * %[1]s_at.row + %[4]d)", a.Name, at[0], at[1], at[2]*k.lanes)
+		along := fmt.Sprint(at[2] * k.lanes)
+		if k.wraps[operand] && at[2] != 0 {
+			along = fmt.Sprintf("around(k, %s, sweeps.columns)", along)
+		}
+		return fmt.Sprintf("%s + (%d * %[1]s_at.plane + %[3]d * %[1]s_at.row + %[4]s)", a.Name, at[0], at[1], along)
 	}
 	load := "load_shared"
 	if len(offsets) == 1 {

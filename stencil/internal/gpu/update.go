@@ -27,24 +27,39 @@ type sweep struct {
 }
 
 // sweeps has room for a box's whole rim.
-type sweeps [6]sweep
+type sweeps struct {
+	of      [6]sweep
+	columns int32
+}
 
 // Update is an equation compiled for the layouts of its operands.
 type Update[T mesh.Real] struct {
-	stream *cuda.Stream
+	grid   *mesh.Grid
 	module *cuda.Module
 	kernel *cuda.Kernel
 	out    int
 	args   []any // an array and a layout for each operand, then the sweeps
 }
 
+// Wraps reports whether a kernel can take an operand's neighbours along the last axis from the row's
+// other end. That saves filling ghosts there, which lie a few words to a cache line. All ranks agree on it.
+func Wraps[T mesh.Real](g *mesh.Grid, reach geom.Reach) bool {
+	geometry, n := g.Geometry(), g.Geometry().Shape[2]
+	return g.Stream() != nil && geometry.Periodic[2] && geometry.Ranks[2] == 1 && !geometry.Looped[2] &&
+		!reach.Corners && n%mesh.Lanes[T]() == 0 && reach.Depth[2] <= n
+}
+
 // New compiles the update that stores the tree's value in the operand out.
-func New[T mesh.Real](s *cuda.Stream, tree *expr.Node, layouts []geom.Layout, out int) (*Update[T], error) {
-	module, err := s.Device().Compile(Program[T](tree, layouts, out))
+func New[T mesh.Real](g *mesh.Grid, tree *expr.Node, layouts []geom.Layout, out int) (*Update[T], error) {
+	wraps := make([]bool, len(layouts))
+	for o := range wraps {
+		wraps[o] = Wraps[T](g, tree.Reach(o))
+	}
+	module, err := g.Stream().Device().Compile(Program[T](tree, layouts, wraps, out))
 	if err != nil {
 		return nil, err
 	}
-	u := &Update[T]{stream: s, module: module, out: out}
+	u := &Update[T]{grid: g, module: module, out: out}
 	for _, l := range layouts {
 		u.args = append(u.args, nil, mesh.LayoutOf(l))
 	}
@@ -76,12 +91,12 @@ func (u *Update[T]) plan(boxes []geom.Box) (shape cuda.Shape, all sweeps) {
 		// A box that is thin along one axis of the block leaves its threads to the other.
 		y := min(ceilPow2(box.Size()[1]), blockThreads/min(rowThreads, ceilPow2(vectors)))
 		x := min(ceilPow2(vectors), blockThreads/y)
-		all[n] = sweep{rowTiles: int32(geom.CeilDiv(vectors, x)), rowShift: int32(bits.TrailingZeros(uint(x)))}
+		all.of[n] = sweep{rowTiles: int32(geom.CeilDiv(vectors, x)), rowShift: int32(bits.TrailingZeros(uint(x)))}
 		shape.Block.X = max(shape.Block.X, x*y)
 	}
 	tiles := 0
 	for n, box := range boxes {
-		s := &all[n]
+		s := &all.of[n]
 		s.planeTiles = s.rowTiles * int32(geom.CeilDiv(box.Size()[1], shape.Block.X>>s.rowShift))
 		tiles += box.Size()[0] * int(s.planeTiles)
 	}
@@ -91,16 +106,16 @@ func (u *Update[T]) plan(boxes []geom.Box) (shape cuda.Shape, all sweeps) {
 	if len(boxes) > 1 {
 		blocksEach = 4
 	}
-	planes := min(blockPlanes, max(1, tiles/(blocksEach*u.stream.Device().Properties().Multiprocessors)))
+	planes := min(blockPlanes, max(1, tiles/(blocksEach*u.grid.Stream().Device().Properties().Multiprocessors)))
 	for n, box := range boxes {
-		s := &all[n]
+		s := &all.of[n]
 		s.planes = int32(planes)
 		for axis := range 3 {
 			s.lo[axis], s.hi[axis] = int32(box.Lo[axis]), int32(box.Hi[axis])
 		}
 		shape.Grid.X = max(shape.Grid.X, int(s.planeTiles)*geom.CeilDiv(box.Size()[0], planes))
 	}
-	shape.Grid.Y = len(boxes)
+	shape.Grid.Y, all.columns = len(boxes), int32(u.grid.Owned().Size()[2])
 	return shape, all
 }
 
