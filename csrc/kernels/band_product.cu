@@ -28,7 +28,7 @@ template <class E> INLINE E weight(int slot) { return weights[slot][0]; }
 template <> INLINE complex weight<complex>(int slot) { return {weights[slot][0], weights[slot][1]}; }
 
 // A whole plane is unrolled where that stays small, so that many loads are in flight.
-constexpr int lines = Axis1::slots * Axis2::slots <= 128 ? (Axis1::slots < LINES ? Axis1::slots : LINES) : 1;
+constexpr int lines = Axis1::slots * Axis2::slots <= 128 ? Axis1::slots : 1;
 
 // The sum over the slots that lie di planes from the middle. In half storage, also over their mirror images:
 // those entries belong to earlier rows, whose threads read them at about the same time, so they come from the cache.
@@ -61,7 +61,8 @@ template <bool main_plane> INLINE T plane(const Row& r, int di, const Layout& x_
 }
 
 // Each row of blocks covers one box. A block has one row of threads, or one for each plane.
-extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) band_product(T* y, const Layout y_at, const T* __restrict__ x, const Layout x_at,
+// Registers for many loads in flight beat more threads: on an H100, half storage takes 10% longer with four blocks resident.
+extern "C" __global__ void __launch_bounds__(256, 2) band_product(T* y, const Layout y_at, const T* __restrict__ x, const Layout x_at,
     const T* __restrict__ a, const Layout a_at, const void* cells, const __grid_constant__ Frame f) {
   if (f.idle >= 0 && static_cast<const complex*>(cells)[f.idle] != 0) return;
   const auto& box = f.boxes[blockIdx.y];
@@ -85,7 +86,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) band_product(T* y,
     for (; di < Axis0::slots - Axis0::left; di += blockDim.y) total = total + plane<false>(r, di, x_at, a_at, f);
   }
   if (blockDim.y > 1) {
-    __shared__ T planes[THREADS];
+    __shared__ T planes[256];
     planes[threadIdx.y * blockDim.x + threadIdx.x] = total;
     __syncthreads();
     for (int p = 1; threadIdx.y == 0 && p < blockDim.y; p++) total = total + planes[p * blockDim.x + threadIdx.x];

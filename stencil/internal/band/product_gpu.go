@@ -3,8 +3,6 @@ package band
 import (
 	"crypto/sha256"
 	"fmt"
-	"os"
-	"strconv"
 	"strings"
 
 	"github.com/halogo/halogo/cuda"
@@ -16,14 +14,10 @@ import (
 	"github.com/halogo/halogo/stencil/internal/op"
 )
 
-func tune(name string, otherwise int) int {
-	if n, err := strconv.Atoi(os.Getenv(name)); err == nil {
-		return n
-	}
-	return otherwise
-}
-
-var blockThreads, splitBelow = tune("TB", 256), tune("TS", 512)
+const (
+	blockThreads = 256 // as in the kernel
+	splitBelow   = 512 // rows for each multiprocessor
+)
 
 // ProductProgram returns the kernel "band_product" for a map. Lengths are its arguments, and need no compile.
 func ProductProgram[T mesh.Number](m Map, half bool, ghostRows geom.Vec, weights []T) nvrtc.Program {
@@ -42,7 +36,6 @@ func ProductProgram[T mesh.Number](m Map, half bool, ghostRows geom.Vec, weights
 	p := source.Program[T]("band_product.cu", source.Kernel("band_product.cu"), "band_product")
 	p.Headers["band.h"] = header.String()
 	p.Options = append(p.Options, fmt.Sprintf("-DBAND=x%x", sha256.Sum256([]byte(header.String()))))
-	p.Options = append(p.Options, fmt.Sprint("-DTHREADS=", blockThreads), fmt.Sprint("-DBLOCKS=", tune("TM", 4)), fmt.Sprint("-DLINES=", tune("TL", 99)))
 	return p
 }
 
