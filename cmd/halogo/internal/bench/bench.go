@@ -17,20 +17,32 @@ const about = `usage: halogo bench [NAME...] [flags]
 Runs benchmarks through the public API, on random data, and checks each one's
 values before timing it. Without a name it runs all that the machine can:
 
-  launch   a kernel launch, copies and a large matrix product, against the same calls from C; needs a GPU
-  overlap  the wave step on a periodic cube, with its two slow axes sent through MPI to the rank itself
-  pingpong one way of a message between two ranks, against C on the same library
-  wave     one step of next(u) = 2*u - prev(u) + c*laplace(u, 8) on a float32 cube`
+  cg-large         an iteration of CG on a symmetric stencil matrix: 64^3 float64, 343 diagonals
+  cg-small         the same on 32^3, with 125 diagonals
+  launch           a kernel launch, copies and a large matrix product, against the same calls from C; needs a GPU
+  matvec           a stencil matrix times a vector, with pads of 3, 2 and 1
+  matvec-kronecker the first of those as a Kronecker product
+  matvec-symmetric the first of those in half storage
+  overlap          the wave step on a periodic cube, with its two slow axes sent through MPI to the rank itself
+  pingpong         one way of a message between two ranks, against C on the same library
+  wave             one step of next(u) = 2*u - prev(u) + c*laplace(u, 8) on a float32 cube`
 
 var benchmarks = map[string]struct {
 	run   func(job *bind.Job, size int) ([]result, error)
 	lacks func(job *bind.Job) string // what it needs that the job has not
 }{
-	"launch":   {launch, func(job *bind.Job) string { return cli.Want(job.Device != nil, "a GPU: "+job.Reason) }},
-	"overlap":  {overlap, func(*bind.Job) string { return "" }},
-	"pingpong": {pingpong, func(job *bind.Job) string { return cli.Want(job.World.Size() == 2, "two ranks: use mpirun -n 2") }},
-	"wave":     {wave, func(*bind.Job) string { return "" }},
+	"launch":           {launch, func(job *bind.Job) string { return cli.Want(job.Device != nil, "a GPU: "+job.Reason) }},
+	"cg-large":         {cg(64, 3), nothing},
+	"cg-small":         {cg(32, 2), nothing},
+	"matvec":           {matvec, nothing},
+	"matvec-kronecker": {matvecKronecker, nothing},
+	"matvec-symmetric": {matvecSymmetric, nothing},
+	"overlap":          {overlap, nothing},
+	"pingpong":         {pingpong, func(job *bind.Job) string { return cli.Want(job.World.Size() == 2, "two ranks: use mpirun -n 2") }},
+	"wave":             {wave, nothing},
 }
+
+func nothing(*bind.Job) string { return "" }
 
 type result struct {
 	Name    string  `json:"name"`
@@ -76,7 +88,7 @@ func (r report) String() string {
 func Main(args []string) {
 	flags := cli.NewFlags("bench", about)
 	size := 512
-	cli.Number(flags, &size, "size", "`N`: points along each side of a cube (default: 512)", cli.Positive[int])
+	cli.Number(flags, &size, "size", "`N`: the most points along each side of a cube (default: 512)", cli.Positive[int])
 	names, all := flags.Read(args), slices.Sorted(maps.Keys(benchmarks))
 	for _, name := range names {
 		if benchmarks[name].run == nil {

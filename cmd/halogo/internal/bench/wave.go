@@ -11,32 +11,6 @@ import (
 	"github.com/halogo/halogo/stencil/fd"
 )
 
-// noise is a random field in [0, scale) that any rank can evaluate anywhere. Outside the cube it repeats, or is zero.
-type noise struct {
-	seed     uint64
-	scale    float32
-	size     int
-	periodic bool
-}
-
-func (n noise) at(index []int) float32 {
-	p := [3]int(index)
-	if n.periodic {
-		for axis, i := range p {
-			p[axis] = (i%n.size + n.size) % n.size
-		}
-	}
-	if min(p[0], p[1], p[2]) < 0 || max(p[0], p[1], p[2]) >= n.size {
-		return 0
-	}
-	x := uint64((p[0]*n.size+p[1])*n.size+p[2])*4 + n.seed
-	for range 2 {
-		x *= 0x9e3779b97f4a7c15
-		x ^= x >> 29
-	}
-	return n.scale * float32(x>>40) / (1 << 24)
-}
-
 func wave(job *bind.Job, size int) ([]result, error) {
 	r, err := timeWave(job, size, false)
 	return []result{r}, err
@@ -66,7 +40,7 @@ func timeWave(job *bind.Job, size int, periodic bool) (r result, err error) {
 		return r, err
 	}
 	now, before, speed := noise{1, 1, size, periodic}, noise{2, 1, size, periodic}, noise{3, 0.1, size, periodic} // slow enough to be stable
-	if err := errors.Join(u.Fill(now.at), u.Prev().Fill(before.at), c.Fill(speed.at), step.Run()); err != nil {
+	if err := errors.Join(fill(u, now), fill(u.Prev(), before), fill(c, speed), step.Run()); err != nil {
 		return r, err
 	}
 	if err := mpi.Agree(job.World, checkWave(u, now, before, speed)); err != nil {
