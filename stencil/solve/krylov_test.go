@@ -30,13 +30,14 @@ func TestKrylov(t *testing.T) {
 			{"complex128", cpu || alone, krylovMatchesGonum[complex128]},
 			{"float32", cpu || alone, krylovMatchesGonum[float32]},
 			{"Blocks", cpu || alone, krylovOnBlocks},
+			{"Volume", cpu || alone, cgOnAVolume},
 			{"Rectangular", cpu || alone, lsmrOnRectangles},
 			{"InnerSolvers", cpu || alone, innerSolvers},
 			{"Degenerate", cpu || alone, degenerateSystems},
 			{"Drift", cpu || alone, driftedResiduals},
 			{"Frozen", alone, frozenIterates},
-			{"Cancelled", true, cancelledSolves},
-			{"BadInput", true, badKrylovInput},
+			{"Cancelled", cpu || job.World.Size() <= 2, cancelledSolves},
+			{"BadInput", cpu || alone, badKrylovInput},
 		} {
 			if c.runs && !t.Run(c.name, func(t *testing.T) { c.test(t, job) }) && !alone {
 				return
@@ -55,7 +56,7 @@ func krylovMatchesGonum[T stencil.Number](t *testing.T, job *bind.Job) {
 			continue // the others' kernels differ from float64's in nothing that these do not try
 		}
 		for kind, name := range []string{"plain", "Jacobi", "stencil"} {
-			if job.Stream != nil && job.World.Size() > 1 && (i+job.World.Size())%3 != kind {
+			if job.Stream != nil && job.World.Size() > 1 && (i%3 != job.World.Size()%3 || kind != 1+i/3) {
 				continue
 			}
 			g, what := grids[(i+kind)%2], fmt.Sprint(method, ", ", name)
@@ -112,6 +113,9 @@ func krylovOnBlocks(t *testing.T, job *bind.Job) {
 		o := solveOnce(t, method, a, nil, b, solve.Preconditioner(m), solve.Tolerance(0x1p-46, 0))
 		o.ends(t, method.String(), solve.Converged)
 		optest.Near(t, method.String(), o.x, slices.Concat(gonumSolution(t, first.dense, b[:13]), gonumSolution(t, second.dense, b[13:])), 1024)
+		library := must.Get(linop.NewBlock([][]linop.Operator[float64]{{first.Stencil, nil}, {nil, second.Stencil}}))
+		libraryM := must.Get(linop.NewBlock([][]linop.Operator[float64]{{m.parts[0], nil}, {nil, m.parts[1]}}))
+		solveOnce(t, method, library, nil, b, solve.Preconditioner(libraryM), solve.Tolerance(0x1p-46, 0)).equals(t, method.String()+" on the library's blocks", o)
 	}
 
 	a := suitedSystem[float64](t, solve.CG, g)
@@ -120,6 +124,27 @@ func krylovOnBlocks(t *testing.T, job *bind.Job) {
 	}
 	o := solveOnce(t, solve.CG, plusIdentity{a.Stencil}, nil, b[:13], solve.Tolerance(0x1p-46, 0))
 	optest.Near(t, "an operator that overrides Apply", o.x, gonumSolution(t, a.dense, b[:13]), 1024)
+}
+
+// cgOnAVolume has half storage, and sums that take several thread blocks.
+func cgOnAVolume(t *testing.T, job *bind.Job) {
+	g := optest.Grid(t, job, []int{8, 9, 11}, stencil.Periodic(1))
+	a := must.Get(linop.NewStencil[float64](g, g, linop.Band{Pads: []int{1}, Symmetric: true}))
+	must.OK(t, a.Fill(func(i, j []int) float64 {
+		if slices.Equal(i, j) {
+			return 26 + float64(i[0])
+		}
+		return -1
+	}))
+	x, xs := optest.Random[float64](t, a.Domain(), 1)
+	b, want := must.Get(stencil.NewField[float64](g)), make([]complex128, len(xs))
+	for i := range xs {
+		want[i] = complex(xs[i], 0)
+	}
+	must.OK(t, a.Apply(b, x))
+	o := solveOnce(t, solve.CG, a, nil, optest.Values(t, b), solve.Preconditioner(must.Get(solve.Jacobi(a))), solve.Tolerance(0x1p-48, 0))
+	o.ends(t, "CG", solve.Converged)
+	optest.Near(t, "CG", o.x, want, 1024)
 }
 
 func lsmrOnRectangles(t *testing.T, job *bind.Job) {

@@ -1,13 +1,17 @@
 package solve_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/internal/must"
 	"github.com/halogo/halogo/internal/testjob"
 	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/stencil/internal/mesh"
 	"github.com/halogo/halogo/stencil/internal/optest"
+	"github.com/halogo/halogo/stencil/linop"
 	"github.com/halogo/halogo/stencil/solve"
 )
 
@@ -37,6 +41,34 @@ func TestReplayEqualsEagerAndSeesChanges(t *testing.T) {
 				t.Errorf("%v replays nothing", method)
 			}
 		}
+	}
+}
+
+func TestGraphsFollowAFieldThatMoves(t *testing.T) {
+	const n = 200
+	job, b := testjob.GPU(t), optest.Numbers[float64](n, 1)
+	g := optest.Grid(t, job, []int{n})
+	d := must.Get(stencil.NewField[float64](g))
+	a, m := secondDifference[float64](t, g, 0), must.Get(linop.NewDiagonal(d))
+	inner := (*mesh.Field[float64])(d)
+	// Each move leaves d in other memory, with new values.
+	for name, move := range map[string]func(depth int){
+		"deepened": func(depth int) { must.OK(t, inner.Deepen(geom.Vec{0, 0, depth})) },
+		"advanced": func(int) { inner.Advance(inner.Prev()) },
+	} {
+		var got [2]outcome[float64]
+		for i, a := range []linop.Operator[float64]{a, newOwnBlocks[float64](a)} {
+			s := newRecorder(t, solve.CG, a, solve.Preconditioner(m), solve.MaxIterations(70))
+			must.OK(t, stencil.SetAll(d, 1))
+			s.each = func(iteration int) {
+				if iteration == 40 { // at a look, with graphs or without
+					move(40 * (i + 1))
+					must.OK(t, d.Set(stencil.Box{Lo: []int{0}, Hi: []int{n}}, slices.Repeat([]float64{1, 2}, n/2)))
+				}
+			}
+			got[i] = s.from(t.Context(), t, nil, b)
+		}
+		got[0].equals(t, name, got[1])
 	}
 }
 
