@@ -51,25 +51,21 @@ func TestGraphsFollowAFieldThatMoves(t *testing.T) {
 	d := must.Get(stencil.NewField[float64](g))
 	a, m := secondDifference[float64](t, g, 0), must.Get(linop.NewDiagonal(d))
 	inner := (*mesh.Field[float64])(d)
-	// Each move leaves d in other memory, with new values.
-	for name, move := range map[string]func(depth int){
-		"deepened": func(depth int) { must.OK(t, inner.Deepen(geom.Vec{0, 0, depth})) },
-		"advanced": func(int) { inner.Advance(inner.Prev()) },
-	} {
-		var got [2]outcome[float64]
-		for i, a := range []linop.Operator[float64]{a, newOwnBlocks[float64](a)} {
-			s := newRecorder(t, solve.CG, a, solve.Preconditioner(m), solve.MaxIterations(70))
-			must.OK(t, stencil.SetAll(d, 1))
-			s.each = func(iteration int) {
-				if iteration == 40 { // at a look, with graphs or without
-					move(40 * (i + 1))
-					must.OK(t, d.Set(stencil.Box{Lo: []int{0}, Hi: []int{n}}, slices.Repeat([]float64{1, 2}, n/2)))
-				}
+	s := newRecorder(t, solve.CG, a, solve.Preconditioner(m), solve.MaxIterations(70))
+	// In the middle of a solve, d gets new values, after a move that leaves the old ones where a stale graph would read them.
+	after := func(move func()) outcome[float64] {
+		must.OK(t, stencil.SetAll(d, 1))
+		s.each = func(iteration int) {
+			if iteration == 40 {
+				move()
+				must.OK(t, d.Set(g.Bounds(), slices.Repeat([]float64{1, 2}, n/2)))
 			}
-			got[i] = s.from(t.Context(), t, nil, b)
 		}
-		got[0].equals(t, name, got[1])
+		return s.from(t.Context(), t, nil, b)
 	}
+	want := after(func() {})
+	after(func() { must.OK(t, inner.Deepen(geom.Vec{0, 0, 40})) }).equals(t, "deepened", want)
+	after(func() { inner.Advance(inner.Prev()) }).equals(t, "advanced", want)
 }
 
 func TestSolvesStayOnTheDevice(t *testing.T) {
