@@ -98,13 +98,15 @@ func kroneckerProducts[T stencil.Number](t *testing.T, job *bind.Job) {
 		}
 	}
 
-	// A line too long for shared memory.
-	ranks := ranksAlong(job, 2, 1)
-	a, want := randomKronecker[T](optest.Grid(t, job, []int{2, 4}, ranks), optest.Grid(t, job, []int{2, 3100}, ranks), nil, 1, []int{1, 2})
-	optest.Acts(t, "long lines", a, want)
+	// Lines that take several rounds of a block's threads, and lines too long for shared memory.
+	for _, lengths := range [][2]int{{300, 4}, {4, 700}, {4, 3100}} {
+		ranks := ranksAlong(job, 2, 1)
+		a, want := randomKronecker[T](optest.Grid(t, job, []int{5, lengths[0]}, ranks), optest.Grid(t, job, []int{3, lengths[1]}, ranks), nil, 1, []int{1, 2})
+		optest.Acts(t, fmt.Sprint("lines of ", lengths), a, want)
+	}
 
 	g := optest.Grid(t, job, []int{8, 5}, ranksAlong(job, 2, 0))
-	a, want = randomKronecker[T](g, g, nil, 1, []int{2, 1})
+	a, want := randomKronecker[T](g, g, nil, 1, []int{2, 1})
 	ignoresSurroundings(t, a, want)
 }
 

@@ -49,7 +49,7 @@ func TestOperators(t *testing.T) {
 				return
 			}
 		}
-	}, 2, 3, 4)
+	}, 3, 4)
 }
 
 func denseOf(rows, columns int, at func(i, j int) complex128) *mat.CDense {

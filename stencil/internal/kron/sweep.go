@@ -33,10 +33,10 @@ type sweep[T mesh.Number] struct {
 	size          geom.Vec // of the result
 	fromLength    int
 
-	kernel       *cuda.Kernel
-	shape        cuda.Shape
-	tiles, group int
-	tables       []any
+	kernel        *cuda.Kernel
+	shape         cuda.Shape
+	tiles, groups int
+	tables        []any
 }
 
 // lines and frame are the Lines and Sweep of csrc/kernels/kronecker.cu.
@@ -61,23 +61,23 @@ func lineBytes[T mesh.Number](fromLength int) int {
 // prepare works out all of a launch that does not depend on the vectors.
 func (s *sweep[T]) prepare(g *mesh.Grid) (err error) {
 	const warp = 32
-	both := s.across != nil && s.along != nil
+	name, length := "kronecker_along", geom.RoundUp(s.size[2], warp)
 	threadRows := geom.CeilDiv(s.size[s.axis], threadLines)
-	y := min(threadRows, blockThreads/min(64, geom.RoundUp(s.size[2], warp)))
-	name := "kronecker_along"
+	y := min(threadRows, blockThreads/min(64, length))
+	both := s.across != nil && s.along != nil
 	switch {
-	case both: // long lines take fewer rows of threads, so that several blocks fit on a multiprocessor
-		name, y = "kronecker_both", max(1, min(y, sharedBytes/3/lineBytes[T](s.fromLength)))
+	case both: // A short line takes one round of the threads. Of long ones a block has few, so that several blocks fit on a multiprocessor.
+		name, length = "kronecker_both", max(length, geom.RoundUp(s.fromLength, warp))
+		y = max(1, min(threadRows, blockThreads/min(128, length), sharedBytes/3/lineBytes[T](s.fromLength)))
 		s.shape.SharedBytes = y * lineBytes[T](s.fromLength)
 	case s.across != nil:
 		name = "kronecker_across"
 	}
-	x := min(blockThreads/y/warp*warp, geom.RoundUp(s.size[2], warp))
-	if s.tiles, s.group = geom.CeilDiv(s.size[2], x), y; both {
+	x := min(blockThreads/y/warp*warp, length)
+	if s.tiles, s.groups = geom.CeilDiv(s.size[2], x), geom.CeilDiv(threadRows, y); both {
 		s.tiles = 1
 	}
-	s.shape.Block = cuda.Dim{X: x, Y: y}
-	s.shape.Grid.X = s.tiles * geom.CeilDiv(threadRows, y) * s.size[1-s.axis]
+	s.shape.Grid, s.shape.Block = cuda.Dim{X: s.tiles * s.groups * s.size[1-s.axis]}, cuda.Dim{X: x, Y: y}
 	for _, f := range []*factor[T]{s.across, s.along} {
 		if f != nil {
 			s.tables = append(s.tables, f.starts.Arg(false), f.weights.Arg(false))
@@ -90,7 +90,7 @@ func (s *sweep[T]) prepare(g *mesh.Grid) (err error) {
 func (s *sweep[T]) launch(stream *cuda.Stream, to, from view[T], adds bool) error {
 	f := frame{
 		to: s.linesOf(to), from: s.linesOf(from), lines: s.size[s.axis], length: s.size[2], fromLength: s.fromLength,
-		tiles: s.tiles, groups: geom.CeilDiv(s.size[s.axis], s.group*threadLines),
+		tiles: s.tiles, groups: s.groups,
 	}
 	if s.across != nil {
 		f.across = s.across.extent
