@@ -3,7 +3,6 @@ package hdf5
 import (
 	"errors"
 	"fmt"
-	"runtime"
 	"strings"
 	"unsafe"
 
@@ -62,14 +61,10 @@ func (op *operation) readAttr(attr int64) (any, error) {
 	case class == h5.H5T_STRING:
 		return op.readString(attr, typ), nil
 	}
-	if err := checkReal(class); err != nil && !op.isBool(typ, class) {
-		return nil, err
+	if !isReal(class) && !op.isBool(typ, class) {
+		return nil, notNumbers(class)
 	}
-	values := make([]float64, n)
-	if n > 0 {
-		op.check(op.Aread(attr, op.NativeDouble, unsafe.Pointer(&values[0])))
-	}
-	return values, nil
+	return readValues[float64](op, attr, op.NativeDouble, n), nil
 }
 
 func (op *operation) readString(attr, typ int64) string {
@@ -106,10 +101,10 @@ func (op *operation) boolType() int64 {
 	return typ
 }
 
-// stringType is of variable length, which h5py reads as str rather than bytes.
-func (op *operation) stringType() int64 {
+// stringType has room for size bytes, the NUL included. Strings of variable length would lie in a heap without checksums.
+func (op *operation) stringType(size uint64) int64 {
 	typ := op.own(op.Tcopy(op.CString))
-	op.check(op.Tset_size(typ, h5.H5T_VARIABLE))
+	op.check(op.Tset_size(typ, size))
 	op.check(op.Tset_cset(typ, h5.H5T_CSET_UTF8))
 	return typ
 }
@@ -124,13 +119,8 @@ func (f *File) setAttr(object int64, owner, name string, value any) error {
 			if strings.ContainsRune(v, 0) {
 				return errors.New("the string holds a NUL")
 			}
-			// C receives the address of the text's address, so the text must not move.
-			var pin runtime.Pinner
-			defer pin.Unpin()
-			text := dl.CString(v)
-			pin.Pin(text)
-			typ := op.stringType()
-			writeAttr(op, object, name, typ, typ, []unsafe.Pointer{text})
+			typ := op.stringType(uint64(len(v)) + 1)
+			writeAttr(op, object, name, typ, typ, append([]byte(v), 0))
 		case bool:
 			typ := op.boolType()
 			writeAttr(op, object, name, typ, typ, []bool{v})

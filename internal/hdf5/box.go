@@ -2,21 +2,29 @@ package hdf5
 
 import (
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"github.com/halogo/halogo/internal/dl"
+	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/internal/hdf5/h5"
 )
 
 // Read fills dst, which must have exactly the box's size, with the box [lo, hi),
-// converting from whatever integer or float type is stored.
-func Read[T float32 | float64](d *Dataset, lo, hi []int, dst []T) error {
+// converting from whatever type is stored. Only a complex T takes complex values.
+func Read[T elem.Number](d *Dataset, lo, hi []int, dst []T) error {
+	if wide, ok := any(dst).([]complex128); ok && !d.element.complex {
+		return readWidened(d, lo, hi, wide)
+	}
 	return d.file.run("reading "+d.subject(), func(op *operation) error {
+		if d.element.complex && !elem.IsComplex[T]() {
+			return fmt.Errorf("it holds complex values, which a %T cannot", T(0))
+		}
 		memory, stored, err := op.selectBox(d, lo, hi, len(dst))
 		if err != nil || len(dst) == 0 {
 			return err
 		}
-		typ, _ := typesOf[T](op)
+		typ, _ := typesOf[T](op, d.element)
 		if op.check(op.Dread(d.id, typ, memory, stored, h5.H5P_DEFAULT, unsafe.Pointer(&dst[0]))) < 0 {
 			// Not asked beforehand: a writer skips an optional filter on chunks that it does not shrink.
 			return op.missingFilter(d.id)
@@ -25,14 +33,29 @@ func Read[T float32 | float64](d *Dataset, lo, hi []int, dst []T) error {
 	})
 }
 
+// readWidened reads real values into the first half of dst's memory, and spreads them from the end.
+func readWidened(d *Dataset, lo, hi []int, dst []complex128) error {
+	reals := unsafe.Slice((*float64)(unsafe.Pointer(unsafe.SliceData(dst))), len(dst))
+	if err := Read(d, lo, hi, reals); err != nil {
+		return err
+	}
+	for i, v := range slices.Backward(reals) {
+		dst[i] = complex(v, 0)
+	}
+	return nil
+}
+
 // Write stores src, which must have exactly the box's size, in the box [lo, hi).
-func Write[T float32 | float64](d *Dataset, lo, hi []int, src []T) error {
+func Write[T elem.Number](d *Dataset, lo, hi []int, src []T) error {
 	return d.file.change("writing "+d.subject(), func(op *operation) error {
+		if d.element.complex != elem.IsComplex[T]() {
+			return fmt.Errorf("it holds %s values, not %T", d.Type(), T(0))
+		}
 		memory, stored, err := op.selectBox(d, lo, hi, len(src))
 		if err != nil || len(src) == 0 {
 			return err
 		}
-		typ, _ := typesOf[T](op)
+		typ, _ := typesOf[T](op, d.element)
 		op.check(op.Dwrite(d.id, typ, memory, stored, h5.H5P_DEFAULT, unsafe.Pointer(&src[0])))
 		return nil
 	})

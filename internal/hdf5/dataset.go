@@ -10,19 +10,21 @@ import (
 	"unsafe"
 
 	"github.com/halogo/halogo/internal/dl"
+	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/internal/hdf5/h5"
 )
 
 // ErrNoDataset matches the error for a name that is not in the file.
 var ErrNoDataset = errors.New("no such dataset")
 
-// Dataset is an array of real numbers in a file. It stays open until the file is closed.
+// Dataset is an array of real or complex numbers in a file. It stays open until the file is closed.
 type Dataset struct {
-	file  *File
-	name  string
-	id    int64
-	shape []int
-	home  string
+	file    *File
+	name    string
+	id      int64
+	shape   []int
+	home    string
+	element element
 }
 
 // Shape returns the extents, slowest axis first. A scalar has none.
@@ -31,6 +33,26 @@ func (d *Dataset) Shape() []int { return slices.Clone(d.shape) }
 // File returns the path of the file that holds an opened dataset, which an external link may have led to.
 func (d *Dataset) File() string { return d.home }
 
+// Type returns "float32", "float64" or "complex128" if just that is stored, in either byte order,
+// and otherwise a short description such as "int16".
+func (d *Dataset) Type() string { return d.element.name }
+
+// Offset returns the place in the file of a contiguous dataset's bytes, or 0 if it is empty. Anyone
+// may write there, even while the file is open, unless Read or Write, which buffer, is used on the dataset too.
+func (d *Dataset) Offset() (int64, error) {
+	var offset int64
+	err := d.file.run(d.subject(), func(op *operation) error {
+		if slices.Contains(d.shape, 0) {
+			return nil
+		}
+		if offset = int64(op.Dget_offset(d.id)); offset < 0 {
+			return errors.New("its values do not lie in one piece of the file")
+		}
+		return nil
+	})
+	return max(offset, 0), err
+}
+
 func (d *Dataset) subject() string { return fmt.Sprintf("dataset %q", d.name) }
 
 // newDataset spells the name as Datasets does.
@@ -38,7 +60,7 @@ func (f *File) newDataset(name string) *Dataset {
 	return &Dataset{file: f, name: path.Clean("/" + name)[1:]}
 }
 
-// Dataset opens a dataset of integers or floats. The name may start with a slash.
+// Dataset opens a dataset of integers, floats or complex numbers. The name may start with a slash.
 func (f *File) Dataset(name string) (*Dataset, error) {
 	d := f.newDataset(name)
 	err := f.run(d.subject(), func(op *operation) (err error) {
@@ -52,7 +74,7 @@ func (f *File) Dataset(name string) (*Dataset, error) {
 		if d.id = op.check64(op.Oopen(f.id, "/"+d.name, h5.H5P_DEFAULT)); d.id < 0 {
 			return op.whyNotOpened(f.id, d.name)
 		}
-		if d.shape, err = op.realShape(d.id); err != nil {
+		if d.shape, d.element, err = op.inspect(d.id); err != nil {
 			op.own(d.id)
 			return err
 		}
@@ -67,41 +89,38 @@ func (f *File) Dataset(name string) (*Dataset, error) {
 	return d, nil
 }
 
-// realShape returns the shape of an object, which must be a dataset of real numbers.
-func (op *operation) realShape(object int64) ([]int, error) {
+// inspect returns the shape and element of an object, which must be a dataset of numbers.
+func (op *operation) inspect(object int64) (shape []int, e element, err error) {
 	switch kind := op.Iget_type(object); {
 	case kind == h5.H5I_GROUP:
-		return nil, errors.New("it is a group, not a dataset")
+		return nil, e, errors.New("it is a group, not a dataset")
 	case kind != h5.H5I_DATASET:
-		return nil, errors.New("it is a named type, not a dataset")
+		return nil, e, errors.New("it is a named type, not a dataset")
 	}
-	class := op.check(op.Tget_class(op.own(op.Dget_type(object))))
 	space := op.own(op.Dget_space(object))
 	var stored extents
 	rank := op.check(op.Sget_simple_extent_dims(space, &stored[0], nil))
-	if op.err != nil {
-		return nil, op.err
-	}
-	if err := checkReal(class); err != nil {
-		return nil, err
+	if e, err = op.describe(op.own(op.Dget_type(object))); err != nil {
+		return nil, e, err
 	}
 	if op.Sget_simple_extent_type(space) == h5.H5S_NULL {
-		return nil, errors.New("it has no shape and no values")
+		return nil, e, errors.New("it has no shape and no values")
 	}
-	shape := make([]int, rank)
+	shape = make([]int, rank)
 	for i, n := range stored[:rank] {
 		if n > math.MaxInt {
-			return nil, fmt.Errorf("its shape %v is too large", stored[:rank])
+			return nil, e, fmt.Errorf("its shape %v is too large", stored[:rank])
 		}
 		shape[i] = int(n)
 	}
-	return shape, nil
+	return shape, e, op.err
 }
 
 // CreateDataset adds a contiguous little-endian dataset, and the groups above it that are missing.
-func CreateDataset[T float32 | float64](f *File, name string, shape []int) (*Dataset, error) {
+// It writes no values. Complex numbers are the compound {r, i}, as in h5py.
+func CreateDataset[T elem.Number](f *File, name string, shape []int) (*Dataset, error) {
 	d := f.newDataset(name)
-	d.shape = slices.Clone(shape)
+	d.shape, d.element = slices.Clone(shape), elementOf[T]()
 	err := f.change(d.subject(), func(op *operation) error {
 		if err := checkName(d.name); err != nil {
 			return err
@@ -115,10 +134,11 @@ func CreateDataset[T float32 | float64](f *File, name string, shape []int) (*Dat
 		if op.check(op.Lexists(f.id, d.name, h5.H5P_DEFAULT)) > 0 {
 			return errors.New("the name exists already")
 		}
-		creation := op.timeless(op.DatasetCreate)
+		creation := op.creation(op.DatasetCreate)
 		// Otherwise the order of the first writes would decide the file's layout.
 		op.check(op.Pset_alloc_time(creation, h5.H5D_ALLOC_TIME_EARLY))
-		_, stored := typesOf[T](op)
+		op.check(op.Pset_fill_time(creation, h5.H5D_FILL_TIME_NEVER))
+		_, stored := typesOf[T](op, d.element)
 		d.id = op.check64(op.Dcreate2(f.id, d.name, stored, op.space(shape), h5.H5P_DEFAULT, creation, h5.H5P_DEFAULT))
 		if d.id >= 0 {
 			f.datasets[d.name] = d
@@ -165,18 +185,10 @@ func (op *operation) makeGroups(file int64, name string) error {
 	for i := 1; i < len(parts) && op.err == nil; i++ {
 		group := strings.Join(parts[:i], "/")
 		if op.check(op.Lexists(file, group, h5.H5P_DEFAULT)) == 0 {
-			op.own(op.Gcreate2(file, group, h5.H5P_DEFAULT, op.timeless(op.GroupCreate), h5.H5P_DEFAULT))
+			op.own(op.Gcreate2(file, group, h5.H5P_DEFAULT, op.creation(op.GroupCreate), h5.H5P_DEFAULT))
 		} else if kind := op.Iget_type(op.own(op.Oopen(file, group, h5.H5P_DEFAULT))); op.err == nil && kind != h5.H5I_GROUP {
 			return fmt.Errorf("%q is not a group", group)
 		}
 	}
 	return op.err
-}
-
-// typesOf returns the types of T in memory and in a file.
-func typesOf[T float32 | float64](op *operation) (memory, stored int64) {
-	if unsafe.Sizeof(T(0)) == 4 {
-		return op.NativeFloat, op.F32LE
-	}
-	return op.NativeDouble, op.F64LE
 }

@@ -105,7 +105,7 @@ func TestDatasetRefusals(t *testing.T) {
 	wantError(t, err, "has none")
 	addRamp[float32](t, f, "group/u", 2)
 	raw(t, func(op *operation) {
-		op.own(op.Dcreate2(f.id, "text", op.stringType(), op.space(nil), 0, 0, 0))
+		op.own(op.Dcreate2(f.id, "text", op.stringType(h5.H5T_VARIABLE), op.space(nil), 0, 0, 0))
 		op.own(op.Dcreate2(f.id, "mask", op.boolType(), op.space(nil), 0, 0, 0))
 	})
 	f = reopen(t, f)

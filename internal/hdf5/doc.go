@@ -1,4 +1,4 @@
-// Package hdf5 reads and writes real-valued arrays and their attributes through
+// Package hdf5 reads and writes real and complex arrays and their attributes through
 // a serial libhdf5, 1.10 to 2.x, that is loaded on first use.
 //
 // Any goroutine may call anything: operations run one at a time, process-wide.

@@ -39,7 +39,7 @@ func Create(path string) (*File, error) {
 	return newFile(path, true, func(op *operation, access int64) (int64, error) {
 		// Every release reads the 1.8 format, and older ones cannot hold an attribute over 64 KiB.
 		op.check(op.Pset_libver_bounds(access, h5.H5F_LIBVER_V18, h5.H5F_LIBVER_V18))
-		creation := op.timeless(op.FileCreate)
+		creation := op.creation(op.FileCreate)
 		if op.err != nil {
 			return 0, op.err
 		}

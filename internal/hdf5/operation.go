@@ -3,6 +3,7 @@ package hdf5
 import (
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"runtime"
 	"slices"
@@ -80,10 +81,12 @@ func (op *operation) own(id int64) int64 {
 	return id
 }
 
-// timeless returns creation properties that keep timestamps out of the file.
-func (op *operation) timeless(class int64) int64 {
+// creation returns the properties of a new object. They keep timestamps out of the file, and attributes in
+// the object's header, which has a checksum: in the heap that is the alternative, those over 4 KiB have none.
+func (op *operation) creation(class int64) int64 {
 	list := op.own(op.Pcreate(class))
 	op.check(op.Pset_obj_track_times(list, false))
+	op.check(op.Pset_attr_phase_change(list, math.MaxUint16, 0))
 	return list
 }
 
@@ -138,22 +141,4 @@ func checkName(name string) error {
 		return errors.New("the name is empty or holds a NUL")
 	}
 	return nil
-}
-
-var classNames = map[int32]string{
-	h5.H5T_STRING: "string", h5.H5T_BITFIELD: "bit field", h5.H5T_OPAQUE: "opaque", h5.H5T_COMPOUND: "compound",
-	h5.H5T_REFERENCE: "reference", h5.H5T_ENUM: "enum", h5.H5T_VLEN: "variable-length", h5.H5T_ARRAY: "array",
-	11: "complex", // H5T_COMPLEX, which headers before 2.0 lack
-}
-
-// checkReal refuses a class of types that does not convert to a float.
-func checkReal(class int32) error {
-	if class == h5.H5T_INTEGER || class == h5.H5T_FLOAT {
-		return nil
-	}
-	name, known := classNames[class]
-	if !known {
-		name = fmt.Sprint("class ", class)
-	}
-	return fmt.Errorf("it holds %s values, not real numbers", name)
 }

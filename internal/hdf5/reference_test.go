@@ -7,7 +7,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/halogo/halogo/internal/testenv"
@@ -41,12 +40,12 @@ func TestFilesOfOtherWriters(t *testing.T) {
 
 func checkReference(t *testing.T, f *File, name string, want referenceDataset) {
 	d, err := f.Dataset(name)
-	if strings.HasPrefix(want.Dtype, "[") {
-		wantError(t, err, f.path, name, "compound")
-		return
-	}
 	ok(t, err)
 	got, err := readAll[float64](d)
+	if d.element.complex {
+		wantError(t, err, f.path, name, "complex")
+		return
+	}
 	if err != nil && want.Compression == "lzf" { // a plug-in that few machines have
 		wantError(t, err, f.path, name, `filter "lzf"`)
 		return

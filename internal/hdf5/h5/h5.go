@@ -22,8 +22,9 @@ type Library struct {
 	Version string // such as "1.14.6"
 
 	// Predefined types, whose identifiers are known only at run time.
-	NativeFloat, NativeDouble, NativeInt64 int64
-	F32LE, F64LE, I8LE, I64LE, CString     int64
+	NativeFloat, NativeDouble, NativeInt64, NativeUint64 int64
+	F32LE, F32BE, F64LE, F64BE, I8LE, I64LE, CString     int64
+	ComplexF64LE                                         int64 // 0 before release 2.0
 	// Classes of property lists, likewise.
 	FileAccess, FileCreate, GroupCreate, DatasetCreate int64
 }
@@ -87,6 +88,9 @@ func (l *Library) readIdentifiers() error {
 		"H5T_NATIVE_FLOAT_g":          &l.NativeFloat,
 		"H5T_NATIVE_DOUBLE_g":         &l.NativeDouble,
 		"H5T_NATIVE_INT64_g":          &l.NativeInt64,
+		"H5T_NATIVE_UINT64_g":         &l.NativeUint64,
+		"H5T_IEEE_F32BE_g":            &l.F32BE,
+		"H5T_IEEE_F64BE_g":            &l.F64BE,
 		"H5T_IEEE_F32LE_g":            &l.F32LE,
 		"H5T_IEEE_F64LE_g":            &l.F64LE,
 		"H5T_STD_I8LE_g":              &l.I8LE,
@@ -102,6 +106,9 @@ func (l *Library) readIdentifiers() error {
 			return l.Unusable("it has no " + name)
 		}
 		*id = *(*int64)(dl.Pointer(address))
+	}
+	if address := l.Symbol("H5T_COMPLEX_IEEE_F64LE_g"); address != 0 {
+		l.ComplexF64LE = *(*int64)(dl.Pointer(address))
 	}
 	return nil
 }

@@ -34,6 +34,12 @@ static int64_t call_H5Pcreate(uintptr_t fn, int64_t a0) { return ((int64_t (*)(i
 #cgo noescape call_H5Pset_alloc_time
 #cgo nocallback call_H5Pset_alloc_time
 static int32_t call_H5Pset_alloc_time(uintptr_t fn, int64_t a0, int32_t a1) { return ((int32_t (*)(int64_t, int32_t))fn)(a0, a1); }
+#cgo noescape call_H5Pset_attr_phase_change
+#cgo nocallback call_H5Pset_attr_phase_change
+static int32_t call_H5Pset_attr_phase_change(uintptr_t fn, int64_t a0, uint32_t a1, uint32_t a2) { return ((int32_t (*)(int64_t, uint32_t, uint32_t))fn)(a0, a1, a2); }
+#cgo noescape call_H5Pset_fill_time
+#cgo nocallback call_H5Pset_fill_time
+static int32_t call_H5Pset_fill_time(uintptr_t fn, int64_t a0, int32_t a1) { return ((int32_t (*)(int64_t, int32_t))fn)(a0, a1); }
 #cgo noescape call_H5Pset_libver_bounds
 #cgo nocallback call_H5Pset_libver_bounds
 static int32_t call_H5Pset_libver_bounds(uintptr_t fn, int64_t a0, int32_t a1, int32_t a2) { return ((int32_t (*)(int64_t, int32_t, int32_t))fn)(a0, a1, a2); }
@@ -100,6 +106,15 @@ static int32_t call_H5Sselect_hyperslab(uintptr_t fn, int64_t a0, int32_t a1, ch
 #cgo noescape call_H5Tcopy
 #cgo nocallback call_H5Tcopy
 static int64_t call_H5Tcopy(uintptr_t fn, int64_t a0) { return ((int64_t (*)(int64_t))fn)(a0); }
+#cgo noescape call_H5Tcreate
+#cgo nocallback call_H5Tcreate
+static int64_t call_H5Tcreate(uintptr_t fn, int32_t a0, uint64_t a1) { return ((int64_t (*)(int32_t, uint64_t))fn)(a0, a1); }
+#cgo noescape call_H5Tinsert
+#cgo nocallback call_H5Tinsert
+static int32_t call_H5Tinsert(uintptr_t fn, int64_t a0, void * a1, uint64_t a2, int64_t a3) { return ((int32_t (*)(int64_t, void *, uint64_t, int64_t))fn)(a0, a1, a2, a3); }
+#cgo noescape call_H5Tequal
+#cgo nocallback call_H5Tequal
+static int32_t call_H5Tequal(uintptr_t fn, int64_t a0, int64_t a1) { return ((int32_t (*)(int64_t, int64_t))fn)(a0, a1); }
 #cgo noescape call_H5Tenum_create
 #cgo nocallback call_H5Tenum_create
 static int64_t call_H5Tenum_create(uintptr_t fn, int64_t a0) { return ((int64_t (*)(int64_t))fn)(a0); }
@@ -112,6 +127,15 @@ static int32_t call_H5Tget_class(uintptr_t fn, int64_t a0) { return ((int32_t (*
 #cgo noescape call_H5Tget_member_index
 #cgo nocallback call_H5Tget_member_index
 static int32_t call_H5Tget_member_index(uintptr_t fn, int64_t a0, void * a1) { return ((int32_t (*)(int64_t, void *))fn)(a0, a1); }
+#cgo noescape call_H5Tget_member_type
+#cgo nocallback call_H5Tget_member_type
+static int64_t call_H5Tget_member_type(uintptr_t fn, int64_t a0, uint32_t a1) { return ((int64_t (*)(int64_t, uint32_t))fn)(a0, a1); }
+#cgo noescape call_H5Tget_sign
+#cgo nocallback call_H5Tget_sign
+static int32_t call_H5Tget_sign(uintptr_t fn, int64_t a0) { return ((int32_t (*)(int64_t))fn)(a0); }
+#cgo noescape call_H5Tget_super
+#cgo nocallback call_H5Tget_super
+static int64_t call_H5Tget_super(uintptr_t fn, int64_t a0) { return ((int64_t (*)(int64_t))fn)(a0); }
 #cgo noescape call_H5Tget_nmembers
 #cgo nocallback call_H5Tget_nmembers
 static int32_t call_H5Tget_nmembers(uintptr_t fn, int64_t a0) { return ((int32_t (*)(int64_t))fn)(a0); }
@@ -136,6 +160,9 @@ static int64_t call_H5Dcreate2(uintptr_t fn, int64_t a0, void * a1, int64_t a2, 
 #cgo noescape call_H5Dget_create_plist
 #cgo nocallback call_H5Dget_create_plist
 static int64_t call_H5Dget_create_plist(uintptr_t fn, int64_t a0) { return ((int64_t (*)(int64_t))fn)(a0); }
+#cgo noescape call_H5Dget_offset
+#cgo nocallback call_H5Dget_offset
+static uint64_t call_H5Dget_offset(uintptr_t fn, int64_t a0) { return ((uint64_t (*)(int64_t))fn)(a0); }
 #cgo noescape call_H5Dget_space
 #cgo nocallback call_H5Dget_space
 static int64_t call_H5Dget_space(uintptr_t fn, int64_t a0) { return ((int64_t (*)(int64_t))fn)(a0); }
@@ -157,6 +184,15 @@ static int32_t call_H5Aexists(uintptr_t fn, int64_t a0, void * a1) { return ((in
 #cgo noescape call_H5Aopen
 #cgo nocallback call_H5Aopen
 static int64_t call_H5Aopen(uintptr_t fn, int64_t a0, void * a1, int64_t a2) { return ((int64_t (*)(int64_t, void *, int64_t))fn)(a0, a1, a2); }
+#cgo noescape call_H5Aopen_by_idx
+#cgo nocallback call_H5Aopen_by_idx
+static int64_t call_H5Aopen_by_idx(uintptr_t fn, int64_t a0, void * a1, int32_t a2, int32_t a3, uint64_t a4, int64_t a5, int64_t a6) { return ((int64_t (*)(int64_t, void *, int32_t, int32_t, uint64_t, int64_t, int64_t))fn)(a0, a1, a2, a3, a4, a5, a6); }
+#cgo noescape call_H5Aget_num_attrs
+#cgo nocallback call_H5Aget_num_attrs
+static int32_t call_H5Aget_num_attrs(uintptr_t fn, int64_t a0) { return ((int32_t (*)(int64_t))fn)(a0); }
+#cgo noescape call_H5Aget_name
+#cgo nocallback call_H5Aget_name
+static int64_t call_H5Aget_name(uintptr_t fn, int64_t a0, uint64_t a1, char * a2) { return ((int64_t (*)(int64_t, uint64_t, char *))fn)(a0, a1, a2); }
 #cgo noescape call_H5Acreate2
 #cgo nocallback call_H5Acreate2
 static int64_t call_H5Acreate2(uintptr_t fn, int64_t a0, void * a1, int64_t a2, int64_t a3, int64_t a4, int64_t a5) { return ((int64_t (*)(int64_t, void *, int64_t, int64_t, int64_t, int64_t))fn)(a0, a1, a2, a3, a4, a5); }
@@ -190,7 +226,7 @@ import "github.com/halogo/halogo/internal/dl"
 // Lib is a loaded library with its functions.
 type Lib struct {
 	*dl.Library
-	fn [59]uintptr
+	fn [71]uintptr
 }
 
 func bind(lib *dl.Library) (*Lib, error) {
@@ -206,6 +242,8 @@ func bind(lib *dl.Library) (*Lib, error) {
 		"H5Iget_type",
 		"H5Pcreate",
 		"H5Pset_alloc_time",
+		"H5Pset_attr_phase_change",
+		"H5Pset_fill_time",
 		"H5Pset_libver_bounds",
 		"H5Pset_obj_track_times",
 		"H5Pset_file_locking?",
@@ -228,10 +266,16 @@ func bind(lib *dl.Library) (*Lib, error) {
 		"H5Sget_simple_extent_type",
 		"H5Sselect_hyperslab",
 		"H5Tcopy",
+		"H5Tcreate",
+		"H5Tinsert",
+		"H5Tequal",
 		"H5Tenum_create",
 		"H5Tenum_insert",
 		"H5Tget_class",
 		"H5Tget_member_index",
+		"H5Tget_member_type",
+		"H5Tget_sign",
+		"H5Tget_super",
 		"H5Tget_nmembers",
 		"H5Tget_size",
 		"H5Tget_strpad",
@@ -240,6 +284,7 @@ func bind(lib *dl.Library) (*Lib, error) {
 		"H5Tset_size",
 		"H5Dcreate2",
 		"H5Dget_create_plist",
+		"H5Dget_offset",
 		"H5Dget_space",
 		"H5Dget_type",
 		"H5Dread",
@@ -247,6 +292,9 @@ func bind(lib *dl.Library) (*Lib, error) {
 		"H5Dclose",
 		"H5Aexists",
 		"H5Aopen",
+		"H5Aopen_by_idx",
+		"H5Aget_num_attrs",
+		"H5Aget_name",
 		"H5Acreate2",
 		"H5Adelete",
 		"H5Aget_space",
@@ -266,6 +314,7 @@ const (
 	H5_INDEX_NAME        = 0
 	H5_ITER_NATIVE       = 2
 	H5D_ALLOC_TIME_EARLY = 1
+	H5D_FILL_TIME_NEVER  = 1
 	H5E_DEFAULT          = 0
 	H5E_WALK_UPWARD      = 0
 	H5F_ACC_RDONLY       = 0
@@ -292,6 +341,7 @@ const (
 	H5T_VLEN             = 9
 	H5T_ARRAY            = 10
 	H5T_CSET_UTF8        = 1
+	H5T_SGN_NONE         = 0
 	H5T_STR_SPACEPAD     = 2
 	H5T_VARIABLE         = 0xFFFFFFFFFFFFFFFF
 )
@@ -363,200 +413,248 @@ func (l *Lib) Pset_alloc_time(list int64, when int32) int32 {
 	return int32(C.call_H5Pset_alloc_time(C.uintptr_t(l.fn[9]), C.int64_t(list), C.int32_t(when)))
 }
 
+func (l *Lib) Pset_attr_phase_change(list int64, maxCompact uint32, minDense uint32) int32 {
+	return int32(C.call_H5Pset_attr_phase_change(C.uintptr_t(l.fn[10]), C.int64_t(list), C.uint32_t(maxCompact), C.uint32_t(minDense)))
+}
+
+func (l *Lib) Pset_fill_time(list int64, when int32) int32 {
+	return int32(C.call_H5Pset_fill_time(C.uintptr_t(l.fn[11]), C.int64_t(list), C.int32_t(when)))
+}
+
 func (l *Lib) Pset_libver_bounds(list int64, low int32, high int32) int32 {
-	return int32(C.call_H5Pset_libver_bounds(C.uintptr_t(l.fn[10]), C.int64_t(list), C.int32_t(low), C.int32_t(high)))
+	return int32(C.call_H5Pset_libver_bounds(C.uintptr_t(l.fn[12]), C.int64_t(list), C.int32_t(low), C.int32_t(high)))
 }
 
 func (l *Lib) Pset_obj_track_times(list int64, track bool) int32 {
-	return int32(C.call_H5Pset_obj_track_times(C.uintptr_t(l.fn[11]), C.int64_t(list), C._Bool(track)))
+	return int32(C.call_H5Pset_obj_track_times(C.uintptr_t(l.fn[13]), C.int64_t(list), C._Bool(track)))
 }
 
 func (l *Lib) Pset_file_locking(list int64, lock bool, ignoreDisabled bool) int32 {
-	return int32(C.call_H5Pset_file_locking(C.uintptr_t(l.fn[12]), C.int64_t(list), C._Bool(lock), C._Bool(ignoreDisabled)))
+	return int32(C.call_H5Pset_file_locking(C.uintptr_t(l.fn[14]), C.int64_t(list), C._Bool(lock), C._Bool(ignoreDisabled)))
 }
 
-func (l *Lib) HasPset_file_locking() bool { return l.fn[12] != 0 }
+func (l *Lib) HasPset_file_locking() bool { return l.fn[14] != 0 }
 
 func (l *Lib) Pget_nfilters(list int64) int32 {
-	return int32(C.call_H5Pget_nfilters(C.uintptr_t(l.fn[13]), C.int64_t(list)))
+	return int32(C.call_H5Pget_nfilters(C.uintptr_t(l.fn[15]), C.int64_t(list)))
 }
 
 func (l *Lib) Pget_filter2(list int64, index uint32, flags *uint32, count *uint64, values *uint32, size uint64, name *byte, config *uint32) int32 {
-	return int32(C.call_H5Pget_filter2(C.uintptr_t(l.fn[14]), C.int64_t(list), C.uint32_t(index), (*C.char)(unsafe.Pointer(flags)), (*C.char)(unsafe.Pointer(count)), (*C.char)(unsafe.Pointer(values)), C.uint64_t(size), (*C.char)(unsafe.Pointer(name)), (*C.char)(unsafe.Pointer(config))))
+	return int32(C.call_H5Pget_filter2(C.uintptr_t(l.fn[16]), C.int64_t(list), C.uint32_t(index), (*C.char)(unsafe.Pointer(flags)), (*C.char)(unsafe.Pointer(count)), (*C.char)(unsafe.Pointer(values)), C.uint64_t(size), (*C.char)(unsafe.Pointer(name)), (*C.char)(unsafe.Pointer(config))))
 }
 
 func (l *Lib) Zfilter_avail(filter int32) int32 {
-	return int32(C.call_H5Zfilter_avail(C.uintptr_t(l.fn[15]), C.int32_t(filter)))
+	return int32(C.call_H5Zfilter_avail(C.uintptr_t(l.fn[17]), C.int32_t(filter)))
 }
 
 func (l *Lib) Fopen(path string, flags uint32, access int64) int64 {
-	return int64(C.call_H5Fopen(C.uintptr_t(l.fn[16]), dl.CString(path), C.uint32_t(flags), C.int64_t(access)))
+	return int64(C.call_H5Fopen(C.uintptr_t(l.fn[18]), dl.CString(path), C.uint32_t(flags), C.int64_t(access)))
 }
 
 func (l *Lib) Fcreate(path string, flags uint32, creation int64, access int64) int64 {
-	return int64(C.call_H5Fcreate(C.uintptr_t(l.fn[17]), dl.CString(path), C.uint32_t(flags), C.int64_t(creation), C.int64_t(access)))
+	return int64(C.call_H5Fcreate(C.uintptr_t(l.fn[19]), dl.CString(path), C.uint32_t(flags), C.int64_t(creation), C.int64_t(access)))
 }
 
 func (l *Lib) Fclose(file int64) int32 {
-	return int32(C.call_H5Fclose(C.uintptr_t(l.fn[18]), C.int64_t(file)))
+	return int32(C.call_H5Fclose(C.uintptr_t(l.fn[20]), C.int64_t(file)))
 }
 
 func (l *Lib) Fget_name(object int64, path *byte, size uint64) int64 {
-	return int64(C.call_H5Fget_name(C.uintptr_t(l.fn[19]), C.int64_t(object), (*C.char)(unsafe.Pointer(path)), C.uint64_t(size)))
+	return int64(C.call_H5Fget_name(C.uintptr_t(l.fn[21]), C.int64_t(object), (*C.char)(unsafe.Pointer(path)), C.uint64_t(size)))
 }
 
 func (l *Lib) Oopen(place int64, name string, access int64) int64 {
-	return int64(C.call_H5Oopen(C.uintptr_t(l.fn[20]), C.int64_t(place), dl.CString(name), C.int64_t(access)))
+	return int64(C.call_H5Oopen(C.uintptr_t(l.fn[22]), C.int64_t(place), dl.CString(name), C.int64_t(access)))
 }
 
 func (l *Lib) Gcreate2(place int64, name string, link int64, creation int64, access int64) int64 {
-	return int64(C.call_H5Gcreate2(C.uintptr_t(l.fn[21]), C.int64_t(place), dl.CString(name), C.int64_t(link), C.int64_t(creation), C.int64_t(access)))
+	return int64(C.call_H5Gcreate2(C.uintptr_t(l.fn[23]), C.int64_t(place), dl.CString(name), C.int64_t(link), C.int64_t(creation), C.int64_t(access)))
 }
 
 func (l *Lib) Gget_info(group int64, info *GroupInfo) int32 {
-	return int32(C.call_H5Gget_info(C.uintptr_t(l.fn[22]), C.int64_t(group), (*C.char)(unsafe.Pointer(info))))
+	return int32(C.call_H5Gget_info(C.uintptr_t(l.fn[24]), C.int64_t(group), (*C.char)(unsafe.Pointer(info))))
 }
 
 func (l *Lib) Gget_objinfo(place int64, name string, follow bool, stat *Stat) int32 {
-	return int32(C.call_H5Gget_objinfo(C.uintptr_t(l.fn[23]), C.int64_t(place), dl.CString(name), C._Bool(follow), (*C.char)(unsafe.Pointer(stat))))
+	return int32(C.call_H5Gget_objinfo(C.uintptr_t(l.fn[25]), C.int64_t(place), dl.CString(name), C._Bool(follow), (*C.char)(unsafe.Pointer(stat))))
 }
 
 func (l *Lib) Lexists(place int64, name string, access int64) int32 {
-	return int32(C.call_H5Lexists(C.uintptr_t(l.fn[24]), C.int64_t(place), dl.CString(name), C.int64_t(access)))
+	return int32(C.call_H5Lexists(C.uintptr_t(l.fn[26]), C.int64_t(place), dl.CString(name), C.int64_t(access)))
 }
 
 func (l *Lib) Lget_name_by_idx(place int64, group string, index int32, order int32, n uint64, name *byte, size uint64, access int64) int64 {
-	return int64(C.call_H5Lget_name_by_idx(C.uintptr_t(l.fn[25]), C.int64_t(place), dl.CString(group), C.int32_t(index), C.int32_t(order), C.uint64_t(n), (*C.char)(unsafe.Pointer(name)), C.uint64_t(size), C.int64_t(access)))
+	return int64(C.call_H5Lget_name_by_idx(C.uintptr_t(l.fn[27]), C.int64_t(place), dl.CString(group), C.int32_t(index), C.int32_t(order), C.uint64_t(n), (*C.char)(unsafe.Pointer(name)), C.uint64_t(size), C.int64_t(access)))
 }
 
 func (l *Lib) Screate_simple(rank int32, extents *uint64, limits *uint64) int64 {
-	return int64(C.call_H5Screate_simple(C.uintptr_t(l.fn[26]), C.int32_t(rank), (*C.char)(unsafe.Pointer(extents)), (*C.char)(unsafe.Pointer(limits))))
+	return int64(C.call_H5Screate_simple(C.uintptr_t(l.fn[28]), C.int32_t(rank), (*C.char)(unsafe.Pointer(extents)), (*C.char)(unsafe.Pointer(limits))))
 }
 
 func (l *Lib) Sget_simple_extent_dims(space int64, extents *uint64, limits *uint64) int32 {
-	return int32(C.call_H5Sget_simple_extent_dims(C.uintptr_t(l.fn[27]), C.int64_t(space), (*C.char)(unsafe.Pointer(extents)), (*C.char)(unsafe.Pointer(limits))))
+	return int32(C.call_H5Sget_simple_extent_dims(C.uintptr_t(l.fn[29]), C.int64_t(space), (*C.char)(unsafe.Pointer(extents)), (*C.char)(unsafe.Pointer(limits))))
 }
 
 func (l *Lib) Sget_simple_extent_npoints(space int64) int64 {
-	return int64(C.call_H5Sget_simple_extent_npoints(C.uintptr_t(l.fn[28]), C.int64_t(space)))
+	return int64(C.call_H5Sget_simple_extent_npoints(C.uintptr_t(l.fn[30]), C.int64_t(space)))
 }
 
 func (l *Lib) Sget_simple_extent_type(space int64) int32 {
-	return int32(C.call_H5Sget_simple_extent_type(C.uintptr_t(l.fn[29]), C.int64_t(space)))
+	return int32(C.call_H5Sget_simple_extent_type(C.uintptr_t(l.fn[31]), C.int64_t(space)))
 }
 
 func (l *Lib) Sselect_hyperslab(space int64, op int32, start *uint64, stride *uint64, count *uint64, block *uint64) int32 {
-	return int32(C.call_H5Sselect_hyperslab(C.uintptr_t(l.fn[30]), C.int64_t(space), C.int32_t(op), (*C.char)(unsafe.Pointer(start)), (*C.char)(unsafe.Pointer(stride)), (*C.char)(unsafe.Pointer(count)), (*C.char)(unsafe.Pointer(block))))
+	return int32(C.call_H5Sselect_hyperslab(C.uintptr_t(l.fn[32]), C.int64_t(space), C.int32_t(op), (*C.char)(unsafe.Pointer(start)), (*C.char)(unsafe.Pointer(stride)), (*C.char)(unsafe.Pointer(count)), (*C.char)(unsafe.Pointer(block))))
 }
 
 func (l *Lib) Tcopy(typ int64) int64 {
-	return int64(C.call_H5Tcopy(C.uintptr_t(l.fn[31]), C.int64_t(typ)))
+	return int64(C.call_H5Tcopy(C.uintptr_t(l.fn[33]), C.int64_t(typ)))
+}
+
+func (l *Lib) Tcreate(class int32, size uint64) int64 {
+	return int64(C.call_H5Tcreate(C.uintptr_t(l.fn[34]), C.int32_t(class), C.uint64_t(size)))
+}
+
+func (l *Lib) Tinsert(typ int64, name string, offset uint64, member int64) int32 {
+	return int32(C.call_H5Tinsert(C.uintptr_t(l.fn[35]), C.int64_t(typ), dl.CString(name), C.uint64_t(offset), C.int64_t(member)))
+}
+
+func (l *Lib) Tequal(a int64, b int64) int32 {
+	return int32(C.call_H5Tequal(C.uintptr_t(l.fn[36]), C.int64_t(a), C.int64_t(b)))
 }
 
 func (l *Lib) Tenum_create(base int64) int64 {
-	return int64(C.call_H5Tenum_create(C.uintptr_t(l.fn[32]), C.int64_t(base)))
+	return int64(C.call_H5Tenum_create(C.uintptr_t(l.fn[37]), C.int64_t(base)))
 }
 
 func (l *Lib) Tenum_insert(typ int64, name string, value unsafe.Pointer) int32 {
-	return int32(C.call_H5Tenum_insert(C.uintptr_t(l.fn[33]), C.int64_t(typ), dl.CString(name), unsafe.Pointer(value)))
+	return int32(C.call_H5Tenum_insert(C.uintptr_t(l.fn[38]), C.int64_t(typ), dl.CString(name), unsafe.Pointer(value)))
 }
 
 func (l *Lib) Tget_class(typ int64) int32 {
-	return int32(C.call_H5Tget_class(C.uintptr_t(l.fn[34]), C.int64_t(typ)))
+	return int32(C.call_H5Tget_class(C.uintptr_t(l.fn[39]), C.int64_t(typ)))
 }
 
 func (l *Lib) Tget_member_index(typ int64, name string) int32 {
-	return int32(C.call_H5Tget_member_index(C.uintptr_t(l.fn[35]), C.int64_t(typ), dl.CString(name)))
+	return int32(C.call_H5Tget_member_index(C.uintptr_t(l.fn[40]), C.int64_t(typ), dl.CString(name)))
+}
+
+func (l *Lib) Tget_member_type(typ int64, index uint32) int64 {
+	return int64(C.call_H5Tget_member_type(C.uintptr_t(l.fn[41]), C.int64_t(typ), C.uint32_t(index)))
+}
+
+func (l *Lib) Tget_sign(typ int64) int32 {
+	return int32(C.call_H5Tget_sign(C.uintptr_t(l.fn[42]), C.int64_t(typ)))
+}
+
+func (l *Lib) Tget_super(typ int64) int64 {
+	return int64(C.call_H5Tget_super(C.uintptr_t(l.fn[43]), C.int64_t(typ)))
 }
 
 func (l *Lib) Tget_nmembers(typ int64) int32 {
-	return int32(C.call_H5Tget_nmembers(C.uintptr_t(l.fn[36]), C.int64_t(typ)))
+	return int32(C.call_H5Tget_nmembers(C.uintptr_t(l.fn[44]), C.int64_t(typ)))
 }
 
 func (l *Lib) Tget_size(typ int64) uint64 {
-	return uint64(C.call_H5Tget_size(C.uintptr_t(l.fn[37]), C.int64_t(typ)))
+	return uint64(C.call_H5Tget_size(C.uintptr_t(l.fn[45]), C.int64_t(typ)))
 }
 
 func (l *Lib) Tget_strpad(typ int64) int32 {
-	return int32(C.call_H5Tget_strpad(C.uintptr_t(l.fn[38]), C.int64_t(typ)))
+	return int32(C.call_H5Tget_strpad(C.uintptr_t(l.fn[46]), C.int64_t(typ)))
 }
 
 func (l *Lib) Tis_variable_str(typ int64) int32 {
-	return int32(C.call_H5Tis_variable_str(C.uintptr_t(l.fn[39]), C.int64_t(typ)))
+	return int32(C.call_H5Tis_variable_str(C.uintptr_t(l.fn[47]), C.int64_t(typ)))
 }
 
 func (l *Lib) Tset_cset(typ int64, set int32) int32 {
-	return int32(C.call_H5Tset_cset(C.uintptr_t(l.fn[40]), C.int64_t(typ), C.int32_t(set)))
+	return int32(C.call_H5Tset_cset(C.uintptr_t(l.fn[48]), C.int64_t(typ), C.int32_t(set)))
 }
 
 func (l *Lib) Tset_size(typ int64, size uint64) int32 {
-	return int32(C.call_H5Tset_size(C.uintptr_t(l.fn[41]), C.int64_t(typ), C.uint64_t(size)))
+	return int32(C.call_H5Tset_size(C.uintptr_t(l.fn[49]), C.int64_t(typ), C.uint64_t(size)))
 }
 
 func (l *Lib) Dcreate2(place int64, name string, typ int64, space int64, link int64, creation int64, access int64) int64 {
-	return int64(C.call_H5Dcreate2(C.uintptr_t(l.fn[42]), C.int64_t(place), dl.CString(name), C.int64_t(typ), C.int64_t(space), C.int64_t(link), C.int64_t(creation), C.int64_t(access)))
+	return int64(C.call_H5Dcreate2(C.uintptr_t(l.fn[50]), C.int64_t(place), dl.CString(name), C.int64_t(typ), C.int64_t(space), C.int64_t(link), C.int64_t(creation), C.int64_t(access)))
 }
 
 func (l *Lib) Dget_create_plist(dataset int64) int64 {
-	return int64(C.call_H5Dget_create_plist(C.uintptr_t(l.fn[43]), C.int64_t(dataset)))
+	return int64(C.call_H5Dget_create_plist(C.uintptr_t(l.fn[51]), C.int64_t(dataset)))
+}
+
+func (l *Lib) Dget_offset(dataset int64) uint64 {
+	return uint64(C.call_H5Dget_offset(C.uintptr_t(l.fn[52]), C.int64_t(dataset)))
 }
 
 func (l *Lib) Dget_space(dataset int64) int64 {
-	return int64(C.call_H5Dget_space(C.uintptr_t(l.fn[44]), C.int64_t(dataset)))
+	return int64(C.call_H5Dget_space(C.uintptr_t(l.fn[53]), C.int64_t(dataset)))
 }
 
 func (l *Lib) Dget_type(dataset int64) int64 {
-	return int64(C.call_H5Dget_type(C.uintptr_t(l.fn[45]), C.int64_t(dataset)))
+	return int64(C.call_H5Dget_type(C.uintptr_t(l.fn[54]), C.int64_t(dataset)))
 }
 
 func (l *Lib) Dread(dataset int64, typ int64, memory int64, stored int64, transfer int64, data unsafe.Pointer) int32 {
-	return int32(C.call_H5Dread(C.uintptr_t(l.fn[46]), C.int64_t(dataset), C.int64_t(typ), C.int64_t(memory), C.int64_t(stored), C.int64_t(transfer), unsafe.Pointer(data)))
+	return int32(C.call_H5Dread(C.uintptr_t(l.fn[55]), C.int64_t(dataset), C.int64_t(typ), C.int64_t(memory), C.int64_t(stored), C.int64_t(transfer), unsafe.Pointer(data)))
 }
 
 func (l *Lib) Dwrite(dataset int64, typ int64, memory int64, stored int64, transfer int64, data unsafe.Pointer) int32 {
-	return int32(C.call_H5Dwrite(C.uintptr_t(l.fn[47]), C.int64_t(dataset), C.int64_t(typ), C.int64_t(memory), C.int64_t(stored), C.int64_t(transfer), unsafe.Pointer(data)))
+	return int32(C.call_H5Dwrite(C.uintptr_t(l.fn[56]), C.int64_t(dataset), C.int64_t(typ), C.int64_t(memory), C.int64_t(stored), C.int64_t(transfer), unsafe.Pointer(data)))
 }
 
 func (l *Lib) Dclose(dataset int64) int32 {
-	return int32(C.call_H5Dclose(C.uintptr_t(l.fn[48]), C.int64_t(dataset)))
+	return int32(C.call_H5Dclose(C.uintptr_t(l.fn[57]), C.int64_t(dataset)))
 }
 
 func (l *Lib) Aexists(object int64, name string) int32 {
-	return int32(C.call_H5Aexists(C.uintptr_t(l.fn[49]), C.int64_t(object), dl.CString(name)))
+	return int32(C.call_H5Aexists(C.uintptr_t(l.fn[58]), C.int64_t(object), dl.CString(name)))
 }
 
 func (l *Lib) Aopen(object int64, name string, access int64) int64 {
-	return int64(C.call_H5Aopen(C.uintptr_t(l.fn[50]), C.int64_t(object), dl.CString(name), C.int64_t(access)))
+	return int64(C.call_H5Aopen(C.uintptr_t(l.fn[59]), C.int64_t(object), dl.CString(name), C.int64_t(access)))
+}
+
+func (l *Lib) Aopen_by_idx(place int64, object string, index int32, order int32, n uint64, access int64, link int64) int64 {
+	return int64(C.call_H5Aopen_by_idx(C.uintptr_t(l.fn[60]), C.int64_t(place), dl.CString(object), C.int32_t(index), C.int32_t(order), C.uint64_t(n), C.int64_t(access), C.int64_t(link)))
+}
+
+func (l *Lib) Aget_num_attrs(object int64) int32 {
+	return int32(C.call_H5Aget_num_attrs(C.uintptr_t(l.fn[61]), C.int64_t(object)))
+}
+
+func (l *Lib) Aget_name(attribute int64, size uint64, name *byte) int64 {
+	return int64(C.call_H5Aget_name(C.uintptr_t(l.fn[62]), C.int64_t(attribute), C.uint64_t(size), (*C.char)(unsafe.Pointer(name))))
 }
 
 func (l *Lib) Acreate2(object int64, name string, typ int64, space int64, creation int64, access int64) int64 {
-	return int64(C.call_H5Acreate2(C.uintptr_t(l.fn[51]), C.int64_t(object), dl.CString(name), C.int64_t(typ), C.int64_t(space), C.int64_t(creation), C.int64_t(access)))
+	return int64(C.call_H5Acreate2(C.uintptr_t(l.fn[63]), C.int64_t(object), dl.CString(name), C.int64_t(typ), C.int64_t(space), C.int64_t(creation), C.int64_t(access)))
 }
 
 func (l *Lib) Adelete(object int64, name string) int32 {
-	return int32(C.call_H5Adelete(C.uintptr_t(l.fn[52]), C.int64_t(object), dl.CString(name)))
+	return int32(C.call_H5Adelete(C.uintptr_t(l.fn[64]), C.int64_t(object), dl.CString(name)))
 }
 
 func (l *Lib) Aget_space(attribute int64) int64 {
-	return int64(C.call_H5Aget_space(C.uintptr_t(l.fn[53]), C.int64_t(attribute)))
+	return int64(C.call_H5Aget_space(C.uintptr_t(l.fn[65]), C.int64_t(attribute)))
 }
 
 func (l *Lib) Aget_type(attribute int64) int64 {
-	return int64(C.call_H5Aget_type(C.uintptr_t(l.fn[54]), C.int64_t(attribute)))
+	return int64(C.call_H5Aget_type(C.uintptr_t(l.fn[66]), C.int64_t(attribute)))
 }
 
 func (l *Lib) Aread(attribute int64, typ int64, data unsafe.Pointer) int32 {
-	return int32(C.call_H5Aread(C.uintptr_t(l.fn[55]), C.int64_t(attribute), C.int64_t(typ), unsafe.Pointer(data)))
+	return int32(C.call_H5Aread(C.uintptr_t(l.fn[67]), C.int64_t(attribute), C.int64_t(typ), unsafe.Pointer(data)))
 }
 
 func (l *Lib) Awrite(attribute int64, typ int64, data unsafe.Pointer) int32 {
-	return int32(C.call_H5Awrite(C.uintptr_t(l.fn[56]), C.int64_t(attribute), C.int64_t(typ), unsafe.Pointer(data)))
+	return int32(C.call_H5Awrite(C.uintptr_t(l.fn[68]), C.int64_t(attribute), C.int64_t(typ), unsafe.Pointer(data)))
 }
 
 func (l *Lib) Lcreate_hard(from int64, target string, place int64, name string, link int64, access int64) int32 {
-	return int32(C.call_H5Lcreate_hard(C.uintptr_t(l.fn[57]), C.int64_t(from), dl.CString(target), C.int64_t(place), dl.CString(name), C.int64_t(link), C.int64_t(access)))
+	return int32(C.call_H5Lcreate_hard(C.uintptr_t(l.fn[69]), C.int64_t(from), dl.CString(target), C.int64_t(place), dl.CString(name), C.int64_t(link), C.int64_t(access)))
 }
 
 func (l *Lib) Lcreate_soft(target string, place int64, name string, link int64, access int64) int32 {
-	return int32(C.call_H5Lcreate_soft(C.uintptr_t(l.fn[58]), dl.CString(target), C.int64_t(place), dl.CString(name), C.int64_t(link), C.int64_t(access)))
+	return int32(C.call_H5Lcreate_soft(C.uintptr_t(l.fn[70]), dl.CString(target), C.int64_t(place), dl.CString(name), C.int64_t(link), C.int64_t(access)))
 }

@@ -1,0 +1,103 @@
+package checkpoint
+
+import (
+	"bytes"
+	"encoding/xml"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A frame is one file of a series.
+type frame struct {
+	file     string // a base name, beside the XDMF file
+	time     float64
+	datasets []datasetInfo
+}
+
+// A datasetInfo places a dataset in space.
+type datasetInfo struct {
+	name, kind      string // the path without the leading slash; the type, as from hdf5.Dataset.Type
+	shape           []int
+	origin, spacing []float64
+}
+
+// precisions has the bytes of each kind that XDMF can describe.
+var precisions = map[string]int{"float32": 4, "float64": 8}
+
+// xdmf describes the frames as one temporal collection. XDMF lists axes slowest first, as
+// HDF5 does, and calls the fastest x: a viewer's x, y and z are a grid's axes from the last.
+func xdmf(frames []frame) []byte {
+	var b bytes.Buffer
+	b.WriteString(xml.Header + `<Xdmf Version="2.0">
+ <Domain>
+  <Grid Name="series" GridType="Collection" CollectionType="Temporal">
+`)
+	// Viewers want the same structure at all times.
+	several := slices.ContainsFunc(frames, func(f frame) bool { return len(byGrid(f.datasets)) > 1 })
+	for _, f := range frames {
+		grids, time := byGrid(f.datasets), fmt.Sprintf("    <Time Value=\"%v\"/>\n", f.time)
+		switch {
+		case len(grids) == 0:
+		case several:
+			b.WriteString("   <Grid Name=\"grids\" GridType=\"Collection\" CollectionType=\"Spatial\">\n" + time)
+			for _, datasets := range grids {
+				writeGrid(&b, f.file, "", datasets)
+			}
+			b.WriteString("   </Grid>\n")
+		default:
+			writeGrid(&b, f.file, time, grids[0])
+		}
+	}
+	b.WriteString("  </Grid>\n </Domain>\n</Xdmf>\n")
+	return b.Bytes()
+}
+
+// byGrid groups the datasets that XDMF can describe by their points.
+func byGrid(datasets []datasetInfo) (grids [][]datasetInfo) {
+	for _, d := range datasets {
+		if precisions[d.kind] == 0 || len(d.shape) < 1 || len(d.shape) > 3 || slices.Contains(d.shape, 0) {
+			continue
+		}
+		i := slices.IndexFunc(grids, func(g []datasetInfo) bool {
+			return slices.Equal(g[0].shape, d.shape) && slices.Equal(g[0].origin, d.origin) && slices.Equal(g[0].spacing, d.spacing)
+		})
+		if i < 0 {
+			i, grids = len(grids), append(grids, nil)
+		}
+		grids[i] = append(grids[i], d)
+	}
+	return grids
+}
+
+// writeGrid always gives three axes: XDMF has no mesh of one, and readers disagree on where one of two lies.
+func writeGrid(b *bytes.Buffer, file, time string, datasets []datasetInfo) {
+	first := datasets[0]
+	shape := threeAxes(first.shape, 1)
+	fmt.Fprintf(b, `   <Grid Name="%s" GridType="Uniform">
+%s    <Topology TopologyType="3DCoRectMesh" Dimensions="%s"/>
+    <Geometry GeometryType="ORIGIN_DXDYDZ">
+     <DataItem Format="XML" NumberType="Float" Precision="8" Dimensions="3">%s</DataItem>
+     <DataItem Format="XML" NumberType="Float" Precision="8" Dimensions="3">%s</DataItem>
+    </Geometry>
+`, escaped(first.name), time, shape, threeAxes(first.origin, 0), threeAxes(first.spacing, 1))
+	for _, d := range datasets {
+		fmt.Fprintf(b, `    <Attribute Name="%s" AttributeType="Scalar" Center="Node">
+     <DataItem Format="HDF" NumberType="Float" Precision="%d" Dimensions="%s">%s:/%[1]s</DataItem>
+    </Attribute>
+`, escaped(d.name), precisions[d.kind], shape, escaped(file))
+	}
+	b.WriteString("   </Grid>\n")
+}
+
+// threeAxes lists the values, after as much padding as makes them three.
+func threeAxes[T int | float64](values []T, padding T) string {
+	all := append([]T{padding, padding, padding}, values...)
+	return strings.Trim(fmt.Sprint(all[len(values):]), "[]")
+}
+
+func escaped(text string) string {
+	var b strings.Builder
+	_ = xml.EscapeText(&b, []byte(text)) // a Builder never fails
+	return b.String()
+}
