@@ -7,6 +7,7 @@ import (
 	"github.com/halogo/halogo/cmd/halogo/internal/bench"
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
 	"github.com/halogo/halogo/cmd/halogo/internal/doctor"
+	"github.com/halogo/halogo/cmd/halogo/internal/parity"
 	"github.com/halogo/halogo/cmd/halogo/internal/wave"
 )
 
@@ -14,6 +15,7 @@ const usage = `usage: halogo COMMAND [flags]
 
   doctor   show the libraries, GPUs and ranks that halogo finds
   wave     simulate a seismic shot in a 2-D or 3-D velocity model
+  parity   compare every GPU kernel with the CPU
   bench    measure speed against the memory's copy rate
 
 "halogo COMMAND --help" lists a command's flags. Under mpirun, each runs on all ranks.
@@ -21,18 +23,20 @@ const usage = `usage: halogo COMMAND [flags]
 
 func main() {
 	if len(os.Args) < 2 {
-		cli.Fail(cli.Badf("name a command: doctor, wave or bench (see --help)"))
+		cli.Fail(cli.Badf("name a command: doctor, wave, parity or bench (see --help)"))
 	}
 	switch command, args := os.Args[1], os.Args[2:]; command {
 	case "doctor":
 		doctor.Main(args)
 	case "wave":
 		wave.Main(args)
+	case "parity":
+		parity.Main(args)
 	case "bench":
 		bench.Main(args)
 	case "help", "-h", "-help", "--help":
 		cli.Help(usage)
 	default:
-		cli.Fail(cli.Badf("there is no command %q; there are doctor, wave and bench", command))
+		cli.Fail(cli.Badf("there is no command %q; there are doctor, wave, parity and bench", command))
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"go/types"
 	"slices"
 	"strconv"
+
+	"github.com/halogo/halogo/internal/source"
 )
 
 // Pass is a checked pass.
@@ -84,6 +86,7 @@ func Define(name, text string) *Pass {
 		c.topLevel(s, i == 0)
 	}
 	Passes = append(Passes, c.Pass)
+	source.AnnouncePass(name)
 	return c.Pass
 }
 

@@ -22,14 +22,26 @@ type Flags struct {
 	about   string
 }
 
+// Simulator is the Backend of "--device sim". Package bind does not know it.
+const Simulator bind.Backend = "sim"
+
 // NewFlags returns flags whose help starts with about. Each flag's usage states its default.
 func NewFlags(command, about string) *Flags {
+	return newFlags(command, about, "where to compute (default: auto, the GPU if there is one)", bind.CPU, bind.CUDA)
+}
+
+// NewGPUFlags is NewFlags for a command that needs a GPU, and can do with the simulator.
+func NewGPUFlags(command, about string) *Flags {
+	return newFlags(command, about, "the GPU, or the simulator (default: auto, the GPU)", bind.CUDA, Simulator)
+}
+
+func newFlags(command, about, deviceUsage string, first, second bind.Backend) *Flags {
 	f := &Flags{FlagSet: flag.NewFlagSet(command, flag.ContinueOnError), Backend: bind.Auto, about: about}
 	f.SetOutput(io.Discard)
 	f.BoolVar(&f.JSON, "json", false, "print the result as one JSON object (default: text)")
-	f.Func("device", "`auto|cpu|cuda`: where to compute (default: auto, the GPU if there is one)", func(text string) error {
-		if f.Backend = bind.Backend(text); !slices.Contains([]bind.Backend{bind.Auto, bind.CPU, bind.CUDA}, f.Backend) {
-			return errors.New("use auto, cpu or cuda")
+	f.Func("device", fmt.Sprintf("`auto|%s|%s`: %s", first, second, deviceUsage), func(text string) error {
+		if f.Backend = bind.Backend(text); !slices.Contains([]bind.Backend{bind.Auto, first, second}, f.Backend) {
+			return fmt.Errorf("use auto, %s or %s", first, second)
 		}
 		return nil
 	})

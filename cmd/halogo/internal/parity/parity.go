@@ -1,0 +1,105 @@
+// Package parity is "halogo parity".
+package parity
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/cmd/halogo/internal/cli"
+	"github.com/halogo/halogo/internal/sim"
+	"github.com/halogo/halogo/mpi"
+)
+
+const about = `usage: halogo parity [KERNEL...] [flags]
+
+Runs every kernel, or the named ones, on the CPU and on the GPU with the same
+random data. A kernel's error is the largest difference over the largest value,
+in the type that comes nearest to its limit. Exits 1 if any kernel fails.`
+
+var typeNames = []string{"float32", "float64", "complex64", "complex128"}
+
+// Main runs the command and exits.
+func Main(args []string) {
+	flags, types := cli.NewGPUFlags("parity", about), typeNames
+	flags.Func("type", "`LIST`: element types among "+strings.Join(typeNames, ", ")+" (default: all)", func(text string) error {
+		types = strings.Split(text, ",")
+		if slices.ContainsFunc(types, func(name string) bool { return !slices.Contains(typeNames, name) }) {
+			return errors.New("use " + strings.Join(typeNames, ", "))
+		}
+		return nil
+	})
+	chosen, err := choose(allChecks(), flags.Read(args), types)
+	if err != nil {
+		cli.Fail(cli.Bad(err))
+	}
+	backend, simulated := flags.Backend, flags.Backend == cli.Simulator
+	if simulated {
+		if err := useSimulator(); err != nil {
+			cli.Fail(err)
+		}
+		backend = bind.CUDA
+	}
+	bind.Main(func(job *bind.Job) error {
+		if job.Device == nil {
+			return fmt.Errorf("parity needs a GPU, and has none (%s): use --device sim for the simulator", job.Reason)
+		}
+		noBLAS, err := whyNoBLAS(job, simulated)
+		if err != nil {
+			return err
+		}
+		r, err := run(job, chosen, noBLAS)
+		if err == nil {
+			err = errors.Join(cli.Print(job.World.Rank(), flags.JSON, r), r.failure())
+			err = mpi.Agree(job.World, err) // no rank may end the job before rank 0 has printed
+		}
+		return err
+	}, bind.WithBackend(backend))
+}
+
+func useSimulator() error {
+	settings, err := sim.Env()
+	for _, setting := range settings {
+		name, value, _ := strings.Cut(setting, "=")
+		err = errors.Join(err, os.Setenv(name, value))
+	}
+	return err
+}
+
+// choose returns the checks in the given types, each standing only for those of its kernels that are named. No names mean all.
+func choose(all []check, names, types []string) (chosen []check, err error) {
+	for _, c := range all {
+		c.kernels = slices.DeleteFunc(slices.Clone(c.kernels), func(k string) bool { return len(names) > 0 && !slices.Contains(names, k) })
+		if len(c.kernels) > 0 && slices.Contains(types, c.element) {
+			chosen = append(chosen, c)
+		}
+	}
+	for _, name := range names {
+		if !slices.Contains(kernelsOf(all), name) {
+			return nil, fmt.Errorf("there is no kernel %q; there are %s", name, strings.Join(kernelsOf(all), ", "))
+		} else if !slices.Contains(kernelsOf(chosen), name) {
+			return nil, fmt.Errorf("the kernel %s does not exist in %s: leave out --type", name, strings.Join(types, " or "))
+		}
+	}
+	return chosen, nil
+}
+
+// run gives all ranks the same report. It skips the checks that need cuBLAS if noBLAS gives a reason.
+func run(job *bind.Job, checks []check, noBLAS string) (*report, error) {
+	r := &report{Device: cli.DeviceName(job), Ranks: job.World.Size()}
+	progress := cli.Progress(job, len(checks))
+	for i, c := range checks {
+		if c.inBLAS && noBLAS != "" {
+			for _, kernel := range c.kernels {
+				r.add(kernel, c.element, finding{Verdict: skipped, Reason: noBLAS})
+			}
+		} else if err := c.judge(job, r); err != nil {
+			return nil, fmt.Errorf("%s in %s: %w", strings.Join(c.kernels, ", "), c.element, err)
+		}
+		progress(i + 1)
+	}
+	return r, nil
+}

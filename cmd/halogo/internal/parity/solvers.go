@@ -1,0 +1,71 @@
+package parity
+
+import (
+	"context"
+
+	"github.com/halogo/halogo/internal/elem"
+	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/linop"
+	"github.com/halogo/halogo/stencil/solve"
+)
+
+func solverChecks[T stencil.Number]() []check {
+	return []check{
+		newCheck[T]("cg_start cg_revise cg_direction cg_step cg_update krylov_measure krylov_begin krylov_correct", iterated, krylov[T](solve.CG)),
+		newCheck[T]("bicg_start bicg_weigh bicg_direction bicg_step bicg_update", iterated, krylov[T](solve.BiCG)),
+		newCheck[T]("bicgstab_direction bicgstab_half bicgstab_smooth bicgstab_update", iterated, krylov[T](solve.BiCGStab)),
+		newCheck[T]("minres_start minres_project minres_subtract minres_rotate minres_update krylov_normalize", iterated, krylov[T](solve.MINRES)),
+		newCheck[T]("gmres_open gmres_project gmres_rotate gmres_substitute gmres_combine", iterated, krylov[T](solve.GMRES, solve.Restart(3))),
+		newCheck[T]("lsmr_extend lsmr_start lsmr_rotate lsmr_update", iterated, krylov[T](solve.LSMR)),
+		newCheck[T]("jacobi_invert", pointwise, func(t *trial) { apply(t, get(solve.Jacobi[T](system[T](t, false)))) }),
+
+		newCheck[T]("pencil_banded", summed, func(t *trial) {
+			factors := []*linop.CSR[T]{dominant[T](t, awkward[0], false), dominant[T](t, awkward[1], true), dominant[T](t, awkward[2], false)}
+			apply(t, get(solve.NewKronecker(t.grid(awkward, stencil.Periodic(1)), factors...)))
+		}),
+		newCheck[T]("pencil_banded_long pencil_move", summed, func(t *trial) {
+			const long = 1409 // too long for shared memory, in any type
+			apply(t, get(solve.NewKronecker(t.grid([]int{5, long}), nil, dominant[T](t, long, false))))
+		}),
+		newCheck[T]("pencil_dense", summed, func(t *trial) {
+			stiffness := convert(awkward, func(n int) *linop.CSR[T] { return hermitian[T](t, n) })
+			apply(t, get(solve.NewFastDiagonalization(t.grid(awkward), solve.Separable[T]{Stiffness: stiffness, Shift: 1})))
+		}),
+		newCheck[T]("pencil_fourier", summed, func(t *trial) {
+			g, transforms := t.grid([]int{7, 12, 37}), []solve.Transform{solve.DST1, solve.DCT2, solve.DCT4}
+			if elem.IsComplex[T]() {
+				transforms[2] = solve.FFT
+			}
+			apply(t, get(solve.NewTransform[T](g, transforms...)))
+			apply(t, get(solve.NewInverseTransform[T](g, transforms...)))
+		}),
+	}
+}
+
+func system[T stencil.Number](t *trial, isHermitian bool) *linop.Matrix[T] {
+	g := t.grid([]int{19, 37})
+	return get(linop.NewKronecker(g, g, convert(g.Shape(), func(n int) *linop.CSR[T] {
+		if isHermitian {
+			return hermitian[T](t, n)
+		}
+		return dominant[T](t, n, false)
+	})...))
+}
+
+// krylov stops far from the solution, where an iterate still shows every step that led to it.
+func krylov[T stencil.Number](method solve.Method, options ...solve.Option) func(*trial) {
+	return func(t *trial) {
+		a := system[T](t, method == solve.CG || method == solve.MINRES)
+		g := a.Domain()[0]
+		x, b := field[T](t, g), field[T](t, g)
+		do(a.Apply(b, field[T](t, g))) // a solution much smaller than the first guess would magnify rounding
+		var residuals []float64
+		s := get(solve.New[T](method, a, append([]solve.Option{
+			solve.MaxIterations(4), solve.Inexact(), solve.Tolerance(0, 0), solve.Preconditioner[T](get(solve.Jacobi[T](a))),
+			solve.Callback(func(_ int, residual float64) { residuals = append(residuals, residual) }),
+		}, options...)...))
+		result := get(s.Solve(context.Background(), x, b))
+		keepField(t, x)
+		keep(t, append(residuals, result.Residual)...)
+	}
+}

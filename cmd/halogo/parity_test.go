@@ -1,0 +1,47 @@
+package main
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/halogo/halogo/internal/mpirun"
+)
+
+// Each kernel runs in one type, since each type is another compile.
+func TestParityOnTheSimulator(t *testing.T) {
+	inBLAS := []string{"decrement", "enumerate", "permute", "scale", "transpose"}
+	var report struct {
+		Kernels []struct {
+			Name, Verdict string
+			Error         *float64
+			Limit         float64
+		}
+	}
+	setup{device: "sim"}.succeed(t, "parity --type complex128 --json").decode(t, &report)
+	if len(report.Kernels) < 70 {
+		t.Errorf("only %d kernels ran", len(report.Kernels))
+	}
+	for _, k := range report.Kernels {
+		if skips := slices.Contains(inBLAS, k.Name); skips != (k.Verdict == "skipped") || !skips && (k.Error == nil || *k.Error > k.Limit) {
+			t.Errorf("%+v", k)
+		}
+	}
+}
+
+// These kernels have no complex form, and one rank alone launches some of them.
+func TestParityOfNamedKernelsOnRanks(t *testing.T) {
+	out := setup{device: "sim"}.on(mpirun.All(t)[0], 2).succeed(t, "parity update inject sample --type float32").stdout
+	if strings.Count(out, " float32 ") != 3 || !strings.Contains(out, "2 ranks: 3 ok, 0 failed, 0 skipped") {
+		t.Error(out)
+	}
+}
+
+func TestParityRefuses(t *testing.T) {
+	refused(t, onCPU, "parity", 2, "use auto, cuda or sim")
+	refused(t, setup{}, "parity axpy", 2, "no kernel", "vector_axpy")
+	refused(t, setup{}, "parity --type int", 2, "use float32")
+	refused(t, setup{}, "parity update --type complex128", 2, "update does not exist in complex128")
+	refused(t, setup{device: "sim"}, "wave", 2, "use auto, cpu or cuda")
+	refused(t, setup{env: []string{"HALOGO_DEVICE=cpu"}}, "parity", 1, "needs a GPU", "--device sim")
+}
