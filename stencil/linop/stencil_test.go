@@ -41,6 +41,7 @@ func TestStencils(t *testing.T) {
 			matchesDense[float64](job, bandCase{ints{7, 6, 5}, ints{7, 6, 5}, ints{2, 1, 2}, ints{1, 1, 1}, ints{1, 1, 1}, nil, true, 2}),
 			matchesDense[complex128](job, bandCase{ints{4, 2, 9}, ints{4, 2, 9}, ints{1, 2, 1}, ints{1, 1, 1}, ints{1, 1, 1}, ints{0, 1}, true, 0}),
 			matchesDense[float32](job, bandCase{ints{14}, ints{14}, ints{3}, ints{2}, ints{2}, ints{0}, true, 0}),
+			matchesDense[float64](job, bandCase{ints{4}, ints{4}, ints{3}, ints{1}, ints{1}, nil, true, 0}), // 2 ranks have fewer other rows than the pad
 			func(t *testing.T) { constants(t, job) },
 			func(t *testing.T) { badStencils(t, job) },
 		} {
@@ -218,6 +219,13 @@ func matchesDense[T stencil.Number](job *bind.Job, c bandCase) func(*testing.T) 
 			xs := optest.Numbers[T](domain.Bounds().Len(), 3)
 			must.OK(t, x.Set(domain.Bounds(), xs), a.Apply(y, x))
 			optest.Near(t, "on a mirrored field", optest.Values(t, y), optest.Product(dense, xs), 32)
+
+			// Nor must a patch that the input is joined to, open or closed.
+			x, other := optest.Vector(t, a.Domain(), xs)[0], must.Get(stencil.NewField[T](domain))
+			must.OK(t, stencil.SetAll(other, elem.From[T](cmplx.NaN())),
+				stencil.Join(stencil.Face[T]{Field: x, High: true}, stencil.Face[T]{Field: other}, stencil.Orientation{}), a.Apply(y, x))
+			optest.Near(t, "on a joined field", optest.Values(t, y), optest.Product(dense, xs), 32)
+			must.OK(t, other.Close(), a.Apply(y, x))
 		}
 	}
 }

@@ -69,5 +69,3 @@ func (c *constant[T]) Diagonal(dst algebra.Vector[T]) error {
 	})
 	return algebra.Do(c.rows.Stream(), algebra.Fill, dst, algebra.Number(elem.Complex(sum)))
 }
-
-func (*constant[T]) Close() error { return nil }

@@ -25,7 +25,11 @@ type Matrix[T mesh.Number] struct {
 func New[T mesh.Number](rows, columns *mesh.Grid, m Map, half bool) (*Matrix[T], error) {
 	var ghostRows geom.Vec // only mirror images need any, and only where other rows lie beyond the rank's own
 	if half {
-		ghostRows = m.depth(rows, rows, true)
+		for a, depth := range m.depth(rows, rows, true) {
+			if depth > 0 {
+				ghostRows[a] = m[a].Left // all or none, as the kernel expects
+			}
+		}
 	}
 	t, err := newTable[T](rows, m, half, ghostRows)
 	if err != nil {
@@ -142,4 +146,4 @@ func (a *Matrix[T]) Diagonal(dst algebra.Vector[T]) error {
 }
 
 // Close frees the entries.
-func (a *Matrix[T]) Close() error { return op.Release(a.diagonals) }
+func (a *Matrix[T]) Close() error { return errors.Join(op.Release(a.diagonals), a.product.Close()) }

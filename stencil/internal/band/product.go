@@ -21,6 +21,7 @@ type product[T mesh.Number] struct {
 
 	reach  geom.Reach
 	kernel *cuda.Kernel
+	plain  op.StandIn[T]
 }
 
 // operands is the memory of one product.
@@ -50,10 +51,14 @@ func (p *product[T]) ghostRows() geom.Vec {
 // Stamp never changes: a matrix keeps its memory.
 func (*product[T]) Stamp() (int, bool) { return 0, true }
 
+// Close frees what Apply has made.
+func (p *product[T]) Close() error { return p.plain.Close() }
+
 // Apply computes the rows that need no message while the others' columns travel.
 func (p *product[T]) Apply(q op.Queue, dst, src algebra.Vector[T]) error {
-	y, x := dst[0], src[0]
-	if err := x.Deepen(p.reach.Depth); err != nil {
+	y := dst[0]
+	x, err := p.plain.For(q, src[0], p.reach.Depth) // a slot without a column holds zero, which does not cancel a NaN
+	if err != nil {
 		return err
 	}
 	o := operands[T]{yAt: y.Layout(), xAt: x.Layout()}

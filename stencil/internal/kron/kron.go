@@ -27,8 +27,8 @@ type sum[T mesh.Number] struct {
 	codomain, domain *mesh.Grid
 	terms            []*term[T]
 	depth            geom.Vec
-	between          [2]mesh.Array[T]  // a term's sweeps
-	plain            algebra.Vector[T] // stands in for an input with edges or joins, whose exchange would involve other fields
+	between          [2]mesh.Array[T] // a term's sweeps
+	plain            op.StandIn[T]
 }
 
 // New returns the sum of the terms, which each have a factor for every axis, or nil for the identity. It is collective.
@@ -189,21 +189,8 @@ func (s *sum[T]) Apply(q op.Queue, dst, src algebra.Vector[T]) error {
 
 // withGhosts returns a field with the input's values, and the ghosts that the terms read.
 func (s *sum[T]) withGhosts(q op.Queue, src algebra.Vector[T]) (x *mesh.Field[T], err error) {
-	if x = src[0]; s.depth == (geom.Vec{}) {
-		return x, nil
-	}
-	if !x.Plain() {
-		if s.plain == nil {
-			if s.plain, err = op.NewVector[T](stencil.Space{(*stencil.Grid)(s.domain)}); err != nil {
-				return nil, err
-			}
-		}
-		if x, err = s.plain[0], algebra.Do(q.Stream, algebra.Copy, s.plain, src); err != nil {
-			return nil, err
-		}
-	}
-	if err := x.Deepen(s.depth); err != nil {
-		return nil, err
+	if x, err = s.plain.For(q, src[0], s.depth); err != nil || s.depth == (geom.Vec{}) {
+		return x, err
 	}
 	e, err := x.Exchange(geom.Reach{Depth: s.depth, Corners: true})
 	if err != nil {
@@ -216,7 +203,7 @@ func (s *sum[T]) withGhosts(q op.Queue, src algebra.Vector[T]) (x *mesh.Field[T]
 func (s *sum[T]) Stamp() (int, bool) { return 0, true }
 
 func (s *sum[T]) Close() error {
-	err := errors.Join(op.Release(s.plain...), s.between[0].Free(s.codomain), s.between[1].Free(s.codomain))
+	err := errors.Join(s.plain.Close(), s.between[0].Free(s.codomain), s.between[1].Free(s.codomain))
 	for _, t := range s.terms {
 		for axis := range t.factors {
 			err = errors.Join(err, t.factors[axis].free(s.codomain))
