@@ -3,6 +3,7 @@ package fd
 import (
 	"errors"
 	"maps"
+	"slices"
 
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/algebra"
@@ -78,16 +79,15 @@ func (o *operator[T]) Apply(q op.Queue, dst, src algebra.Vector[T]) error {
 		}
 		src = own
 	}
-	for _, c := range o.coefficients {
-		if c == dst[0] {
-			return errors.New("aliased input and output: the output is a coefficient of the equation")
-		}
-	}
 	s, err := o.step(dst[0], src[0])
 	if err != nil {
 		return err
 	}
 	return s.run(q.Stream)
+}
+
+func (o *operator[T]) Reads(f *mesh.Field[T]) bool {
+	return slices.Contains(o.coefficients, operand[T](f))
 }
 
 func (o *operator[T]) step(y, x *mesh.Field[T]) (*step[T], error) {

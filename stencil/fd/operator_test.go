@@ -11,6 +11,7 @@ import (
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/fd"
 	"github.com/halogo/halogo/stencil/internal/optest"
+	"github.com/halogo/halogo/stencil/linop"
 	"github.com/halogo/halogo/stencil/solve"
 )
 
@@ -62,5 +63,9 @@ func TestAnEquationIsAnOperator(t *testing.T) {
 		}
 		must.Say(t, must.Err(fd.NewOperator[float64](grid, "y = x", fd.Names{"x": c})), "names x and y")
 		must.Say(t, a.Apply(c, b), "aliased")
+		must.Say(t, cg.Apply(c, b), "aliased")
+		one := must.Get(linop.Identity[float64](a.Domain()))
+		must.Say(t, must.Get(linop.Sum(one, a)).Apply(c, b), "aliased")
+		must.Say(t, must.Get(solve.New[float64](solve.CG, one, solve.Preconditioner(a))).Apply(c, b), "aliased")
 	}, 3)
 }

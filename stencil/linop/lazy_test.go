@@ -128,8 +128,11 @@ func badLazy(t *testing.T, job *bind.Job) {
 		"block (0, 1) has a codomain":    must.Err(linop.NewBlock(rows{{a, b}})),
 		"block (1, 0) has a domain":      must.Err(linop.NewBlock(rows{{a}, {b}})),
 		"column 1 has only nil blocks":   must.Err(linop.NewBlock(rows{{a, nil}})),
-		"aliased diagonal and output":    diagonal.Apply(d, x),
 	})
+	sum := must.Get(linop.Sum(a, diagonal)) // its first term would overwrite the second
+	for _, m := range []*linop.Matrix[float64]{diagonal, sum, must.Get(linop.Adjoint(must.Get(linop.Product(sum, a))))} {
+		must.Say(t, m.Apply(d, x), "aliased operator and output")
+	}
 
 	// Closing what an operator refers to, however deep, stops it and its graphs.
 	for _, c := range []struct {

@@ -95,6 +95,13 @@ func (s *Solver[T]) solve(ctx context.Context, x, b stencil.Vector[T], fromZero 
 	if err := op.CheckPair(domain, codomain, inner, right); err != nil {
 		return Result{}, err
 	}
+	err := k.a.CheckOutput(inner)
+	if err == nil && k.m != nil {
+		err = k.m.CheckOutput(inner)
+	}
+	if err != nil {
+		return Result{}, err
+	}
 	k.busy = true
 	defer func() { k.busy = false }()
 	return k.solve(ctx, inner, right, fromZero || k.fromZero)

@@ -2,7 +2,6 @@
 package lazy
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/halogo/halogo/internal/elem"
@@ -77,15 +76,14 @@ func (d *diagonal[T]) Apply(q op.Queue, dst, src algebra.Vector[T]) error {
 	if err := d.usable(); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(dst, func(f *mesh.Field[T]) bool { return slices.Contains(d.values, f) }) {
-		return errors.New("aliased diagonal and output: write to another vector")
-	}
 	pass := algebra.Multiply
 	if d.conjugate {
 		pass = multiplyConj
 	}
 	return algebra.Do(q.Stream, pass, dst, d.values, src)
 }
+
+func (d *diagonal[T]) Reads(f *mesh.Field[T]) bool { return slices.Contains(d.values, f) }
 
 func (d *diagonal[T]) Stamp() (int, bool) { return op.Stamps(d.values), d.usable() == nil }
 

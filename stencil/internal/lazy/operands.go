@@ -3,6 +3,7 @@ package lazy
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil/internal/algebra"
@@ -25,6 +26,10 @@ func (o *operands[T]) usable() error {
 		}
 	}
 	return nil
+}
+
+func (o *operands[T]) Reads(f *mesh.Field[T]) bool {
+	return slices.ContainsFunc(o.list, func(m *op.Matrix[T]) bool { return m.Reads(f) })
 }
 
 func (o *operands[T]) Stamp() (stamp int, replays bool) {

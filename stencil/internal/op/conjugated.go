@@ -42,6 +42,8 @@ func (c *conjugated[T]) Apply(q Queue, dst, src algebra.Vector[T]) error {
 	return c.flip(q, dst, c.m.Apply(q, dst, src))
 }
 
+func (c *conjugated[T]) Reads(f *mesh.Field[T]) bool { return c.m.Reads(f) }
+
 func (c *conjugated[T]) Stamp() (int, bool) {
 	stamp, replays := c.m.Stamp()
 	return stamp + Stamps(c.input), replays

@@ -121,10 +121,27 @@ func (m *Matrix[T]) Apply(q Queue, dst, src algebra.Vector[T]) error {
 	if err == nil {
 		err = CheckPair(m.codomain, m.domain, dst, src)
 	}
+	if err == nil {
+		err = m.CheckOutput(dst)
+	}
 	if err != nil {
 		return err
 	}
 	return m.core.Apply(q, dst, src)
+}
+
+// Reads reports whether the matrix is made of a user's field, however deep down. A core that can be has the same method.
+func (m *Matrix[T]) Reads(f *mesh.Field[T]) bool {
+	r, ok := m.core.(interface{ Reads(*mesh.Field[T]) bool })
+	return ok && r.Reads(f)
+}
+
+// CheckOutput reports a vector whose writing would change the matrix.
+func (m *Matrix[T]) CheckOutput(dst algebra.Vector[T]) error {
+	if i := slices.IndexFunc(dst, m.Reads); i >= 0 {
+		return fmt.Errorf("aliased operator and output: field %d of the output is a diagonal or a coefficient of the operator; write to another vector", i)
+	}
+	return nil
 }
 
 // CheckPair reports an output or an input that is not of its space, and a field that is in both.
