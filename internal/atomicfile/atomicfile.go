@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 )
 
 // Draft is a temporary file beside its destination.
@@ -71,8 +72,21 @@ func (d *Draft) Commit() error {
 	if err = errors.Join(f.Sync(), f.Close()); err == nil {
 		err = os.Rename(d.Path, d.final)
 	}
+	if err != nil {
+		return err
+	}
+	d.Path = ""
+	return syncFolder(filepath.Dir(d.final))
+}
+
+// syncFolder puts a new name on the disk, where the folder and its file system allow that.
+func syncFolder(path string) error {
+	folder, err := os.Open(path)
 	if err == nil {
-		d.Path = ""
+		err = errors.Join(folder.Sync(), folder.Close())
+	}
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		return nil
 	}
 	return err
 }

@@ -19,6 +19,9 @@ func (d *Dataset) Attrs() (map[string]any, error) { return d.file.attrs(d.id, d.
 func (f *File) attrs(object int64, owner string) (map[string]any, error) {
 	values := map[string]any{}
 	err := f.run("attributes of "+owner, func(op *operation) (err error) {
+		if object == f.id { // some releases count no attributes of a file, only of its root
+			object = op.own(op.Oopen(f.id, "/", h5.H5P_DEFAULT))
+		}
 		for i := range uint64(max(op.check(op.Aget_num_attrs(object)), 0)) {
 			attr := op.own(op.Aopen_by_idx(object, ".", h5.H5_INDEX_NAME, h5.H5_ITER_NATIVE, i, h5.H5P_DEFAULT, h5.H5P_DEFAULT))
 			text := make([]byte, max(op.check64(op.Aget_name(attr, 0, nil)), 0)+1)

@@ -1,4 +1,8 @@
-// Package checkpoint reads and writes fields in HDF5 files.
+// Package checkpoint saves and resumes runs, and reads and writes fields in HDF5 files.
+//
+// A [Series] keeps a run's checkpoints in a folder. They survive a kill at any moment, are
+// verified when they are loaded, and resume on any number of ranks and either back end.
+// [Open] reads other people's files, and [Create] writes plain ones, such as results.
 //
 // A file holds global arrays, row-major and without ghosts, whatever the number
 // of ranks, so any HDF5 tool reads it. No rank ever holds a whole field. All

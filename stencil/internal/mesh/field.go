@@ -163,6 +163,9 @@ func (f *Field[T]) Advance(next *Field[T]) {
 	a[present], a[previous] = a[previous], a[present]
 }
 
+// Allocated reports whether the level has its memory. One that has not is zero.
+func (f *Field[T]) Allocated() bool { return f.array().Allocated() }
+
 // Allocate makes sure that the level has its memory.
 func (f *Field[T]) Allocate() error {
 	if err := f.Usable(); err != nil {

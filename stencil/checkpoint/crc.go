@@ -1,0 +1,81 @@
+package checkpoint
+
+import (
+	"hash/crc32"
+	"iter"
+	"unsafe"
+
+	"github.com/halogo/halogo/stencil/internal/geom"
+)
+
+func bytesOf[T any](values []T) []byte {
+	var zero T
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(zero)))
+}
+
+// runs yields the stretches of a box's bytes that are consecutive in an array of the given shape, each with its offset there.
+func runs(shape geom.Vec, box geom.Box, data []byte) iter.Seq2[int64, []byte] {
+	return func(yield func(int64, []byte) bool) {
+		size := box.Size()
+		if box.Empty() {
+			return
+		}
+		run, width := size, len(data)/size.Count()
+		if size[2] < shape[2] {
+			run[0], run[1] = 1, 1
+		} else if size[1] < shape[1] {
+			run[0] = 1
+		}
+		done, n := 0, run.Count()*width
+		for part := range box.Tiles(run) {
+			if !yield(int64(part.Lo.Dot(shape.Dense())*width), data[done:][:n]) {
+				return
+			}
+			done += n
+		}
+	}
+}
+
+// partialCRC is some stretches' share of the CRC-32 of a whole array. That of A followed by B is A's
+// times x^(bits of B), plus B's. So the shares of ranks, however they cut the array, add up by exclusive or.
+type partialCRC struct {
+	sum    uint32
+	end    int64            // of the last stretch
+	powers map[int64]uint32 // x^(8n), by n
+}
+
+// addBox takes a box that lies after the earlier ones.
+func (c *partialCRC) addBox(shape geom.Vec, box geom.Box, data []byte) {
+	for offset, run := range runs(shape, box, data) {
+		c.sum = c.extend(offset+int64(len(run))) ^ crc32.ChecksumIEEE(run)
+	}
+}
+
+// extend returns the share in an array that ends at end.
+func (c *partialCRC) extend(end int64) uint32 {
+	n := end - c.end
+	power, known := c.powers[n]
+	if !known {
+		const one, xToThe8 = 1 << 31, 1 << 23
+		power = one
+		for square, rest := uint32(xToThe8), n; rest > 0; square, rest = times(square, square), rest/2 {
+			if rest%2 == 1 {
+				power = times(power, square)
+			}
+		}
+		if c.powers == nil {
+			c.powers = map[int64]uint32{}
+		}
+		c.powers[n] = power
+	}
+	c.sum, c.end = times(c.sum, power), end
+	return c.sum
+}
+
+// times multiplies modulo the CRC's polynomial. The highest bit is the constant term.
+func times(a, b uint32) (product uint32) {
+	for ; a != 0; a, b = a<<1, b>>1^crc32.IEEE&-(b&1) {
+		product ^= b & -(a >> 31)
+	}
+	return product
+}

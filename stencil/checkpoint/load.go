@@ -1,0 +1,171 @@
+package checkpoint
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/halogo/halogo/internal/hdf5"
+	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil/internal/geom"
+)
+
+// Load sets the state from the checkpoint at path, whatever ranks and back end saved it. It verifies
+// all that it will read first, so that after [ErrDamaged] or [ErrMismatch] the state is as it was.
+func Load(c *mpi.Comm, path string, state *State) error {
+	return wrap("Load", load(c, path, state, -1))
+}
+
+// load demands the step, unless that is negative.
+func load(c *mpi.Comm, path string, state *State, step int) error {
+	_, _, err := hdf5.Library()
+	if state == nil {
+		err = errors.New("the state is nil")
+	}
+	if err := mpi.Agree(c, err); err != nil {
+		return err
+	}
+	entries, _, err := checked(c, &State{Data: state.Data, Parameters: state.Parameters}, "")
+	if err != nil {
+		return err
+	}
+	for i, e := range entries {
+		if first := slices.IndexFunc(entries, func(o entry) bool { return o.key() == e.key() }); first < i {
+			return fmt.Errorf("%s and %s are the same, and can take only one of their values", entries[first].info().name, e.info().name)
+		}
+	}
+	// as gives all ranks a failure on any, as one of a kind.
+	as := func(kind, err error) error {
+		if err = mpi.Agree(c, err); err != nil {
+			return fmt.Errorf("%s: %w: %s", path, kind, strings.TrimPrefix(err.Error(), path+": "))
+		}
+		return nil
+	}
+
+	var h header
+	file, err := hdf5.Open(path)
+	if err == nil {
+		defer func() { _ = file.Close() }() // it was only read
+		h, err = readHeader(file)
+	}
+	if err == nil && step >= 0 && h.attrs[stepAttr] != any(step) {
+		err = fmt.Errorf("it holds step %v, which is not what its name says", h.attrs[stepAttr])
+	}
+	unreachable, newer := only(err, errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)), only(err, errors.As(err, new(errNewer)))
+	if err := mpi.Agree(c, unreachable); err != nil {
+		return err
+	}
+	if err := as(ErrMismatch, newer); err != nil {
+		return err
+	}
+	if err := as(ErrDamaged, err); err != nil {
+		return err
+	}
+	if err := as(ErrMismatch, h.suits(state.Parameters, entries)); err != nil {
+		return err
+	}
+	if err := as(ErrDamaged, h.read(c, entries, false)); err != nil {
+		return err
+	}
+	if err := mpi.Agree(c, h.read(c, entries, true)); err != nil {
+		return fmt.Errorf("%s: the state is partly loaded: %w", path, err)
+	}
+
+	state.Step, state.Time, state.Attrs = h.attrs[stepAttr].(int), h.attrs[timeAttr].(float64), h.attrs
+	for _, name := range slices.AppendSeq([]string{formatAttr, stepAttr, timeAttr}, maps.Keys(state.Parameters)) {
+		delete(state.Attrs, name)
+	}
+	return nil
+}
+
+func only(err error, matches bool) error {
+	if !matches {
+		return nil
+	}
+	return err
+}
+
+func (h header) find(name string) *stored {
+	if i := slices.IndexFunc(h.datasets, func(d stored) bool { return d.name == name }); i >= 0 {
+		return &h.datasets[i]
+	}
+	return nil
+}
+
+func named(entries []entry, name string) bool {
+	return slices.ContainsFunc(entries, func(e entry) bool { return e.info().name == name })
+}
+
+// suits names every parameter that differs, or else the first dataset that does.
+func (h header) suits(parameters map[string]any, entries []entry) error {
+	var differences []string
+	for _, name := range slices.Sorted(maps.Keys(parameters)) {
+		switch saved, now := h.attrs[name], parameters[name]; {
+		case saved == nil:
+			differences = append(differences, fmt.Sprintf("it has no %s", name))
+		case bytes.Equal(encode(nil, saved), encode(nil, now)):
+		case fmt.Sprint(saved) == fmt.Sprint(now):
+			differences = append(differences, fmt.Sprintf("%s was the %T %[2]v, and is now the %T %[3]v", name, saved, now))
+		default:
+			differences = append(differences, fmt.Sprintf("%s was %v, and is now %v", name, saved, now))
+		}
+	}
+	if differences != nil {
+		return errors.New(strings.Join(differences, "; "))
+	}
+	for _, d := range h.datasets {
+		block, _, isPart := strings.Cut(d.name, "/")
+		if isPart && block != previousGroup && named(entries, block+"/0") && !named(entries, d.name) {
+			return fmt.Errorf("its block %s has more fields than this run's", block)
+		}
+	}
+	for _, e := range entries {
+		want := e.info()
+		d := h.find(want.name)
+		if d == nil && e.previous != nil {
+			continue
+		} else if d == nil {
+			return fmt.Errorf("it holds no %s", want.name)
+		}
+		if want.isLog() && len(d.shape) > 0 {
+			want.shape[0] = d.shape[0]
+		}
+		switch {
+		case d.isLog() != want.isLog():
+			return fmt.Errorf("its %s is a log where this run has a field, or the reverse", d.name)
+		case d.kind != want.kind || !slices.Equal(d.shape, want.shape):
+			return fmt.Errorf("its %s is %s of the shape %v, and this run's %s of %v", d.name, d.kind, d.shape, want.kind, want.shape)
+		case !slices.Equal(d.spacing, want.spacing) || !slices.Equal(d.origin, want.origin):
+			return fmt.Errorf("its %s has the spacing %v and the origin %v, and this run's %v and %v", d.name, d.spacing, d.origin, want.spacing, want.origin)
+		}
+	}
+	return nil
+}
+
+// read has each rank read its part of the entries, and compares their checksums. It is collective, but its error may be one rank's.
+func (h header) read(c *mpi.Comm, entries []entry, keep bool) (err error) {
+	crcs := make([]uint32, len(entries))
+	for i := 0; i < len(entries) && err == nil; i++ {
+		e := entries[i]
+		if d := h.find(e.info().name); d != nil {
+			var crc partialCRC
+			err = e.read(d.data, keep, func(box geom.Box, data []byte) { crc.addBox(d.flat(), box, data) })
+			crcs[i] = crc.extend(d.bytes())
+		} else if keep {
+			err = e.previous.clear()
+		}
+	}
+	if err := errors.Join(mpi.Agree(c, err), combine(c, crcs)); err != nil {
+		return err
+	}
+	for i, e := range entries {
+		if d := h.find(e.info().name); d != nil && d.crc != int(crcs[i]) {
+			return fmt.Errorf("the values of %s do not match their checksum", d.name)
+		}
+	}
+	return nil
+}

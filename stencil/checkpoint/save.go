@@ -1,0 +1,191 @@
+package checkpoint
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/halogo/halogo/internal/atomicfile"
+	"github.com/halogo/halogo/internal/hdf5"
+	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/stencil/internal/mesh"
+)
+
+// Save writes a checkpoint to path, which every rank must be able to reach. The file has a
+// temporary name until it is whole and on the disk, so an older one of its name survives any failure.
+func Save(c *mpi.Comm, path string, state State) error {
+	s, err := newSave(c, state)
+	if err == nil {
+		err = s.write(c, path)
+	}
+	return wrap("Save", err)
+}
+
+// save is a checkpoint on its way. Rank 0 lays out the file through HDF5, and then all ranks write their values straight into it.
+type save struct {
+	header
+	arrays []array // one for each dataset
+}
+
+// checked returns the state's entries and attributes, if all ranks have usable ones that they describe alike.
+func checked(c *mpi.Comm, state *State, description string) ([]entry, map[string]any, error) {
+	entries, err1 := state.entries()
+	attrs, err2 := state.attributes()
+	if err := mpi.Agree(c, errors.Join(err1, err2)); err != nil {
+		return nil, nil, err
+	}
+	var odd error
+	for _, e := range entries {
+		description += fmt.Sprint(", ", e.info())
+		if e.ranks() != c.Size() {
+			odd = fmt.Errorf("%s is shared by %d ranks, and the checkpoint by %d", e.info().name, e.ranks(), c.Size())
+		}
+	}
+	if err := mpi.Agree(c, odd); err != nil {
+		return nil, nil, err
+	}
+	return entries, attrs, mesh.SameEverywhere(c, "states", description)
+}
+
+func newSave(c *mpi.Comm, state State) (*save, error) {
+	entries, attrs, err := checked(c, &state, fmt.Sprint("step ", state.Step))
+	if err != nil {
+		return nil, err
+	}
+	wanted := make([]int, len(entries)) // one rank alone may have touched a previous level
+	for i, e := range entries {
+		if e.previous == nil || e.previous.inUse() {
+			wanted[i] = 1
+		}
+	}
+	if err := mpi.Allreduce(c, wanted, wanted, mpi.Max); err != nil {
+		return nil, err
+	}
+	s := &save{header: header{attrs: attrs}}
+	for i, e := range entries {
+		if wanted[i] == 1 {
+			s.arrays, s.datasets = append(s.arrays, e.array), append(s.datasets, stored{datasetInfo: e.info()})
+		}
+	}
+	return s, nil
+}
+
+func (s *save) write(c *mpi.Comm, path string) error {
+	var draft *atomicfile.Draft
+	var file *hdf5.File
+	var name string
+	var err error
+	offsets := make([]int64, len(s.arrays))
+	if c.Rank() == 0 {
+		if draft, err = atomicfile.New(path); err == nil {
+			defer draft.Discard()
+			name = draft.Path
+			file, err = hdf5.Create(name)
+		}
+		if err == nil {
+			defer func() { _ = file.Close() }() // after a failure; its contents are not wanted
+			err = s.layOut(file, offsets)
+		}
+	}
+	// agree speaks of the file by the name that the user knows.
+	agree := func(err error) error {
+		if err != nil && name != "" {
+			err = renamedError{err, name, path}
+		}
+		return errors.Join(rest(c), mpi.Agree(c, err))
+	}
+	if err := agree(err); err != nil {
+		return err
+	}
+	names, err := mpi.AllgatherText(c, name)
+	if err = errors.Join(err, mpi.Bcast(c, offsets, 0)); err != nil {
+		return err
+	}
+
+	name = names[0]
+	crcs, err := s.fill(name, offsets)
+	if err = agree(err); err == nil {
+		err = combine(c, crcs)
+	}
+	if err == nil && c.Rank() == 0 {
+		for i, crc := range crcs {
+			s.datasets[i].crc = int(crc)
+		}
+		if err = errors.Join(s.header.write(file), file.Close()); err == nil {
+			err = draft.Commit()
+		}
+	}
+	return agree(err)
+}
+
+func (s *save) layOut(file *hdf5.File, offsets []int64) (err error) {
+	for i := 0; i < len(s.arrays) && err == nil; i++ {
+		if s.datasets[i].data, err = s.arrays[i].create(file); err == nil {
+			offsets[i], err = s.datasets[i].data.Offset()
+		}
+	}
+	return err
+}
+
+// fill puts the rank's values on the disk, and returns its share of each dataset's checksum.
+func (s *save) fill(name string, offsets []int64) (crcs []uint32, err error) {
+	f, err := os.OpenFile(name, os.O_WRONLY, 0)
+	if err != nil {
+		return nil, fmt.Errorf("%w; all ranks must share the file system", err)
+	}
+	defer func() { err = errors.Join(err, f.Close()) }()
+	for i, d := range s.datasets {
+		var crc partialCRC
+		err := s.arrays[i].pieces(func(box geom.Box, data []byte) error {
+			crc.addBox(d.flat(), box, data)
+			return nil
+		}, func(box geom.Box, data []byte) error { return writeBox(f, offsets[i], d.flat(), box, data) })
+		if err != nil {
+			return nil, err
+		}
+		crcs = append(crcs, crc.extend(d.bytes()))
+	}
+	return crcs, f.Sync()
+}
+
+func writeBox(f *os.File, start int64, shape geom.Vec, box geom.Box, data []byte) error {
+	first, end := int64(-1), int64(0)
+	for offset, run := range runs(shape, box, data) {
+		if _, err := f.WriteAt(run, start+offset); err != nil {
+			return err
+		}
+		if end = offset + int64(len(run)); first < 0 {
+			first = offset
+		}
+	}
+	const startWriting = 2
+	// The disk then works while the next piece is copied. It is only a hint: Sync reports what fails.
+	_ = syscall.SyncFileRange(int(f.Fd()), start+first, end-first, startWriting)
+	return nil
+}
+
+// combine turns each rank's shares of checksums into the checksums.
+func combine(c *mpi.Comm, crcs []uint32) error {
+	all := make([]uint32, c.Size()*len(crcs))
+	err := mpi.Allgather(c, all, crcs)
+	clear(crcs)
+	for i, share := range all {
+		crcs[i%len(crcs)] ^= share
+	}
+	return err
+}
+
+// rest is a barrier that sleeps. MPI's own would spin on a core that the time loop needs, for as long as the slowest disk takes.
+func rest(c *mpi.Comm) error {
+	token := []int{0}
+	request, err := mpi.Iallreduce(c, token, token, mpi.Sum)
+	for pause, done := 10*time.Microsecond, false; err == nil && !done; pause = min(2*pause, time.Millisecond) {
+		if done, _, err = request.Test(); !done {
+			time.Sleep(pause)
+		}
+	}
+	return err
+}

@@ -1,0 +1,217 @@
+package checkpoint
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+
+	"github.com/halogo/halogo/mpi"
+)
+
+// Series is the checkpoints of one run, in a folder that all ranks reach and no other job uses at the time.
+// Beside them it keeps series.xmf, which ParaView and VisIt open. It serves one goroutine at a time.
+type Series struct {
+	comm    *mpi.Comm // its own, so that a save's messages cannot meet the time loop's
+	folder  folder
+	pending chan error        // the outcome of the save in the background, if there is one
+	stages  map[any]io.Closer // the snapshots' memory, by field
+	closed  bool
+}
+
+// NewSeries opens the folder, or makes it, and clears what a killed save left there.
+// After each save, the newest keep checkpoints stay, or all if keep is 0.
+func NewSeries(c *mpi.Comm, dir string, keep int) (*Series, error) {
+	if c == nil {
+		return nil, errors.New("checkpoint.NewSeries: the communicator is nil")
+	}
+	s := &Series{folder: folder{dir: dir, keep: keep, frames: map[int]frame{}}, stages: map[any]io.Closer{}}
+	var err error
+	if keep < 0 {
+		err = fmt.Errorf("cannot keep %d checkpoints", keep)
+	} else if c.Rank() == 0 {
+		err = s.folder.open()
+	}
+	if err = mpi.Agree(c, err); err == nil {
+		s.comm, err = c.Dup()
+	}
+	if err != nil {
+		return nil, wrap("NewSeries", err)
+	}
+	return s, nil
+}
+
+// wait ends the save in the background, and reports a series that cannot be used.
+func (s *Series) wait() (err error) {
+	if s == nil || s.comm == nil {
+		return errors.New("the series is nil")
+	} else if s.closed {
+		return fs.ErrClosed
+	}
+	if s.pending != nil {
+		if err, s.pending = <-s.pending, nil; err != nil {
+			return fmt.Errorf("the save in the background: %w", err)
+		}
+	}
+	return nil
+}
+
+// Wait returns once the save in the background, if any, is on the disk, or with its error.
+func (s *Series) Wait() error { return wrap("Series.Wait", s.wait()) }
+
+// Steps returns those of the checkpoints in the folder, oldest first, whether they are good or not.
+func (s *Series) Steps() ([]int, error) {
+	steps, err := s.steps()
+	return steps, wrap("Series.Steps", err)
+}
+
+func (s *Series) steps() (steps []int, err error) {
+	if err := s.wait(); err != nil {
+		return nil, err
+	}
+	if s.comm.Rank() == 0 {
+		steps, err = s.folder.steps()
+	}
+	count := []int{len(steps)}
+	if err = mpi.Agree(s.comm, err); err == nil {
+		err = mpi.Bcast(s.comm, count, 0)
+	}
+	if err != nil {
+		return nil, err
+	}
+	steps = append(steps, make([]int, count[0]-len(steps))...)
+	return steps, mpi.Bcast(s.comm, steps, 0)
+}
+
+// Resumed says where a state came from.
+type Resumed struct {
+	Path       string  // empty if the folder has no checkpoint yet
+	PassedOver []error // why each newer one was not taken
+}
+
+// Resume loads the newest checkpoint that is not damaged. If there is none at all, it leaves the
+// state alone. If all are damaged, or the one to be taken does not suit the state, that is an error.
+// The next save renames those passed over to end in ".damaged".
+func (s *Series) Resume(state *State) (r Resumed, err error) {
+	steps, err := s.steps()
+	if err != nil {
+		return r, wrap("Series.Resume", err)
+	}
+	for i, step := range slices.Backward(steps) {
+		if err = load(s.comm, s.folder.path(step), state, step); err == nil {
+			r.Path, s.folder.damaged = s.folder.path(step), steps[i+1:]
+		}
+		if !errors.Is(err, ErrDamaged) {
+			return r, wrap("Series.Resume", err)
+		}
+		r.PassedOver = append(r.PassedOver, err)
+	}
+	if r.PassedOver != nil {
+		err = fmt.Errorf("no checkpoint in %s is good; move them away to start afresh: %w", s.folder.dir, errors.Join(r.PassedOver...))
+	}
+	return r, wrap("Series.Resume", err)
+}
+
+// prepare checks a state that is to be saved.
+func (s *Series) prepare(state State) (*save, error) {
+	err := s.wait()
+	if err != nil {
+		return nil, err
+	}
+	if s.comm.Rank() == 0 {
+		err = s.folder.admits(state.Step)
+	}
+	if err := mpi.Agree(s.comm, err); err != nil {
+		return nil, err
+	}
+	return newSave(s.comm, state)
+}
+
+func (s *Series) write(save *save) (err error) {
+	if s.comm.Rank() == 0 {
+		err = s.folder.setAside()
+	}
+	step := save.attrs[stepAttr].(int)
+	if err = mpi.Agree(s.comm, err); err == nil {
+		err = save.write(s.comm, s.folder.path(step))
+	}
+	if err == nil && s.comm.Rank() == 0 {
+		err = s.folder.tidy(step, save.header)
+	}
+	return errors.Join(rest(s.comm), mpi.Agree(s.comm, err))
+}
+
+// Save adds a checkpoint, as the function [Save] writes it. Its step must not be before the newest one's.
+// If a save in the background has failed, it returns that error and saves nothing.
+func (s *Series) Save(state State) error {
+	save, err := s.prepare(state)
+	if err == nil {
+		err = s.write(save)
+	}
+	return wrap("Series.Save", err)
+}
+
+// Start is Save in the background. It takes a snapshot of the fields in host memory, after which they may
+// change. On a GPU it only queues that copy. A failure surfaces, on all ranks, at the series' next call.
+func (s *Series) Start(state State) error {
+	save, err := s.prepare(state)
+	if err == nil {
+		err = s.snapshot(save, true)
+	}
+	if err == nil {
+		outcome := make(chan error, 1)
+		s.pending = outcome
+		go func() { outcome <- s.write(save) }()
+	}
+	return wrap("Series.Start", err)
+}
+
+// Reserve takes the memory for the snapshots of a state now, which the first Start would otherwise do.
+func (s *Series) Reserve(state State) error {
+	err := s.wait()
+	if err != nil {
+		return wrap("Series.Reserve", err)
+	}
+	save, err := newSave(s.comm, state)
+	if err == nil {
+		err = s.snapshot(save, false)
+	}
+	return wrap("Series.Reserve", err)
+}
+
+func (s *Series) snapshot(save *save, take bool) (err error) {
+	old := s.stages
+	s.stages = map[any]io.Closer{}
+	var levels []level
+	for _, a := range save.arrays {
+		if l, ok := a.(level); ok {
+			if levels = append(levels, l); old[l.key()] != nil {
+				s.stages[l.key()] = old[l.key()]
+				delete(old, l.key())
+			}
+		}
+	}
+	err = closeAll(old) // first, so that the memory of fields that have gone serves the new ones
+	for i := 0; i < len(levels) && err == nil; i++ {
+		err = levels[i].snapshot(s.stages, take)
+	}
+	return mpi.Agree(s.comm, err)
+}
+
+func closeAll(stages map[any]io.Closer) (err error) {
+	for _, stage := range stages {
+		err = errors.Join(err, stage.Close())
+	}
+	return err
+}
+
+// Close waits for the save in the background, returns its error, and frees the snapshots.
+func (s *Series) Close() error {
+	err := s.wait()
+	if s != nil && s.comm != nil && !s.closed {
+		s.closed = true
+		err = errors.Join(err, closeAll(s.stages), s.comm.Close())
+	}
+	return wrap("Series.Close", err)
+}

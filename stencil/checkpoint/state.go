@@ -1,0 +1,129 @@
+package checkpoint
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/halogo/halogo/internal/hdf5"
+	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/geom"
+)
+
+// State is what a checkpoint holds. An attribute or a parameter is a string, bool, int, float64, []int or []float64.
+type State struct {
+	Step int // not negative
+	Time float64
+
+	// Data names each *stencil.Field, stencil.Block and *Log. A field comes with its previous
+	// time level, if that is in use. Loading fills those that are named, and ignores the file's others.
+	Data map[string]any
+
+	// Parameters describe the run. Loading refuses a checkpoint in which one differs.
+	Parameters map[string]any
+
+	// Attrs are anything else. Loading replaces them. Rank 0's are the ones saved.
+	Attrs map[string]any
+}
+
+// array is one dataset of a checkpoint, and the memory behind it.
+type array interface {
+	info() datasetInfo
+	key() any   // the same for the same memory
+	ranks() int // that share it
+	create(f *hdf5.File) (*hdf5.Dataset, error)
+
+	// pieces shows the rank's values to each, in order, a box of the dataset at a time. The functions
+	// may run at once, on other goroutines, and while the next piece is fetched.
+	pieces(each ...func(geom.Box, []byte) error) error
+	// read shows the rank's part of a dataset to each, and then keeps it if keep is set.
+	read(d *hdf5.Dataset, keep bool, each func(geom.Box, []byte)) error
+}
+
+// entry is an array under its name.
+type entry struct {
+	array
+	previous level // set if it is a field's previous level, which a file may lack
+}
+
+// previousGroup holds the previous time levels.
+const previousGroup = "prev"
+
+// entries checks the state's data, and lists them in an order on which all ranks agree.
+func (s *State) entries() (all []entry, err error) {
+	for _, name := range slices.Sorted(maps.Keys(s.Data)) {
+		if !plainName(name) || name == previousGroup {
+			return nil, fmt.Errorf(`%q cannot name data: it must not be empty, "." or %q, or hold a slash or a colon`, name, previousGroup)
+		}
+		found, err := entriesOf[float32](name, s.Data[name])
+		for _, other := range []func(string, any) ([]entry, error){entriesOf[float64], entriesOf[complex128]} {
+			if found == nil && err == nil {
+				found, err = other(name, s.Data[name])
+			}
+		}
+		if found == nil && err == nil {
+			err = fmt.Errorf("it is a %T, not a field, a log or a block with fields", s.Data[name])
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		all = append(all, found...)
+	}
+	return all, nil
+}
+
+// plainName refuses a colon too, at which XDMF readers part a file from its dataset.
+func plainName(name string) bool {
+	return name != "" && name != "." && !strings.ContainsAny(name, "/:\x00")
+}
+
+// entriesOf returns nothing for data that is not of T.
+func entriesOf[T stencil.Number](name string, data any) (all []entry, err error) {
+	switch data := data.(type) {
+	case *stencil.Field[T]:
+		return levelsOf(name, data)
+	case stencil.Block[T]:
+		for i, f := range data {
+			levels, err := levelsOf(name+"/"+strconv.Itoa(i), f)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, levels...)
+		}
+	case *Log[T]:
+		if err := data.usable(); err != nil {
+			return nil, err
+		}
+		all = []entry{{array: logArray[T]{data, name, data.rows}}}
+	}
+	return all, nil
+}
+
+// attributes checks the state's, and returns a copy of all that the file's root gets but the checksum.
+func (s *State) attributes() (map[string]any, error) {
+	all := map[string]any{formatAttr: format, stepAttr: s.Step, timeAttr: s.Time}
+	if s.Step < 0 {
+		return nil, errors.New("the step is negative")
+	}
+	for _, group := range []map[string]any{s.Parameters, s.Attrs} {
+		for _, name := range slices.Sorted(maps.Keys(group)) {
+			if _, taken := all[name]; taken || name == checksumAttr || name == "" || strings.Contains(name, "\x00") {
+				return nil, fmt.Errorf("%q cannot name an attribute or a parameter: it is empty, or taken by another or by the format", name)
+			}
+			switch value := group[name].(type) {
+			case string, bool, int, float64:
+				all[name] = value
+			case []int:
+				all[name] = slices.Clone(value)
+			case []float64:
+				all[name] = slices.Clone(value)
+			default:
+				return nil, fmt.Errorf("%s is a %T, not a string, bool, int, float64, []int or []float64", name, value)
+			}
+		}
+	}
+	return all, nil
+}
