@@ -18,7 +18,7 @@ func TestParityOnTheSimulator(t *testing.T) {
 			Limit         float64
 		}
 	}
-	setup{device: "sim"}.succeed(t, "parity --type complex128 --json").decode(t, &report)
+	setup{device: "sim"}.succeed(t, "parity --type float32 --json").decode(t, &report)
 	if len(report.Kernels) < 70 {
 		t.Errorf("only %d kernels ran", len(report.Kernels))
 	}
@@ -29,10 +29,16 @@ func TestParityOnTheSimulator(t *testing.T) {
 	}
 }
 
-// These kernels have no complex form, and one rank alone launches some of them.
+// One rank alone may launch a source or a receiver.
 func TestParityOfNamedKernelsOnRanks(t *testing.T) {
 	out := setup{device: "sim"}.on(mpirun.All(t)[0], 2).succeed(t, "parity update inject sample --type float32").stdout
 	if strings.Count(out, " float32 ") != 3 || !strings.Contains(out, "2 ranks: 3 ok, 0 failed, 0 skipped") {
+		t.Error(out)
+	}
+}
+
+func TestParityOfTheKernelThatIsOnlyComplex(t *testing.T) {
+	if out := (setup{device: "sim"}).succeed(t, "parity vector_multiply_conj").stdout; !strings.Contains(out, ": 1 ok, 0 failed") {
 		t.Error(out)
 	}
 }

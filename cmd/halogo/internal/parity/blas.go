@@ -27,7 +27,7 @@ func whyNoBLAS(job *bind.Job, simulated bool) (string, error) {
 	if err == nil {
 		err = h.Close()
 	} else if errors.As(err, &missing) {
-		reason, err = "cuBLAS cannot be loaded (see halogo doctor)", nil
+		reason, err = "cuBLAS or cuBLASLt cannot be loaded (see halogo doctor)", nil
 	}
 	if err := mpi.Agree(job.World, err); err != nil {
 		return "", err

@@ -94,3 +94,16 @@ func TestFaultsFail(t *testing.T) {
 		})
 	}
 }
+
+// Without cuBLAS the command skips these cases whole, so nothing else runs their host halves.
+func TestBLASReferencesAreFiniteAndNotZero(t *testing.T) {
+	job := testjob.CPU(t)
+	for _, c := range allChecks() {
+		if c.inBLAS {
+			want := must.Get(try(job, c.run))
+			if worst := must.Get(largestError(job.World, want, want)); worst != 0 {
+				t.Errorf("%v in %s: the reference differs from itself by %v", c.kernels, c.element, worst)
+			}
+		}
+	}
+}
