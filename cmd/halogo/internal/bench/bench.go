@@ -19,6 +19,7 @@ values before timing it. Without a name it runs all that the machine can:
 
   cg-large         an iteration of CG on a symmetric stencil matrix: 64^3 float64, 343 diagonals
   cg-small         the same on 32^3, with 125 diagonals
+  checkpoint       saving 1 GiB into the working folder, against a plain write; on a GPU, the stall of a background save too
   launch           a kernel launch, copies and a large matrix product, against the same calls from C; needs a GPU
   matvec           a stencil matrix times a vector, with pads of 3, 2 and 1
   matvec-kronecker the first of those as a Kronecker product
@@ -31,6 +32,7 @@ var benchmarks = map[string]struct {
 	run   func(job *bind.Job, size int) ([]result, error)
 	lacks func(job *bind.Job) string // what it needs that the job has not
 }{
+	"checkpoint":       {saves, lacksHDF5},
 	"launch":           {launch, func(job *bind.Job) string { return cli.Want(job.Device != nil, "a GPU: "+job.Reason) }},
 	"cg-large":         {cg(64, 3), nothing},
 	"cg-small":         {cg(32, 2), nothing},
@@ -55,6 +57,9 @@ type result struct {
 	DeviceSize  int64   `json:"device_bytes,omitempty"`
 	InC         float64 `json:"c_seconds,omitempty"`   // the median of the same call from C
 	Allocations *uint64 `json:"allocations,omitempty"` // on the heap, a call
+
+	Baseline        string  `json:"baseline,omitempty"` // what else the case is measured against
+	BaselineSeconds float64 `json:"baseline_seconds,omitempty"`
 }
 
 func newResult(what string, t timing) result {
@@ -77,6 +82,8 @@ func (r report) String() string {
 		}
 		if b.InC > 0 {
 			text += fmt.Sprintf(", %.3f times C (%.2f us), %s\n", b.Seconds/b.InC, b.InC*1e6, cli.Count(int(*b.Allocations), "allocation"))
+		} else if b.Baseline != "" {
+			text += fmt.Sprintf(", %.3f times %s (%.2f us)\n", b.Seconds/b.BaselineSeconds, b.Baseline, b.BaselineSeconds*1e6)
 		} else {
 			text += fmt.Sprintf(", %.1f%% of the copy rate\n", 100*b.Rate/r.CopyRate)
 		}

@@ -1,11 +1,13 @@
 package bench
 
 import (
+	"os"
 	"strings"
 	"testing"
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/testenv"
 	"github.com/halogo/halogo/internal/testjob"
 )
 
@@ -27,4 +29,14 @@ func TestMatrixBenchmarksPassTheirValueChecks(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestCheckpointBenchmarkLeavesNoFile(t *testing.T) {
+	if lack := lacksHDF5(nil); lack != "" {
+		testenv.Missing(t, testenv.HDF5, lack)
+	}
+	t.Chdir(t.TempDir())
+	if results := must.Get(saves(testjob.GPU(t), 8)); len(results) != 2 || results[1].Baseline == "" || len(must.Get(os.ReadDir("."))) != 0 {
+		t.Errorf("the results are %+v, and the folder holds %v", results, must.Get(os.ReadDir(".")))
+	}
 }
