@@ -10,6 +10,7 @@ import (
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/algebra"
+	"github.com/halogo/halogo/stencil/internal/mesh"
 	"github.com/halogo/halogo/stencil/internal/op"
 	"github.com/halogo/halogo/stencil/linop"
 )
@@ -31,6 +32,9 @@ func New[T stencil.Number](method Method, a linop.Operator[T], options ...Option
 		return nil, wrap("New", err)
 	}
 	k.home = k.a.Home()
+	if err := mesh.SameEverywhere(k.home.Comm(), "solvers", method.String()+" "+settings.shared()); err != nil {
+		return nil, wrap("New", err)
+	}
 	k.work = algebra.NewWorkspace(k.home)
 	codomain, domain := k.a.Spaces()
 	k.r, k.d = k.vector(codomain), k.vector(domain)

@@ -43,6 +43,12 @@ type krylovSettings struct {
 	fromZero, inexact  bool
 }
 
+// shared describes the settings that ranks must agree on, lest one stop while the others wait for it.
+func (s krylovSettings) shared() string {
+	return fmt.Sprintf("(tolerances %v and %v, limit %d, restart %d, preconditioned %t, from zero %t, inexact %t)",
+		s.relative, s.absolute, s.limit, s.restart, s.preconditioner != nil, s.fromZero, s.inexact)
+}
+
 // Tolerance stops a solve once |b - A*x| <= max(relative*|b|, absolute), in the 2-norm.
 // The default is a relative 1e-8, or 1e-4 for float32, and an absolute zero.
 func Tolerance(relative, absolute float64) Option {

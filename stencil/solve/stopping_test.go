@@ -12,6 +12,7 @@ import (
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/internal/must"
 	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/mpi/mpitest"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/optest"
 	"github.com/halogo/halogo/stencil/linop"
@@ -175,4 +176,14 @@ func badKrylovInput(t *testing.T, job *bind.Job) {
 			t.Errorf("a solver that is closed, or whose operator is, gives %v", err)
 		}
 	}
+}
+
+func TestRanksMustAgreeOnTheSettings(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		a, rank := secondDifference[float64](t, optest.Grid(t, &bind.Job{World: world}, []int{8}), 1), world.Rank()
+		for _, option := range []solve.Option{solve.Tolerance(0, float64(rank)), solve.MaxIterations(1 + rank), solve.Restart(1 + rank)} {
+			must.Say(t, must.Err(solve.New(solve.GMRES, a, option)), "different solvers")
+		}
+		must.Say(t, must.Err(solve.New(everyMethod[rank], a)), "different solvers")
+	})
 }
