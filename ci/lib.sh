@@ -24,6 +24,7 @@ packages() {
   cxx) echo "g++:cxx-compiler" ;;
   hdf5) echo "$(hdf5_runtime):hdf5" ;;
   hdf5_headers) echo "libhdf5-dev:hdf5" ;;
+  h5py) echo "python3-h5py:h5py" ;;
   mpi | openmpi) echo "openmpi-bin libopenmpi-dev:openmpi" ;;
   mpich) echo "mpich libmpich-dev:mpich" ;;
   pkg_config) echo "pkg-config:pkg-config" ;;
@@ -43,6 +44,7 @@ has() {
   cxx) includes optional c++ -std=c++17 -x c++ ;;
   hdf5) [[ $(doctor) == *'"name":"HDF5","found":true'* ]] ;;
   hdf5_headers) has_hdf5_headers ;;
+  h5py) has_h5py ;;
   mpi) has_launcher openmpi || has_launcher mpich ;;
   openmpi) has_launcher openmpi && has_mpi_header openmpi OPEN_MPI ;;
   mpich) has_launcher mpich && has_mpi_header mpich MPICH_VERSION ;;
@@ -63,6 +65,15 @@ has_hdf5_headers() {
     [[ ! -f $prefix/include/hdf5.h ]] || return 0
   done
   [[ -f /usr/include/hdf5/serial/hdf5.h ]] || pkg-config --exists hdf5
+}
+
+# The places that internal/testenv tries.
+has_h5py() {
+  local python
+  for python in python3 /usr/bin/python3 "$tools/h5py/bin/python3"; do
+    ! "$python" -c 'import h5py' || return 0
+  done
+  return 1
 }
 
 # Debian gives each family's programs a suffix; modules and conda give none.

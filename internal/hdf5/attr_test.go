@@ -1,13 +1,20 @@
 package hdf5
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
+	"math"
+	"os"
 	"reflect"
+	"slices"
+	"strings"
 	"testing"
 )
 
 type attributed interface {
 	Attr(name string) (any, error)
+	Attrs() (map[string]any, error)
 	SetAttr(name string, value any) error
 }
 
@@ -41,6 +48,89 @@ func TestAttrRoundTrip(t *testing.T) {
 			t.Errorf("got %v, want ErrNoAttr", err)
 		}
 	}
+}
+
+func TestAttrsKeepTheirTypes(t *testing.T) {
+	want := map[string]any{
+		"text": "Δx  ", "blank": "", "yes": true, "no": false, "int": math.MinInt + 1, "float": 2.0,
+		"one int": []int{1<<53 + 1}, "one float": []float64{0.1}, "no ints": []int{}, "no floats": []float64{},
+		"long": ramp[float64](20000),
+	}
+	f := create(t)
+	if got, err := f.Attrs(); err != nil || len(got) != 0 {
+		t.Errorf("a new file has %v, %v", got, err)
+	}
+	for _, owner := range []attributed{f, addRamp[float32](t, f, "u", 2)} {
+		for name, value := range want {
+			ok(t, owner.SetAttr(name, value))
+		}
+	}
+	f = reopen(t, f)
+	for _, owner := range []attributed{f, dataset(t, f, "u")} {
+		if got, err := owner.Attrs(); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("a %T: got %.40v, %v", owner, got, err)
+		}
+	}
+}
+
+func TestAttrsRefuseWhatWouldNotRoundTrip(t *testing.T) {
+	for want, write := range map[string]func(op *operation, id int64){
+		"2 axes": func(op *operation, id int64) { writeAttr(op, id, "a", op.F64LE, op.F64LE, ramp[float64](4), 2, 2) },
+		"range of int": func(op *operation, id int64) {
+			writeAttr(op, id, "a", op.NativeUint64, op.NativeUint64, []uint64{1 << 63})
+		},
+		"list of": func(op *operation, id int64) { writeAttr(op, id, "a", op.boolType(), op.boolType(), []bool{true}, 1) },
+		"compound": func(op *operation, id int64) {
+			typ := op.pair(h5pyParts, op.F64LE)
+			writeAttr(op, id, "a", typ, typ, []complex128{1i})
+		},
+	} {
+		f := create(t)
+		raw(t, func(op *operation) { write(op, f.id) })
+		_, err := f.Attrs()
+		wantError(t, err, f.path, `"a"`, want)
+	}
+}
+
+// More than eight attributes, some over 4 KiB, would leave the object's header by default.
+func TestFlippedBitInAnAttributeIsFound(t *testing.T) {
+	f := create(t)
+	for _, owner := range []attributed{f, addRamp[float32](t, f, "u", 2)} {
+		for i := range 12 {
+			ok(t, owner.SetAttr(fmt.Sprint(i), "mark"+strings.Repeat(".", 5000*i)))
+		}
+	}
+	ok(t, f.Close())
+	whole, marks := contents(t, f.path), 0
+	for at := range whole {
+		if !bytes.HasPrefix(whole[at:], []byte("mark")) {
+			continue
+		}
+		marks++
+		damaged := slices.Clone(whole)
+		damaged[at] ^= 1
+		ok(t, os.WriteFile(f.path, damaged, 0o600))
+		wantError(t, readEveryAttr(t, f.path), "checksum")
+	}
+	if marks < 24 {
+		t.Errorf("found %d of 24 attributes in the file", marks)
+	}
+}
+
+func readEveryAttr(t *testing.T, path string) error {
+	f, err := Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { ok(t, f.Close()) }()
+	if _, err := f.Attrs(); err != nil {
+		return err
+	}
+	d, err := f.Dataset("u")
+	if err == nil {
+		_, err = d.Attrs()
+	}
+	return err
 }
 
 func TestAttrsOfOtherWriters(t *testing.T) {

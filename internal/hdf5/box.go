@@ -1,6 +1,7 @@
 package hdf5
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"unsafe"
@@ -61,23 +62,37 @@ func Write[T elem.Number](d *Dataset, lo, hi []int, src []T) error {
 	})
 }
 
-// selectBox checks that a box lies in d and has n points, and returns its dataspaces unless it is empty.
-func (op *operation) selectBox(d *Dataset, lo, hi []int, n int) (memory, stored int64, err error) {
+// CheckBox returns the error that Read gives for a box outside the dataset, or a slice of another length than n.
+func (d *Dataset) CheckBox(lo, hi []int, n int) error {
+	return d.file.run("reading "+d.subject(), func(*operation) error {
+		_, err := d.boxShape(lo, hi, n)
+		return err
+	})
+}
+
+// boxShape checks that a box lies in d and has n points.
+func (d *Dataset) boxShape(lo, hi []int, n int) ([]int, error) {
 	if len(lo) != len(d.shape) || len(hi) != len(d.shape) {
-		return 0, 0, fmt.Errorf("the box %v to %v does not have the axes of the shape %v", lo, hi, d.shape)
+		return nil, fmt.Errorf("the box %v to %v does not have the axes of the shape %v", lo, hi, d.shape)
 	}
 	count := make([]int, len(lo))
 	for i := range count {
 		if lo[i] < 0 || lo[i] > hi[i] || hi[i] > d.shape[i] {
-			return 0, 0, fmt.Errorf("the box %v to %v does not lie in the shape %v", lo, hi, d.shape)
+			return nil, fmt.Errorf("the box %v to %v does not lie in the shape %v", lo, hi, d.shape)
 		}
 		count[i] = hi[i] - lo[i]
 	}
 	if points, ok := product(count); !ok || points != n {
-		return 0, 0, fmt.Errorf("a slice of %d values does not match a box of %v", n, count)
+		return nil, fmt.Errorf("a slice of %d values does not match a box of %v", n, count)
 	}
-	if n == 0 {
-		return 0, 0, nil
+	return count, nil
+}
+
+// selectBox returns the dataspaces of a box of n points, unless it is empty.
+func (op *operation) selectBox(d *Dataset, lo, hi []int, n int) (memory, stored int64, err error) {
+	count, err := d.boxShape(lo, hi, n)
+	if err != nil || n == 0 {
+		return 0, 0, err
 	}
 	// HDF5 maps chunks point by point unless both spaces have the box's shape.
 	memory, stored = op.space(count), op.own(op.Dget_space(d.id))
@@ -85,6 +100,11 @@ func (op *operation) selectBox(d *Dataset, lo, hi []int, n int) (memory, stored 
 		op.check(op.Sselect_hyperslab(stored, h5.H5S_SELECT_SET, &toExtents(lo)[0], nil, &toExtents(count)[0], nil))
 	}
 	return memory, stored, op.err
+}
+
+// filterNames has common filters by their registered numbers, since a file need not name them.
+var filterNames = map[int32]string{
+	1: "deflate", 4: "szip", 307: "bzip2", 32000: "lzf", 32001: "blosc", 32004: "lz4", 32008: "bitshuffle", 32013: "zfp", 32015: "zstd",
 }
 
 // missingFilter returns an error if the dataset uses a filter that this HDF5 lacks.
@@ -95,7 +115,7 @@ func (op *operation) missingFilter(dataset int64) error {
 		filter := op.Pget_filter2(creation, uint32(i), nil, nil, nil, uint64(len(name)), &name[0], nil)
 		if filter >= 0 && op.Zfilter_avail(filter) <= 0 {
 			return fmt.Errorf("this HDF5 lacks the filter %q (number %d): set HDF5_PLUGIN_PATH to a folder with its plug-in, or save the data with gzip or no compression",
-				dl.Text(name[:]), filter)
+				cmp.Or(dl.Text(name[:]), filterNames[filter], "unnamed"), filter)
 		}
 	}
 	return nil

@@ -113,6 +113,9 @@ func (op *operation) inspect(object int64) (shape []int, e element, err error) {
 		}
 		shape[i] = int(n)
 	}
+	if _, ok := product(shape); !ok {
+		return nil, e, fmt.Errorf("its shape %v is too large", shape)
+	}
 	return shape, e, op.err
 }
 

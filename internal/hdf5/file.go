@@ -30,8 +30,28 @@ func Open(path string) (*File, error) {
 		if err := checkRegular(path); err != nil {
 			return 0, err
 		}
-		return op.check64(op.Fopen(path, h5.H5F_ACC_RDONLY, access)), nil
+		id := op.check64(op.Fopen(path, h5.H5F_ACC_RDONLY, access))
+		if errors.Is(op.err, errNotHDF5) {
+			return id, whatElse(path)
+		}
+		return id, nil
 	})
+}
+
+// whatElse recognises the older formats that share their file extensions with HDF5's.
+func whatElse(path string) error {
+	var start [10]byte
+	if f, err := os.Open(path); err == nil {
+		_, _ = f.Read(start[:]) // what stays zero matches nothing
+		_ = f.Close()
+	}
+	switch {
+	case string(start[:3]) == "CDF":
+		return fmt.Errorf("%w, but classic NetCDF: convert it with nccopy -k nc4", errNotHDF5)
+	case string(start[:]) == "MATLAB 5.0":
+		return fmt.Errorf("%w, but an older MAT-file: save it with -v7.3", errNotHDF5)
+	}
+	return errNotHDF5
 }
 
 // Create makes an empty file, replacing any at path. The same calls give the same bytes.

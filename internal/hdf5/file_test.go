@@ -103,13 +103,17 @@ func TestLibraryThatCannotBeLoaded(t *testing.T) {
 func TestOpenRefusals(t *testing.T) {
 	whole := contents(t, saved(t, ramp[float64](1000)))
 	dir := t.TempDir()
-	for name, data := range map[string][]byte{"empty": nil, "text": []byte("1 2 3\n"), "half": whole[:len(whole)/2], "stub": whole[:20]} {
+	for name, data := range map[string][]byte{
+		"empty": nil, "text": []byte("1 2 3\n"), "half": whole[:len(whole)/2], "stub": whole[:20],
+		"a.nc": []byte("CDF\x01"), "a.mat": []byte("MATLAB 5.0 MAT-file"),
+	} {
 		ok(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
 	}
 	ok(t, syscall.Mkfifo(filepath.Join(dir, "fifo"), 0o600))
 	cases := map[string]string{
 		"absent": "no such file", ".": "a folder", "fifo": "a pipe", "empty": "not an HDF5 file", "text": "not an HDF5 file",
 		"half": fmt.Sprintf("truncated: it has %d of %d bytes", len(whole)/2, len(whole)), "stub": "truncated",
+		"a.nc": "classic NetCDF", "a.mat": "-v7.3",
 	}
 	if os.Getuid() != 0 { // root may read anything
 		ok(t, os.WriteFile(filepath.Join(dir, "locked"), whole, 0))

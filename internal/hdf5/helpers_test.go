@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/halogo/halogo/internal/dl"
+	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/internal/testenv"
 )
 
@@ -85,7 +86,7 @@ func addRamp[T float32 | float64](t *testing.T, f *File, name string, shape ...i
 	return d
 }
 
-func readAll[T float32 | float64](d *Dataset) ([]T, error) {
+func readAll[T elem.Number](d *Dataset) ([]T, error) {
 	n, _ := product(d.Shape())
 	values := make([]T, n)
 	return values, Read(d, make([]int, len(d.Shape())), d.Shape(), values)

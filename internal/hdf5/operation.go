@@ -68,7 +68,7 @@ func (op *operation) check(result int32) int32 { return int32(op.check64(int64(r
 
 func (op *operation) check64(result int64) int64 {
 	if result < 0 && op.err == nil {
-		op.err = explain(op.Messages())
+		op.err = explain(op.Messages(), op.Version)
 	}
 	return result
 }
@@ -106,13 +106,16 @@ func toExtents(values []int) *extents {
 	return &e
 }
 
+var errNotHDF5 = errors.New("not an HDF5 file")
+
 var (
 	errnoText     = regexp.MustCompile(`errno = ([1-9]\d*)`)
+	versionText   = regexp.MustCompile(`(?i)\b(bad|wrong|unknown|unsupported) [a-z -]*version`)
 	truncatedText = regexp.MustCompile(`truncated file: eof = (\d+).*stored_eof = (\d+)`)
 )
 
 // explain turns HDF5's error stack, innermost message first, into one cause.
-func explain(messages []string) error {
+func explain(messages []string, release string) error {
 	all := strings.Join(messages, "\n")
 	// Creating a file starts with an attempt to open it, so the last system error is the one that counts.
 	if m := errnoText.FindAllStringSubmatch(all, -1); m != nil {
@@ -124,11 +127,13 @@ func explain(messages []string) error {
 	case m != nil:
 		return fmt.Errorf("the file is truncated: it has %s of %s bytes", m[1], m[2])
 	case strings.Contains(all, "file signature not found"):
-		return errors.New("not an HDF5 file")
+		return errNotHDF5
 	case strings.Contains(all, "incorrect metadata checksum"):
 		return errors.New("the file is damaged or truncated: a checksum is wrong")
 	case strings.Contains(all, "next power of 2"): // how HDF5 trips over an extent of 2^63 or more
 		return errors.New("its shape is too large")
+	case versionText.MatchString(all):
+		return fmt.Errorf("it is in a newer format than HDF5 %s reads, or damaged: set %s to a newer library", release, h5.Env)
 	case len(messages) == 0:
 		return errors.New("HDF5 failed and gave no reason")
 	}

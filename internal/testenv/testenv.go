@@ -20,6 +20,8 @@ const (
 	GPU     Need = "gpu"     // a real GPU
 	MPI     Need = "mpi"     // an MPI launcher
 	HDF5    Need = "hdf5"    // libhdf5
+	HDF5v2  Need = "hdf5v2"  // HDF5 2.x, from conda-forge
+	H5py    Need = "h5py"    // a Python with h5py
 	Headers Need = "headers" // the headers of both MPI families and of HDF5
 	Conda   Need = "conda"   // NVRTC and the CUDA headers, from conda-forge
 	Shared  Need = "shared"  // the reference data

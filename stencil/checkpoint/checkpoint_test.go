@@ -38,11 +38,14 @@ func roundTrip(t *testing.T, job *bind.Job, path string) {
 	grid := must.Get(stencil.NewGrid(job, []int{7, 9, 14}))
 	f := must.Get(stencil.NewField[float64](grid))
 	must.OK(t, f.Fill(code))
+	z := must.Get(stencil.NewField[complex128](grid))
+	must.OK(t, z.Fill(func(p []int) complex128 { return complex(1, code(p)) }))
 	w := must.Get(checkpoint.Create(job.World, path))
 	must.OK(t,
 		checkpoint.Write(w, "fields/u", f, stencil.Box{Lo: []int{1, 2, 3}, Hi: []int{6, 9, 14}}),
 		checkpoint.WriteArray(w, "table", []float32{1, 2, 3, 4, 5, 6}, []int{2, 3}),
 		checkpoint.WriteArray(w, "wide", []float64{math.Inf(-1), 1e300}, []int{2}),
+		checkpoint.Write(w, "z", z, grid.Bounds()),
 		w.SetAttr("fields/u", "spacing", []float64{1, 2, 3}), w.SetAttr("", "title", "test"))
 	if _, err := os.Stat(path); err == nil {
 		t.Error("the file has its name before Commit")
@@ -76,8 +79,20 @@ func roundTrip(t *testing.T, job *bind.Job, path string) {
 	must.Say(t, checkpoint.ReadArray(wide, make([]float32, 2), stencil.Box{Lo: []int{0}, Hi: []int{2}}), "1e+300 at [1]", "float32")
 	must.Say(t, checkpoint.Read(table, g), "[2 3]", "[5 7 11]")
 	must.Say(t, must.Err(r.Dataset("v")), "fields/u", "table")
-	must.Say(t, must.Err(r.Dataset("")), "3 datasets", "fields/u, table")
+	must.Say(t, must.Err(r.Dataset("")), "4 datasets", "fields/u, table")
 	must.Be(t, must.Err(checkpoint.Open(job.World, path+"x")), fs.ErrNotExist)
+	must.OK(t, grid.Close())
+
+	grid = must.Get(stencil.NewGrid(job, []int{7, 9, 14}))
+	z = must.Get(stencil.NewField[complex128](grid))
+	must.OK(t, checkpoint.Read(must.Get(r.Dataset("z")), z))
+	pairs := must.Get(z.Gather(grid.Bounds()))
+	for n, p := range grid.Bounds().Points() {
+		if job.World.Rank() == 0 && pairs[n] != complex(1, code(p)) {
+			t.Fatalf("point %v holds %v", p, pairs[n])
+		}
+	}
+	must.Say(t, checkpoint.Read(must.Get(r.Dataset("z")), must.Get(stencil.NewField[float64](grid))), "complex")
 	must.OK(t, r.Close(), grid.Close())
 }
 

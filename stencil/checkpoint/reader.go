@@ -35,41 +35,68 @@ func Open(c *mpi.Comm, path string) (*Reader, error) {
 // Close closes the file. It is local.
 func (r *Reader) Close() error { return r.file.Close() }
 
-// Dataset is an array of integers or floats, of any width and byte order, in an open file.
+// Dataset is an array of integers, floats or complex numbers, of any width and byte order, in an open file.
 type Dataset struct {
-	data *hdf5.Dataset
-	name string
-	path string
+	data    *hdf5.Dataset
+	packing *packing // nil if the stored numbers are the values
+	name    string
+	path    string
 }
 
-// Dataset finds a dataset by its path in the file. The empty name stands for the file's only dataset.
+// Dataset finds a dataset by its path in the file. The empty name stands for the file's only
+// dataset. What NetCDF and MATLAB store for their own use, or for text, is refused and does not count.
 func (r *Reader) Dataset(name string) (*Dataset, error) {
-	d := &Dataset{name: strings.TrimPrefix(name, "/"), path: r.path}
-	var err error
-	if name == "" {
-		d.name, err = r.onlyDataset()
-	}
-	if err == nil {
-		d.data, err = r.file.Dataset(d.name)
-	}
+	d, err := r.find(name)
 	if err := mpi.Agree(r.comm, err); err != nil {
 		return nil, err
 	}
 	return d, nil
 }
 
+func (r *Reader) find(name string) (_ *Dataset, err error) {
+	if name == "" {
+		if name, err = r.onlyDataset(); err != nil {
+			return nil, err
+		}
+	}
+	d := &Dataset{name: strings.TrimPrefix(name, "/"), path: r.path}
+	if d.data, err = r.file.Dataset(d.name); err != nil {
+		return nil, err
+	}
+	if err = checkMeaning(d.name, d.data); err == nil {
+		d.packing, err = packingOf(d.data)
+	}
+	if err == nil && d.packing != nil && strings.HasPrefix(d.data.Type(), "complex") {
+		err = errors.New("it is complex, and has NetCDF's attributes for packed or missing real values")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: dataset %q: %w", d.path, d.name, err)
+	}
+	return d, nil
+}
+
 func (r *Reader) onlyDataset() (string, error) {
-	const shown = 20
-	switch names, err := r.file.Datasets(); {
-	case err != nil:
+	all, err := r.file.Datasets()
+	if err != nil {
 		return "", err
-	case len(names) == 0:
+	}
+	names := slices.DeleteFunc(slices.Clone(all), func(name string) bool {
+		if matlabInternal(name) {
+			return true
+		}
+		data, err := r.file.Dataset(name)
+		return err == nil && checkMeaning(name, data) != nil
+	})
+	const shown = 20
+	switch {
+	case len(all) == 0:
 		return "", fmt.Errorf("%s holds no dataset", r.path)
+	case len(names) == 0:
+		return all[len(all)-1], nil // whose refusal gives the reason; MATLAB's internals sort first
 	case len(names) > 1:
 		return "", fmt.Errorf("%s holds %d datasets, so name one, such as: %s", r.path, len(names), strings.Join(names[:min(shown, len(names))], ", "))
-	default:
-		return names[0], nil
 	}
+	return names[0], nil
 }
 
 // Name returns the dataset's path in its file, without the leading slash.
@@ -94,25 +121,50 @@ func optional(value any, err error) (any, error) {
 	return value, err
 }
 
-// ReadArray fills dst with a box of the dataset, converted to T. A finite value
-// beyond T's range is an error. It is local.
-func ReadArray[T stencil.Real](d *Dataset, dst []T, box stencil.Box) error {
-	if err := hdf5.Read(d.data, box.Lo, box.Hi, dst); err != nil || !slices.ContainsFunc(dst, infinite) {
+// ReadArray fills dst with a box of the dataset, converted to T. NetCDF's packing is undone, and
+// its missing values become NaN. A finite value beyond T's range is an error, and so is a complex
+// dataset for a real T. It is local.
+func ReadArray[T stencil.Number](d *Dataset, dst []T, box stencil.Box) error {
+	if narrow, ok := any(dst).([]float32); ok {
+		return readNarrow(d, narrow, box)
+	}
+	if err := hdf5.Read(d.data, box.Lo, box.Hi, dst); err != nil || d.packing == nil {
 		return err
 	}
-	// HDF5 turns an overflow into an infinity, so see whether the file has one there.
-	done := 0
+	switch dst := any(dst).(type) {
+	case []float64:
+		for i, v := range dst {
+			dst[i] = d.packing.unpack(v)
+		}
+	case []complex128:
+		for i, v := range dst {
+			dst[i] = complex(d.packing.unpack(real(v)), 0)
+		}
+	}
+	return nil
+}
+
+// readNarrow goes by way of float64 to unpack, and to tell an infinity in the file from an overflow, which HDF5 does not report.
+func readNarrow(d *Dataset, dst []float32, box stencil.Box) error {
+	if d.packing == nil {
+		if err := hdf5.Read(d.data, box.Lo, box.Hi, dst); err != nil || !slices.ContainsFunc(dst, infinite) {
+			return err
+		}
+	} else if err := d.data.CheckBox(box.Lo, box.Hi, len(dst)); err != nil {
+		return err
+	}
+	buffer := make([]float64, min(len(dst), mesh.ChunkPoints))
 	for chunk := range box.Chunks(mesh.ChunkPoints) {
-		wide := make([]float64, chunk.Len())
-		if err := hdf5.Read(d.data, chunk.Lo, chunk.Hi, wide); err != nil {
+		wide := buffer[:chunk.Len()]
+		if err := ReadArray(d, wide, chunk); err != nil {
 			return err
 		}
 		for n, index := range chunk.Points() {
-			if infinite(dst[done+n]) && !infinite(wide[n]) {
-				return fmt.Errorf("%s: the dataset %s holds %v at %v, which is beyond the range of %T", d.path, d.name, wide[n], index, dst[0])
+			if dst[n] = float32(wide[n]); infinite(dst[n]) && !infinite(wide[n]) {
+				return fmt.Errorf("%s: the dataset %s holds %v at %v, which is beyond the range of float32", d.path, d.name, wide[n], index)
 			}
 		}
-		done += len(wide)
+		dst = dst[len(wide):]
 	}
 	return nil
 }
@@ -120,7 +172,7 @@ func ReadArray[T stencil.Real](d *Dataset, dst []T, box stencil.Box) error {
 func infinite[T stencil.Real](v T) bool { return math.IsInf(float64(v), 0) }
 
 // Read sets a field from a dataset of its grid's shape. Each rank reads its own part.
-func Read[T stencil.Real](d *Dataset, dst *stencil.Field[T]) error {
+func Read[T stencil.Number](d *Dataset, dst *stencil.Field[T]) error {
 	inner := (*mesh.Field[T])(dst)
 	if err := inner.Usable(); err != nil {
 		return fmt.Errorf("checkpoint.Read: %w", err)

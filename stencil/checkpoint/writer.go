@@ -80,7 +80,7 @@ func (w *Writer) SetAttr(dataset, name string, value any) error {
 }
 
 // Write stores a box of a field, such as its grid's Bounds, as a dataset.
-func Write[T stencil.Real](w *Writer, name string, src *stencil.Field[T], box stencil.Box) error {
+func Write[T stencil.Number](w *Writer, name string, src *stencil.Field[T], box stencil.Box) error {
 	inner := (*mesh.Field[T])(src)
 	err := inner.Usable()
 	if err == nil {
@@ -107,7 +107,7 @@ func Write[T stencil.Real](w *Writer, name string, src *stencil.Field[T], box st
 }
 
 // WriteArray stores rank 0's values as a dataset of the given shape.
-func WriteArray[T stencil.Real](w *Writer, name string, values []T, shape []int) error {
+func WriteArray[T stencil.Number](w *Writer, name string, values []T, shape []int) error {
 	return w.do(func() error {
 		d, err := hdf5.CreateDataset[T](w.file, name, shape)
 		if err != nil {

@@ -25,6 +25,18 @@ func table(t *testing.T) *bindgen.Table {
 	return table
 }
 
+func checkHeaders(t *testing.T, table *bindgen.Table, dir string) {
+	t.Helper()
+	// Outside the library's own build, which these guards announce, H5F_ACC_* hide function calls.
+	if err := table.Check("hdf5.h", "-I"+dir, "-DH5private_H", "-D_H5private_H"); err != nil {
+		t.Errorf("%s: %v", dir, err)
+	}
+}
+
+func TestTableAgreesWithRelease2(t *testing.T) {
+	checkHeaders(t, table(t), filepath.Join(testenv.HDF5v2Prefix(t), "include"))
+}
+
 func TestTableAgreesWithEveryInstalledHeader(t *testing.T) {
 	table := table(t)
 	dirs := append(dl.Under("include", "HDF5_ROOT", "HDF5_DIR", "HDF5_HOME", "CONDA_PREFIX"),
@@ -40,10 +52,7 @@ func TestTableAgreesWithEveryInstalledHeader(t *testing.T) {
 			continue
 		}
 		checked[dir] = true
-		// Outside the library's own build, which these guards announce, H5F_ACC_* hide function calls.
-		if err := table.Check("hdf5.h", "-I"+dir, "-DH5private_H", "-D_H5private_H"); err != nil {
-			t.Errorf("%s: %v", dir, err)
-		}
+		checkHeaders(t, table, dir)
 	}
 	if len(checked) == 0 {
 		testenv.Missing(t, testenv.Headers, "no hdf5.h in "+strings.Join(dirs, ", "))
