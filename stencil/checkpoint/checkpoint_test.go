@@ -11,7 +11,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/halogo/halogo/bind"
-	"github.com/halogo/halogo/internal/hdf5"
 	"github.com/halogo/halogo/internal/must"
 	"github.com/halogo/halogo/internal/testenv"
 	"github.com/halogo/halogo/internal/testjob"
@@ -21,15 +20,18 @@ import (
 )
 
 func TestFiles(t *testing.T) {
-	if _, _, err := hdf5.Library(); err != nil {
-		testenv.Missing(t, testenv.HDF5, err)
-	}
+	needLibrary(t)
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
 		dir := must.Get(mpi.AllgatherText(job.World, t.TempDir()))[0]
 		_ = t.Run("RoundTrip", func(t *testing.T) { roundTrip(t, job, filepath.Join(dir, "a.h5")) }) &&
 			t.Run("FailedWriteKeepsTheOldFile", func(t *testing.T) { failedWrite(t, job, filepath.Join(dir, "a.h5")) })
 		must.OK(t, job.World.Barrier()) // before rank 0 removes the folder
 	}, 3)
+}
+
+// Neither the back end nor the number of ranks changes what is asked of HDF5.
+func TestUnderHDF5v2(t *testing.T) {
+	testenv.UnderHDF5v2(t, "-test.skip=HDF5v2|LongField|^Test(Files|Checkpoints)$/gpu|././_ranks$")
 }
 
 func code(p []int) float64 { return float64(10000*p[0] + 100*p[1] + p[2]) }

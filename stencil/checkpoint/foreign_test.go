@@ -12,7 +12,6 @@ import (
 	"testing"
 
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/internal/hdf5"
 	"github.com/halogo/halogo/internal/must"
 	"github.com/halogo/halogo/internal/testenv"
 	"github.com/halogo/halogo/internal/testjob"
@@ -22,9 +21,7 @@ import (
 
 func openForeign(t *testing.T, path string) *checkpoint.Reader {
 	t.Helper()
-	if _, _, err := hdf5.Library(); err != nil {
-		testenv.Missing(t, testenv.HDF5, err)
-	}
+	needLibrary(t)
 	r := must.Get(checkpoint.Open(testjob.CPU(t).World, path))
 	t.Cleanup(func() { must.OK(t, r.Close()) })
 	return r
@@ -166,14 +163,11 @@ with h5py.File("a.nc", "w") as f:
 func TestForeignFilesFromH5py(t *testing.T) {
 	dir, types := t.TempDir(), strings.Fields("i1 u1 <i2 >u2 >i4 <u4 >i8 <u8 <f2 >f2 <f4 >f4 <f8 >f8 longdouble")
 	testenv.RunH5py(t, foreignScript, append([]string{dir}, types...)...)
-	r, ramp := openForeign(t, filepath.Join(dir, "a.h5")), make([]float64, 24)
-	for i := range ramp {
-		ramp[i] = float64(i)
-	}
+	r, values := openForeign(t, filepath.Join(dir, "a.h5")), ramp(24, 0)
 	t.Run("Types", func(t *testing.T) {
 		for _, name := range types {
-			wantReals(t, r, "plain/"+name, ramp)
-			wantReals(t, r, "deep/gzip/"+name, ramp)
+			wantReals(t, r, "plain/"+name, values)
+			wantReals(t, r, "deep/gzip/"+name, values)
 		}
 		wantReals(t, r, "half", []float64{0x1p-24, -65504, 1 + 0x1p-10})
 		for _, name := range []string{"<c16", ">c8", "matlab", "swapped"} {
@@ -193,7 +187,7 @@ func TestForeignFilesFromH5py(t *testing.T) {
 	})
 	t.Run("MATLAB", func(t *testing.T) {
 		r := openForeign(t, filepath.Join(dir, "a.mat"))
-		wantReals(t, r, "", ramp)
+		wantReals(t, r, "", values)
 		for name, cause := range map[string]string{"#refs#/b": "internal", "title": "char", "none": "empty", "when": "datetime"} {
 			must.Say(t, must.Err(r.Dataset(name)), "a.mat", name, "MATLAB", cause)
 		}

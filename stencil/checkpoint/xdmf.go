@@ -53,10 +53,10 @@ func xdmf(frames []frame) []byte {
 	return b.Bytes()
 }
 
-// byGrid groups the datasets that XDMF can describe by their points.
+// byGrid groups the datasets that XDMF can describe by their points. One without a spacing lies on no grid.
 func byGrid(datasets []datasetInfo) (grids [][]datasetInfo) {
 	for _, d := range datasets {
-		if precisions[d.kind] == 0 || len(d.shape) < 1 || len(d.shape) > 3 || slices.Contains(d.shape, 0) {
+		if precisions[d.kind] == 0 || len(d.spacing) == 0 || len(d.shape) > 3 || slices.Contains(d.shape, 0) {
 			continue
 		}
 		i := slices.IndexFunc(grids, func(g []datasetInfo) bool {
