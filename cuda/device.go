@@ -205,6 +205,7 @@ type Counters struct {
 // Counters returns the device's counters.
 func (d *Device) Counters() Counters {
 	t := d.t
+	t.TallyLaunches()
 	c := Counters{
 		Launches: t.Tally.Launches.Load(), Replays: t.Replays.Load(), HostWaits: t.HostWaits.Load(), StreamWaits: t.StreamWaits.Load(),
 		Uploads: t.Tally.Uploads.Load(), UploadBytes: t.Tally.UploadBytes.Load(),

@@ -74,6 +74,28 @@ func (s *Stream) noteSuspect(kernel string) {
 	}
 }
 
+// TallyLaunches brings the tally up to date with the streams.
+func (d *Device) TallyLaunches() {
+	d.mu.Lock()
+	streams := make([]*Stream, 0, 4)
+	for _, l := range d.launched {
+		if !slices.Contains(streams, l.stream) {
+			streams = append(streams, l.stream)
+		}
+	}
+	d.mu.Unlock()
+	for _, s := range streams {
+		s.mu.Lock()
+		s.tallyLaunches()
+		s.mu.Unlock()
+	}
+}
+
+func (s *Stream) tallyLaunches() {
+	s.tally.Launches.Add(s.untallied)
+	s.untallied = 0
+}
+
 func (d *Device) forgetLaunches(s *Stream) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -29,14 +29,16 @@ type Stream struct {
 
 	done atomic.Uint64 // the host has seen the operations up to this one finish
 
-	mu       sync.Mutex
-	issued   uint64
-	marked   uint64 // the last operation that an event covers
-	latest   *launch
-	closed   bool
-	lazy     mark
-	waited   map[*Stream]uint64 // how much of each other stream precedes this one's next operation
-	launches map[string]*launch
+	mu     sync.Mutex
+	issued uint64
+	marked uint64 // the last operation that an event covers
+	latest *launch
+
+	untallied int64 // launches. A locked add right after the driver's call would cost 1% of each.
+	closed    bool
+	lazy      mark
+	waited    map[*Stream]uint64 // how much of each other stream precedes this one's next operation
+	launches  map[string]*launch
 }
 
 // NewStream creates a stream that does not synchronise with CUDA's default one.
@@ -84,13 +86,14 @@ func (s *Stream) Touch(uses ...Use) error { return s.Enqueue(uses, func() error 
 
 // NoteLaunch is called by an op that launches a kernel.
 func (s *Stream) NoteLaunch(kernel string) {
-	s.tally.Launches.Add(1)
 	if f := Tracer.Load(); f != nil {
 		(*f)("launch "+kernel, s, nil)
 	}
 	if c := s.capture; c == nil {
+		s.untallied++
 		s.noteSuspect(kernel)
 	} else {
+		s.tally.Launches.Add(1)
 		c.kernels.Store(kernel, nil)
 	}
 }
@@ -281,6 +284,7 @@ func (s *Stream) destroy() error {
 	defer s.mu.Unlock()
 	s.done.Store(s.issued) // after a device fault too: nothing more will run
 	s.events.giveBack(&s.lazy)
+	s.tallyLaunches()
 	s.Device.forgetLaunches(s)
 	if d := s.Device; !s.foreign {
 		return d.Check("cuStreamDestroy", d.Lib.StreamDestroy(d.Ctx, s.Handle))

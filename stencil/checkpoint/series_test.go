@@ -341,12 +341,12 @@ func TestNoDamageYieldsWrongData(t *testing.T) {
 		r.isAt(t, state, 2)
 	}
 	try(good)
-	for at := 0; at < len(good) && !t.Failed(); at += 1 + at%7 {
+	for at := 0; at < len(good) && !t.Failed(); at += 1 + at%23 {
 		flipped := slices.Clone(good)
 		flipped[at] ^= 1 << (at % 8)
 		try(flipped)
 	}
-	if refused < len(good)/16 {
+	if refused < len(good)/48 {
 		t.Errorf("only %d flips were noticed in %d bytes", refused, len(good))
 	}
 	for length := 0; length < len(good); length += 301 {

@@ -67,15 +67,23 @@ func (s *Stencil[T]) Close() error { return wrap("Stencil.Close", s.inner().Clos
 func (s *Stencil[T]) axes() int { return s.m.Op.Home().Geometry().Axes }
 
 // Slots returns a row's number of slots along each axis. A row's values are in their row-major order. It is local.
-func (s *Stencil[T]) Slots() []int { return geom.Narrow(s.m.Slots(), s.axes()) }
+func (s *Stencil[T]) Slots() []int {
+	if s.inner() == nil {
+		return nil
+	}
+	return geom.Narrow(s.m.Slots(), s.axes())
+}
 
-// Column returns, along an axis, the column of a row's slot. It is local.
+// Column returns, along an axis, the column of a row's slot. It is local, and like an index it panics on an axis that is not there.
 func (s *Stencil[T]) Column(axis, row, slot int) int {
 	return s.m.Map[geom.Axes(s.axes())[axis]].Column(row, slot)
 }
 
 // Box returns this rank's rows and the ghost rows around them, a pad times the row shift deep. It is local.
 func (s *Stencil[T]) Box() stencil.Box {
+	if s.inner() == nil {
+		return stencil.Box{}
+	}
 	b := s.m.Op.Home().Owned().Grow(s.m.Halo())
 	return stencil.Box{Lo: geom.Narrow(b.Lo, s.axes()), Hi: geom.Narrow(b.Hi, s.axes())}
 }

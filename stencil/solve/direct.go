@@ -3,6 +3,7 @@ package solve
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"math/cmplx"
 
 	"github.com/halogo/halogo/internal/elem"
@@ -17,7 +18,7 @@ import (
 // A line then costs its length times the factor's bandwidth, also if the entries wrap around.
 // A factor that is not finite, or is singular to the precision of T, is an error.
 func NewKronecker[T stencil.Number](g *stencil.Grid, factors ...*linop.CSR[T]) (*linop.Matrix[T], error) {
-	return alongAxes("NewKronecker", "a Kronecker solver", g, func(shape []int) (pencil.Recipe[T], error) {
+	return alongAxes("NewKronecker", "a Kronecker solver", g, digest(factors), func(shape []int) (pencil.Recipe[T], error) {
 		if len(factors) != len(shape) {
 			return nil, fmt.Errorf("mismatched spaces: there are %d factors for %d axes", len(factors), len(shape))
 		}
@@ -46,6 +47,15 @@ func NewKronecker[T stencil.Number](g *stencil.Grid, factors ...*linop.CSR[T]) (
 	})
 }
 
+// digest tells lists of factors apart.
+func digest[T stencil.Number](factors []*linop.CSR[T]) string {
+	h := crc32.NewIEEE()
+	for _, m := range factors {
+		_, _ = fmt.Fprint(h, m) // a hash never fails
+	}
+	return fmt.Sprintf("factors whose checksum is %x", h.Sum32())
+}
+
 // Separable is a sum of Kronecker products. With stiffnesses K and masses M on two axes, it is
 //
 //	K[0]⊗M[1] + M[0]⊗K[1] + Shift * M[0]⊗M[1]
@@ -64,7 +74,7 @@ type Separable[T stencil.Number] struct {
 // NewFastDiagonalization returns the inverse of a sum. Each axis's generalised eigenproblem is solved once, on
 // the host, in time cubic in its length. An application is two dense products along each axis, and a division.
 func NewFastDiagonalization[T stencil.Number](g *stencil.Grid, sum Separable[T]) (*linop.Matrix[T], error) {
-	return alongAxes("NewFastDiagonalization", "a fast diagonalisation", g, func(shape []int) (pencil.Recipe[T], error) {
+	return alongAxes("NewFastDiagonalization", "a fast diagonalisation", g, fmt.Sprint(digest(sum.Stiffness), digest(sum.Mass), sum.Shift, sum.PseudoInverse), func(shape []int) (pencil.Recipe[T], error) {
 		if len(sum.Mass) == 0 {
 			sum.Mass = make([]*linop.CSR[T], len(shape))
 		}

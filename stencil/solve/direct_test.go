@@ -13,6 +13,8 @@ import (
 	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/internal/must"
 	"github.com/halogo/halogo/internal/testjob"
+	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/mpi/mpitest"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/optest"
 	"github.com/halogo/halogo/stencil/linop"
@@ -264,4 +266,20 @@ func badSeparableSums(t *testing.T, job *bind.Job) {
 	refused(sum{Stiffness: good, Mass: tridiagonals(g.Shape(), -0.1, 0.2, true)}, "axis 0", "not positive definite")
 	refused(sum{Stiffness: []*linop.CSR[float64]{nil, pivotingFactor[float64](6, 1, 1, false)}}, "axis 1", "stiffness is not Hermitian")
 	refused(sum{Stiffness: make([]*linop.CSR[float64], 2), Shift: -2}, "singular")
+}
+
+// The second mode is real, and below what float32 can tell from zero.
+func TestDirectPseudoInverseDropsNoRealMode(t *testing.T) {
+	const n = 12
+	steep := linop.Banded(n, n, 0, 0, false, func(i, _ int) float32 { return []float32{0, 1e-7, 4e-7, 1}[min(i, 3)] })
+	sum := solve.Separable[float32]{Stiffness: []*linop.CSR[float32]{steep}, PseudoInverse: true}
+	must.Say(t, must.Err(solve.NewFastDiagonalization(optest.Grid(t, testjob.CPU(t), []int{n}), sum)), "cannot tell from zero")
+}
+
+func TestDirectOperatorsDifferentOnEachRankAreRefused(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		g := optest.Grid(t, &bind.Job{World: world}, []int{4})
+		must.Say(t, must.Err(solve.NewKronecker(g, linop.Banded(4, 4, 0, 0, false, func(int, int) float64 { return float64(1 + world.Rank()) }))), "different operators")
+		must.Say(t, must.Err(solve.NewTransform[float64](g, solve.DCT1+solve.Transform(world.Rank()))), "different operators")
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/mesh"
 	"github.com/halogo/halogo/stencil/internal/op"
 	"github.com/halogo/halogo/stencil/internal/pencil"
 	"github.com/halogo/halogo/stencil/linop"
@@ -15,7 +16,7 @@ import (
 // the lines come in one copy and return in another. If it fails on any rank, Apply returns an error
 // on all, and the output is undefined. The operator has no transpose, and cannot be captured.
 func NewLinewise[T stencil.Number](g *stencil.Grid, axis int, routine func(line []T) error) (*linop.Matrix[T], error) {
-	return alongAxes("NewLinewise", "a host routine", g, func(shape []int) (pencil.Recipe[T], error) {
+	return alongAxes("NewLinewise", "a host routine", g, fmt.Sprint("axis ", axis), func(shape []int) (pencil.Recipe[T], error) {
 		if axis < 0 || axis >= len(shape) {
 			return nil, fmt.Errorf("there is no axis %d among %d", axis, len(shape))
 		}
@@ -26,9 +27,12 @@ func NewLinewise[T stencil.Number](g *stencil.Grid, axis int, routine func(line 
 	})
 }
 
-// alongAxes makes an operator that works on lines. If prepare fails on any rank, it fails on all.
-func alongAxes[T stencil.Number](call, name string, g *stencil.Grid, prepare func(shape []int) (pencil.Recipe[T], error)) (*linop.Matrix[T], error) {
+// alongAxes makes an operator that works on lines. All ranks must have been given the same. If prepare fails on any rank, it fails on all.
+func alongAxes[T stencil.Number](call, name string, g *stencil.Grid, given any, prepare func(shape []int) (pencil.Recipe[T], error)) (*linop.Matrix[T], error) {
 	if err := op.CheckSpaces(stencil.Space{g}); err != nil {
+		return nil, wrap(call, err)
+	}
+	if err := mesh.SameEverywhere((*mesh.Grid)(g).Comm(), "operators", fmt.Sprint(name, " with ", given)); err != nil {
 		return nil, wrap(call, err)
 	}
 	recipe, err := prepare(g.Shape())

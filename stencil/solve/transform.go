@@ -39,7 +39,7 @@ func NewInverseTransform[T stencil.Number](g *stencil.Grid, transforms ...Transf
 }
 
 func newTransform[T stencil.Number](call string, g *stencil.Grid, transforms []Transform, inverse bool) (*linop.Matrix[T], error) {
-	return alongAxes(call, "a transform", g, func(shape []int) (pencil.Recipe[T], error) {
+	return alongAxes(call, "a transform", g, fmt.Sprint(transforms, inverse), func(shape []int) (pencil.Recipe[T], error) {
 		if len(transforms) != len(shape) {
 			return nil, fmt.Errorf("there are %d transforms for %d axes: give NoTransform for those to skip", len(transforms), len(shape))
 		}

@@ -76,14 +76,19 @@ func newDivisors[T mesh.Number](b *batch[T], modes []Modes, shift complex128, ps
 		scale += max(slices.Max(m.values), -slices.Min(m.values))
 	}
 	// The values are uncertain by the rounding of the factors, and by that of the eigensolver.
-	d := divisors{make([]complex128, b.count), modes[0].values, scale * (2*epsilon[T]() + 64*epsilon[float64]())}
+	rounding := scale * (2*epsilon[T]() + 64*epsilon[float64]())
+	d := divisors{make([]complex128, b.count), modes[0].values, rounding}
 	for line := range d.ofLine {
 		d.ofLine[line] = shift
 		for axis, i := range geom.Narrow(b.index(line), len(modes))[1:] {
 			d.ofLine[line] += complex(modes[axis+1].values[i], 0)
 		}
-		for point := 0; point < b.n && !pseudo && b.err == nil; point++ {
-			if value, vanishes := d.at(line, point); vanishes {
+		for point := 0; point < b.n && b.err == nil; point++ {
+			value, vanishes := d.at(line, point)
+			// Without a gap above what is dropped, modes that belong to the solution may be among that.
+			if pseudo && !vanishes && cmplx.Abs(value) < 8*rounding {
+				b.fail(fmt.Errorf("%w: the sum has an eigenvalue of modulus %.1e, which %T cannot tell from zero beside %.1e", errSingular, cmplx.Abs(value), T(0), scale))
+			} else if !pseudo && vanishes {
 				b.fail(fmt.Errorf("%w: the sum has an eigenvalue of modulus %.1e, among others up to %.1e; add a shift, or set PseudoInverse",
 					errSingular, cmplx.Abs(value), scale))
 			}
