@@ -17,13 +17,16 @@ type Grid mesh.Grid
 // ErrTooManyRanks means that the ranks cannot be arranged so that each owns a point.
 var ErrTooManyRanks = errors.New("too many ranks for the grid")
 
+// ErrTransfer means that a call would have moved data between host and GPU, which NoImplicitTransfers forbids.
+var ErrTransfer = mesh.ErrTransfer
+
 // GridOption changes a new grid.
 type GridOption func(*gridSettings)
 
 type gridSettings struct {
-	spacing, origin         []float64
-	periodic, looped, ranks []int
-	reproducible            bool
+	spacing, origin           []float64
+	periodic, looped, ranks   []int
+	reproducible, noTransfers bool
 }
 
 // Spacing sets the distance between points: one number, or one an axis. The default is 1.
@@ -46,6 +49,10 @@ func Ranks(counts ...int) GridOption { return func(s *gridSettings) { s.ranks = 
 // Reproducible makes inner products and norms on the grid have the same bits on any number of
 // ranks, and on the CPU and the GPU alike. They take longer. Without it, they have the same bits on every run.
 func Reproducible() GridOption { return func(s *gridSettings) { s.reproducible = true } }
+
+// NoImplicitTransfers forbids copies of data between host and GPU that no call asks for by name:
+// whatever would need one fails with ErrTransfer. On the CPU it changes nothing.
+func NoImplicitTransfers() GridOption { return func(s *gridSettings) { s.noTransfers = true } }
 
 // NewGrid returns a grid with the given number of points along each axis. Its
 // work runs on the job's stream, or on the CPU if the job has none.
@@ -75,7 +82,7 @@ const (
 )
 
 func (s gridSettings) geometry(shape []int, ranks int) (g mesh.Geometry, err error) {
-	g.Axes, g.Reproducible = len(shape), s.reproducible
+	g.Axes, g.Reproducible, g.NoTransfers = len(shape), s.reproducible, s.noTransfers
 	if g.Axes < 1 || g.Axes > 3 {
 		return g, fmt.Errorf("a grid has 1 to 3 axes, not %d", g.Axes)
 	}

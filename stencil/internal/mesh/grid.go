@@ -30,6 +30,7 @@ type Geometry struct {
 	Axes            int
 	Spacing, Origin [3]float64
 	Reproducible    bool // sums do not depend on the ranks or the back end
+	NoTransfers     bool // data may not move between host and device unasked; see Grid.Implicit
 }
 
 // Grid is one rank's view of a distributed grid. Its fields are unexported
