@@ -1,7 +1,9 @@
 package wave
 
 import (
+	"flag"
 	"math"
+	"strings"
 
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
 )
@@ -11,7 +13,10 @@ const about = `usage: halogo wave [flags]
 Fires a Ricker source in a 2-D or 3-D velocity model and records the acoustic
 wave. Units are m, s and m/s. Lists are comma-separated in axis order, x,z or
 x,y,z, where z is depth. Positions count from the model's first point, and may
-lie between points.`
+lie between points.
+
+With --checkpoint, SIGTERM, SIGINT or SIGUSR1 to any rank makes all ranks save
+and exit with code 75.`
 
 // settings are the flags. Zero, nil or NaN stands for a default that depends on the model.
 type settings struct {
@@ -22,10 +27,20 @@ type settings struct {
 	dt, freq, receiverDepth          float64
 	freeSurface                      bool
 	out, png                         string
+	receiverFile                     string
+	recordEvery                      int
+	saving
+}
+
+// saving is the flags about checkpoints.
+type saving struct {
+	folder      string
+	every, keep int
+	resume      bool
 }
 
 func readFlags(args []string) (settings, *cli.Flags) {
-	s := settings{order: 8, damping: 40, precision: 32, freq: 10, receiverDepth: math.NaN()}
+	s := settings{order: 8, damping: 40, precision: 32, freq: 10, receiverDepth: math.NaN(), recordEvery: 1, saving: saving{every: 1000, keep: 3}}
 	f := cli.NewFlags("wave", about)
 	f.StringVar(&s.model, "model", "", "`FILE[:DATASET]`: speeds in an HDF5 file; without DATASET, the file's only dataset\n(default: a built-in layered model with a dome)")
 	cli.Numbers(f, &s.shape, "shape", "`NX,[NY,]NZ`: points of the built-in model (default: 401,201)")
@@ -47,6 +62,36 @@ func readFlags(args []string) (settings, *cli.Flags) {
 	})
 	f.StringVar(&s.out, "out", "shot.h5", "`FILE`: HDF5 file for /receivers and the last field, /u (default: shot.h5)")
 	f.StringVar(&s.png, "png", "", "`FILE`: picture of the model, the last field and the record (default: none)")
+	f.StringVar(&s.receiverFile, "receivers", "", "`FILE`: positions of the receivers, one X,[Y,]Z a line, as CSV or plain text\n(default: one for each column of the model, at --receiver-depth)")
+	cli.Number(f, &s.recordEvery, "record-every", "`N`: record after every N-th step (default: 1)", cli.Positive[int])
+	f.StringVar(&s.folder, "checkpoint", "", "`DIR`: folder for checkpoints, the last step's included (default: none)")
+	cli.Number(f, &s.every, "every", "`N`: steps between checkpoints (default: 1000)", cli.Positive[int])
+	cli.Number(f, &s.keep, "keep", "`N`: how many checkpoints stay, 0 for all (default: 3)", func(n int) string {
+		return cli.Want(n >= 0, "0 or more")
+	})
+	f.BoolVar(&s.resume, "resume", false, "continue from the newest good checkpoint, if there is one (default: off)")
 	f.ReadFlagsOnly(args)
+	if err := s.checkCombination(f); err != nil {
+		cli.Fail(err)
+	}
 	return s, f
+}
+
+func (s settings) checkCombination(f *cli.Flags) error {
+	given := map[string]bool{}
+	f.Visit(func(fl *flag.Flag) { given[fl.Name] = true })
+	switch {
+	case given["checkpoint"] && (s.folder == "" || strings.HasPrefix(s.folder, "--")): // as when a script's variable is unset
+		return cli.Badf("--checkpoint needs a folder, not %q", s.folder)
+	case given["receivers"] && s.receiverFile == "":
+		return cli.Badf("--receivers needs a file")
+	case given["receivers"] && given["receiver-depth"]:
+		return cli.Badf("--receivers gives each receiver its depth, and so excludes --receiver-depth")
+	}
+	for _, name := range []string{"every", "keep", "resume"} {
+		if given[name] && s.folder == "" {
+			return cli.Badf("--%s needs --checkpoint DIR", name)
+		}
+	}
+	return nil
 }

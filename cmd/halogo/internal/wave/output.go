@@ -1,19 +1,18 @@
 package wave
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
-	"math"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"syscall"
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
-	"github.com/halogo/halogo/cmd/halogo/internal/picture"
 	"github.com/halogo/halogo/internal/atomicfile"
-	"github.com/halogo/halogo/mpi"
-	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/checkpoint"
 )
 
@@ -27,9 +26,18 @@ func (t *shot) checkOutputs() error {
 		if slices.ContainsFunc(t.vp.files, func(file string) bool { return sameFile(path, file) }) {
 			return cli.Badf("writing %s would overwrite the model", path)
 		}
+		if t.receiverFile != "" && sameFile(path, t.receiverFile) {
+			return cli.Badf("writing %s would overwrite the receivers' positions", path)
+		}
+		if ours, _ := filepath.Match("step-*.h5", filepath.Base(path)); ours && t.folder != "" && sameFile(filepath.Dir(path), t.folder) {
+			return cli.Badf("%s is named like a checkpoint, and in their folder", path)
+		}
 		draft, err := atomicfile.New(path)
 		if err != nil {
 			return cli.Bad(err)
+		}
+		if t.resume {
+			removeDrafts(draft)
 		}
 		draft.Discard()
 	}
@@ -49,77 +57,64 @@ func sameFile(a, b string) bool {
 	return filepath.Base(a) == filepath.Base(b) && a != filepath.Dir(a) && sameFile(filepath.Dir(a), filepath.Dir(b))
 }
 
-// save writes the HDF5 file. Nothing in it depends on the number of ranks.
-func (s *solver[T]) save(job *bind.Job, traces []T) error {
+// removeDrafts removes this draft, and those of the same file that killed attempts left.
+func removeDrafts(draft *atomicfile.Draft) {
+	dir, name := filepath.Split(draft.Path)
+	stem := name[:strings.LastIndexByte(name, '-')+1]
+	files, _ := os.ReadDir(dir + ".") // at worst they stay
+	for _, file := range files {
+		if strings.HasPrefix(file.Name(), stem) && len(file.Name()) == len(name) {
+			_ = os.Remove(dir + file.Name())
+		}
+	}
+}
+
+// logFolder is where the traces gather: on a disk that the user chose, since the temporary folder may be memory.
+func (t *shot) logFolder() string { return cmp.Or(t.folder, filepath.Dir(t.out)) }
+
+// checkRoom fails now if the record is sure to fill a disk later.
+func (t *shot) checkRoom() error {
+	rows := t.steps / t.recordEvery
+	record := float64(rows) * float64(t.receiverCount()) * float64(t.precision/8)
+	need := map[string]float64{t.logFolder(): record}
+	need[filepath.Dir(t.out)] += record
+	for _, dir := range slices.Sorted(maps.Keys(need)) {
+		var disk syscall.Statfs_t
+		if syscall.Statfs(dir, &disk) != nil || disk.Blocks == 0 { // some file systems do not tell
+			continue
+		}
+		if free := float64(disk.Bavail) * float64(disk.Bsize); need[dir] > free {
+			return fmt.Errorf("the record of %d rows at %s does not fit: it needs %.3g GB in the folder %s, which has %.3g GB free; "+
+				"use fewer --steps, --record-every or --receivers", rows, cli.Count(t.receiverCount(), "receiver"), need[dir]/1e9, dir, free/1e9)
+		}
+	}
+	return nil
+}
+
+// save writes the HDF5 file. Nothing in it depends on the number of ranks or of attempts.
+func (s *solver[T]) save(job *bind.Job) error {
 	w, err := checkpoint.Create(job.World, s.out)
 	if err != nil {
 		return err
 	}
 	// A writer remembers its first failure, which Commit returns.
-	_ = checkpoint.WriteArray(w, "receivers", traces, append([]int{s.steps}, s.columns().Shape()...))
+	_ = checkpoint.WriteLog(w, "receivers", s.traces)
 	_ = checkpoint.Write(w, "u", s.u, s.inside)
 	_ = w.SetAttr("u", "spacing", s.spacing)
+	if s.positions != nil {
+		_ = checkpoint.WriteArray(w, "receiver_positions", slices.Concat(s.positions...), []int{len(s.positions), len(s.shape)})
+	} else {
+		_ = w.SetAttr("", "receiver_depth", s.receiverDepth)
+	}
 	for _, a := range []struct {
 		name  string
 		value any
 	}{
 		{"model", s.vp.name}, {"spacing", s.spacing}, {"order", s.order}, {"dt", s.dt}, {"steps", s.steps}, {"freq", s.freq},
-		{"source", s.source}, {"receiver_depth", s.receiverDepth}, {"damping", s.damping}, {"free_surface", s.freeSurface},
+		{"source", s.source}, {"record_every", s.recordEvery}, {"damping", s.damping}, {"free_surface", s.freeSurface},
 		{"precision", s.precision},
 	} {
 		_ = w.SetAttr("", a.name, a.value)
 	}
 	return w.Commit()
-}
-
-// draw writes the picture: in 3-D, of the vertical plane nearest to the source.
-func (s *solver[T]) draw(job *bind.Job, traces []T) error {
-	z := s.depthAxis()
-	section := stencil.Box{Lo: slices.Clone(s.inside.Lo), Hi: slices.Clone(s.inside.Hi)}
-	p := picture.Shot{
-		Title: fmt.Sprintf("Acoustic shot, %s model: %g Hz, order %d", filepath.Base(s.vp.name), s.freq, s.order),
-		Time:  float64(s.steps) * s.dt, SourceX: s.source[0], SourceZ: s.source[z], ReceiverZ: s.receiverDepth,
-	}
-	y, ny := 0, 1
-	if z == 2 {
-		y, ny = int(math.Round(s.source[1]/s.spacing[1])), s.shape[1]
-		section.Lo[1], section.Hi[1] = section.Lo[1]+y, section.Lo[1]+y+1
-		p.Section = fmt.Sprintf("y = %g m", float64(y)*s.spacing[1])
-	}
-	field, err := s.u.Gather(section)
-	if err != nil || job.World.Rank() != 0 {
-		return mpi.Agree(job.World, err)
-	}
-
-	nx := s.shape[0]
-	panel := func(rows int, y0, dy float64) picture.Panel {
-		return picture.Panel{Values: make([]float64, nx*rows), Columns: nx, Rows: rows, DX: s.spacing[0], Y0: y0, DY: dy}
-	}
-	p.Model, p.Wavefield, p.Record = panel(s.shape[z], 0, s.spacing[z]), panel(s.shape[z], 0, s.spacing[z]), panel(s.steps, s.dt, s.dt)
-	for n, v := range field {
-		p.Wavefield.Values[n] = float64(v)
-	}
-	for n := range p.Record.Values {
-		p.Record.Values[n] = float64(traces[(n%s.steps*nx+n/s.steps)*ny+y])
-	}
-	if err = s.vp.read(p.Model.Values, s.inModel(section)); err == nil {
-		err = writePNG(s.png, p)
-	}
-	return mpi.Agree(job.World, err)
-}
-
-func writePNG(path string, p picture.Shot) error {
-	draft, err := atomicfile.New(path)
-	if err != nil {
-		return err
-	}
-	defer draft.Discard()
-	f, err := os.Create(draft.Path)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(p.WritePNG(f), f.Close()); err != nil {
-		return fmt.Errorf("writing %s: %w", path, err)
-	}
-	return draft.Commit()
 }

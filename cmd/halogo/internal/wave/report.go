@@ -11,15 +11,17 @@ import (
 	"github.com/halogo/halogo/stencil"
 )
 
-// report is what a run prints. Times are of the time loop; the counters are rank 0's, and zero on the CPU.
+// report is what a run prints. Times are of this attempt's time loop; the counters are rank 0's, and zero on the CPU.
 type report struct {
 	Device       string        `json:"device"`
 	Ranks        int           `json:"ranks"`
 	Transport    mpi.Transport `json:"transport"`
 	Grid         []int         `json:"grid"` // with padding
 	Steps        int           `json:"steps"`
+	Resumed      int           `json:"resumed_step"` // how many of them earlier attempts took
 	DT           float64       `json:"dt"`
 	Seconds      float64       `json:"seconds"`
+	Storing      float64       `json:"store_seconds"` // besides, for traces and checkpoints
 	PointRate    float64       `json:"points_per_s"`
 	CopyRate     float64       `json:"copy_gb_per_s"`
 	CopyFraction float64       `json:"copy_fraction"`
@@ -29,19 +31,18 @@ type report struct {
 	Files        []string      `json:"files"`
 }
 
-func newReport(job *bind.Job, t *shot, seconds, copyRate float64, before cuda.Counters) report {
+func newReport(job *bind.Job, t *shot, resumed int, seconds float64, before cuda.Counters) report {
 	after := counters(job)
 	points := stencil.Box{Lo: make([]int, len(t.padded)), Hi: t.padded}.Len()
 	r := report{
-		Device: cli.DeviceName(job), Ranks: job.World.Size(), Grid: t.padded, Steps: t.steps, DT: t.dt,
-		Seconds: seconds, PointRate: float64(points) * float64(t.steps) / seconds, CopyRate: copyRate / 1e9,
+		Device: cli.DeviceName(job), Ranks: job.World.Size(), Grid: t.padded, Steps: t.steps, Resumed: resumed, DT: t.dt,
+		Seconds:     seconds,
 		DeviceBytes: after.PeakBytes, Uploaded: after.UploadBytes - before.UploadBytes, Downloaded: after.DownloadBytes - before.DownloadBytes,
 		Files: []string{t.out},
 	}
 	r.Transport, _ = job.World.Transport()
-	if copyRate > 0 {
-		const passes = 4 // u, prev(u) and c are read, and next(u) is written
-		r.CopyFraction = r.PointRate * passes * float64(t.precision/8) / copyRate
+	if resumed < t.steps {
+		r.PointRate = float64(points) * float64(t.steps-resumed) / seconds
 	}
 	if t.png != "" {
 		r.Files = append(r.Files, t.png)
@@ -49,12 +50,31 @@ func newReport(job *bind.Job, t *shot, seconds, copyRate float64, before cuda.Co
 	return r
 }
 
+func counters(job *bind.Job) cuda.Counters {
+	if job.Device == nil {
+		return cuda.Counters{}
+	}
+	return job.Device.Counters()
+}
+
+// compare sets the speed against a copy rate, in bytes a second, unless that is zero.
+func (r *report) compare(copyRate float64, precision int) {
+	if r.CopyRate = copyRate / 1e9; copyRate > 0 {
+		const passes = 4 // u, prev(u) and c are read, and next(u) is written
+		r.CopyFraction = r.PointRate * passes * float64(precision/8) / copyRate
+	}
+}
+
 func (r report) String() string {
 	speed := "not timed"
-	if r.CopyRate > 0 {
+	if r.CopyFraction > 0 {
 		speed = fmt.Sprintf("%.3g points/s, %.1f%% of the copy rate (%.0f GB/s)", r.PointRate, 100*r.CopyFraction, r.CopyRate)
 	}
-	return fmt.Sprintf("wrote %s: %s of %.6g s on %s points, in %.3g s\n%s, %s: %s\n",
-		strings.Join(r.Files, " and "), cli.Count(r.Steps, "step"), r.DT, strings.ReplaceAll(list(r.Grid), ",", "x"), r.Seconds,
+	took := fmt.Sprintf("in %.3g s, and %.3g s to store", r.Seconds, r.Storing)
+	if r.Resumed > 0 {
+		took = fmt.Sprintf("the last %d %s", r.Steps-r.Resumed, took)
+	}
+	return fmt.Sprintf("wrote %s: %s of %.6g s on %s points, %s\n%s, %s: %s\n",
+		strings.Join(r.Files, " and "), cli.Count(r.Steps, "step"), r.DT, strings.ReplaceAll(list(r.Grid), ",", "x"), took,
 		r.Device, cli.Count(r.Ranks, "rank"), speed)
 }

@@ -1,6 +1,7 @@
 package wave
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -15,6 +16,11 @@ type shot struct {
 	vp     *model
 	inside stencil.Box // the model's points on the grid
 	padded []int       // the grid's shape
+	extent []float64   // the model's, in m
+	speeds speeds
+
+	positions       [][]float64 // from --receivers, or nil
+	positionsDigest string
 }
 
 func newShot(s settings, vp *model) (*shot, error) {
@@ -32,6 +38,7 @@ func newShot(s settings, vp *model) (*shot, error) {
 		extent = append(extent, float64(n-1)*t.spacing[axis])
 		middle = append(middle, extent[axis]/2)
 	}
+	t.extent = extent
 	if t.freeSurface && t.padded[z] < 2 {
 		return nil, cli.Badf("--free-surface needs a grid at least two points deep")
 	}
@@ -46,16 +53,26 @@ func newShot(s settings, vp *model) (*shot, error) {
 	if len(t.source) != len(t.shape) {
 		return nil, cli.Badf("--source has %s, but the model has %d axes", cli.Count(len(t.source), "coordinate"), len(t.shape))
 	}
-	within := func(axis int, x float64) bool { return x >= 0 && x <= extent[axis]+1e-10*t.spacing[axis] }
-	for axis, x := range t.source {
-		if !within(axis, x) {
-			return nil, cli.Badf("--source %s is outside the model, which reaches from 0 to %s m", list(t.source), list(extent))
-		}
+	if err := t.checkInside(t.source); err != nil {
+		return nil, cli.Badf("--source %w", err)
 	}
-	if !within(z, t.receiverDepth) {
+	if !t.within(z, t.receiverDepth) {
 		return nil, cli.Badf("--receiver-depth %v is outside the model, which is %v m deep", t.receiverDepth, extent[z])
 	}
 	return t, nil
+}
+
+func (t *shot) within(axis int, x float64) bool {
+	return x >= 0 && x <= t.extent[axis]+1e-10*t.spacing[axis]
+}
+
+func (t *shot) checkInside(position []float64) error {
+	for axis, x := range position {
+		if !t.within(axis, x) {
+			return fmt.Errorf("%s is outside the model, which reaches from 0 to %s m", list(position), list(t.extent))
+		}
+	}
+	return nil
 }
 
 func (t *shot) depthAxis() int { return len(t.shape) - 1 }
@@ -129,20 +146,4 @@ func (t *shot) wavelet(n int) float64 {
 		return (1 - 2*a) * math.Exp(-a)
 	}
 	return 0
-}
-
-// columns is the box of the model's horizontal indices: one receiver each.
-func (t *shot) columns() stencil.Box {
-	return stencil.Box{Lo: make([]int, t.depthAxis()), Hi: t.shape[:t.depthAxis()]}
-}
-
-func (t *shot) receivers() [][]float64 {
-	positions := make([][]float64, t.columns().Len())
-	for n, column := range t.columns().Points() {
-		for axis, i := range column {
-			positions[n] = append(positions[n], float64(i)*t.spacing[axis])
-		}
-		positions[n] = append(positions[n], t.receiverDepth)
-	}
-	return positions
 }

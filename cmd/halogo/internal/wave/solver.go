@@ -1,13 +1,13 @@
 package wave
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
 	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/checkpoint"
 	"github.com/halogo/halogo/stencil/fd"
 )
 
@@ -24,6 +24,7 @@ type solver[T stencil.Real] struct {
 	step     *fd.Step
 	sources  *fd.Sources[T]
 	record   *fd.Receivers[T]
+	traces   *checkpoint.Log[T] // what has been drained from record
 }
 
 func (t *shot) newGrid(job *bind.Job) (*stencil.Grid, error) {
@@ -111,16 +112,13 @@ func (s *solver[T]) loadSpeeds() error {
 	return nil
 }
 
-// run is the time loop.
-func (s *solver[T]) run(progress func(done int)) error {
-	for n := 1; n <= s.steps; n++ {
-		if err := s.step.Run(); err != nil {
-			return err
-		}
-		if err := errors.Join(s.sources.Add(T(s.wavelet(n))), s.record.Record()); err != nil {
-			return err
-		}
-		progress(n)
+// advance takes step n, counted from 1.
+func (s *solver[T]) advance(n int) error {
+	if err := s.step.Run(); err != nil {
+		return err
 	}
-	return nil
+	if err := s.sources.Add(T(s.wavelet(n))); err != nil || n%s.recordEvery != 0 {
+		return err
+	}
+	return s.record.Record()
 }

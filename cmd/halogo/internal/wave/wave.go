@@ -4,114 +4,139 @@ package wave
 import (
 	"errors"
 	"fmt"
-	"math"
+	"os"
+	"path/filepath"
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cmd/halogo/internal/bench"
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
-	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/internal/hdf5"
-	"github.com/halogo/halogo/internal/node"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/checkpoint"
 )
 
 // Main runs the command and exits.
 func Main(args []string) {
+	interrupt := checkpoint.NewInterrupt()
+	checkpoint.NewInterrupt() // never closed, so that a signal while MPI ends cannot change the exit code
 	s, flags := readFlags(args)
 	bind.Main(func(job *bind.Job) error {
-		_, _, missing := hdf5.Library()
-		if err := mpi.Agree(job.World, missing); err != nil {
+		r, err := shoot(job, s, interrupt)
+		if err := errors.Join(err, interrupt.Close()); err != nil {
 			return err
 		}
-		vp, err := openModel(job.World, s)
+		// The fields are gone by now, so this adds nothing to the peak of memory.
+		copyRate, err := bench.CopyRate(job)
 		if err != nil {
 			return err
 		}
-		defer func() { _ = vp.close() }() // it was only read
-		t, err := newShot(s, vp)
-		if err == nil && job.World.Rank() == 0 {
-			err = t.checkOutputs()
-		}
-		if err := mpi.Agree(job.World, err); err != nil {
-			return err
-		}
-		run := simulate[float32]
-		if s.precision == 64 {
-			run = simulate[float64]
-		}
-		r, err := run(job, t)
-		if err != nil {
-			return err
-		}
+		r.compare(copyRate, s.precision)
 		return cli.Print(job.World.Rank(), flags.JSON, r)
 	}, bind.WithBackend(flags.Backend))
 }
 
-func simulate[T stencil.Real](job *bind.Job, t *shot) (r report, err error) {
+// shoot checks the input, and makes the output or as much headway as it is allowed.
+func shoot(job *bind.Job, s settings, interrupt *checkpoint.Interrupt) (r report, err error) {
+	_, _, missing := hdf5.Library()
+	if err := mpi.Agree(job.World, missing); err != nil {
+		return r, err
+	}
+	vp, err := openModel(job.World, s)
+	if err != nil {
+		return r, err
+	}
+	defer func() { _ = vp.close() }() // it was only read
+	t, err := newShot(s, vp)
+	if err := mpi.Agree(job.World, err); err != nil {
+		return r, err
+	}
+	if err := t.readReceivers(job.World); err != nil {
+		return r, err
+	}
+	saves, err := openSaver(job.World, s) // first, since the output may go into its folder
+	if err != nil {
+		return r, err
+	}
+	defer func() { err = errors.Join(err, saves.close()) }()
+	if job.World.Rank() == 0 {
+		err = t.checkOutputs()
+	}
+	if err := mpi.Agree(job.World, err); err != nil {
+		return r, err
+	}
+	if s.precision == 64 {
+		return simulate[float64](job, t, saves, interrupt)
+	}
+	return simulate[float32](job, t, saves, interrupt)
+}
+
+func simulate[T stencil.Real](job *bind.Job, t *shot, saves *saver, interrupt *checkpoint.Interrupt) (r report, err error) {
 	grid, err := t.newGrid(job)
 	if err != nil {
 		return r, err
 	}
 	defer func() { err = errors.Join(err, grid.Close()) }()
-	copyRate, err := bench.CopyRate(job) // before the fields exist, so that it adds nothing to the peak of memory
-	if err != nil {
-		return r, err
-	}
 	s, err := newSolver[T](t, grid)
 	if err != nil {
 		return r, err
 	}
-	least, most, err := t.vp.speedRange(job.World, t.inModel(grid.Owned()))
-	if err != nil {
+	if err := t.survey(job.World, grid.Owned()); err != nil {
 		return r, err
 	}
-	if err := t.chooseTime(least, most); err != nil {
+	if s.traces, err = checkpoint.NewLog[T](job.World, t.logFolder(), t.rowShape()...); err != nil {
 		return r, err
 	}
-	if err := t.reserveOutput(job.World); err != nil {
-		return r, err
-	}
-	if err := s.load(); err != nil {
-		return r, err
-	}
+	defer func() { err = errors.Join(err, saves.wait(), s.traces.Close()) }() // a save reads the log
 
-	before := counters(job)
-	seconds, err := bench.Time(job, func() error { return s.run(cli.Progress(job, t.steps)) })
-	if err != nil {
+	a := &attempt[T]{solver: s, job: job, saves: saves, interrupt: interrupt}
+	for _, phase := range []func() error{s.load, a.resume} {
+		if err := a.heed(); err != nil {
+			return r, err
+		}
+		if err := phase(); err != nil {
+			return r, err
+		}
+	}
+	if r, err = a.run(); err != nil {
 		return r, err
 	}
-	r = newReport(job, t, seconds, copyRate, before)
-	traces, err := s.record.Traces()
-	if err != nil {
+	// From here on a signal is too late: the files are finished.
+	if err := s.save(job); err != nil || t.png == "" {
 		return r, err
 	}
-	if err := s.save(job, traces); err != nil || t.png == "" {
-		return r, err
-	}
-	return r, s.draw(job, traces)
+	return r, s.draw(job)
 }
 
-// reserveOutput fails now if the record or the picture would exhaust the host
-// later. The ranks hold the record once, and rank 0 once more; they book equal parts.
-func (t *shot) reserveOutput(world *mpi.Comm) error {
-	share, err := node.Survey(world)
-	if err != nil {
+// survey reads the model, and settles all that depends on its speeds. Each rank passes its box of the grid.
+func (t *shot) survey(world *mpi.Comm, owned stencil.Box) (err error) {
+	padding := false // such a rank reads the model's edge, which is another's
+	for axis := range t.shape {
+		padding = padding || owned.Hi[axis] <= t.inside.Lo[axis] || owned.Lo[axis] >= t.inside.Hi[axis]
+	}
+	if t.speeds, err = t.vp.summarise(world, t.inModel(owned), !padding); err != nil {
 		return err
 	}
-	bytes := 2 * float64(t.steps) * float64(t.columns().Len()) * float64(t.precision/8)
-	if t.png != "" {
-		bytes += 8 * float64(t.shape[0]) * float64(t.steps+3*t.shape[t.depthAxis()])
+	const slowest = 20 // no rock reaches this in km/s, and air is far above it in m/s
+	if t.speeds.most < slowest {
+		say(world, "warning: the speeds of %s, %.4g to %.4g, look like km/s, but count as m/s: multiply them by 1000, "+
+			"or the wave is so slow that the record stays empty, or takes more steps than fit", t.vp.name, t.speeds.least, t.speeds.most)
 	}
-	if err = share.Reserve(int64(min(bytes/float64(share.Ranks), math.MaxInt64/2))); err != nil {
-		err = fmt.Errorf("the record of %d steps at %d receivers does not fit; use fewer --steps: %w", t.steps, t.columns().Len(), err)
+	if err := t.chooseTime(t.speeds.least, t.speeds.most); err != nil {
+		return err
+	}
+	if t.steps < t.recordEvery {
+		return cli.Badf("--record-every %d would record nothing in %s", t.recordEvery, cli.Count(t.steps, "step"))
+	}
+	if world.Rank() == 0 {
+		err = t.checkRoom()
 	}
 	return mpi.Agree(world, err)
 }
 
-func counters(job *bind.Job) cuda.Counters {
-	if job.Device == nil {
-		return cuda.Counters{}
+// say writes one line for the whole job to standard error.
+func say(world *mpi.Comm, format string, args ...any) {
+	if world.Rank() == 0 {
+		fmt.Fprintf(os.Stderr, "%s: %s\n", filepath.Base(os.Args[0]), fmt.Sprintf(format, args...))
 	}
-	return job.Device.Counters()
 }
