@@ -132,6 +132,17 @@ func TestResumeRefusesAnotherRun(t *testing.T) {
 	onCPU.succeed(t, "wave --resume --model "+moved+rest).says(t, "resuming")
 }
 
+func TestResumeBeforeTheFirstRow(t *testing.T) {
+	needHDF5(t)
+	dir := t.TempDir()
+	line := echoing + " --steps 20 --every 10 --record-every 15 --resume --checkpoint " + dir
+	want := onCPU.succeed(t, line)
+	must.OK(t, os.Remove(stepFile(dir, 20)))
+	o := onCPU.succeed(t, line)
+	o.says(t, "at step 10")
+	sameBits(t, o, want)
+}
+
 func TestResumePassesOverDamage(t *testing.T) {
 	needHDF5(t)
 	dir := t.TempDir()

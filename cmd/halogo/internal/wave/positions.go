@@ -81,7 +81,7 @@ func firstRow(lines []line, separator rune, axes int) int {
 		}
 	}
 	for i := start; i < len(lines); i++ {
-		if row := cells(lines[i].text, separator); countNumbers(row) > 0 || len(row) > 0 && numeric.MatchString(row[0]) {
+		if row := cells(lines[i].text, separator); countNumbers(row) > 0 || failedCell(lines[i].text) || len(row) > 0 && numeric.MatchString(row[0]) {
 			return i
 		}
 	}

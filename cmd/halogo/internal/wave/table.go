@@ -18,6 +18,7 @@ type line struct {
 
 var (
 	commentMark = regexp.MustCompile(`^"?[#%!]|(^|\s)//|\s#|[\d,;"]#`)
+	cellError   = regexp.MustCompile(`(^|[\s,;"|])#(N/A|NV|[A-Z/0]+[!?]|#{2,})($|[,;\t"|])`) // a spreadsheet's, which is no comment
 	typography  = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "", "\u200b", "", "\x1a", "",
 		"\u00a0", " ", "\u202f", " ", "\u2212", "-", "\u201c", `"`, "\u201d", `"`)
 )
@@ -39,12 +40,18 @@ func splitLines(data string) ([]line, error) {
 	var lines []line
 	for text := range strings.SplitSeq(typography.Replace(data), "\n") {
 		l := line{number: len(lines) + 1, text: strings.Trim(text, " ")}
-		if at := commentMark.FindStringIndex(l.text); at != nil {
+		if at := commentMark.FindStringIndex(l.text); at != nil && !failedCell(l.text) {
 			l.text, l.comment = strings.TrimRight(l.text[:at[1]], "#%!/"), l.text[at[1]:]
 		}
 		lines = append(lines, l)
 	}
 	return lines, nil
+}
+
+// failedCell reports a row with a spreadsheet's error. A rule of nothing but # is a comment.
+func failedCell(text string) bool {
+	at := cellError.FindStringIndex(text)
+	return at != nil && !strings.Contains(text[:at[0]], "#") && strings.Trim(text, "# \t") != ""
 }
 
 // cells parts text at each separator outside quotes, or at each run of blanks if that is a space. Empty cells at the end are dropped.
