@@ -144,8 +144,8 @@ func TestSignalDuringSetUp(t *testing.T) {
 	needHDF5(t)
 	pipe := filepath.Join(t.TempDir(), "receivers")
 	must.OK(t, syscall.Mkfifo(pipe, 0o600))
-	for flags, code := range map[string]int{"": 128 + 15, " --checkpoint .": 75} {
-		r := onCPU.start(t, t.TempDir(), echoing+endless+" --receivers "+pipe+flags)
+	for flags, code := range map[string]int{"": 128 + 15, "--checkpoint .": 75} {
+		r := onCPU.start(t, t.TempDir(), echoing+endless+" --receivers "+pipe+" "+flags)
 		var w *os.File
 		r.until(func() bool { // this succeeds once the command is waiting for its receivers
 			w, _ = os.OpenFile(pipe, os.O_WRONLY|syscall.O_NONBLOCK, 0)
