@@ -77,11 +77,13 @@ func Compile(p Program, arch string) (*Binary, error) {
 		return nil, fmt.Errorf("nvrtc.Compile: %w", err)
 	}
 	key := cache.Key(append(p.texts(), identity(lib))...)
-	if data, ok := cache.Get(cacheSection, key); ok {
-		var b Binary
-		if gob.NewDecoder(bytes.NewReader(data)).Decode(&b) == nil {
-			return &b, nil
-		}
+	if b, ok := cached(key); ok {
+		return b, nil
+	}
+	release := cache.Claim(cacheSection, key) // the ranks of a job miss together
+	defer release()
+	if b, ok := cached(key); ok {
+		return b, nil
 	}
 	b, err := compile(lib, p)
 	if err != nil {
@@ -92,6 +94,12 @@ func Compile(p Program, arch string) (*Binary, error) {
 		cache.Put(cacheSection, key, data.Bytes())
 	}
 	return b, nil
+}
+
+func cached(key string) (*Binary, bool) {
+	var b Binary
+	data, ok := cache.Get(cacheSection, key)
+	return &b, ok && gob.NewDecoder(bytes.NewReader(data)).Decode(&b) == nil
 }
 
 // texts lists all of the program, each list behind its length.

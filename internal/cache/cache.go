@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -65,6 +66,36 @@ func Put(section, key string, data []byte) {
 	}
 	prune(filepath.Join(dir, section))
 }
+
+// Claim lets one of the processes that miss an entry make it. The first returns at once, and calls release
+// after its Put. The others return when it has, or has died, or takes too long. All should then try Get again.
+// Where the folder cannot be written or has no locks, nobody waits.
+func Claim(section, key string) (release func()) {
+	dir := Dir()
+	if dir == "" || os.MkdirAll(filepath.Join(dir, section), 0o755) != nil {
+		return func() {}
+	}
+	f, err := os.OpenFile(filepath.Join(dir, section, partial+key), os.O_RDWR|os.O_CREATE, 0o644)
+	if err != nil {
+		return func() {}
+	}
+	busy := func(how int) bool {
+		return errors.Is(syscall.Flock(int(f.Fd()), how|syscall.LOCK_NB), syscall.EWOULDBLOCK)
+	}
+	if busy(syscall.LOCK_EX) {
+		// The lock is shared, so that if the first fails the others do not fail one after another.
+		for began := time.Now(); busy(syscall.LOCK_SH) && time.Since(began) < patience; {
+			time.Sleep(5*time.Millisecond + time.Since(began)/10)
+		}
+	}
+	return func() {
+		_ = os.Remove(f.Name())
+		_ = f.Close()
+	}
+}
+
+// patience bounds the wait for a process that is stopped, as in a debugger.
+var patience = 20 * time.Second
 
 const partial = "partial-"
 
