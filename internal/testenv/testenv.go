@@ -80,10 +80,10 @@ func Toolkits(t testing.TB) []string {
 	return prefixes
 }
 
-// UseNVRTC makes the test compile with a toolkit's NVRTC, into an empty cache.
+// UseNVRTC makes the test compile with a toolkit's NVRTC. The cache stays the user's: its keys cover
+// the program and the compiler, so an entry proves that this NVRTC took this program.
 func UseNVRTC(t testing.TB, toolkit string) {
 	t.Setenv("HALOGO_NVRTC_LIB", filepath.Join(toolkit, "lib", "libnvrtc.so"))
-	t.Setenv("HALOGO_CACHE_DIR", t.TempDir())
 }
 
 // Only returns the flag that makes a test binary run t and nothing else.
