@@ -10,15 +10,23 @@ import (
 	"github.com/halogo/halogo/internal/rtc"
 )
 
-var include = regexp.MustCompile(`(?:#\s*include|__has_include\s*\()\s*(?:["<]([^">]+)[">])?`)
+const includedName = `\s*(?:["<]([^">]+)[">])?`
+
+// Apart, each starts with a literal, which regexp skips to. Every hit in the cache pays for this search.
+var includes = []*regexp.Regexp{
+	regexp.MustCompile(`#\s*include` + includedName),
+	regexp.MustCompile(`__has_include\s*\(` + includedName),
+}
 
 // readsFiles reports whether the compiler may open a file, whose text the cache's key would not cover.
 func (p Program) readsFiles() bool {
 	_, texts := p.headerLists()
 	for _, text := range append(texts, p.Source) {
-		for _, m := range include.FindAllStringSubmatch(text, -1) {
-			if _, given := p.Headers[m[1]]; !given {
-				return true
+		for _, pattern := range includes {
+			for _, m := range pattern.FindAllStringSubmatch(text, -1) {
+				if _, given := p.Headers[m[1]]; !given {
+					return true
+				}
 			}
 		}
 	}
