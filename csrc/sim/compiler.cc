@@ -32,11 +32,10 @@ std::string read_file(const fs::path& path) {
   return text.str();
 }
 
-// device.h lies beside this library.
-fs::path own_folder() {
+fs::path own_path() {
   Dl_info info;
-  dladdr(reinterpret_cast<void*>(own_folder), &info);
-  return fs::path(info.dli_fname).parent_path();
+  dladdr(reinterpret_cast<void*>(own_path), &info);
+  return info.dli_fname;
 }
 
 // Turns each "extern __shared__ T name[];" into a reference to the program's dynamic shared memory.
@@ -115,8 +114,10 @@ bool compile(Program& p, const fs::path& dir, const std::vector<std::string>& op
   }
   std::vector<std::string> command = {
       "c++", "-std=c++17", "-O1", "-w", "-shared", "-fPIC", "-Wl,-Bsymbolic", "-ffp-contract=off", "-fno-strict-aliasing",
-      "-fsanitize=alignment", "-fsanitize-undefined-trap-on-error", "-include", own_folder() / "device.h",
-      "-I", dir / "include", "-o", dir / "main.so", dir / "main.cc"};
+      "-fsanitize=alignment", "-fsanitize-undefined-trap-on-error", "-fno-exceptions", "-fno-semantic-interposition",
+      "-include", own_path().replace_filename("device.h"), "-I", dir / "include", "-o", dir / "main.so", dir / "main.cc",
+      // This library brings the standard ones along when it is loaded, and reading those is most of a link.
+      "-nodefaultlibs", "-Wl,--no-as-needed", own_path(), "-lgcc"};
 #ifndef __clang__
   command.push_back("-fno-gnu-unique");  // or programs would share the statics of templates with equal names
 #endif

@@ -1,6 +1,5 @@
 // Runs a grid. Each thread is a fiber that goes as far as it can, up to its end or a barrier, before
 // the next starts. Threads take turns in a scrambled order and blocks last to first, so a race shows every time.
-#undef _FORTIFY_SOURCE  // its longjmp refuses to change stacks
 #include <dlfcn.h>
 #include <link.h>
 #include <pthread.h>
@@ -11,7 +10,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <numeric>
 #include <random>
 
 #include "sim.h"
@@ -21,59 +19,99 @@ namespace {
 
 constexpr int warp = 32;
 
+// Unlike swapcontext, these make no system call. The compiler's pair, where it has one, is the faster.
+#ifdef __x86_64__
+using Place = void* [5];
+#define HALOGO_SIM_SAVE __builtin_setjmp
+#define HALOGO_SIM_RESUME __builtin_longjmp
+#else
+using Place = jmp_buf;
+#define HALOGO_SIM_SAVE _setjmp
+#define HALOGO_SIM_RESUME _longjmp
+#endif
+[[noreturn]] __attribute__((noinline)) void jump_to(Place to) { HALOGO_SIM_RESUME(to, 1); }
+__attribute__((noinline)) void switch_to(Place from, Place to) {
+  if (!HALOGO_SIM_SAVE(from)) jump_to(to);
+}
+
 struct Fiber {
-  jmp_buf resume;
+  Place resume;
 };
 
 struct Lane {
   enum State { ready, at_block_barrier, at_warp_barrier, done } state = ready;
+  uint3 thread;
   Fiber* fiber = nullptr;
   unsigned mask = 0;
-  unsigned long long sent = 0, received = 0;
   int source = 0;
+  unsigned long long sent = 0, received = 0;
 };
 
 // The driver's lock is held throughout, so one set of these serves.
-jmp_buf scheduler;
+Place scheduler, creator;
 auto& idle = *new std::vector<Fiber*>;
 Fiber* starting;
 Lane* running;
+Lane *const *turn, *const *last_turn;  // what is left of the round
+int unfinished;
+Thread* built_ins;
 const Kernel* kernel;
 void** arguments;
 
-// Switches go through _setjmp, which unlike swapcontext makes no system call.
-__attribute__((noinline)) void switch_to(jmp_buf from, jmp_buf to) {
-  if (!_setjmp(from)) _longjmp(to, 1);
+// Makes the round's next ready lane the running one, if there is any.
+bool advance() {
+  while (turn != last_turn) {
+    running = *turn++;
+    if (running->state != Lane::ready) continue;
+    built_ins->thread = running->thread;
+    return true;
+  }
+  return false;
+}
+
+// Threads that meet no barrier follow each other on one fiber, with no switch.
+void fiber_main() {
+  Fiber* const self = starting;
+  switch_to(self->resume, creator);
+  for (;;) {
+    kernel->call(arguments);
+    running->state = Lane::done, unfinished--;
+    const bool more = advance();
+    if (more && !running->fiber) {
+      running->fiber = self;
+      continue;
+    }
+    idle.push_back(self);
+    switch_to(self->resume, more ? running->fiber->resume : scheduler);
+  }
+}
+
+__attribute__((noinline)) Fiber* new_fiber() {
+  constexpr size_t stack_size = 256 << 10;
+  static size_t count;
+  const size_t stagger = count++ * 17 % 1024 * 64;  // or the tops of all stacks would compete for the same cache sets
+  ucontext_t context;
+  getcontext(&context);
+  context.uc_stack.ss_size = stack_size + stagger;
+  context.uc_stack.ss_sp = mmap(nullptr, context.uc_stack.ss_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  makecontext(&context, fiber_main, 0);
+  starting = new Fiber;
+  if (!HALOGO_SIM_SAVE(creator)) setcontext(&context);
+  return starting;
+}
+
+Fiber* running_fiber() {
+  if (running->fiber) return running->fiber;
+  if (idle.empty()) return running->fiber = new_fiber();
+  running->fiber = idle.back();
+  idle.pop_back();
+  return running->fiber;
 }
 
 void pause(Lane::State state) {
+  Fiber* self = running->fiber;
   running->state = state;
-  switch_to(running->fiber->resume, scheduler);
-}
-
-void fiber_main() {
-  switch_to(starting->resume, scheduler);
-  for (;;) {
-    kernel->call(arguments);
-    pause(Lane::done);
-  }
-}
-
-Fiber* take_fiber() {
-  if (!idle.empty()) {
-    Fiber* fiber = idle.back();
-    idle.pop_back();
-    return fiber;
-  }
-  constexpr size_t stack_size = 256 << 10;
-  ucontext_t context;
-  getcontext(&context);
-  context.uc_stack.ss_sp = mmap(nullptr, stack_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  context.uc_stack.ss_size = stack_size;
-  makecontext(&context, fiber_main, 0);
-  starting = new Fiber;
-  if (!_setjmp(scheduler)) setcontext(&context);
-  return starting;
+  switch_to(self->resume, advance() ? running_fiber()->resume : scheduler);
 }
 
 void sync_block() { pause(Lane::at_block_barrier); }
@@ -106,21 +144,13 @@ bool release_warp(Lane* lanes, int count) {
   return released;
 }
 
-bool run_block(std::vector<Lane>& lanes, const std::vector<int>& order, Thread* state) {
-  const uint3 dim = state->block_dim;
-  const int count = lanes.size();
-  std::fill(lanes.begin(), lanes.end(), Lane{});
-  for (int left = count;;) {
-    for (int i : order) {
-      Lane& lane = lanes[i];
-      if (lane.state != Lane::ready) continue;
-      if (!lane.fiber) lane.fiber = take_fiber();
-      state->thread = {i % dim.x, i / dim.x % dim.y, i / dim.x / dim.y};
-      running = &lane;
-      switch_to(scheduler, lane.fiber->resume);
-      if (lane.state == Lane::done) idle.push_back(lane.fiber), left--;
-    }
-    if (left == 0) return true;
+bool run_block(std::vector<Lane>& lanes, const std::vector<Lane*>& order) {
+  const int count = unfinished = lanes.size();
+  for (Lane& lane : lanes) lane.state = Lane::ready, lane.fiber = nullptr;
+  for (;;) {
+    turn = order.data(), last_turn = turn + count;
+    if (advance()) switch_to(scheduler, running_fiber()->resume);
+    if (unfinished == 0) return true;
     bool released = false;
     for (int first = 0; first < count; first += warp) released |= release_warp(&lanes[first], std::min(warp, count - first));
     if (released) continue;
@@ -173,20 +203,19 @@ std::pair<void*, size_t> static_shared(void* object) {
 }
 
 // Returns what went wrong, or null.
-const char* run_blocks(const Launch& launch, std::vector<Lane>& lanes, const std::vector<int>& order) {
+const char* run_blocks(const Launch& launch, std::vector<Lane>& lanes, const std::vector<Lane*>& order) {
   const uint3 grid = launch.grid;
-  auto state = static_cast<Thread*>(dlsym(launch.object, "halogo_sim_thread"));
-  *state = {{}, {}, launch.block, grid, sync_block, exchange};
+  built_ins = static_cast<Thread*>(dlsym(launch.object, "halogo_sim_thread"));
+  *built_ins = {{}, {}, launch.block, grid, sync_block, exchange};
   auto [fixed, fixed_size] = static_shared(launch.object);
   auto dynamic = static_cast<char*>(dlsym(launch.object, "halogo_sim_shared"));
   const size_t watched = std::min<size_t>(launch.shared + 256, max_shared);
   for (uint64_t b = uint64_t(grid.x) * grid.y * grid.z; b-- > 0;) {
-    state->block = {unsigned(b % grid.x), unsigned(b / grid.x % grid.y), unsigned(b / grid.x / grid.y)};
-    memset(fixed, 0xff, fixed_size);
-    memset(dynamic, 0xff, watched);
-    if (!run_block(lanes, order, state)) return " deadlocked: its threads wait at different barriers";
-    if (std::any_of(dynamic + launch.shared, dynamic + watched, [](char c) { return c != char(0xff); }))
-      return " wrote past the shared memory that its shape asks for";
+    built_ins->block = {unsigned(b % grid.x), unsigned(b / grid.x % grid.y), unsigned(b / grid.x / grid.y)};
+    memset(fixed, poison, fixed_size);
+    memset(dynamic, poison, watched);
+    if (!run_block(lanes, order)) return " deadlocked: its threads wait at different barriers";
+    if (!poisoned(dynamic + launch.shared, dynamic + watched)) return " wrote past the shared memory that its shape asks for";
   }
   return nullptr;
 }
@@ -198,8 +227,11 @@ void run_grid(const Launch& launch) {
   for (auto& value : launch.values) args.push_back(const_cast<char*>(value.data()));
   kernel = &launch.kernel, arguments = args.data();
   std::vector<Lane> lanes(launch.block.x * launch.block.y * launch.block.z);
-  std::vector<int> order(lanes.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<Lane*> order;
+  order.reserve(lanes.size());
+  for (unsigned z = 0; z < launch.block.z; z++)
+    for (unsigned y = 0; y < launch.block.y; y++)
+      for (unsigned x = 0; x < launch.block.x; x++) order.emplace_back(&lanes[order.size()])->thread = {x, y, z};
   std::shuffle(order.begin(), order.end(), std::minstd_rand());
 
   Trap trap;

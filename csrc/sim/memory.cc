@@ -11,7 +11,6 @@
 namespace halogo_sim {
 namespace {
 
-constexpr char poison = char(0xff);  // NaN as a float of either width
 const size_t page = sysconf(_SC_PAGESIZE);
 auto& blocks = *new std::map<char*, std::shared_ptr<Block>>;
 
@@ -20,13 +19,13 @@ size_t round_up(size_t n, size_t unit) { return (n + unit - 1) / unit * unit; }
 // A mapping is a closed page, poisoned slack, the block, slack up to 256 bytes, and a closed page.
 void protect(const Block& b, int access) { mprotect(b.mapping + page, b.mapped - 2 * page, access); }
 
-void close_to_host(const Block& b) {
+// The other blocks stay open from their allocation on.
+bool guarded(const Block& b) {
   static const bool host_access = setting("HALOGO_SIM_HOST_ACCESS", 0);
-  if (b.device && !host_access) protect(b, PROT_NONE);
+  return b.device && !host_access;
 }
 
 bool slack_intact(const Block& b) {
-  auto poisoned = [](const char* from, const char* to) { return std::all_of(from, to, [](char c) { return c == poison; }); };
   return poisoned(b.mapping + page, b.begin) && poisoned(b.begin + b.size, b.mapping + b.mapped - page);
 }
 
@@ -39,7 +38,7 @@ Result allocate(Device* device, size_t size, char** address) {
   auto block = std::make_shared<Block>(Block{device, mapping, mapping + mapped - page - padded, mapped, size});
   protect(*block, PROT_READ | PROT_WRITE);
   memset(mapping + page, poison, mapped - 2 * page);
-  close_to_host(*block);
+  if (guarded(*block)) protect(*block, PROT_NONE);
   if (device) device->used += size;
   blocks[*address = block->begin] = block;
   return success;
@@ -82,8 +81,11 @@ std::vector<Watch> watch(const std::vector<Range>& ranges) {
 }
 
 void set_open(const std::vector<Range>& ranges, bool open) {
-  for (const Range& r : ranges)
-    if (r.block) open ? protect(*r.block, PROT_READ | PROT_WRITE) : close_to_host(*r.block);
+  for (auto r = ranges.begin(); r != ranges.end(); r++) {
+    if (!r->block || !guarded(*r->block)) continue;
+    if (std::none_of(ranges.begin(), r, [&](const Range& earlier) { return earlier.block == r->block; }))
+      protect(*r->block, open ? PROT_READ | PROT_WRITE : PROT_NONE);
+  }
 }
 
 // Queues work that is known to stay inside its ranges.

@@ -4,6 +4,7 @@
 // then no more than that wait demands, so a missing wait fails every time.
 #pragma once
 #include <cstdint>
+#include <cstring>
 #include <deque>
 #include <functional>
 #include <memory>
@@ -65,6 +66,9 @@ struct Call {
 // As on a GPU, a fault is final: every later call returns it.
 Result fault(Result code, const std::string& why);
 Result faulted();
+
+constexpr char poison = char(0xff);  // NaN as a float of either width
+inline bool poisoned(const char* from, const char* to) { return from == to || (*from == poison && !memcmp(from, from + 1, to - from - 1)); }
 
 // Block is one allocation. Queued work keeps a reference, which is how an early free is seen.
 struct Block {

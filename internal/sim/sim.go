@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -86,8 +87,10 @@ func buildOnce(dir string, files fs.FS) error {
 		return err
 	}
 	sources, _ := fs.Glob(files, "*.cc")
-	cxx := exec.Command("c++", append([]string{"-std=c++17", "-O1", "-shared", "-fPIC", "-Wl,-Bsymbolic", "-o", libraryName}, append(sources, "-ldl")...)...)
-	cxx.Dir = work
+	// As one unit, the files share the work on the standard headers. Fortified, longjmp refuses to change stacks.
+	cxx := exec.Command("c++", "-std=c++17", "-O1", "-U_FORTIFY_SOURCE", "-shared", "-fPIC", "-fno-semantic-interposition",
+		"-Wl,-Bsymbolic", "-o", libraryName, "-I.", "-xc++", "-", "-ldl")
+	cxx.Dir, cxx.Stdin = work, strings.NewReader("#include \""+strings.Join(sources, "\"\n#include \"")+"\"\n")
 	if out, err := cxx.CombinedOutput(); err != nil {
 		return fmt.Errorf("building the GPU simulator needs a C++17 compiler named c++ (apt-get install g++): %w\n%s", err, out)
 	}
