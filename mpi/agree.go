@@ -5,10 +5,11 @@ import (
 	"io/fs"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/internal/track"
 )
 
 // travelling are the causes that an error still matches on other ranks.
-var travelling = []error{cuda.ErrNoGPU, cuda.ErrOutOfMemory, cuda.ErrClosed, cuda.ErrBusy, fs.ErrNotExist, fs.ErrPermission}
+var travelling = []error{cuda.ErrNoGPU, cuda.ErrOutOfMemory, cuda.ErrClosed, cuda.ErrBusy, track.ErrTransfer, fs.ErrNotExist, fs.ErrPermission}
 
 // remoteError is another rank's error.
 type remoteError struct {
@@ -39,8 +40,8 @@ func exitCode(err error) int {
 // Agree makes a failure on some ranks a failure on all, so that they leave
 // together. It returns nil if err is nil on every rank, and otherwise the error
 // of the lowest failing rank. The other ranks get a copy with its text and exit
-// code, which matches package cuda's sentinel errors, fs.ErrNotExist and
-// fs.ErrPermission where the original does. It is collective.
+// code, which matches package cuda's sentinel errors, stencil.ErrTransfer,
+// fs.ErrNotExist and fs.ErrPermission where the original does. It is collective.
 func Agree(c *Comm, err error) error {
 	if broken := c.usable(); broken != nil {
 		return errors.Join(err, wrap("Agree", broken))

@@ -11,6 +11,9 @@ import (
 // ErrOverlap is the error of a copy onto itself.
 var ErrOverlap = errors.New("source and destination overlap")
 
+// ErrTransfer is the error of a copy between host and device that the user has forbidden. It is here so that it can travel between ranks.
+var ErrTransfer = errors.New("implicit transfers are off")
+
 // Copy enqueues a copy between spans of equal length.
 func (s *Stream) Copy(dst, src Span) error {
 	if dst.Overlaps(src) {

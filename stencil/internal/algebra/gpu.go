@@ -46,6 +46,11 @@ func (c *call[T]) onGPU(s *cuda.Stream) error {
 	}
 	comm := w.grid.Comm()
 	gathers := comm.Size() > 1 && len(c.pass.sums) > 0
+	if gathers {
+		if err := w.grid.Direct("a sum over ranks"); err != nil {
+			return err
+		}
+	}
 	for part := range c.parts {
 		if err := c.launch(s, kernel, part, frame{carries: flag(part > 0), finishes: flag(part == c.parts-1 && !gathers)}); err != nil {
 			return err

@@ -113,6 +113,11 @@ func byArray(moves []move) []move {
 
 // open lays one message for each peer end to end in a box, and reports where each link lies in it.
 func (r *route[T]) open(g *Grid, tag, box int, links map[int][]link, place func(link, side)) (err error) {
+	if len(links) > 0 {
+		if err := g.Direct("a ghost exchange"); err != nil {
+			return err
+		}
+	}
 	peers := slices.Sorted(maps.Keys(links))
 	bounds, at := []int{0}, 0
 	for _, peer := range peers {

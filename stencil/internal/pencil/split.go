@@ -25,6 +25,7 @@ func portion(n, ranks, rank int) (first, count int) {
 
 func newSplit[T mesh.Number](b *batch[T], comm *mpi.Comm) *split[T] {
 	x := &split[T]{batch: b, comm: comm}
+	b.fail(b.grid.Direct("the lines of a split axis"))
 	geometry, size := b.grid.Geometry(), b.grid.Owned().Size()
 	for rank := range comm.Size() {
 		_, count := portion(size.Count()/size[b.axis], comm.Size(), rank)

@@ -76,7 +76,10 @@ func (g *gather[T]) plan(grid *mesh.Grid, numbers op.Numbering, wanted, columns 
 
 // place gives the planned gather its memory.
 func (g *gather[T]) place(home *mesh.Grid, slots mesh.Array[T]) (err error) {
-	if len(g.points) > 0 {
+	if len(g.messages) > 0 {
+		err = home.Direct("the points that a sparse matrix reads")
+	}
+	if len(g.points) > 0 && err == nil {
 		if g.packed, err = slots.Slice(g.first, g.first+len(g.points)); err == nil {
 			g.listed, err = mesh.ArrayOf(home, g.points)
 		}
