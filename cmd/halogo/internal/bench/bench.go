@@ -20,6 +20,7 @@ values before timing it. Without a name it runs all that the machine can:
   cg-large         an iteration of CG on a symmetric stencil matrix: 64^3 float64, 343 diagonals
   cg-small         the same on 32^3, with 125 diagonals
   checkpoint       saving 1 GiB into the working folder, against a plain write; on a GPU, the stall of a background save too
+  history          the wave step on at most 256^3, saving to a streamed history and loading from it; needs a GPU
   launch           a kernel launch, copies and a large matrix product, against the same calls from C; needs a GPU
   matvec           a stencil matrix times a vector, with pads of 3, 2 and 1
   matvec-kronecker the first of those as a Kronecker product
@@ -33,7 +34,8 @@ var benchmarks = map[string]struct {
 	lacks func(job *bind.Job) string // what it needs that the job has not
 }{
 	"checkpoint":       {saves, lacksHDF5},
-	"launch":           {launch, func(job *bind.Job) string { return cli.Want(job.Device != nil, "a GPU: "+job.Reason) }},
+	"history":          {history, lacksGPU},
+	"launch":           {launch, lacksGPU},
 	"cg-large":         {cg(64, 3), nothing},
 	"cg-small":         {cg(32, 2), nothing},
 	"matvec":           {matvec, nothing},
@@ -45,6 +47,8 @@ var benchmarks = map[string]struct {
 }
 
 func nothing(*bind.Job) string { return "" }
+
+func lacksGPU(job *bind.Job) string { return cli.Want(job.Device != nil, "a GPU: "+job.Reason) }
 
 type result struct {
 	Name    string  `json:"name"`
