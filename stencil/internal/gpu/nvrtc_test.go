@@ -55,11 +55,31 @@ func TestNoKernelFileIsLeftOut(t *testing.T) {
 	}
 }
 
+// batched joins passes with the same options, as NVRTC takes longer to start than to compile most of them.
+// The batches are small, so that a change to one pass leaves the others in the cache.
+func batched(programs []nvrtc.Program) (batches []nvrtc.Program) {
+	filling := map[string]int{}
+	for _, p := range programs {
+		if p.Name == "pass.cu" {
+			p.Options = slices.DeleteFunc(slices.Clone(p.Options), func(o string) bool { return strings.HasPrefix(o, "-DPASS=") })
+			options := strings.Join(p.Options, " ")
+			if i, ok := filling[options]; ok && len(batches[i].Kernels) < 10 {
+				batches[i].Source += p.Source
+				batches[i].Kernels = slices.Concat(batches[i].Kernels, p.Kernels)
+				continue
+			}
+			filling[options] = len(batches)
+		}
+		batches = append(batches, p)
+	}
+	return batches
+}
+
 func TestEveryKernelCompilesWithRealNVRTC(t *testing.T) {
 	for _, toolkit := range testenv.Toolkits(t) {
 		t.Run(filepath.Base(toolkit), func(t *testing.T) {
 			testenv.UseNVRTC(t, toolkit)
-			for _, p := range everyProgram() {
+			for _, p := range batched(everyProgram()) {
 				if b := must.Get(nvrtc.Compile(p, "sm_90")); !bytes.HasPrefix(b.Cubin, []byte("\x7fELF")) {
 					t.Errorf("%s gave no cubin", p.Name)
 				}
