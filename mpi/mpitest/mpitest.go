@@ -9,6 +9,7 @@ package mpitest
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -127,6 +128,9 @@ func beRank(t *testing.T, s settings, f func(*testing.T, *mpi.Comm)) {
 	world, err := mpi.Init(options...)
 	if err != nil {
 		t.Fatal(err)
+	}
+	if world.Size() > runtime.NumCPU() {
+		sleepWhenIdle()
 	}
 	launch.NameRank(world.Rank())
 	go watch(t, world)
