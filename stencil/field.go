@@ -28,11 +28,32 @@ const (
 )
 
 // FieldOption changes a new field.
-type FieldOption func(mesh.Geometry, *geom.Edges) error
+type FieldOption func(mesh.Geometry, *fieldSettings) error
+
+type fieldSettings struct {
+	edges   geom.Edges
+	stagger geom.Vec
+}
+
+// Staggered places the field's values half a cell above the grid's points along the given axes: index
+// i lies at i + 1/2. Equations, sources and receivers take that into account. A mirror stays on the
+// grid's end point, so u[-k] = ±u[k-1]; the last value lies beyond the high one, and should start as its image.
+func Staggered(axes ...int) FieldOption {
+	return func(g mesh.Geometry, s *fieldSettings) error {
+		for _, axis := range axes {
+			wide, err := widenAxis(axis, g.Axes)
+			if err != nil {
+				return err
+			}
+			s.stagger[wide] = 1
+		}
+		return nil
+	}
+}
 
 // Edges sets the edges below and above an axis.
 func Edges(axis int, low, high Edge) FieldOption {
-	return func(g mesh.Geometry, edges *geom.Edges) error {
+	return func(g mesh.Geometry, s *fieldSettings) error {
 		wide, err := widenAxis(axis, g.Axes)
 		switch {
 		case err != nil:
@@ -44,7 +65,7 @@ func Edges(axis int, low, high Edge) FieldOption {
 		case g.Shape[wide] < 2 && max(low, high) != Zero:
 			return fmt.Errorf("axis %d needs two points for a mirror", axis)
 		}
-		edges[wide] = [2]geom.Edge{geom.Edge(low), geom.Edge(high)}
+		s.edges[wide] = [2]geom.Edge{geom.Edge(low), geom.Edge(high)}
 		return nil
 	}
 }
@@ -55,13 +76,13 @@ func NewField[T Number](g *Grid, options ...FieldOption) (*Field[T], error) {
 	if err := g.inner().Usable(); err != nil {
 		return nil, wrap("NewField", err)
 	}
-	var edges geom.Edges
+	var s fieldSettings
 	for _, option := range options {
-		if err := option(g.inner().Geometry(), &edges); err != nil {
+		if err := option(g.inner().Geometry(), &s); err != nil {
 			return nil, wrap("NewField", err)
 		}
 	}
-	f, err := mesh.NewField[T](g.inner(), edges)
+	f, err := mesh.NewField[T](g.inner(), s.edges, s.stagger)
 	return (*Field[T])(f), wrap("NewField", err)
 }
 

@@ -19,7 +19,8 @@ func NewProfile[T Real](g *Grid, axis int) (*Profile[T], error) {
 	return (*Profile[T])(p), wrap("NewProfile", err)
 }
 
-// Fill sets each value from its index along the axis. It is local.
+// Fill sets each value from its index along the axis. It is local: value is called for this
+// rank's indices and for those near them. Beyond the ends of an axis that is not periodic, a profile is zero.
 func (p *Profile[T]) Fill(value func(index int) T) error {
 	return wrap("Profile.Fill", (*mesh.Profile[T])(p).Fill(value))
 }

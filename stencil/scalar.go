@@ -7,7 +7,6 @@ import (
 	"math"
 	"sync"
 
-	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/stencil/internal/algebra"
 	"github.com/halogo/halogo/stencil/internal/mesh"
@@ -15,11 +14,9 @@ import (
 
 // Scalar is a number that stays on the device, and has the same value on all ranks.
 // It is kept in double precision. Each method but Value sets the receiver, which may be an operand too.
-type Scalar[T Number] struct {
-	grid   *mesh.Grid
-	memory mesh.Array[complex128]
-	closed bool
-}
+type Scalar[T Number] algebra.Scalar[T]
+
+func (s *Scalar[T]) inner() *algebra.Scalar[T] { return (*algebra.Scalar[T])(s) }
 
 var (
 	scalarAdd = algebra.Define("scalar_sum", `func(s, a, b scalar) { s = a + b }`)
@@ -35,22 +32,19 @@ func NewScalar[T Number](g *Grid) (*Scalar[T], error) {
 	if err != nil {
 		return nil, wrap("NewScalar", err)
 	}
-	s := &Scalar[T]{grid: g.inner()}
-	s.memory, err = mesh.NewArray[complex128](s.grid, 1)
-	if err := s.grid.Adopt(s, err); err != nil {
+	inner, err := algebra.NewScalar[T](g.inner())
+	s := (*Scalar[T])(inner)
+	if err := g.inner().Adopt(s, err); err != nil {
 		return nil, wrap("NewScalar", err)
 	}
 	return s, nil
 }
 
 func (s *Scalar[T]) cell() (*mesh.Grid, algebra.Cell, error) {
-	switch {
-	case s == nil || s.grid == nil:
-		return nil, algebra.Cell{}, errors.New("the scalar is nil")
-	case s.closed:
-		return nil, algebra.Cell{}, fmt.Errorf("scalar: %w", cuda.ErrClosed)
+	if err := s.inner().Usable(); err != nil {
+		return nil, algebra.Cell{}, err
 	}
-	return s.grid, algebra.At(&s.memory, 0), nil
+	return s.inner().Grid(), algebra.At(s.inner().Memory(), 0), nil
 }
 
 // Value waits for the device, and returns the number. It is local.
@@ -61,9 +55,9 @@ func (s *Scalar[T]) Value() (T, error) {
 
 func (s *Scalar[T]) value() (complex128, error) {
 	value := make([]complex128, 1)
-	_, _, err := s.cell()
+	err := s.inner().Usable()
 	if err == nil {
-		err = s.memory.Values(s.grid, value)
+		err = s.inner().Memory().Values(s.inner().Grid(), value)
 	}
 	return value[0], err
 }
@@ -107,20 +101,19 @@ func (s *Scalar[T]) norm(x Vector[T], order float64) error {
 
 // Close frees the scalar.
 func (s *Scalar[T]) Close() error {
-	if _, _, err := s.cell(); err != nil {
-		return wrap("Scalar.Close", err)
+	if s == nil || s.inner().Grid() == nil {
+		return wrap("Scalar.Close", s.inner().Usable())
 	}
-	s.closed = true
-	return wrap("Scalar.Close", errors.Join(s.grid.Disown(s), s.memory.Free(s.grid)))
+	return wrap("Scalar.Close", errors.Join(s.inner().Grid().Disown(s), s.inner().Free()))
 }
 
 // errand is a grid's own scalar, for results that go straight to the host.
 type errand[T Number] struct {
 	sync.Mutex
-	scalar Scalar[T]
+	scalar *algebra.Scalar[T]
 }
 
-func (e *errand[T]) Close() error { return e.scalar.memory.Free(e.scalar.grid) }
+func (e *errand[T]) Close() error { return e.scalar.Free() }
 
 // onHost returns what compute leaves in a scalar beside x.
 func onHost[T Number](x Vector[T], compute func(*Scalar[T]) error) (complex128, error) {
@@ -129,17 +122,17 @@ func onHost[T Number](x Vector[T], compute func(*Scalar[T]) error) (complex128, 
 		return 0, err
 	}
 	g := v[0].Grid()
-	e := g.Service((*errand[T])(nil), func() io.Closer { return &errand[T]{scalar: Scalar[T]{grid: g}} }).(*errand[T])
+	e := g.Service((*errand[T])(nil), func() io.Closer { return &errand[T]{} }).(*errand[T])
 	e.Lock()
 	defer e.Unlock()
-	if !e.scalar.memory.Allocated() {
-		e.scalar.memory, err = mesh.NewArray[complex128](g, 1)
+	if e.scalar.Usable() != nil {
+		e.scalar, err = algebra.NewScalar[T](g)
 	}
 	if err == nil {
-		err = compute(&e.scalar)
+		err = compute((*Scalar[T])(e.scalar))
 	}
 	if err != nil {
 		return 0, err
 	}
-	return e.scalar.value()
+	return (*Scalar[T])(e.scalar).value()
 }

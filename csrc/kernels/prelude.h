@@ -4,19 +4,29 @@
 
 using T = ELEMENT;  // float, double or complex, from the compiler's options
 
-// A thread moves 16 bytes at a time: `lanes` elements.
-template <class E> struct VectorOf;
-template <> struct VectorOf<float> { using type = float4; };
-template <> struct VectorOf<double> { using type = double2; };
-template <> struct VectorOf<complex> { using type = double2; };
-using Vector = VectorOf<T>::type;
+// A thread moves 16 bytes at a time, unless the kernel asks for 8: `lanes` elements.
+#ifndef VECTOR_BYTES
+#define VECTOR_BYTES 16
+#endif
+template <class E, int bytes> struct VectorOf { using type = double2; };
+template <> struct VectorOf<float, 16> { using type = float4; };
+template <> struct VectorOf<float, 8> { using type = float2; };
+template <> struct VectorOf<double, 8> { using type = double; };
+using Vector = VectorOf<T, VECTOR_BYTES>::type;
 constexpr int lanes = sizeof(Vector) / sizeof(T);
 
 INLINE void spread(float* to, float4 v) { to[0] = v.x, to[1] = v.y, to[2] = v.z, to[3] = v.w; }
+INLINE void spread(float* to, float2 v) { to[0] = v.x, to[1] = v.y; }
 INLINE void spread(double* to, double2 v) { to[0] = v.x, to[1] = v.y; }
+INLINE void spread(double* to, double v) { to[0] = v; }
 INLINE void spread(complex* to, double2 v) { to[0] = {v.x, v.y}; }
+#if VECTOR_BYTES == 16
 INLINE float4 collect(const float* v) { return make_float4(v[0], v[1], v[2], v[3]); }
 INLINE double2 collect(const double* v) { return make_double2(v[0], v[1]); }
+#else
+INLINE float2 collect(const float* v) { return make_float2(v[0], v[1]); }
+INLINE double collect(const double* v) { return v[0]; }
+#endif
 INLINE double2 collect(const complex* v) { return make_double2(v->re, v->im); }
 
 // For values that neighbouring threads read too, and that the kernel does not write.

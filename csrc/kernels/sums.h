@@ -91,6 +91,8 @@ INLINE void add_squares(Sum* s, S a, S scale = 1) {
   s->add(is_complex ? x * x + y * y : x * x);
 }
 INLINE void add_sumabs(Sum* s, S a) { s->add(modulus(a)); }
+INLINE void add_total(Sum* s, S a) { s->add(re(a)); }
+INLINE void add_largest(Sum* s, S a) { raise(*s, re(a)); }
 INLINE void add_maxabs(Sum* s, S a) { raise(*s, modulus(a)); }
 
 // One launch of a pass. It covers one field of each vector, 16 bytes an item, or else merges the totals of all ranks.
@@ -117,7 +119,12 @@ struct Swap {
 
 // The n accumulators of a pass. Bit i of `maxima` says that number i is a maximum.
 template <int n, unsigned maxima> struct Sums {
-  Sum of[n + (n == 0)] = {};
+  Sum of[n + (n == 0)];
+
+  INLINE Sums() {
+#pragma unroll
+    for (int i = 0; i < n; i++) of[i] = {maxima >> i & 1 ? __longlong_as_double(-1LL * (1LL << 52)) : 0};  // minus infinity
+  }
 
   INLINE void merge(int i, Sum s) { maxima >> i & 1 ? raise(of[i], s.plain) : of[i].merge(s); }
   INLINE void merge(const void* set) {
@@ -161,7 +168,7 @@ template <int n, unsigned maxima> struct Sums {
       }
       __syncthreads();
       if (!last) return false;
-      *this = {}, count = gridDim.x;
+      *this = Sums(), count = gridDim.x;
     }
     for (int set = threadIdx.x; set < count; set += blockDim.x) merge(sets + set * n);
     over_block();

@@ -57,7 +57,8 @@ template <class T> void __stcg(T* p, T v) { *p = v; }
   inline float name##f(float x, float y) { return __builtin_##name##f(x, y); }
 HALOGO_SIM_MATH1(sqrt) HALOGO_SIM_MATH1(fabs) HALOGO_SIM_MATH1(exp) HALOGO_SIM_MATH1(log)
 HALOGO_SIM_MATH1(sin) HALOGO_SIM_MATH1(cos) HALOGO_SIM_MATH1(tan) HALOGO_SIM_MATH1(tanh)
-HALOGO_SIM_MATH1(floor) HALOGO_SIM_MATH1(ceil)
+HALOGO_SIM_MATH1(asin) HALOGO_SIM_MATH1(acos) HALOGO_SIM_MATH1(atan) HALOGO_SIM_MATH1(sinh) HALOGO_SIM_MATH1(cosh)
+HALOGO_SIM_MATH1(erf) HALOGO_SIM_MATH2(hypot) HALOGO_SIM_MATH1(floor) HALOGO_SIM_MATH1(ceil)
 HALOGO_SIM_MATH2(pow) HALOGO_SIM_MATH2(fmin) HALOGO_SIM_MATH2(fmax) HALOGO_SIM_MATH2(atan2)
 inline double fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
 inline float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }

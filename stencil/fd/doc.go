@@ -1,22 +1,39 @@
 // Package fd runs explicit finite-difference schemes on the fields of package stencil.
 //
-// An equation is text in Go's expression syntax:
+// Equations are text in Go's syntax, one a line, and are applied in order:
 //
 //	step, err := fd.Compile(grid, "next(u) = 2*u - prev(u) + c*laplace(u, 8)", fd.Names{"u": u, "c": c})
 //
-// On the left stands a field, which is overwritten, or next(field), which becomes
-// the field's present time level while the present one becomes prev(field). On
-// the right stand numbers, names and these, joined by + - * / and parentheses:
+// On the left stands one of these:
 //
-//	prev(u)           the time level before u
-//	laplace(u, order) the centred Laplacian of an even order from 2 to 16, with the grid's spacing
-//	at(u, i, j, k)    u at a whole offset, one number an axis
-//	abs, sqrt, exp, log, sin, cos, pow
+//	u = value         overwrites the field, as do += -= *= /=; it must not read u's neighbours
+//	next(u) = value   at the end of the step, becomes u's present level, while that becomes prev(u)
+//	u[box] = value    only in a region; elsewhere u keeps its values, and next(u) gets the present ones
+//	name := value     an abbreviation
+//	s = sum(value)    sets a scalar; also max and min, and sum(value, box)
 //
-// Numbers are real, so 1/2 is 0.5. Every point of the grid is updated; beyond it
-// a field has its edges, or wraps. Steps exchange the ghosts that they read,
-// while they compute the points that need none.
+// On the right stand numbers, names and these, joined by + - * / and parentheses:
 //
-// On one back end, results have the same bits on any number of ranks. That holds
-// for [Sources] and [Receivers] too. The CPU and the GPU differ by rounding.
+//	prev(u), next(u)       other time levels; next(u) once an earlier equation has set it
+//	x, y, z, pi            the coordinates; on two axes, y and z are both the second
+//	at(value, i, j, k)     a value at an offset in cells, whole or half, one number an axis
+//	dx(value, order)       a first derivative of an even order from 2 to 16; also dy and dz
+//	dxx, dxy, laplace      second and mixed derivatives along any axes, and the Laplacian
+//	where(test, a, b)      a if the test is not 0; comparisons, && and || give 1 or 0
+//	abs, sqrt, exp, log, pow, hypot, erf, floor, ceil, min, max,
+//	sin, cos, tan, asin, acos, atan, atan2, sinh, cosh, tanh
+//
+// Numbers are real, so 1/2 is 0.5. Beyond the grid a field has its edges, or wraps.
+//
+// A right-hand side is taken where its field lies, which [stencil.Staggered] moves. A field
+// that lies half a cell away yields the mean of its neighbours. A first derivative of such a field is
+// the staggered difference, and any other the centred one.
+//
+// Consecutive equations run as one kernel unless one reads neighbours of what another
+// writes. Each kernel exchanges the ghosts that it reads, while it computes the points that need none.
+// On a GPU, [Step.Repeat] replays whole steps of a small grid as a graph. On a large one it
+// does several steps in one pass over memory, where the scheme is narrow and timing shows a gain.
+//
+// On one back end, results have the same bits on any number of ranks, however they are tuned. That holds
+// for [Sources] and [Receivers] too, and for sums on a [stencil.Reproducible] grid. The CPU and the GPU differ by rounding.
 package fd

@@ -4,20 +4,33 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/algebra"
 	"github.com/halogo/halogo/stencil/internal/expr"
 	"github.com/halogo/halogo/stencil/internal/geom"
 	"github.com/halogo/halogo/stencil/internal/mesh"
 )
 
-// Names binds an equation's names to a *stencil.Field, a *stencil.Profile or a
-// number. Fields and profiles have one element type; numbers are compiled in. The name pi is known.
+// Names binds the names of equations, each to one of these:
+//
+//	*stencil.Field, *stencil.Profile  on the step's grid
+//	*stencil.Scalar                   read on the device, or set by a sum
+//	a number                          compiled in
+//	*float64, func() float64          read before each step, without compiling again
+//	stencil.Box                       a region
+//
+// Fields, profiles and scalars have one element type. A name here hides pi or a coordinate.
 type Names map[string]any
+
+// The limits keep a kernel's parameters within 4 KiB.
+const (
+	maxOperands = 64
+	maxScalars  = 32
+)
 
 // operand is a field's level or a profile.
 type operand[T stencil.Real] interface {
@@ -27,63 +40,117 @@ type operand[T stencil.Real] interface {
 	Array() (mesh.Array[T], error)
 }
 
-// binder numbers the operands of an equation as the parser meets them.
+// binder numbers what equations refer to, as the parser meets it.
 type binder[T stencil.Real] struct {
 	grid     *mesh.Grid
 	names    Names
 	operands []operand[T]
+	advanced []*mesh.Field[T] // those whose next level is named. For now that is their spare.
+	cells    []*algebra.Scalar[T]
+	live     []string
 }
 
-func (b *binder[T]) number(o operand[T]) int {
-	if !slices.Contains(b.operands, o) {
-		b.operands = append(b.operands, o)
+func number[E comparable](list *[]E, e E) int {
+	if !slices.Contains(*list, e) {
+		*list = append(*list, e)
 	}
-	return slices.Index(b.operands, o)
+	return slices.Index(*list, e)
 }
 
 // errOtherType is the cause when a name is of the other element type.
-var errOtherType = errors.New("an equation cannot mix float32 and float64")
+var errOtherType = errors.New("equations cannot mix float32 and float64")
 
-func (b *binder[T]) lookup(name string, previous bool) (expr.Symbol, error) {
+func (b *binder[T]) lookup(name string, level expr.Level) (expr.Symbol, error) {
 	value, known := b.names[name]
-	if !known && name == "pi" {
-		value, known = math.Pi, true
-	}
 	if !known {
-		return expr.Symbol{}, fmt.Errorf("the name %s is unknown; there are: %s", name, strings.Join(slices.Sorted(maps.Keys(b.names)), ", "))
+		return expr.Symbol{}, fmt.Errorf("the name %s is %w; there are: %s", name, expr.ErrUnknown, strings.Join(slices.Sorted(maps.Keys(b.names)), ", "))
 	}
-	var o operand[T]
-	field, isField := value.(*stencil.Field[T])
+	s, err := b.bind(name, value, level)
+	switch {
+	case err != nil:
+		return s, fmt.Errorf("%s: %w", name, err)
+	case level != expr.Present && s.Kind != expr.Field:
+		return s, fmt.Errorf("%s is not a field, and so has no previous level and no next one", name)
+	case len(b.operands) > maxOperands || len(b.cells) > maxScalars || len(b.live) > len(mesh.Numbers{}):
+		return s, fmt.Errorf("%s passes the limit of %d arrays, %d scalars and %d changing numbers", name, maxOperands, maxScalars, len(mesh.Numbers{}))
+	}
+	return s, nil
+}
+
+func (b *binder[T]) bind(name string, value any, level expr.Level) (s expr.Symbol, err error) {
 	switch v := value.(type) {
 	case *stencil.Field[T]:
-		if previous {
-			field = v.Prev()
-		}
-		o = (*mesh.Field[T])(field)
+		return b.field((*mesh.Field[T])(v), level)
+	case placed[T]:
+		s, err = b.field(v.field, level)
+		s.Stagger = v.stagger
 	case *stencil.Profile[T]:
-		o = (*mesh.Profile[T])(v)
-	case *stencil.Field[float32], *stencil.Field[float64], *stencil.Profile[float32], *stencil.Profile[float64]:
-		return expr.Symbol{}, fmt.Errorf("%s: %w", name, errOtherType)
-	}
-	if _, complex := value.(*stencil.Field[complex128]); complex {
-		return expr.Symbol{}, fmt.Errorf("%s is complex, and equations are real", name)
-	}
-	if previous && !isField {
-		return expr.Symbol{}, fmt.Errorf("%s is not a field, and so has no previous level", name)
-	}
-	if o == nil {
-		v := reflect.ValueOf(value)
-		if value == nil || !v.CanConvert(reflect.TypeFor[float64]()) {
-			return expr.Symbol{}, fmt.Errorf("%s is a %T, not a field, a profile or a real number", name, value)
+		p := (*mesh.Profile[T])(v)
+		if s.Index, err = b.array(p); err == nil {
+			s.Kind, s.Axis = expr.Profile, p.Axis()
 		}
-		x := v.Convert(reflect.TypeFor[float64]()).Float()
-		return expr.Symbol{Number: &x}, nil
+	case *stencil.Scalar[T]:
+		cell := (*algebra.Scalar[T])(v)
+		if err = cell.Usable(); err == nil && !cell.Grid().SameJob(b.grid) {
+			err = errors.New("it belongs to another job")
+		}
+		s.Kind, s.Index = expr.Scalar, number(&b.cells, cell)
+	case *stencil.Field[float32], *stencil.Field[float64], *stencil.Profile[float32], *stencil.Profile[float64], *stencil.Scalar[float32], *stencil.Scalar[float64]:
+		err = errOtherType
+	case *stencil.Field[complex128], *stencil.Scalar[complex128]:
+		err = errors.New("it is complex, and equations are real")
+	case stencil.Box:
+		s.Kind = expr.Region
+		s.Box, err = b.grid.Box(v.Lo, v.Hi)
+	case *float64, func() float64:
+		if s.Kind, s.Index = expr.LiveNumber, number(&b.live, name); reflect.ValueOf(v).IsNil() {
+			err = errors.New("it is nil")
+		}
+	default:
+		if value == nil || !reflect.ValueOf(v).CanConvert(reflect.TypeFor[float64]()) {
+			return s, fmt.Errorf("it is a %T, not a field, a profile, a scalar, a real number, a *float64 or a box", value)
+		}
+		s.Number = reflect.ValueOf(v).Convert(reflect.TypeFor[float64]()).Float()
 	}
+	return s, err
+}
+
+func (b *binder[T]) field(f *mesh.Field[T], level expr.Level) (s expr.Symbol, err error) {
+	if err := f.Usable(); err != nil {
+		return s, err
+	}
+	switch {
+	case level == expr.Present:
+	case f.Prev() == nil:
+		return s, errors.New("prev and next take a field's present level, not its previous one")
+	case level == expr.Previous:
+		f = f.Prev()
+	default:
+		number(&b.advanced, f)
+		f = f.Spare()
+	}
+	s.Kind, s.Stagger = expr.Field, f.Stagger()
+	s.Index, err = b.array(f)
+	return s, err
+}
+
+func (b *binder[T]) array(o operand[T]) (int, error) {
 	if err := o.Usable(); err != nil {
-		return expr.Symbol{}, fmt.Errorf("%s: %w", name, err)
+		return 0, err
 	}
 	if o.Grid() != b.grid {
-		return expr.Symbol{}, fmt.Errorf("%s is on another grid", name)
+		return 0, errors.New("it is on another grid")
 	}
-	return expr.Symbol{Operand: b.number(o), Field: isField}, nil
+	return number(&b.operands, o), nil
+}
+
+// sample reads the numbers that change.
+func (b *binder[T]) sample(to []float64) {
+	for i, name := range b.live {
+		if p, ok := b.names[name].(*float64); ok {
+			to[i] = *p
+		} else {
+			to[i] = b.names[name].(func() float64)()
+		}
+	}
 }

@@ -2,18 +2,20 @@ package fd
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/algebra"
+	"github.com/halogo/halogo/stencil/internal/geom"
 	"github.com/halogo/halogo/stencil/internal/mesh"
 	"github.com/halogo/halogo/stencil/internal/op"
 	"github.com/halogo/halogo/stencil/linop"
 )
 
 // NewOperator returns an equation that is linear in x, such as "y = x - c*laplace(x, 2)", as the operator
-// from x to y. The names x and y are its own. The options set the edges of x, whatever those of the vectors are.
+// from x to y. The names x and y are its own. The options set the edges of x, and where x and y lie, whatever the vectors' own are.
 // The operator stores no entries, and so has no transpose, diagonal or export.
 func NewOperator[T stencil.Real](grid *stencil.Grid, equation string, names Names, options ...stencil.FieldOption) (*linop.Matrix[T], error) {
 	x, err := stencil.NewField[T](grid, options...)
@@ -34,14 +36,21 @@ type operator[T stencil.Real] struct {
 	names        Names
 	x            *mesh.Field[T] // stands in for an input with other edges
 	coefficients []operand[T]
+	scalars      []*algebra.Scalar[T]
 	steps        map[[2]*mesh.Field[T]]*step[T] // by output and input
+}
+
+// placed is a field that an equation takes to lie elsewhere than it says.
+type placed[T stencil.Real] struct {
+	field   *mesh.Field[T]
+	stagger geom.Vec
 }
 
 // maxSteps bounds the memory for messages of an operator that meets ever new vectors.
 const maxSteps = 256
 
 func (o *operator[T]) parse(y, x *mesh.Field[T]) (*step[T], error) {
-	names := Names{"x": (*stencil.Field[T])(x), "y": (*stencil.Field[T])(y)}
+	names := Names{"x": (*stencil.Field[T])(x), "y": placed[T]{y, o.x.Stagger()}}
 	maps.Copy(names, o.names)
 	return parse[T](x.Grid(), o.text, names)
 }
@@ -55,9 +64,14 @@ func (o *operator[T]) check() error {
 	if err != nil {
 		return err
 	}
-	if s.advanced != nil || s.operands[s.out] != y {
-		return errors.New(`an operator's equation starts with "y ="`)
+	u := s.updates[0]
+	if len(s.updates) > 1 || u.Reduce != "" || s.operands[u.Target] != y || s.advanced != nil || u.Box != (geom.Box{Hi: o.x.Grid().Geometry().Shape}) {
+		return errors.New(`an operator is one equation, which starts with "y ="`)
 	}
+	if len(s.live) > 0 {
+		return fmt.Errorf("%s changes on the host, where a solver's graph would not see it: use a stencil.Scalar", s.live[0])
+	}
+	o.scalars = s.cells
 	for _, operand := range s.operands {
 		if operand == o.x.Prev() {
 			return errors.New("an operator's input has no previous level")
@@ -65,14 +79,14 @@ func (o *operator[T]) check() error {
 			o.coefficients = append(o.coefficients, operand)
 		}
 	}
-	if s.tree.Degree(s.out) != 0 || s.tree.Degree(s.number(o.x)) != 1 {
+	if u.Value.Degree(u.Target) != 0 || u.Value.Degree(number[operand[T]](&s.operands, o.x)) != 1 {
 		return errors.New("the equation is not linear: each term must have x as a factor once, and none may read y")
 	}
 	return nil
 }
 
 func (o *operator[T]) Apply(q op.Queue, dst, src algebra.Vector[T]) error {
-	if src[0].Edges() != o.x.Edges() || src[0].Joined() {
+	if src[0].Edges() != o.x.Edges() || src[0].Stagger() != o.x.Stagger() || src[0].Joined() {
 		own := algebra.Vector[T]{o.x}
 		if err := algebra.Do(q.Stream, algebra.Copy, own, src); err != nil {
 			return err
@@ -80,10 +94,13 @@ func (o *operator[T]) Apply(q op.Queue, dst, src algebra.Vector[T]) error {
 		src = own
 	}
 	s, err := o.step(dst[0], src[0])
+	if err == nil {
+		err = s.usable()
+	}
 	if err != nil {
 		return err
 	}
-	return s.run(q.Stream)
+	return s.queue(q.Stream, &s.numbers)
 }
 
 func (o *operator[T]) Reads(f *mesh.Field[T]) bool {
@@ -100,7 +117,7 @@ func (o *operator[T]) step(y, x *mesh.Field[T]) (*step[T], error) {
 	}
 	s, err := o.parse(y, x)
 	if err == nil {
-		err = s.makeRoom()
+		err = s.build()
 	}
 	if err == nil {
 		o.steps[key] = s
@@ -126,6 +143,11 @@ func (o *operator[T]) Stamp() (stamp int, replays bool) {
 				return stamp, false
 			}
 		} else if c.Usable() != nil {
+			return stamp + 1, false
+		}
+	}
+	for _, s := range o.scalars {
+		if s.Usable() != nil {
 			return stamp + 1, false
 		}
 	}

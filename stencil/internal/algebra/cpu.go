@@ -20,7 +20,7 @@ func (c *call[T]) onCPU() error {
 	if c.pass.guard != nil && s.value(c.pass.guard) != 0 {
 		return nil
 	}
-	s.sums = make([]sum, len(c.pass.sums))
+	s.sums = c.pass.empty(make([]sum, len(c.pass.sums)))
 	for part := range c.parts {
 		if err := c.partOnCPU(s, part); err != nil {
 			return err
@@ -31,17 +31,27 @@ func (c *call[T]) onCPU() error {
 		if err := mpi.Allgather(comm, all, s.sums); err != nil {
 			return err
 		}
-		clear(s.sums)
+		c.pass.empty(s.sums)
 		c.merge(s.sums, all)
 	}
 	s.run(c.pass.tail)
 	return nil
 }
 
+// empty resets the pass's accumulators.
+func (p *Pass) empty(sums []sum) []sum {
+	for i, n := range p.sums {
+		if sums[i] = (sum{}); n.isMaximum() {
+			sums[i].plain = math.Inf(-1)
+		}
+	}
+	return sums
+}
+
 // merge adds sets of accumulators to the totals, in order.
 func (c *call[T]) merge(totals, sets []sum) {
 	for i, s := range sets {
-		if k := i % len(totals); c.pass.sums[k].op == "maxabs" {
+		if k := i % len(totals); c.pass.sums[k].isMaximum() {
 			totals[k].raise(s.plain)
 		} else {
 			totals[k].merge(s)
@@ -63,6 +73,7 @@ func (c *call[T]) partOnCPU(s *scalars, part int) error {
 			*r = rows[T]{scalars: s, exact: c.exact, vectors: make([][]T, len(arrays)), constants: map[*node][]T{}}
 		}
 		var mine [maxSums]sum // apart from the other workers' cache lines
+		c.pass.empty(mine[:])
 		for row := range tiles[tile].Tiles(geom.Vec{1, 1, rowPoints}) {
 			r.n = row.Size()[2]
 			for p, v := range c.vectors {
@@ -175,14 +186,14 @@ func (r *rows[T]) sum(n *node, sums []sum) {
 		complexTerms(n.op, re, im, a, any(b).([]complex128), scale)
 	}
 	for part, terms := range [][]float64{re, im} {
-		r.add(sums[part:], n.op, terms)
+		r.add(sums[part:], n.isMaximum(), terms)
 	}
 }
 
-func (r *rows[T]) add(to []sum, op string, terms []float64) {
+func (r *rows[T]) add(to []sum, maximum bool, terms []float64) {
 	switch {
 	case len(terms) == 0:
-	case op == "maxabs":
+	case maximum:
 		for _, x := range terms {
 			to[0].raise(x)
 		}
@@ -207,8 +218,11 @@ func realTerms[R mesh.Real](op string, terms []float64, a, b []R, scale float64)
 		}
 		return
 	}
+	signed := op == "total" || op == "largest"
 	for i := range terms {
-		terms[i] = math.Abs(float64(a[i]))
+		if terms[i] = float64(a[i]); !signed {
+			terms[i] = math.Abs(terms[i])
+		}
 	}
 }
 

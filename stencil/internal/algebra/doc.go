@@ -19,6 +19,8 @@
 //	squares(a)     of |a|²; squares(a, s) scales a by the real s first, in double precision
 //	sumabs(a)      of |a|
 //	maxabs(a)      the largest |a|, or NaN if there is one
+//	total(a)       of a real a
+//	largest(a)     of a real a, or NaN if there is one
 //
 // Scalars are complex128, and real if the vectors are. They have + - * /, comparisons (of
 // which the ordering ones take real parts), && || !, and conj, real, abs, sqrt (of the real

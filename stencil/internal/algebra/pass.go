@@ -36,6 +36,8 @@ type node struct {
 	vector bool
 }
 
+func (n *node) isMaximum() bool { return n.op == "maxabs" || n.op == "largest" }
+
 // The leaves. An element's one argument is its index.
 const (
 	constant = "const"
@@ -53,7 +55,7 @@ type statement struct {
 }
 
 var (
-	sumArity    = map[string][]int{"dot": {2}, "squares": {1, 2}, "sumabs": {1}, "maxabs": {1}}
+	sumArity    = map[string][]int{"dot": {2}, "squares": {1, 2}, "sumabs": {1}, "maxabs": {1}, "total": {1}, "largest": {1}}
 	scalarArity = map[string]int{"conj": 1, "real": 1, "abs": 1, "sqrt": 1, "finite": 1, "hypot": 2, "min": 2, "max": 2}
 )
 

@@ -86,7 +86,7 @@ func (s *scalars) value(n *node) complex128 {
 		return *s.place(n)
 	case "dot":
 		return complex(s.sums[n.index].value(), s.sums[n.index+1].value())
-	case "squares", "sumabs", "maxabs":
+	case "squares", "sumabs", "maxabs", "total", "largest":
 		return ofReal(s.sums[n.index].value())
 	}
 	var args [2]complex128

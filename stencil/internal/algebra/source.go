@@ -33,7 +33,7 @@ func Program[T mesh.Number](p *Pass, exact bool) nvrtc.Program {
 		data.Params = append(data.Params, parameter{fmt.Sprint("p", i), q.kind, q.read, q.written})
 	}
 	for i, s := range p.sums {
-		if s.op == "maxabs" {
+		if s.isMaximum() {
 			data.Maxima |= 1 << i
 		}
 	}
@@ -119,7 +119,7 @@ func text(n *node) string {
 		return fmt.Sprintf("p%d_at.read(p%[1]d_cells, re(%s))", n.index, text(n.args[0]))
 	case "dot":
 		return fmt.Sprintf("scalar(complex(sums[%d].value(), sums[%d].value()))", n.index, n.index+1)
-	case "squares", "sumabs", "maxabs":
+	case "squares", "sumabs", "maxabs", "total", "largest":
 		return fmt.Sprintf("S(sums[%d].value())", n.index)
 	case "conj":
 		return "conj(" + text(n.args[0]) + ")"

@@ -24,6 +24,7 @@ type pass[T mesh.Real] struct {
 	weight T
 	dst    slot
 	args   []slot
+	leaf   *expr.Node // instead of run
 }
 
 type compiler[T mesh.Real] struct {
@@ -77,7 +78,7 @@ func (c *compiler[T]) emit(run rowFunc[T], weight float64, args ...slot) slot {
 	}
 	c.release(args...)
 	dst := c.scratch(uniform)
-	c.passes = append(c.passes, pass[T]{run, T(weight), dst, args})
+	c.passes = append(c.passes, pass[T]{run: run, weight: T(weight), dst: dst, args: args})
 	return dst
 }
 
@@ -98,6 +99,8 @@ func (c *compiler[T]) node(n *expr.Node) slot {
 	case expr.Load:
 		stride := c.layouts[n.Operand].Stride
 		return slot{operand: n.Operand, offset: n.Offset.Dot(stride), uniform: stride[2] == 0}
+	case expr.Live, expr.Cell, expr.Coord, expr.Inside:
+		return c.leaf(n)
 	case expr.Sum:
 		sum := c.node(n.Args[0])
 		for _, term := range n.Args[1:] {
@@ -129,6 +132,8 @@ func (c *compiler[T]) fma(a, b, addend *expr.Node) slot {
 		}
 	}
 	switch {
+	case a.Op == expr.Const && b.Op == expr.Sub:
+		return c.emit(slope[T], a.Value, c.all(addend, b.Args[0], b.Args[1])...)
 	case addend.Op == expr.Neg:
 		return c.emit(mulSub[T], 0, c.all(a, b, addend.Args[0])...)
 	case a.Op == expr.Const:
@@ -137,13 +142,23 @@ func (c *compiler[T]) fma(a, b, addend *expr.Node) slot {
 	return c.emit(mulAdd[T], 0, c.all(a, b, addend)...)
 }
 
-// compile returns the passes that leave the tree's value in the operand out.
-func compile[T mesh.Real](tree *expr.Node, layouts []geom.Layout, out int) *compiler[T] {
+// leaf returns the row of a node that depends on the point's index, or on the step. The worker fills it.
+func (c *compiler[T]) leaf(n *expr.Node) slot {
+	dst := c.scratch(n.Op != expr.Inside && (n.Op != expr.Coord || n.Operand != 2))
+	c.passes = append(c.passes, pass[T]{leaf: n, dst: dst})
+	return dst
+}
+
+// compile returns the passes that leave each update's value in its target.
+func compile[T mesh.Real](stage expr.Stage, layouts []geom.Layout) *compiler[T] {
 	c := &compiler[T]{layouts: layouts, constants: map[int]T{}}
-	result := c.widen(c.node(tree))
-	if result.operand >= 0 || c.isConstant(result) {
-		c.passes = append(c.passes, pass[T]{run: copyRow[T], args: []slot{result}})
+	for _, u := range stage.Updates {
+		result := c.widen(c.node(u.Value))
+		if result.operand >= 0 || c.isConstant(result) {
+			c.passes = append(c.passes, pass[T]{run: copyRow[T], args: []slot{result}})
+		}
+		c.passes[len(c.passes)-1].dst = slot{operand: u.Target}
+		c.release(result)
 	}
-	c.passes[len(c.passes)-1].dst = slot{operand: out}
 	return c
 }

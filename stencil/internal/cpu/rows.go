@@ -1,6 +1,10 @@
 package cpu
 
-import "github.com/halogo/halogo/stencil/internal/mesh"
+import (
+	"github.com/halogo/halogo/stencil/internal/expr"
+	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/stencil/internal/mesh"
+)
 
 // The loops over one row. Each reads a point's inputs before it writes the
 // point, so dst may be one of them. Reslicing to dst's length removes the bounds
@@ -101,11 +105,39 @@ func ring6[T mesh.Real](dst []T, w T, x [][]T) {
 	}
 }
 
-func apply[T mesh.Real](f func(a, b float64) float64) rowFunc[T] {
+// slope adds w times the difference of two rows to x[0].
+func slope[T mesh.Real](dst []T, w T, x [][]T) {
+	n := len(dst)
+	s, a, b := x[0][:n], x[1][:n], x[2][:n]
+	for k := range dst {
+		dst[k] = T(w*(a[k]-b[k])) + s[k]
+	}
+}
+
+func apply[T mesh.Real](f func(a, b, c float64) float64) rowFunc[T] {
 	return func(dst []T, _ T, x [][]T) {
-		a, b := x[0][:len(dst)], x[len(x)-1][:len(dst)]
+		a, b, c := x[0][:len(dst)], x[1%len(x)][:len(dst)], x[len(x)-1][:len(dst)]
 		for k := range dst {
-			dst[k] = T(f(float64(a[k]), float64(b[k])))
+			dst[k] = T(f(float64(a[k]), float64(b[k]), float64(c[k])))
 		}
+	}
+}
+
+// fill computes a leaf for a row that starts at a global index.
+func fill[T mesh.Real](dst []T, leaf *expr.Node, at geom.Vec, o *mesh.Operands[T]) {
+	for k := range dst {
+		switch dst[k] = 0; leaf.Op {
+		case expr.Live:
+			dst[k] = T(o.Numbers[leaf.Operand])
+		case expr.Cell:
+			dst[k] = T(real(o.Cells[leaf.Operand].Host[0]))
+		case expr.Coord:
+			dst[k] = T(leaf.Line[0] + float64((float64(at[leaf.Operand])+leaf.Value)*leaf.Line[1]))
+		default:
+			if leaf.Box.Has(at) {
+				dst[k] = 1
+			}
+		}
+		at[2]++
 	}
 }

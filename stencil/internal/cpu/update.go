@@ -5,8 +5,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/internal/node"
 	"github.com/halogo/halogo/stencil/internal/expr"
 	"github.com/halogo/halogo/stencil/internal/geom"
 	"github.com/halogo/halogo/stencil/internal/mesh"
@@ -18,8 +16,9 @@ const (
 	tilePoints = 1 << 13 // the least work that is worth handing to a goroutine
 )
 
-// Update is an equation made ready for the layouts of its operands.
+// Update is a stage made ready for the layouts of its operands.
 type Update[T mesh.Real] struct {
+	origin  geom.Vec
 	layouts []geom.Layout
 	passes  []pass[T]
 	workers []worker[T]
@@ -31,15 +30,15 @@ type worker[T mesh.Real] struct {
 	args    [][]T
 }
 
-// New prepares the update that stores the tree's value in the operand out.
-func New[T mesh.Real](share node.Share, tree *expr.Node, layouts []geom.Layout, out int) *Update[T] {
-	c := compile[T](tree, layouts, out)
+// New prepares a stage.
+func New[T mesh.Real](g *mesh.Grid, stage expr.Stage, layouts []geom.Layout) *Update[T] {
+	c := compile[T](stage, layouts)
 	scratch := make([]T, c.rows*stretch)
 	for row, value := range c.constants {
 		broadcast(scratch[row*stretch:][:stretch], 0, [][]T{{value}})
 	}
-	u := &Update[T]{layouts: layouts, passes: c.passes}
-	for range share.Workers {
+	u := &Update[T]{origin: g.Owned().Lo, layouts: layouts, passes: c.passes}
+	for range g.Share().Workers {
 		// The spare capacity keeps the workers' small slices on different cache lines.
 		u.workers = append(u.workers, worker[T]{slices.Clone(scratch), make([]int, len(layouts), len(layouts)+16), make([][]T, 16)})
 	}
@@ -47,7 +46,7 @@ func New[T mesh.Real](share node.Share, tree *expr.Node, layouts []geom.Layout, 
 }
 
 // Over returns a function that computes the points of the boxes, in local indices.
-func (u *Update[T]) Over(boxes ...geom.Box) func(_ *cuda.Stream, operands []mesh.Array[T]) error {
+func (u *Update[T]) Over(boxes ...geom.Box) (mesh.Sweep[T], error) {
 	var tiles []geom.Box
 	for _, box := range boxes {
 		if size := box.Size(); !box.Empty() {
@@ -57,9 +56,9 @@ func (u *Update[T]) Over(boxes ...geom.Box) func(_ *cuda.Stream, operands []mesh
 		}
 	}
 	var (
-		arrays []mesh.Array[T]
-		next   atomic.Int64
-		busy   sync.WaitGroup
+		operands *mesh.Operands[T]
+		next     atomic.Int64
+		busy     sync.WaitGroup
 	)
 	// Starting a goroutine on a function that exists already allocates nothing.
 	loops := make([]func(), max(1, min(len(u.workers), len(tiles))))
@@ -67,12 +66,12 @@ func (u *Update[T]) Over(boxes ...geom.Box) func(_ *cuda.Stream, operands []mesh
 		loops[w] = func() {
 			defer busy.Done()
 			for t := int(next.Add(1)) - 1; t < len(tiles); t = int(next.Add(1)) - 1 {
-				u.tile(&u.workers[w], arrays, tiles[t])
+				u.tile(&u.workers[w], operands, tiles[t])
 			}
 		}
 	}
-	return func(_ *cuda.Stream, operands []mesh.Array[T]) error {
-		arrays = operands
+	return func(o *mesh.Operands[T]) error {
+		operands = o
 		next.Store(0)
 		busy.Add(len(loops))
 		for _, loop := range loops[1:] {
@@ -81,10 +80,10 @@ func (u *Update[T]) Over(boxes ...geom.Box) func(_ *cuda.Stream, operands []mesh
 		loops[0]()
 		busy.Wait()
 		return nil
-	}
+	}, nil
 }
 
-func (u *Update[T]) tile(w *worker[T], operands []mesh.Array[T], tile geom.Box) {
+func (u *Update[T]) tile(w *worker[T], operands *mesh.Operands[T], tile geom.Box) {
 	for i := tile.Lo[0]; i < tile.Hi[0]; i++ {
 		for j := tile.Lo[1]; j < tile.Hi[1]; j++ {
 			for k := tile.Lo[2]; k < tile.Hi[2]; k += stretch {
@@ -94,7 +93,7 @@ func (u *Update[T]) tile(w *worker[T], operands []mesh.Array[T], tile geom.Box) 
 	}
 }
 
-func (u *Update[T]) row(w *worker[T], operands []mesh.Array[T], start geom.Vec, n int) {
+func (u *Update[T]) row(w *worker[T], operands *mesh.Operands[T], start geom.Vec, n int) {
 	for o := range w.points {
 		w.points[o] = u.layouts[o].Index(start)
 	}
@@ -102,7 +101,7 @@ func (u *Update[T]) row(w *worker[T], operands []mesh.Array[T], start geom.Vec, 
 		if s.operand < 0 {
 			return w.scratch[s.offset*stretch:]
 		}
-		return operands[s.operand].Host[w.points[s.operand]+s.offset:]
+		return operands.Arrays[s.operand].Host[w.points[s.operand]+s.offset:]
 	}
 	for i := range u.passes {
 		p := &u.passes[i]
@@ -114,9 +113,10 @@ func (u *Update[T]) row(w *worker[T], operands []mesh.Array[T], start geom.Vec, 
 		if p.dst.uniform {
 			length = 1
 		}
-		p.run(find(p.dst)[:length], p.weight, args)
+		if p.leaf != nil {
+			fill(find(p.dst)[:length], p.leaf, start.Add(u.origin), operands)
+		} else {
+			p.run(find(p.dst)[:length], p.weight, args)
+		}
 	}
 }
-
-// Close has nothing to free.
-func (*Update[T]) Close() error { return nil }

@@ -36,30 +36,63 @@ func Weights(derivative, order int) ([]float64, error) {
 	return weights, nil
 }
 
-func shifted(load *Node, by geom.Vec) *Node {
-	return &Node{Op: Load, Operand: load.Operand, Offset: load.Offset.Sub(geom.Vec{}.Sub(by))}
+// staggeredWeights returns the first derivative from the offsets ±1/2 to ±(order-1)/2, for the positive ones.
+// With x the odd numbers, weight k is the product over the others of x²/(x² - x[k]²), divided by x[k].
+func staggeredWeights(order int) []float64 {
+	weights := make([]float64, order/2)
+	for k := range weights {
+		own := int64(2*k + 1)
+		w := big.NewRat(1, own)
+		for x := int64(1); x < int64(order); x += 2 {
+			if x != own {
+				w.Mul(w, big.NewRat(x*x, x*x-own*own))
+			}
+		}
+		weights[k], _ = w.Float64()
+	}
+	return weights
 }
 
-// laplace sums the neighbours that share a weight before it multiplies: at one
-// distance, those of all the axes with one spacing. The two sides of an axis are
-// adjacent in that sum, so that they cancel exactly on an anti-mirrored edge.
-func laplace(load *Node, weights, spacing []float64) *Node {
-	centre := 0.0
-	for _, h := range spacing {
-		centre += weights[0] / (h * h)
+// sampler returns an expression's value at a place, which counts half cells from the point.
+type sampler func(at geom.Vec) *Node
+
+func moved(at geom.Vec, axis, by int) geom.Vec {
+	at[axis] += by
+	return at
+}
+
+// first returns the first derivative along an axis. The weights are for the places nearest, nearest+2 and so on.
+func first(f sampler, at geom.Vec, axis int, weights []float64, nearest int, h float64) (total *Node) {
+	for k, w := range weights {
+		far := nearest + 2*k
+		term := mul(constant(w/h), node(Sub, f(moved(at, axis, far)), f(moved(at, axis, -far))))
+		if total == nil {
+			total = term
+		} else {
+			total = add(total, term)
+		}
 	}
-	total := mul(constant(centre), load)
+	return total
+}
+
+// second returns the sum of the second derivatives along some axes. It adds the neighbours that share a
+// weight before it multiplies: at one distance, those of all the axes with one spacing. The two sides of an
+// axis are adjacent in that sum, so that they cancel exactly on an anti-mirrored edge.
+func second(f sampler, at geom.Vec, axes []int, weights []float64, spacing [3]float64) *Node {
+	centre := 0.0
+	for _, axis := range axes {
+		centre += weights[0] / (spacing[axis] * spacing[axis])
+	}
+	total := mul(constant(centre), f(at))
 	for k := 1; k < len(weights); k++ {
 		rings := map[float64]*Node{}
 		var order []float64
-		for i, axis := range geom.Axes(len(spacing)) {
-			h := spacing[i]
+		for _, axis := range axes {
+			h := spacing[axis]
 			if rings[h] == nil {
 				rings[h], order = node(Sum), append(order, h)
 			}
-			var below, above geom.Vec
-			below[axis], above[axis] = -k, k
-			rings[h].Args = append(rings[h].Args, shifted(load, below), shifted(load, above))
+			rings[h].Args = append(rings[h].Args, f(moved(at, axis, -2*k)), f(moved(at, axis, 2*k)))
 		}
 		for _, h := range order {
 			total = add(total, mul(constant(weights[k]/(h*h)), rings[h]))

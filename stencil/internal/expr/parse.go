@@ -7,85 +7,94 @@ import (
 	"go/parser"
 	"go/scanner"
 	"go/token"
+	"math"
+	"slices"
 	"strings"
+
+	"github.com/halogo/halogo/stencil/internal/geom"
 )
 
-// Limits on an equation.
+// Limits on a system.
 const (
 	maxText   = 16 << 10 // bytes
 	maxDepth  = 200      // of nesting
-	maxNodes  = 10000    // after differences are written out
-	maxOffset = 64       // points
+	maxNodes  = 20000    // after differences and abbreviations are written out
+	MaxOffset = 64       // points
 )
 
-// Scope gives the names of an equation their meaning.
-type Scope struct {
-	Spacing []float64 // one for each axis of the grid
-	Single  bool      // constants must fit a float32
-	// Lookup resolves a name, or its previous time level. Each array has one operand number, whatever names it.
-	Lookup func(name string, previous bool) (Symbol, error)
-}
-
-// Symbol is what a name stands for: a number, or else an array.
-type Symbol struct {
-	Number  *float64
-	Operand int
-	Field   bool // it can be written and read at an offset, which a profile cannot
-}
-
-// Equation is one checked update.
-type Equation struct {
-	Target int  // the operand on the left
-	Next   bool // it is next(target): the value becomes its new time level
+// Update is one checked equation. It sets operand Target in a box of global indices or, if Reduce is set, scalar Cell.
+type Update struct {
+	Target int
+	Box    geom.Box
 	Value  *Node
+
+	Reduce string // "sum", "max" or "min", over the whole grid
+	Cell   int
 }
 
 // The text is parsed as the body of a function.
 const head = "package p; func _() {\n"
 
-type reader struct {
-	Scope
-	text     string
-	file     *token.File
-	equation Equation
-	depth    int
+const example = `an equation, such as "next(u) = u + laplace(u, 2)"`
+
+// abbreviation is a name from ":=". It is read anew wherever it is used, since its place may differ.
+type abbreviation struct {
+	value ast.Expr
+	line  int // among the statements
 }
 
-// Parse reads "name = value" or "next(name) = value".
-func Parse(text string, scope Scope) (Equation, error) {
+// written is an array or a scalar.
+type written struct {
+	kind  Kind
+	index int
+}
+
+type reader struct {
+	Scope
+	text    string
+	file    *token.File
+	updates []Update
+
+	abbreviations map[string]*abbreviation
+	lastWrite     map[written]int // the statement's number, from 1 on
+	line          int             // that of the statement being read
+	asOf          int             // that of the oldest abbreviation being written out
+	target        int             // the operand being set, or -1
+	depth, nodes  int
+}
+
+// Parse reads equations, one a line or with semicolons between them.
+func Parse(text string, scope Scope) ([]Update, error) {
 	if len(text) > maxText {
-		return Equation{}, fmt.Errorf("the equation has %d bytes; the limit is %d", len(text), maxText)
+		return nil, fmt.Errorf("the equations have %d bytes; the limit is %d", len(text), maxText)
 	}
-	r := &reader{Scope: scope, text: text}
+	r := &reader{Scope: scope, text: text, abbreviations: map[string]*abbreviation{}, lastWrite: map[written]int{}}
 	files := token.NewFileSet()
 	file, err := parser.ParseFile(files, "", head+text+"\n}", parser.SkipObjectResolution)
 	var syntax scanner.ErrorList
 	if errors.As(err, &syntax) {
-		return Equation{}, r.errorAt(syntax[0].Pos.Offset, errors.New(strings.Replace(syntax[0].Msg, "'}'", "the end", 1)))
+		return nil, r.errorAt(syntax[0].Pos.Offset, errors.New(strings.Replace(syntax[0].Msg, "'}'", "the end", 1)))
 	} else if err != nil {
-		return Equation{}, err
+		return nil, err
 	}
-	r.file = files.File(file.Pos())
-	body := file.Decls[0].(*ast.FuncDecl).Body.List
-	if len(file.Decls) != 1 || len(body) != 1 {
-		return Equation{}, errors.New(`expected one equation, such as "next(u) = u + laplace(u, 2)"`)
+	r.file = files.File(file.FileStart)
+	body := file.Decls[0].(*ast.FuncDecl).Body
+	if r.file.Offset(body.Rbrace) < len(head)+len(text) {
+		return nil, r.errorAt(r.file.Offset(body.Rbrace), errors.New("expected "+example))
 	}
-	assign, ok := body[0].(*ast.AssignStmt)
-	if !ok || assign.Tok != token.ASSIGN || len(assign.Lhs) != 1 || len(assign.Rhs) != 1 {
-		return Equation{}, r.errorf(body[0], `expected "field = value" or "next(field) = value"`)
+	for _, s := range body.List {
+		if _, empty := s.(*ast.EmptyStmt); !empty {
+			r.line++
+			r.asOf, r.target = r.line, -1
+			if err := r.statement(s); err != nil {
+				return nil, err
+			}
+		}
 	}
-	if err := r.target(assign.Lhs[0]); err != nil {
-		return Equation{}, err
+	if len(r.updates) == 0 {
+		return nil, errors.New("expected " + example)
 	}
-	if r.equation.Value, err = r.value(assign.Rhs[0]); err != nil {
-		return Equation{}, err
-	}
-	nodes := 0
-	r.equation.Value.Walk(func(*Node) { nodes++ })
-	if nodes > maxNodes {
-		return Equation{}, fmt.Errorf("the equation has %d operations; the limit is %d", nodes, maxNodes)
-	}
-	return r.equation, nil
+	return r.updates, nil
 }
 
 // errorAt points at an offset of the parsed file.
@@ -104,46 +113,111 @@ func (r *reader) errorf(at ast.Node, format string, args ...any) error {
 	return r.errorAt(r.file.Offset(at.Pos()), fmt.Errorf(format, args...))
 }
 
-// callTo returns the arguments of e if it calls the function name.
-func callTo(e ast.Expr, name string) ([]ast.Expr, bool) {
-	c, ok := e.(*ast.CallExpr)
-	if !ok || c.Ellipsis.IsValid() {
-		return nil, false
+var compound = map[token.Token]token.Token{token.ADD_ASSIGN: token.ADD, token.SUB_ASSIGN: token.SUB, token.MUL_ASSIGN: token.MUL, token.QUO_ASSIGN: token.QUO}
+
+func (r *reader) statement(s ast.Stmt) error {
+	a, ok := s.(*ast.AssignStmt)
+	if !ok || len(a.Lhs) != 1 || len(a.Rhs) != 1 || a.Tok != token.ASSIGN && a.Tok != token.DEFINE && compound[a.Tok] == 0 {
+		return r.errorf(s, `expected "field = value", "next(field) = value" or "name := value"; a line that goes on must end with its operator`)
 	}
-	f, ok := c.Fun.(*ast.Ident)
-	return c.Args, ok && f.Name == name
+	left, value := a.Lhs[0], a.Rhs[0]
+	if a.Tok == token.DEFINE {
+		return r.abbreviate(left, value)
+	}
+	u := Update{Box: geom.Box{Hi: r.Shape}}
+	if part, ok := left.(*ast.IndexExpr); ok {
+		var err error
+		if u.Box, err = r.region(part.Index); err != nil {
+			return err
+		}
+		left = part.X
+	}
+	target, err := r.symbol(left)
+	switch {
+	case err != nil:
+		return err
+	case target.Kind == Scalar && left == a.Lhs[0] && a.Tok == token.ASSIGN:
+		return r.reduce(target, value)
+	case target.Kind != Field:
+		return r.errorf(left, "expected a field, or a scalar that takes a sum; this cannot be assigned")
+	case a.Tok != token.ASSIGN:
+		value = &ast.BinaryExpr{X: left, Op: compound[a.Tok], OpPos: a.TokPos, Y: value}
+	}
+	u.Target, r.target = target.Index, target.Index
+	if u.Value, err = r.whole(value, target.Stagger); err != nil {
+		return err
+	}
+	// A next level starts as a copy of the present one.
+	if all := (geom.Box{Hi: r.Shape}); target.level == Next && r.lastWrite[written{Field, u.Target}] == 0 && u.Box != all {
+		name, _ := levelOf(left)
+		present, err := r.value(name, target.Stagger)
+		if err != nil {
+			return err
+		}
+		u.Value, u.Box = Within(u.Box, u.Value, present), all
+	}
+	r.updates, r.lastWrite[written{Field, u.Target}] = append(r.updates, u), r.line
+	return nil
 }
 
-func (r *reader) target(e ast.Expr) error {
-	if args, ok := callTo(e, "next"); ok && len(args) == 1 {
-		e, r.equation.Next = args[0], true
+// whole reads a right-hand side, and checks the constants that it has brought about.
+func (r *reader) whole(e ast.Expr, at geom.Vec) (*Node, error) {
+	n, err := r.value(e, at)
+	if err == nil {
+		n.Walk(func(c *Node) {
+			if c.Op == Const && !r.fits(c.Value) {
+				err = r.errorf(e, "this brings in the constant %v, which is beyond the range of the fields' type", c.Value)
+			}
+		})
 	}
-	s, err := r.field(e)
-	r.equation.Target = s.Operand
+	return n, err
+}
+
+func (r *reader) fits(x float64) bool {
+	if r.Single {
+		return math.Abs(x) <= math.MaxFloat32 && (x == 0 || float32(x) != 0)
+	}
+	return math.Abs(x) <= math.MaxFloat64
+}
+
+func (r *reader) abbreviate(left, value ast.Expr) error {
+	name, ok := left.(*ast.Ident)
+	if !ok {
+		return r.errorf(left, `":=" takes a new name; a field is set by "="`)
+	}
+	if _, err := r.symbol(name); !errors.Is(err, ErrUnknown) || r.abbreviations[name.Name] != nil {
+		return r.errorf(left, `the name %s is taken; a field is set by "="`, name.Name)
+	}
+	_, err := r.value(value, geom.Vec{})
+	r.abbreviations[name.Name] = &abbreviation{value, r.line}
 	return err
 }
 
-// symbol reads a name, or prev(name).
-func (r *reader) symbol(e ast.Expr) (Symbol, error) {
-	args, previous := callTo(e, "prev")
-	if previous && len(args) == 1 {
-		e = args[0]
+func (r *reader) region(e ast.Expr) (geom.Box, error) {
+	s, err := r.symbol(e)
+	if err == nil && s.Kind != Region {
+		err = r.errorf(e, "expected the name of a box")
 	}
-	name, ok := e.(*ast.Ident)
-	if !ok {
-		return Symbol{}, r.errorf(e, "expected the name of a field, or prev(name)")
-	}
-	s, err := r.Lookup(name.Name, previous)
-	if err != nil {
-		return s, r.errorf(e, "%w", err)
-	}
-	return s, nil
+	return s.Box, err
 }
 
-func (r *reader) field(e ast.Expr) (Symbol, error) {
-	s, err := r.symbol(e)
-	if err == nil && !s.Field {
-		err = r.errorf(e, "expected a field, not a number or a profile")
+// reduce reads sum(value), max(value) or min(value), each with an optional box. The value lies where its first field does.
+func (r *reader) reduce(target Symbol, e ast.Expr) error {
+	neutral := map[string]float64{"sum": 0, "max": math.Inf(-1), "min": math.Inf(1)}
+	for function, outside := range neutral {
+		args, ok := callTo(e, function)
+		if !ok || len(args) != 1 && len(args) != 2 {
+			continue
+		}
+		u := Update{Box: geom.Box{Hi: r.Shape}, Reduce: function, Cell: target.Index}
+		var err error
+		if u.Value, err = r.whole(args[0], slices.Concat(r.fieldsIn(args[0]), []Symbol{{}})[0].Stagger); err == nil && len(args) == 2 {
+			var box geom.Box
+			box, err = r.region(args[1])
+			u.Value = Within(box, u.Value, constant(outside))
+		}
+		r.updates, r.lastWrite[written{Scalar, u.Cell}] = append(r.updates, u), r.line
+		return err
 	}
-	return s, err
+	return r.errorf(e, "a scalar takes sum(value), max(value) or min(value), with a box as the second argument if not over all points")
 }

@@ -1,10 +1,9 @@
-// Package expr turns the text of an equation into a checked tree. The tree fixes
+// Package expr turns the text of equations into checked trees. A tree fixes
 // the order of every operation and the place of every fused multiply-add, so a
 // back end gives the same bits however it cuts the work.
 package expr
 
 import (
-	"math"
 	"slices"
 
 	"github.com/halogo/halogo/stencil/internal/geom"
@@ -24,6 +23,11 @@ const (
 	Neg
 	Fma  // a*b + c, which a back end may round once
 	Call // Func
+
+	Live   // number Operand of those that the host gives each step
+	Cell   // number Operand of the scalars in the back end's memory
+	Coord  // Line[0] + (index + Value)*Line[1], in double precision, for the point's global index along axis Operand
+	Inside // 1 if the point is in Box, and otherwise 0
 )
 
 // Node is one operation. Nodes do not change once made.
@@ -34,22 +38,32 @@ type Node struct {
 	Operand int
 	Offset  geom.Vec
 	Func    *Func
+	Line    [2]float64
+	Box     geom.Box
 }
 
-// Func is a function that equations may call.
-type Func struct {
-	CUDA string // its name there
-	Args int
-	Eval func(a, b float64) float64
+// Rewrite returns the tree with each leaf changed by f, which gets a copy.
+func (n *Node) Rewrite(f func(leaf *Node)) *Node {
+	c := *n
+	if len(n.Args) == 0 {
+		f(&c)
+	}
+	c.Args = make([]*Node, len(n.Args))
+	for i, arg := range n.Args {
+		c.Args[i] = arg.Rewrite(f)
+	}
+	return &c
 }
 
-func unary(cuda string, f func(float64) float64) *Func {
-	return &Func{cuda, 1, func(a, _ float64) float64 { return f(a) }}
+// Uses reports whether the tree has a leaf of that kind and number.
+func (n *Node) Uses(op Op, operand int) (found bool) {
+	n.Walk(func(n *Node) { found = found || n.Op == op && n.Operand == operand })
+	return found
 }
 
-var funcs = map[string]*Func{
-	"abs": unary("fabs", math.Abs), "sqrt": unary("sqrt", math.Sqrt), "exp": unary("exp", math.Exp), "log": unary("log", math.Log),
-	"sin": unary("sin", math.Sin), "cos": unary("cos", math.Cos), "pow": {"pow", 2, math.Pow},
+// Within returns the tree that is inner in a box, and outer elsewhere.
+func Within(box geom.Box, inner, outer *Node) *Node {
+	return &Node{Op: Call, Func: funcs["where"], Args: []*Node{{Op: Inside, Box: box}, inner, outer}}
 }
 
 // Walk calls visit for n and all below it.
@@ -138,11 +152,13 @@ func div(a, b *Node) *Node {
 }
 
 func call(f *Func, args []*Node) *Node {
-	first, last := args[0], args[len(args)-1]
-	if first.Op == Const && last.Op == Const {
-		return constant(f.Eval(first.Value, last.Value))
+	var values [3]float64
+	for i, arg := range args {
+		if values[i] = arg.Value; arg.Op != Const {
+			return &Node{Op: Call, Func: f, Args: args}
+		}
 	}
-	return &Node{Op: Call, Func: f, Args: args}
+	return constant(f.Eval(values[0], values[1], values[2]))
 }
 
 // Degree returns that of the tree as a homogeneous polynomial in an operand, or a negative number if it is none.
@@ -165,6 +181,8 @@ func (n *Node) Degree(operand int) int {
 		d = []int{d[0] + d[1], d[2]}
 	case n.Op == Div && d[1] == 0:
 		return d[0]
+	case n.Func == funcs["where"] && d[0] == 0:
+		d = d[1:]
 	case n.Op == Div || n.Op == Call:
 		d = append(d, 0)
 	}

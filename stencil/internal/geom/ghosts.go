@@ -117,7 +117,7 @@ func (piece Piece) trace(found func(owner int, piece Piece)) {
 		case p.Edges[a][side] == Zero:
 			return
 		default:
-			piece.Map, piece.Negate = piece.Map.then(along(a, -1, side*2*(n-1))), piece.Negate != (p.Edges[a][side] == AntiMirror)
+			piece.Map, piece.Negate = piece.Map.then(along(a, -1, side*2*(n-1)-p.Stagger[a])), piece.Negate != (p.Edges[a][side] == AntiMirror)
 		}
 		piece.trace(found)
 		return

@@ -16,8 +16,9 @@ type Edges [3][2]Edge
 // Patch is a partitioned grid and what lies beyond its ends.
 type Patch struct {
 	Partition
-	Edges Edges
-	Seams [3][2]*Seam // each takes the place of a zero edge
+	Edges   Edges
+	Stagger Vec         // 1 where the values lie half a cell above the points, on which the mirrors still stand
+	Seams   [3][2]*Seam // each takes the place of a zero edge
 }
 
 // Seam leads from beyond an end of one patch into another, or the same one.

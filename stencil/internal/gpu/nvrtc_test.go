@@ -31,16 +31,25 @@ func everyProgram() []nvrtc.Program {
 
 // programs returns those of equations. The update uses each operation and each kind of operand.
 func programs[T mesh.Real]() []nvrtc.Program {
-	operands := map[string]int{"v": 0, "u": 1, "x": 2, "y": 3, "z": 4}
-	equation := must.Get(expr.Parse("v = v - laplace(u, 16)/at(u, 1, -2, 3) + pow(x, y)*sqrt(abs(-z)) + exp(log(sin(cos(u))))", expr.Scope{
-		Spacing: []float64{1, 2, 1},
-		Lookup: func(name string, _ bool) (expr.Symbol, error) {
-			return expr.Symbol{Operand: operands[name], Field: true}, nil
+	symbols := map[string]expr.Symbol{
+		"v": {Kind: expr.Field}, "u": {Kind: expr.Field, Index: 1}, "a": {Kind: expr.Profile, Index: 2}, "b": {Kind: expr.Profile, Index: 3, Axis: 1},
+		"c": {Kind: expr.Profile, Index: 4, Axis: 2}, "t": {Kind: expr.LiveNumber}, "s": {Kind: expr.Scalar}, "box": {Kind: expr.Region},
+	}
+	updates := must.Get(expr.Parse(`v = v - laplace(u, 16)/at(u*c, 1, -2, 3) + pow(a, b)*sqrt(abs(-c)) + exp(log(sin(cos(tan(u)))))
+		v += where(x < t && y <= s || z > 1, asin(acos(atan(v))), sinh(cosh(tanh(erf(v))))) + (u >= a) + (u == a) + (u != a)
+		s = max(min(floor(v), ceil(v)) + max(atan2(u, v), hypot(u, v)), box)`, expr.Scope{
+		Axes: 3, Shape: geom.Vec{9, 9, 9}, Spacing: [3]float64{1, 2, 1},
+		Lookup: func(name string, _ expr.Level) (expr.Symbol, error) {
+			if s, known := symbols[name]; known {
+				return s, nil
+			}
+			return expr.Symbol{}, expr.ErrUnknown
 		},
 	}))
+	stage, wraps := expr.Stage{Updates: updates}, []bool{false, true, false, false, false}
 	field := geom.NewLayout(geom.Vec{9, 9, 9}, geom.Vec{8, 8, 8}, 4)
 	layouts := []geom.Layout{field, field, {Stride: geom.Vec{1, 0, 0}}, {Stride: geom.Vec{0, 1, 0}}, {Stride: geom.Vec{0, 0, 1}}}
-	return []nvrtc.Program{Program[T](equation.Value, layouts, []bool{false, true, false, false, false}, 0), PointsProgram[T](), mesh.CopyProgram[T]()}
+	return []nvrtc.Program{Program[T](stage, layouts, wraps, Plain), Program[T](stage, layouts, wraps, Variant{8, 2, true}), PointsProgram[T](), mesh.CopyProgram[T]()}
 }
 
 func TestNoKernelFileIsLeftOut(t *testing.T) {

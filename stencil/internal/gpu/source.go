@@ -1,41 +1,35 @@
-// Package gpu turns an equation's tree into a CUDA kernel, and launches it. The
-// kernel's frame is csrc/kernels/update.cu.tmpl. Nothing of the equation's text reaches it.
 package gpu
 
 import (
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
-	"text/template"
-	"unsafe"
 
 	"github.com/halogo/halogo/cuda/nvrtc"
-	"github.com/halogo/halogo/internal/source"
 	"github.com/halogo/halogo/stencil/internal/expr"
 	"github.com/halogo/halogo/stencil/internal/geom"
 	"github.com/halogo/halogo/stencil/internal/mesh"
 )
 
-var frame = template.Must(template.New("update").Parse(source.Kernel("update.cu.tmpl")))
+var sweepFrame = templateOf("update")
 
-// kernel is the template's data.
-type kernel struct {
-	Threads                  int
-	Arrays                   []array
-	Prologue, Loads, Advance []string
-	Value                    string
-
-	lanes  int
-	wraps  []bool              // by operand
-	suffix string              // of a constant
-	values map[location]string // the C++ for each load, at lane l
+// Variant is what may differ between compiled kernels of one stage. It changes no bit.
+type Variant struct {
+	VectorBytes int  // that a thread owns
+	Blocks      int  // of blockThreads that must fit a multiprocessor's registers
+	Baked       bool // the strides are constants, which saves registers and needs a compile for each grid
 }
 
-type array struct {
-	Name    string
-	Written bool
-	Start   string // the offset of the thread's first point
+// Plain is the variant without tuning.
+var Plain = Variant{VectorBytes: geom.VectorBytes, Blocks: 1}
+
+// sweeper is the template's data.
+type sweeper struct {
+	Variant
+	Threads                                         int
+	Params, Prologue, Loads, Body, Outputs, Advance []string
+
+	lanes  int
+	values map[location]string // the C++ for each load, at lane l
 }
 
 type location struct {
@@ -43,75 +37,79 @@ type location struct {
 	offset  geom.Vec
 }
 
-// Program returns the kernel "update", which stores the tree's value in the operand out.
-// It wraps around the rows of the operands marked in wraps, and reads no ghost along them.
-func Program[T mesh.Real](tree *expr.Node, layouts []geom.Layout, wraps []bool, out int) nvrtc.Program {
-	k := kernel{Threads: blockThreads, wraps: wraps, lanes: mesh.Lanes[T](), values: map[location]string{}}
-	if unsafe.Sizeof(T(0)) == 4 {
-		k.suffix = "f"
-	}
-	offsets := make([][]geom.Vec, len(layouts))
-	tree.Walk(func(n *expr.Node) {
-		if n.Op == expr.Load && !slices.Contains(offsets[n.Operand], n.Offset) {
-			offsets[n.Operand] = append(offsets[n.Operand], n.Offset)
-		}
-	})
+// Program returns the kernel "update" for a stage. It wraps around the rows of the operands marked in wraps, and reads no ghost along them.
+func Program[T mesh.Real](stage expr.Stage, layouts []geom.Layout, wraps []bool, v Variant) nvrtc.Program {
+	k := sweeper{Variant: v, Threads: blockThreads, lanes: v.VectorBytes / sizeOf[T](), values: map[location]string{}}
 	for o, layout := range layouts {
-		a := array{Name: fmt.Sprint("a", o), Written: o == out}
-		if a.Written {
-			a.Name = "out"
-		}
-		if layout.Stride[0] == 0 || layout.Stride[2] == 0 {
-			k.profile(&a, o, slices.Index(layout.Stride[:], 1))
+		name := fmt.Sprint("a", o)
+		if stage.Writes(o) {
+			line(&k.Params, "T* __restrict__ %s", name)
+			k.Outputs = append(k.Outputs, name)
 		} else {
-			k.field(&a, o, offsets[o])
+			line(&k.Params, "const T* __restrict__ %s", name)
 		}
-		k.Arrays = append(k.Arrays, a)
+		if v.Baked {
+			line(&k.Params, "Layout")
+			line(&k.Prologue, "constexpr Layout %s_at = {%d, %d, %d};", name, layout.Origin, layout.Stride[0], layout.Stride[1])
+		} else {
+			line(&k.Params, "const Layout %s_at", name)
+		}
+		if axis := mesh.ProfileAxis(layout); axis >= 0 {
+			k.profile(name, o, axis, stage.Offsets(o))
+		} else {
+			k.field(name, o, stage.Offsets(o), wraps[o])
+		}
 	}
-	k.Value = k.expression(tree)
+	scalarsOf(stage.Updates).declare(&k.Params, &k.Prologue)
 
-	var text strings.Builder
-	if err := frame.Execute(&text, k); err != nil {
-		panic(err) // the template and its data are both fixed here
+	var restore []string
+	spell := speller{
+		single: sizeOf[T]() == 4, index: [3]string{"(sweeps.origin[0] + i)", "(sweeps.origin[1] + j)", "(sweeps.origin[2] + k + l)"},
+		load: func(n *expr.Node) string { return k.values[location{n.Operand, n.Offset}] },
 	}
-	return source.Program[T]("update.cu", text.String(), "update")
-}
-
-func line(lines *[]string, format string, args ...any) {
-	*lines = append(*lines, fmt.Sprintf(format, args...))
+	for _, u := range stage.Updates {
+		here, result := location{operand: u.Target}, fmt.Sprintf("a%d_new[l]", u.Target)
+		line(&k.Body, "%s = %s;", result, spell.text(u.Value))
+		if old := k.values[here]; old != "" && old != result {
+			line(&restore, "if (sweeps.dry) %s = %s;", result, old)
+		}
+		k.values[here] = result
+	}
+	k.Body = append(k.Body, restore...)
+	return program[T](sweepFrame, k)
 }
 
 // profile reads a coefficient of one axis: once a thread, or once a plane.
-func (k *kernel) profile(a *array, operand, axis int) {
-	a.Start = [...]string{"first", "j", "k"}[axis]
-	value := a.Name + "_value"
-	switch axis {
-	case 0:
-		line(&k.Loads, "const T %s = __ldg(%s);", value, a.Name)
-		line(&k.Advance, "%s++;", a.Name)
-	case 1:
-		line(&k.Prologue, "const T %s = __ldg(%s);", value, a.Name)
-	default:
-		line(&k.Prologue, "T %s[lanes]; load_shared(%[1]s, %s);", value, a.Name)
-		value += "[l]"
+func (k *sweeper) profile(name string, operand, axis int, offsets []geom.Vec) {
+	for n, at := range offsets {
+		value, start := fmt.Sprint(name, "_value", n), fmt.Sprintf("%s + (%[1]s_at.origin + %d)", name, at[axis])
+		switch axis {
+		case 0:
+			line(&k.Loads, "const T %s = __ldg(%s + i);", value, start)
+		case 1:
+			line(&k.Prologue, "const T %s = __ldg(%s + j);", value, start)
+		default:
+			line(&k.Prologue, "T %s[lanes]; for (int l = 0; l < lanes; l++) %[1]s[l] = __ldg(%s + k + l);", value, start)
+			value += "[l]"
+		}
+		k.values[location{operand, at}] = value
 	}
-	k.values[location{operand: operand}] = value
 }
 
 // field reads each row that the offsets touch into a window of registers, in whole aligned vectors.
-func (k *kernel) field(a *array, operand int, offsets []geom.Vec) {
-	a.Start = a.Name + "_at.index(first, j, k)"
-	line(&k.Advance, "%s += %[1]s_at.plane;", a.Name)
+func (k *sweeper) field(name string, operand int, offsets []geom.Vec, wraps bool) {
+	line(&k.Prologue, "%s += %[1]s_at.index(first, j, k);", name)
+	line(&k.Advance, "%s += %[1]s_at.plane;", name)
 	address := func(at geom.Vec) string {
 		along := fmt.Sprint(at[2] * k.lanes)
-		if k.wraps[operand] && at[2] != 0 {
+		if wraps && at[2] != 0 {
 			along = fmt.Sprintf("around(k, %s, sweeps.columns)", along)
 		}
-		return fmt.Sprintf("%s + (%d * %[1]s_at.plane + %[3]d * %[1]s_at.row + %[4]s)", a.Name, at[0], at[1], along)
+		return fmt.Sprintf("%s + (%d * %[1]s_at.plane + %[3]d * %[1]s_at.row + %[4]s)", name, at[0], at[1], along)
 	}
-	load := "load_shared"
-	if len(offsets) == 1 {
-		load = "load_once"
+	load := "load_once"
+	if slices.ContainsFunc(offsets, func(at geom.Vec) bool { return at[1] != 0 || at[2] != 0 }) {
+		load = "load_shared"
 	}
 
 	type row [2]int
@@ -134,23 +132,23 @@ func (k *kernel) field(a *array, operand int, offsets []geom.Vec) {
 	queued := len(column) > 1 && slices.Max(column)-slices.Min(column) < 2*len(column)
 	if queued {
 		oldest, length := slices.Min(column), slices.Max(column)-slices.Min(column)+1
-		line(&k.Prologue, "T %s_queue[%d][lanes];", a.Name, length)
+		line(&k.Prologue, "T %s_queue[%d][lanes];", name, length)
 		for q := 1; q < length; q++ {
-			line(&k.Prologue, "%s(%s_queue[%d], %s);", load, a.Name, q, address(geom.Vec{oldest + q - 1}))
-			line(&k.Loads, "move(%s_queue[%d], %[1]s_queue[%[3]d]);", a.Name, q-1, q)
+			line(&k.Prologue, "%s(%s_queue[%d], %s);", load, name, q, address(geom.Vec{oldest + q - 1}))
+			line(&k.Loads, "move(%s_queue[%d], %[1]s_queue[%[3]d]);", name, q-1, q)
 		}
-		line(&k.Loads, "%s(%s_queue[%d], %s);", load, a.Name, length-1, address(geom.Vec{oldest + length - 1}))
+		line(&k.Loads, "%s(%s_queue[%d], %s);", load, name, length-1, address(geom.Vec{oldest + length - 1}))
 	}
 
 	for n, r := range rows {
 		slices.Sort(vectors[r])
 		needed := slices.Compact(vectors[r])
-		window := fmt.Sprintf("%s_row%d", a.Name, n)
+		window := fmt.Sprintf("%s_row%d", name, n)
 		line(&k.Loads, "T %s[%d];", window, (needed[len(needed)-1]-needed[0]+1)*k.lanes)
 		for _, v := range needed {
 			to := fmt.Sprintf("%s + %d", window, (v-needed[0])*k.lanes)
 			if queued && r[1] == 0 && v == 0 {
-				line(&k.Loads, "move(%s, %s_queue[%d]);", to, a.Name, r[0]-slices.Min(column))
+				line(&k.Loads, "move(%s, %s_queue[%d]);", to, name, r[0]-slices.Min(column))
 			} else {
 				line(&k.Loads, "%s(%s, %s);", load, to, address(geom.Vec{r[0], r[1], v}))
 			}
@@ -160,31 +158,5 @@ func (k *kernel) field(a *array, operand int, offsets []geom.Vec) {
 				k.values[location{operand, at}] = fmt.Sprintf("%s[l + %d]", window, at[2]-needed[0]*k.lanes)
 			}
 		}
-	}
-}
-
-func (k *kernel) expression(n *expr.Node) string {
-	args := make([]string, len(n.Args))
-	for i, arg := range n.Args {
-		args[i] = k.expression(arg)
-	}
-	switch n.Op {
-	case expr.Const:
-		bits := 64
-		if k.suffix != "" {
-			bits = 32
-		}
-		return "(" + strconv.FormatFloat(n.Value, 'x', -1, bits) + k.suffix + ")"
-	case expr.Load:
-		return k.values[location{n.Operand, n.Offset}]
-	case expr.Neg:
-		return "(-" + args[0] + ")"
-	case expr.Fma:
-		return "fma(" + strings.Join(args, ", ") + ")"
-	case expr.Call:
-		return n.Func.CUDA + "(" + strings.Join(args, ", ") + ")"
-	default:
-		operator := map[expr.Op]string{expr.Sum: " + ", expr.Sub: " - ", expr.Mul: " * ", expr.Div: " / "}[n.Op]
-		return "(" + strings.Join(args, operator) + ")"
 	}
 }

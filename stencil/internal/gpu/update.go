@@ -10,14 +10,18 @@ import (
 	"github.com/halogo/halogo/stencil/internal/mesh"
 )
 
-// The shape of a block. On an H100 the neighbouring choices are within 1% of
-// this one, as is compiling the strides in; capping the registers to fit more
-// blocks costs 10% or more.
-const (
-	blockThreads = 256
-	rowThreads   = 32 // of them along a row
-	blockPlanes  = 32 // that a block marches through, at most
-)
+// blockThreads is the most that a block has.
+const blockThreads = 256
+
+// choice is how a stage is run. Its fields are exported for the cache.
+type choice struct {
+	Variant
+	Threads, RowThreads int     // of a block, and those of them along a row
+	Planes              int     // that a block marches through, or 0 for as many as keep the device busy
+	Seconds             float64 // that it took, if it was timed
+}
+
+var untuned = choice{Variant: Plain, Threads: blockThreads, RowThreads: 32}
 
 // sweep is the Sweep of csrc/kernels/update.cu.tmpl.
 type sweep struct {
@@ -28,17 +32,19 @@ type sweep struct {
 
 // sweeps has room for a box's whole rim.
 type sweeps struct {
-	of      [6]sweep
-	columns int32
+	of           [6]sweep
+	origin       [3]int32
+	columns, dry int32
 }
 
-// Update is an equation compiled for the layouts of its operands.
+// Update is a stage compiled for the layouts of its operands.
 type Update[T mesh.Real] struct {
-	grid   *mesh.Grid
-	module *cuda.Module
-	kernel *cuda.Kernel
-	out    int
-	args   []any // an array and a layout for each operand, then the sweeps
+	grid    *mesh.Grid
+	stage   expr.Stage
+	layouts []geom.Layout
+	wraps   []bool
+	scalars scalars
+	choice  choice
 }
 
 // Wraps reports whether a kernel can take an operand's neighbours along the last axis from the row's
@@ -49,49 +55,77 @@ func Wraps[T mesh.Real](g *mesh.Grid, reach geom.Reach) bool {
 		!reach.Corners && n%mesh.Lanes[T]() == 0 && reach.Depth[2] <= n
 }
 
-// New compiles the update that stores the tree's value in the operand out.
-func New[T mesh.Real](g *mesh.Grid, tree *expr.Node, layouts []geom.Layout, out int) (*Update[T], error) {
-	wraps := make([]bool, len(layouts))
-	for o := range wraps {
-		wraps[o] = Wraps[T](g, tree.Reach(o))
+// New returns the stage as it runs without tuning. It compiles nothing yet, and serves a CPU's grid for Source.
+func New[T mesh.Real](g *mesh.Grid, stage expr.Stage, layouts []geom.Layout) *Update[T] {
+	u := &Update[T]{grid: g, stage: stage, layouts: layouts, scalars: scalarsOf(stage.Updates), choice: untuned}
+	for o := range layouts {
+		u.wraps = append(u.wraps, Wraps[T](g, stage.Reach(o)))
 	}
-	module, err := g.Stream().Device().Compile(Program[T](tree, layouts, wraps, out))
+	return u
+}
+
+// Source returns the kernel's CUDA C++.
+func (u *Update[T]) Source() string {
+	return Program[T](u.stage, u.layouts, u.wraps, u.choice.Variant).Source
+}
+
+// Over returns what queues the computation of up to six boxes, in local indices, as one launch.
+func (u *Update[T]) Over(boxes ...geom.Box) (mesh.Sweep[T], error) {
+	return u.over(u.choice, false, boxes)
+}
+
+func (u *Update[T]) over(c choice, dry bool, boxes []geom.Box) (mesh.Sweep[T], error) {
+	if boxes = slices.DeleteFunc(slices.Clone(boxes), geom.Box.Empty); len(boxes) == 0 {
+		return func(*mesh.Operands[T]) error { return nil }, nil
+	}
+	kernel, err := u.grid.Generated(Program[T](u.stage, u.layouts, u.wraps, c.Variant))
 	if err != nil {
 		return nil, err
 	}
-	u := &Update[T]{grid: g, module: module, out: out}
-	for _, l := range layouts {
-		u.args = append(u.args, nil, mesh.LayoutOf(l))
+	shape, all := u.plan(c, boxes)
+	if dry {
+		all.dry = 1
 	}
-	u.args = append(u.args, nil)
-	u.kernel, err = module.Kernel("update")
-	return u, err
+	written := make([]bool, len(u.layouts))
+	for o := range written {
+		written[o] = u.stage.Writes(o)
+	}
+	return launcher[T](kernel, shape, u.layouts, written, u.scalars, all), nil
 }
 
-// Over returns a function that queues the computation of up to six boxes, in local indices, as one launch.
-func (u *Update[T]) Over(boxes ...geom.Box) func(s *cuda.Stream, operands []mesh.Array[T]) error {
-	if boxes = slices.DeleteFunc(slices.Clone(boxes), geom.Box.Empty); len(boxes) == 0 {
-		return func(*cuda.Stream, []mesh.Array[T]) error { return nil }
+// launcher returns what passes a kernel each array with its layout, then the scalars, then last.
+func launcher[T mesh.Real](kernel *cuda.Kernel, shape cuda.Shape, layouts []geom.Layout, written []bool, s scalars, last any) mesh.Sweep[T] {
+	var args []any
+	for _, l := range layouts {
+		args = append(args, nil, mesh.LayoutOf(l))
 	}
-	shape, all := u.plan(boxes)
-	args := slices.Clone(u.args)
-	args[len(args)-1] = all
-	return func(s *cuda.Stream, operands []mesh.Array[T]) error {
-		for o, a := range operands {
-			args[2*o] = a.Arg(o == u.out)
+	if args = append(args, make([]any, s.cells)...); s.live {
+		args = append(args, nil)
+	}
+	args = append(args, last)
+	return func(o *mesh.Operands[T]) error {
+		for n, a := range o.Arrays {
+			args[2*n] = a.Arg(written[n])
 		}
-		return u.kernel.Launch(s, shape, args...)
+		for c := range s.cells {
+			args[2*len(layouts)+c] = o.Cells[c].Arg(false)
+		}
+		if s.live {
+			args[len(args)-2] = cuda.Live(o.Numbers)
+		}
+		return kernel.Launch(o.Stream, shape, args...)
 	}
 }
 
 // plan covers the boxes with blocks.
-func (u *Update[T]) plan(boxes []geom.Box) (shape cuda.Shape, all sweeps) {
+func (u *Update[T]) plan(c choice, boxes []geom.Box) (shape cuda.Shape, all sweeps) {
+	lanes := c.VectorBytes / sizeOf[T]()
 	for n, box := range boxes {
-		vectors := geom.CeilDiv(box.Hi[2], mesh.Lanes[T]()) - box.Lo[2]/mesh.Lanes[T]()
+		vectors := geom.CeilDiv(box.Hi[2], lanes) - box.Lo[2]/lanes
 		// A box that is thin along one axis of the block leaves its threads to the other.
-		y := min(ceilPow2(box.Size()[1]), blockThreads/min(rowThreads, ceilPow2(vectors)))
-		x := min(ceilPow2(vectors), blockThreads/y)
-		all.of[n] = sweep{rowTiles: int32(geom.CeilDiv(vectors, x)), rowShift: int32(bits.TrailingZeros(uint(x)))}
+		y := min(ceilPow2(box.Size()[1]), c.Threads/min(c.RowThreads, ceilPow2(vectors)))
+		x := min(ceilPow2(vectors), c.Threads/y)
+		all.of[n] = sweep{lo: box.Lo.Int32(), hi: box.Hi.Int32(), rowTiles: int32(geom.CeilDiv(vectors, x)), rowShift: int32(bits.TrailingZeros(uint(x)))}
 		shape.Block.X = max(shape.Block.X, x*y)
 	}
 	tiles := 0
@@ -102,24 +136,21 @@ func (u *Update[T]) plan(boxes []geom.Box) (shape cuda.Shape, all sweeps) {
 	}
 	// Small boxes march less far, so that there are still blocks for every multiprocessor. A rim
 	// makes do with fewer: each block first reads the planes before its own, which doubles a short march.
-	blocksEach := 8
+	const mostPlanes = 32
+	planes, blocksEach := c.Planes, 8
 	if len(boxes) > 1 {
-		blocksEach = 4
+		planes, blocksEach = 0, 4
 	}
-	planes := min(blockPlanes, max(1, tiles/(blocksEach*u.grid.Stream().Device().Properties().Multiprocessors)))
+	if planes == 0 {
+		planes = min(mostPlanes, max(1, tiles/(blocksEach*u.grid.Stream().Device().Properties().Multiprocessors)))
+	}
 	for n, box := range boxes {
-		s := &all.of[n]
-		s.planes = int32(planes)
-		for axis := range 3 {
-			s.lo[axis], s.hi[axis] = int32(box.Lo[axis]), int32(box.Hi[axis])
-		}
-		shape.Grid.X = max(shape.Grid.X, int(s.planeTiles)*geom.CeilDiv(box.Size()[0], planes))
+		all.of[n].planes = int32(planes)
+		shape.Grid.X = max(shape.Grid.X, int(all.of[n].planeTiles)*geom.CeilDiv(box.Size()[0], planes))
 	}
-	shape.Grid.Y, all.columns = len(boxes), int32(u.grid.Owned().Size()[2])
+	owned := u.grid.Owned()
+	shape.Grid.Y, all.origin, all.columns = len(boxes), owned.Lo.Int32(), int32(owned.Size()[2])
 	return shape, all
 }
 
 func ceilPow2(n int) int { return 1 << bits.Len(uint(n-1)) }
-
-// Close unloads the kernel.
-func (u *Update[T]) Close() error { return u.module.Close() }

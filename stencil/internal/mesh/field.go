@@ -13,7 +13,8 @@ import (
 const (
 	present = iota
 	previous
-	spare // takes the next level while both others are being read
+	spare  // takes the next level while both others are being read
+	second // spare, which takes the previous level while several steps are done at once
 	levels
 )
 
@@ -56,8 +57,8 @@ type levelArray[T Number] struct {
 }
 
 // NewField is collective.
-func NewField[T Number](g *Grid, edges geom.Edges) (*Field[T], error) {
-	return (&store[T]{grid: g, patch: geom.Patch{Edges: edges}, copies: 1}).open(geom.Vec{})
+func NewField[T Number](g *Grid, edges geom.Edges, stagger geom.Vec) (*Field[T], error) {
+	return (&store[T]{grid: g, patch: geom.Patch{Edges: edges, Stagger: stagger}, copies: 1}).open(geom.Vec{})
 }
 
 // NewStack returns a field with n values a point, such as a matrix's diagonals. They lie in n arrays
@@ -69,7 +70,7 @@ func NewStack[T Number](g *Grid, n int, ghost geom.Vec) (*Field[T], error) {
 func (s *store[T]) open(ghost geom.Vec) (*Field[T], error) {
 	g := s.grid
 	s.patch.Partition, s.exchanges, s.joined = g.geometry.Partition, map[exchangeKey]*Exchange[T]{}, []*store[T]{s}
-	s.arrays[previous].time, s.arrays[spare].time = -1, math.MinInt/2
+	s.arrays[previous].time, s.arrays[spare].time, s.arrays[second].time = -1, math.MinInt/2, math.MinInt/2-1
 	s.layout = s.layoutFor(ghost)
 	const tags = 1 << 15 // that MPI guarantees
 	g.mu.Lock()
@@ -133,6 +134,9 @@ func (f *Field[T]) Joined() bool { return f.store.patch.Seams != [3][2]*geom.Sea
 // Edges returns what lies beyond the grid.
 func (f *Field[T]) Edges() geom.Edges { return f.store.patch.Edges }
 
+// Stagger is 1 along the axes on which the values lie half a cell above the grid's points.
+func (f *Field[T]) Stagger() geom.Vec { return f.store.patch.Stagger }
+
 // Layout returns the layout of the field's arrays, which Deepen changes.
 func (f *Field[T]) Layout() geom.Layout { return f.store.layout }
 
@@ -153,6 +157,23 @@ func (f *Field[T]) Prev() *Field[T] {
 
 // Spare returns the level that no user sees.
 func (f *Field[T]) Spare() *Field[T] { return &f.store.views[spare] }
+
+// Shadow returns the level that no user sees, and that can take this one's new values while its old ones are being read.
+func (f *Field[T]) Shadow() *Field[T] { return &f.store.views[spare+f.level%spare] }
+
+// Trade exchanges the memory of two levels.
+func (f *Field[T]) Trade(other *Field[T]) {
+	f.store.moved++
+	a, b := f.array(), other.array()
+	*a, *b = *b, *a
+	a.time, b.time = b.time, a.time
+}
+
+// Drop frees the memory of a level whose values nobody needs.
+func (f *Field[T]) Drop() error {
+	f.store.moved++
+	return f.array().Free(f.store.grid)
+}
 
 // Advance makes next, the previous or the spare level, the present one, and the present one the previous.
 func (f *Field[T]) Advance(next *Field[T]) {
@@ -200,6 +221,9 @@ func (f *Field[T]) Array() (Array[T], error) {
 	f.store.used = true
 	return f.array().Array, nil
 }
+
+// Peek returns the level's memory, if it has any, to a caller that changes no value.
+func (f *Field[T]) Peek() Array[T] { return f.array().Array }
 
 // Deepen lays the field out anew if its ghosts are shallower than depth. If it fails, the values are kept.
 func (f *Field[T]) Deepen(depth geom.Vec) error {

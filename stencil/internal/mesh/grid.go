@@ -105,9 +105,17 @@ func (g *Grid) Usable() error {
 
 // Kernel returns a kernel of a program that stays loaded for as long as the grid. Its name and options must identify the program.
 func (g *Grid) Kernel(p nvrtc.Program, name string) (*cuda.Kernel, error) {
+	return g.load(fmt.Sprint(p.Name, p.Options), p, name)
+}
+
+// Generated is Kernel for a program of one kernel, which its source identifies too.
+func (g *Grid) Generated(p nvrtc.Program) (*cuda.Kernel, error) {
+	return g.load(fmt.Sprint(p.Options, p.Source), p, p.Kernels[0])
+}
+
+func (g *Grid) load(key string, p nvrtc.Program, name string) (*cuda.Kernel, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	key := fmt.Sprint(p.Name, p.Options)
 	if g.modules[key] == nil {
 		m, err := g.stream.Device().Compile(p)
 		if err != nil {

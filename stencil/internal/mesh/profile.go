@@ -3,6 +3,7 @@ package mesh
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil/internal/geom"
@@ -27,9 +28,20 @@ func NewProfile[T Real](g *Grid, axis int) (*Profile[T], error) {
 	return p, nil
 }
 
-// length leaves room for whole vectors.
-func (p *Profile[T]) length() int {
-	return geom.RoundUp(p.grid.owned.Size()[p.axis], Lanes[T]())
+// ProfileMargin is how many of the neighbours' values a profile has on either side, so that it needs no exchange.
+const ProfileMargin = 128
+
+func (p *Profile[T]) length() int { return p.grid.owned.Size()[p.axis] + 2*ProfileMargin }
+
+// Axis returns the one of the three along which the profile varies.
+func (p *Profile[T]) Axis() int { return p.axis }
+
+// ProfileAxis returns that of a profile's layout, and -1 for a field's.
+func ProfileAxis(l geom.Layout) int {
+	if l.Stride[0] != 0 && l.Stride[2] != 0 {
+		return -1
+	}
+	return slices.Index(l.Stride[:], 1)
 }
 
 // Usable reports a profile that is nil or closed.
@@ -48,7 +60,7 @@ func (p *Profile[T]) Grid() *Grid { return p.grid }
 
 // Layout addresses the profile like a field whose other strides are zero.
 func (p *Profile[T]) Layout() geom.Layout {
-	var l geom.Layout
+	l := geom.Layout{Origin: ProfileMargin}
 	l.Stride[p.axis] = 1
 	return l
 }
@@ -56,14 +68,18 @@ func (p *Profile[T]) Layout() geom.Layout {
 // Array returns the profile's memory.
 func (p *Profile[T]) Array() (Array[T], error) { return p.values, p.Usable() }
 
-// Fill sets each value from its global index.
+// Fill sets each value from its global index. Beyond an edge it is zero.
 func (p *Profile[T]) Fill(value func(index int) T) error {
 	if err := p.Usable(); err != nil {
 		return err
 	}
 	values := make([]T, p.length())
-	for i := range p.grid.owned.Size()[p.axis] {
-		values[i] = value(p.grid.owned.Lo[p.axis] + i)
+	n := p.grid.geometry.Shape[p.axis]
+	for i := range values {
+		index := p.grid.owned.Lo[p.axis] - ProfileMargin + i
+		if turns := geom.FloorDiv(index, n); turns == 0 || p.grid.geometry.Periodic[p.axis] {
+			values[i] = value(index - turns*n)
+		}
 	}
 	return p.values.Assign(p.grid, values)
 }

@@ -17,6 +17,12 @@ func equationChecks[T stencil.Real]() []check {
 			do(step.Run())
 			keepField(t, u)
 		}),
+		newCheck[T]("equation_sum equation_max equation_min", summed, func(t *trial) {
+			g := t.grid(awkward)
+			u, s := field[T](t, g), get(stencil.NewScalar[T](g))
+			do(get(fd.Compile(g, "s = max(u); u /= s; s = min(u); u -= s; s = sum(u); u /= s", fd.Names{"u": u, "s": s})).Run())
+			keepField(t, u)
+		}),
 		newCheck[T]("inject", pointwise, func(t *trial) {
 			g := t.grid(awkward)
 			u := field[T](t, g)

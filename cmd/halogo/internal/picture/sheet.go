@@ -69,10 +69,10 @@ func (s sheet) paint(r image.Rectangle, values []float64, sc scale) {
 }
 
 // axes draws the axes of p around r, the vertical one growing downwards.
-func (s sheet) axes(r image.Rectangle, p Panel, vertical string) {
+func (s sheet) axes(r image.Rectangle, p Panel, horizontal, vertical string) {
 	pl := plot.New()
 	pl.BackgroundColor = nil
-	setAxis(&pl.X, p.x(), "x (m)", r.Dx()/70)
+	setAxis(&pl.X, p.x(), horizontal, r.Dx()/70)
 	setAxis(&pl.Y, p.y(), vertical, r.Dy()/42)
 	pl.Y.Scale = plot.InvertedScale{Normalizer: plot.LinearScale{}}
 

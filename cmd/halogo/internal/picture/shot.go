@@ -22,6 +22,9 @@ type Shot struct {
 	Time      float64
 
 	SourceX, SourceZ, ReceiverZ float64 // marked on the model where they lie in it
+
+	// Receivers, if not nil, are positions (x first, z last) that replace the line at ReceiverZ. Record is then over their numbers.
+	Receivers [][]float64
 }
 
 // WritePNG draws the shot, 1400 pixels wide. Values that are not finite show as magenta.
@@ -37,15 +40,19 @@ func (s Shot) WritePNG(w io.Writer) error {
 
 	speeds := speedScale(s.Model.Values)
 	sh.paint(l.model, s.Model.over(s.Model, l.model), speeds)
-	sh.axes(l.model, s.Model, "depth (m)")
+	sh.axes(l.model, s.Model, "x (m)", "depth (m)")
 	sh.bar(l.model, speeds)
 	s.heading(sh, l.model, "Model", s.markSurvey(sh, l.model))
 
-	sh.amplitudes(l.wavefield, s.Wavefield, blueWhiteRed(), wavefieldPercentile, "depth (m)")
+	sh.amplitudes(l.wavefield, s.Wavefield, blueWhiteRed(), wavefieldPercentile, "x (m)", "depth (m)")
 	sh.interfaces(l.wavefield, s.Model.over(s.Wavefield, l.wavefield), speeds)
 	s.heading(sh, l.wavefield, fmt.Sprintf("Wavefield at %.4g s", s.Time), 0)
 
-	sh.amplitudes(l.record, s.Record, greys(), recordPercentile, "time (s)")
+	across := "x (m)"
+	if s.Receivers != nil {
+		across = "receiver"
+	}
+	sh.amplitudes(l.record, s.Record, greys(), recordPercentile, across, "time (s)")
 	s.heading(sh, l.record, "Shot record", 0)
 	return png.Encode(w, sh.pixels)
 }
@@ -66,11 +73,11 @@ func (s Shot) heading(sh sheet, r image.Rectangle, name string, taken vg.Length)
 	sh.write(name, vg.Point{X: c.Min.X, Y: c.Max.Y + 11}, headingSize, c.Size().X-taken)
 }
 
-func (s sheet) amplitudes(r image.Rectangle, p Panel, colours []color.RGBA, percentile int, vertical string) {
+func (s sheet) amplitudes(r image.Rectangle, p Panel, colours []color.RGBA, percentile int, horizontal, vertical string) {
 	values := p.over(p, r)
 	sc := amplitudeScale(values, colours, percentile)
 	s.paint(r, values, sc)
-	s.axes(r, p, vertical)
+	s.axes(r, p, horizontal, vertical)
 	s.bar(r, sc)
 }
 

@@ -23,8 +23,13 @@ func (s Shot) markSurvey(sh sheet, r image.Rectangle) vg.Length {
 	marks := min(line.n, r.Dx()/18) // more would merge
 	for i := range marks {
 		receiver := math.Round(float64(i*(line.n-1)) / float64(max(marks-1, 1)))
-		if px := line.first + receiver*line.step; x.holds(px) && z.holds(s.ReceiverZ) {
-			sh.receiver(at(px, s.ReceiverZ))
+		px, pz := line.first+receiver*line.step, s.ReceiverZ
+		if s.Receivers != nil {
+			p := s.Receivers[int(receiver)*(len(s.Receivers)-1)/max(line.n-1, 1)]
+			px, pz = p[0], p[len(p)-1]
+		}
+		if x.holds(px) && z.holds(pz) {
+			sh.receiver(at(px, pz))
 		}
 	}
 	if x.holds(s.SourceX) && z.holds(s.SourceZ) {

@@ -28,10 +28,7 @@ func (s *solver[T]) draw(job *bind.Job) (err error) {
 	section := stencil.Box{Lo: slices.Clone(s.inside.Lo), Hi: slices.Clone(s.inside.Hi)}
 	p := picture.Shot{
 		Title: fmt.Sprintf("Acoustic shot, %s model: %g Hz, order %d", filepath.Base(s.vp.name), s.freq, s.order),
-		Time:  float64(s.steps) * s.dt, SourceX: s.source[0], SourceZ: s.source[z], ReceiverZ: s.receiverDepth,
-	}
-	if s.positions != nil {
-		p.Title, p.ReceiverZ = p.Title+"; the record's x is the receiver's number", math.NaN()
+		Time:  float64(s.steps) * s.dt, SourceX: s.source[0], SourceZ: s.source[z], ReceiverZ: s.receiverDepth, Receivers: s.positions,
 	}
 	if z == 2 {
 		y = int(math.Round(s.source[1] / s.spacing[1]))

@@ -1,0 +1,58 @@
+package fd
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Option changes a step.
+type Option func(*settings) error
+
+type settings struct {
+	clock   *Clock
+	perPass int // 0 leaves it to tuning
+}
+
+// Clock is the time of a run.
+type Clock struct {
+	Start, Dt float64
+	Step      int
+	Backward  bool // a step lowers Step
+}
+
+// Time returns Start + Step*Dt.
+func (c *Clock) Time() float64 { return c.Start + float64(c.Step)*c.Dt }
+
+func (c *Clock) tick() {
+	switch {
+	case c == nil:
+	case c.Backward:
+		c.Step--
+	default:
+		c.Step++
+	}
+}
+
+// WithClock gives the equations the name t, for the clock's time when a step starts, and has each step
+// move the clock. Other steps can read it without moving it, through the name of its method Time.
+func WithClock(c *Clock) Option {
+	return func(s *settings) error {
+		if s.clock = c; c == nil {
+			return errors.New("the clock is nil")
+		}
+		return nil
+	}
+}
+
+const maxPerPass = 8
+
+// StepsPerPass sets how many steps [Step.Repeat] does in one pass over a GPU's memory, from 1 to 8, instead
+// of leaving that to tuning. No bit depends on it. If the equations do not allow it, Compile says why. On the CPU it changes nothing.
+func StepsPerPass(n int) Option {
+	return func(s *settings) error {
+		if s.perPass = n; n < 1 || n > maxPerPass {
+			return fmt.Errorf("%d steps a pass are not from 1 to %d", n, maxPerPass)
+		}
+		return nil
+	}
+}

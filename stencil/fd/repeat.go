@@ -1,0 +1,20 @@
+package fd
+
+// repeat does n steps.
+func (s *step[T]) repeat(n int) error {
+	err := s.usable()
+	for ; n > 0 && err == nil; n-- {
+		err = s.once()
+	}
+	return err
+}
+
+// once does one step by its own launches.
+func (s *step[T]) once() error {
+	s.sample(s.numbers[:])
+	if err := s.queue(s.grid.Stream(), &s.numbers); err != nil {
+		return err
+	}
+	s.clock.tick()
+	return nil
+}

@@ -1,0 +1,205 @@
+package fd
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/algebra"
+	"github.com/halogo/halogo/stencil/internal/expr"
+	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/stencil/internal/gpu"
+	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/op"
+)
+
+// step is a system of equations on one element type.
+type step[T stencil.Real] struct {
+	binder[T]
+	settings
+	updates []expr.Update // as parsed
+	stages  []*stage[T]
+	next    []*mesh.Field[T] // for each advanced field, the level that takes its next values
+
+	terms []*mesh.Field[T] // hold those of sums
+	work  *algebra.Workspace
+
+	numbers mesh.Numbers
+	closed  bool
+}
+
+func parse[T stencil.Real](g *mesh.Grid, text string, names Names) (s *step[T], err error) {
+	s = &step[T]{binder: binder[T]{grid: g, names: names}, work: algebra.NewWorkspace(g)}
+	geometry := g.Geometry()
+	s.updates, err = expr.Parse(text, expr.Scope{
+		Axes: geometry.Axes, Shape: geometry.Shape, Spacing: geometry.Spacing, Origin: geometry.Origin,
+		Single: unsafe.Sizeof(T(0)) == 4, Lookup: s.lookup,
+	})
+	return s, err
+}
+
+// finish completes the collective part of Compile, after parsing gave err.
+func (s *step[T]) finish(set settings, err error) (*Step, error) {
+	s.settings = set
+	if err = mpi.Agree(s.grid.Comm(), err); err == nil {
+		err = mesh.SameEverywhere(s.grid.Comm(), "steps", s.outline())
+	}
+	if err == nil {
+		err = s.build()
+	}
+	for i := 0; i < len(s.stages) && err == nil; i++ {
+		err = s.stages[i].prepare(true)
+	}
+	if err := s.grid.Adopt(s, err); err != nil {
+		return nil, wrap("Compile", err)
+	}
+	return &Step{s}, nil
+}
+
+// outline tells apart the steps whose messages would differ.
+func (s *step[T]) outline() string {
+	h := crc32.NewIEEE()
+	for _, u := range s.updates {
+		_, _ = fmt.Fprint(h, u.Target, u.Box, u.Reduce) // a hash never fails
+		for o, operand := range s.operands {
+			if f, ok := operand.(*mesh.Field[T]); ok {
+				_, _ = fmt.Fprint(h, f.Name(), u.Value.Reach(o))
+			}
+		}
+	}
+	return fmt.Sprintf("%d equations, whose fields, boxes and offsets have the checksum %x, with %d steps a pass", len(s.updates), h.Sum32(), s.perPass)
+}
+
+// build arranges the stages, and gives the fields their ghosts and their levels. It is collective only if there is a sum.
+func (s *step[T]) build() error {
+	updates, err := s.placeTerms(s.placeNext())
+	if err != nil {
+		return err
+	}
+	fresh := map[operand[T]]geom.Reach{} // ghosts that an earlier stage has filled, of what is still unchanged
+	for _, fused := range expr.Fuse(updates) {
+		st := &stage[T]{Stage: fused, step: s}
+		var needs []mesh.Need[T]
+		for local, o := range fused.Operands {
+			st.operands = append(st.operands, s.operands[o])
+			f, isField := s.operands[o].(*mesh.Field[T])
+			reach := fused.Reach(local)
+			if gpu.Wraps[T](s.grid, reach) {
+				reach.Depth[2] = 0
+			}
+			if have := fresh[s.operands[o]]; isField && (have.Depth.Max(reach.Depth) != have.Depth || reach.Corners && !have.Corners) {
+				needs, fresh[f], err = append(needs, mesh.Need[T]{Field: f, Reach: reach}), reach, errors.Join(err, f.Deepen(reach.Depth))
+			}
+			if fused.Writes(local) {
+				delete(fresh, s.operands[o])
+			}
+		}
+		st.exchange = mesh.NewExchange(s.grid, needs)
+		s.stages = append(s.stages, st)
+	}
+	for _, st := range s.stages { // only now, as ghosts change a level's size
+		for _, o := range st.operands {
+			if f, ok := o.(*mesh.Field[T]); ok && err == nil {
+				err = f.Allocate()
+			}
+		}
+	}
+	return err
+}
+
+// placeNext lets a next level overwrite the previous one, unless a neighbour or a later update still reads that.
+func (s *step[T]) placeNext() []expr.Update {
+	updates := slices.Clone(s.updates)
+	for _, f := range s.advanced {
+		spare, previous := number[operand[T]](&s.operands, f.Spare()), number[operand[T]](&s.operands, f.Prev())
+		first := slices.IndexFunc(updates, func(u expr.Update) bool { return u.Reduce == "" && u.Target == spare })
+		needed := updates[first].Value.Reach(previous).Depth != geom.Vec{}
+		for i, u := range updates {
+			needed = needed || i > first && (u.Value.Uses(expr.Load, previous) || u.Reduce == "" && u.Target == previous)
+		}
+		if needed {
+			s.next = append(s.next, f.Spare())
+			continue
+		}
+		s.next = append(s.next, f.Prev())
+		for i, u := range updates {
+			updates[i] = u.Renumbered(func(o int) int {
+				if o == spare {
+					return previous
+				}
+				return o
+			})
+		}
+	}
+	return updates
+}
+
+// placeTerms has each sum write its terms to a field of the step's own, from which a pass then adds them.
+func (s *step[T]) placeTerms(updates []expr.Update) ([]expr.Update, error) {
+	for i, u := range updates {
+		if u.Reduce != "" {
+			f, err := mesh.NewField[T](s.grid, geom.Edges{}, geom.Vec{})
+			if err != nil {
+				return nil, err
+			}
+			s.terms, updates[i].Target = append(s.terms, f), number[operand[T]](&s.operands, f)
+		}
+	}
+	return updates, nil
+}
+
+// usable finds what has been closed since, before a step changes anything.
+func (s *step[T]) usable() (err error) {
+	if s.closed {
+		return cuda.ErrClosed
+	}
+	for i := 0; i < len(s.operands) && err == nil; i++ {
+		err = s.operands[i].Usable()
+	}
+	for i := 0; i < len(s.cells) && err == nil; i++ {
+		err = s.cells[i].Usable()
+	}
+	return err
+}
+
+// queue puts one step on a stream, which may be a capture's once a step has run, and advances the time levels.
+func (s *step[T]) queue(stream *cuda.Stream, numbers *mesh.Numbers) error {
+	for _, st := range s.stages {
+		if err := st.run(stream, numbers); err != nil {
+			return err
+		}
+	}
+	s.advance()
+	return nil
+}
+
+func (s *step[T]) advance() {
+	for i, f := range s.advanced {
+		f.Advance(s.next[i])
+	}
+}
+
+func (s *step[T]) source() string {
+	var kernels []string
+	for _, st := range s.stages {
+		kernels = append(kernels, st.source())
+	}
+	return strings.Join(kernels, "\n")
+}
+
+func (s *step[T]) Close() error { return errors.Join(s.grid.Disown(s), s.free()) }
+
+func (s *step[T]) free() error {
+	s.closed = true
+	err := errors.Join(op.Release(s.terms...), s.work.Close())
+	for _, st := range s.stages {
+		err = errors.Join(err, st.exchange.Free())
+	}
+	return err
+}

@@ -1,0 +1,138 @@
+package expr
+
+import (
+	"errors"
+	"go/ast"
+	"math"
+	"strings"
+
+	"github.com/halogo/halogo/stencil/internal/geom"
+)
+
+// Scope gives the names of equations their meaning.
+type Scope struct {
+	Axes            int
+	Shape           geom.Vec
+	Spacing, Origin [3]float64
+	Single          bool // constants must fit a float32
+
+	// Lookup resolves a name. Each array has one operand number, whatever names it. For a name that is not bound, the error matches ErrUnknown.
+	Lookup func(name string, level Level) (Symbol, error)
+}
+
+// ErrUnknown lets the language's own names through: pi and the coordinates.
+var ErrUnknown = errors.New("unknown")
+
+// Level is a time level of a field.
+type Level int
+
+// The levels.
+const (
+	Present Level = iota
+	Previous
+	Next
+)
+
+// Kind is what a name can stand for.
+type Kind int
+
+// The kinds.
+const (
+	Number     Kind = iota
+	LiveNumber      // that the host gives each step
+	Scalar          // in the back end's memory
+	Field
+	Profile
+	Region
+	coordinate
+)
+
+// Symbol is what a name stands for.
+type Symbol struct {
+	Kind    Kind
+	Number  float64
+	Index   int      // among the operands, the live numbers or the scalars
+	Stagger geom.Vec // 1 along the axes on which a field lies half a cell up
+	Axis    int      // of a profile or a coordinate
+	Box     geom.Box
+
+	level Level
+}
+
+// axisNamed returns the one of the three axes that a letter names, or -1. The second of two is both y and z.
+func (s *Scope) axisNamed(letter string) int {
+	i := strings.Index("xyz"[:[]int{0, 1, 3, 3}[s.Axes]], letter)
+	if i < 0 || len(letter) != 1 {
+		return -1
+	}
+	return geom.Axes(s.Axes)[min(i, s.Axes-1)]
+}
+
+// callTo returns the arguments of e if it calls the function name.
+func callTo(e ast.Expr, name string) ([]ast.Expr, bool) {
+	c, ok := e.(*ast.CallExpr)
+	if !ok || c.Ellipsis.IsValid() {
+		return nil, false
+	}
+	f, ok := c.Fun.(*ast.Ident)
+	return c.Args, ok && f.Name == name
+}
+
+// levelOf takes prev or next off a name.
+func levelOf(e ast.Expr) (ast.Expr, Level) {
+	for level, function := range map[Level]string{Previous: "prev", Next: "next"} {
+		if args, ok := callTo(e, function); ok && len(args) == 1 {
+			return args[0], level
+		}
+	}
+	return e, Present
+}
+
+// symbol reads a name, prev(name) or next(name).
+func (r *reader) symbol(e ast.Expr) (Symbol, error) {
+	e, level := levelOf(e)
+	name, ok := e.(*ast.Ident)
+	if !ok {
+		return Symbol{}, r.errorf(e, "expected the name of a field, prev(name) or next(name)")
+	}
+	s, err := r.Lookup(name.Name, level)
+	switch axis := r.axisNamed(name.Name); {
+	case err == nil:
+		s.level = level
+		return s, nil
+	case !errors.Is(err, ErrUnknown) || level != Present:
+	case name.Name == "pi":
+		return Symbol{Number: math.Pi}, nil
+	case axis >= 0:
+		return Symbol{Kind: coordinate, Axis: axis}, nil
+	}
+	return s, r.errorf(e, "%w", err)
+}
+
+// fieldsIn returns the fields that an expression reads.
+func (r *reader) fieldsIn(e ast.Expr) (fields []Symbol) {
+	seen := map[*abbreviation]bool{}
+	var visit func(ast.Node) bool
+	visit = func(n ast.Node) bool {
+		e, _ := n.(ast.Expr)
+		inner, _ := levelOf(e)
+		if name, ok := inner.(*ast.Ident); ok {
+			if a := r.abbreviations[name.Name]; a != nil && !seen[a] {
+				seen[a] = true
+				ast.Inspect(a.value, visit)
+			} else if s, err := r.symbol(e); err == nil && s.Kind == Field { // an error shows when the expression is read
+				fields = append(fields, s)
+			}
+			return false
+		}
+		if call, ok := n.(*ast.CallExpr); ok { // a function may share its name with a field
+			for _, arg := range call.Args {
+				ast.Inspect(arg, visit)
+			}
+			return false
+		}
+		return true
+	}
+	ast.Inspect(e, visit)
+	return fields
+}

@@ -1,0 +1,144 @@
+package gpu
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+
+	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/internal/cache"
+	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/stencil/internal/mesh"
+)
+
+const (
+	// Fewer points than these take about as long as a launch, whatever its shape.
+	tuneFrom = 1 << 17
+	// From here on a kernel is worth the second or so that its other variants take to compile.
+	compileFrom = 1 << 23
+)
+
+// tunes reports whether timings mean something, and are wanted. HALOGO_TUNE=always is for tests on the simulator.
+func tunes(g *mesh.Grid, worthwhile bool) bool {
+	setting := os.Getenv("HALOGO_TUNE")
+	return setting == "always" || setting != "0" && worthwhile && !g.Stream().Device().Properties().Simulated
+}
+
+// remembered returns what search found for a subject on this kind of device, now or in an earlier run.
+func remembered[C any](g *mesh.Grid, subject string, search func() (C, error)) (c C, err error) {
+	properties := g.Stream().Device().Properties()
+	key := cache.Key(fmt.Sprintf("%#v", c), properties.Name, fmt.Sprint(properties.Multiprocessors), subject)
+	if data, found := cache.Get("tuning", key); found && json.Unmarshal(data, &c) == nil {
+		return c, nil
+	}
+	if c, err = search(); err != nil {
+		return c, err
+	}
+	data, err := json.Marshal(c)
+	cache.Put("tuning", key, data)
+	return c, err
+}
+
+// seconds times a sweep on the device: the better of two rounds of about a millisecond or more, after a warm-up.
+func seconds[T mesh.Real](sweep mesh.Sweep[T], o *mesh.Operands[T], points int) (best float64, err error) {
+	calls := min(32, max(1, 1<<27/points))
+	var marks []*cuda.Event
+	defer func() {
+		for _, e := range marks {
+			err = errors.Join(err, e.Close())
+		}
+	}()
+	for _, n := range []int{1, calls, calls} {
+		for range n {
+			if err := sweep(o); err != nil {
+				return 0, err
+			}
+		}
+		e, err := o.Stream.Record()
+		if err != nil {
+			return 0, err
+		}
+		marks = append(marks, e)
+	}
+	first, err1 := marks[1].Since(marks[0])
+	second, err2 := marks[2].Since(marks[1])
+	return min(first, second).Seconds() / float64(calls), errors.Join(err1, err2)
+}
+
+// Harmless reports whether Tune changes no value. If not, it sets the operands that the
+// stage overwrites without reading them, and so must come right before the stage itself.
+func (u *Update[T]) Harmless() bool {
+	for o := range u.layouts {
+		if u.stage.Writes(o) && len(u.stage.Offsets(o)) == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// Seconds returns how long the stage took when it was tuned, or 0.
+func (u *Update[T]) Seconds() float64 { return u.choice.Seconds }
+
+// Tune finds the fastest way to run the stage on a box, for later calls of Over. It is local.
+func (u *Update[T]) Tune(o *mesh.Operands[T], box geom.Box) (err error) {
+	points := box.Size().Count()
+	if points == 0 || !tunes(u.grid, points >= tuneFrom) {
+		return nil
+	}
+	found, err := remembered(u.grid, fmt.Sprint(box.Size(), Program[T](u.stage, u.layouts, u.wraps, Plain)), func() (choice, error) {
+		return u.search(o, box)
+	})
+	if err == nil {
+		u.choice = found
+	}
+	return err
+}
+
+// search improves one setting at a time.
+func (u *Update[T]) search(o *mesh.Operands[T], box geom.Box) (best choice, err error) {
+	best.Seconds = math.MaxFloat64
+	points, tried := box.Size().Count(), map[choice]bool{}
+	try := func(c choice) {
+		if c.Seconds = 0; err != nil || tried[c] {
+			return
+		}
+		tried[c] = true
+		var sweep mesh.Sweep[T]
+		if sweep, err = u.over(c, true, []geom.Box{box}); err == nil {
+			c.Seconds, err = seconds(sweep, o, points)
+		}
+		if os.Getenv("TUNELOG") != "" {
+			fmt.Printf("%v;", fmt.Sprint(c.Variant, c.Threads, c.RowThreads, c.Planes, int(c.Seconds*1e7)))
+		}
+		const noise = 0.997
+		if c.Seconds < noise*best.Seconds {
+			best = c
+		}
+	}
+	try(untuned)
+	if points >= compileFrom || os.Getenv("HALOGO_TUNE") == "always" {
+		for _, v := range []Variant{{16, 1, true}, {16, 2, true}, {16, 3, true}, {16, 4, true}, {8, 1, true}, {8, 2, true}, {8, 3, true}, {8, 4, true}, {8, 6, true}} {
+			c := best
+			c.Variant = v
+			try(c)
+		}
+	}
+	for range 2 {
+		for _, planes := range []int{1, 2, 4, 8, 16, 32, 64, 128} {
+			c := best
+			c.Planes = min(planes, box.Size()[0])
+			try(c)
+		}
+		for _, block := range [][2]int{{256, 16}, {256, 32}, {256, 64}, {256, 128}, {256, 256}, {128, 16}, {128, 32}, {128, 64}, {128, 128}, {64, 32}} {
+			c := best
+			c.Threads, c.RowThreads = block[0], block[1]
+			try(c)
+		}
+	}
+	if os.Getenv("TUNELOG") != "" {
+		fmt.Println("\nBEST", best)
+	}
+	return best, err
+}
