@@ -15,6 +15,7 @@ type Step struct {
 	impl interface {
 		repeat(n int) error
 		source() string
+		stepsPerPass() int
 		Close() error
 	}
 }
@@ -89,6 +90,14 @@ func (s *Step) Source() string {
 		return ""
 	}
 	return s.impl.source()
+}
+
+// StepsPerPass returns how many steps Repeat does in one pass over memory, as far as that is decided yet. It is local.
+func (s *Step) StepsPerPass() int {
+	if s == nil || s.impl == nil {
+		return 0
+	}
+	return s.impl.stepsPerPass()
 }
 
 // Close frees the step's own memory. The fields stay.

@@ -30,6 +30,8 @@ type step[T stencil.Real] struct {
 	terms []*mesh.Field[T] // hold those of sums
 	work  *algebra.Workspace
 
+	blocking *blocking[T] // nil if steps are single
+
 	numbers mesh.Numbers
 	closed  bool
 }
@@ -52,6 +54,9 @@ func (s *step[T]) finish(set settings, err error) (*Step, error) {
 	}
 	if err == nil {
 		err = s.build()
+	}
+	if err == nil {
+		err = s.planBlocking()
 	}
 	for i := 0; i < len(s.stages) && err == nil; i++ {
 		err = s.stages[i].prepare(true)
@@ -190,14 +195,24 @@ func (s *step[T]) source() string {
 	for _, st := range s.stages {
 		kernels = append(kernels, st.source())
 	}
+	if b := s.blocking; b != nil && b.tiling.Steps > 0 {
+		kernels = append(kernels, gpu.NewBlocked[T](s.grid, &b.scheme, s.allLayouts(), b.tiling).Source())
+	}
 	return strings.Join(kernels, "\n")
+}
+
+func (s *step[T]) stepsPerPass() int {
+	if s.blocking == nil {
+		return 1
+	}
+	return max(1, s.blocking.tiling.Steps)
 }
 
 func (s *step[T]) Close() error { return errors.Join(s.grid.Disown(s), s.free()) }
 
 func (s *step[T]) free() error {
 	s.closed = true
-	err := errors.Join(op.Release(s.terms...), s.work.Close())
+	err := errors.Join(op.Release(s.terms...), s.work.Close(), s.blocking.release())
 	for _, st := range s.stages {
 		err = errors.Join(err, st.exchange.Free())
 	}

@@ -245,9 +245,7 @@ func badDirectFactors(t *testing.T, job *bind.Job) {
 	must.Say(t, a.Apply(x, x), "aliased")
 	must.Say(t, a.Apply(x, other), "mismatched spaces")
 
-	if job.World.Rank() == job.World.Size()-1 {
-		penalised.Values[1] = math.Inf(1)
-	}
+	penalised.Values[1] = math.Inf(1)
 	refused(penalised, "not finite")
 }
 

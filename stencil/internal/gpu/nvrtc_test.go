@@ -46,10 +46,19 @@ func programs[T mesh.Real]() []nvrtc.Program {
 			return expr.Symbol{}, expr.ErrUnknown
 		},
 	}))
+	mirrors := Walls{Edges: geom.Edges{{geom.Mirror}, {geom.Zero, geom.AntiMirror}}}
+	narrow := expr.Update{Target: 1, Value: &expr.Node{Op: expr.Sum, Args: []*expr.Node{
+		{Op: expr.Load, Offset: geom.Vec{1, -1, 1}}, {Op: expr.Load, Operand: 3}, {Op: expr.Live}, {Op: expr.Cell}, {Op: expr.Coord, Line: [2]float64{0, 1}},
+	}}}
+	scheme := &Scheme{
+		Updates: []expr.Update{narrow}, Advances: []Advance{{2, 0, 1}}, Walls: []Walls{mirrors, mirrors, mirrors, {}}, Outputs: []int{0},
+		Live: 1, Shape: geom.Vec{9, 9, 9}, Periodic: [3]bool{2: true},
+	}
 	stage, wraps := expr.Stage{Updates: updates}, []bool{false, true, false, false, false}
 	field := geom.NewLayout(geom.Vec{9, 9, 9}, geom.Vec{8, 8, 8}, 4)
 	layouts := []geom.Layout{field, field, {Stride: geom.Vec{1, 0, 0}}, {Stride: geom.Vec{0, 1, 0}}, {Stride: geom.Vec{0, 0, 1}}}
-	return []nvrtc.Program{Program[T](stage, layouts, wraps, Plain), Program[T](stage, layouts, wraps, Variant{8, 2, true}), PointsProgram[T](), mesh.CopyProgram[T]()}
+	return []nvrtc.Program{Program[T](stage, layouts, wraps, Plain), Program[T](stage, layouts, wraps, Variant{8, 2, true}),
+		BlockedProgram[T](scheme, layouts, Tiling{Steps: 2, Width: 32, Height: 16, Rows: 2, Blocks: 1, Unroll: 1}), PointsProgram[T](), mesh.CopyProgram[T]()}
 }
 
 func TestNoKernelFileIsLeftOut(t *testing.T) {

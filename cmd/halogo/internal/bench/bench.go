@@ -20,6 +20,9 @@ values before timing it. Without a name it runs all that the machine can:
   cg-large         an iteration of CG on a symmetric stencil matrix: 64^3 float64, 343 diagonals
   cg-small         the same on 32^3, with 125 diagonals
   checkpoint       saving 1 GiB into the working folder, against a plain write; on a GPU, the stall of a background save too
+  elastic          a step of staggered elastic waves, order 4, on a float32 cube
+  heat             one step of next(u) = u + 0.1*laplace(u, 2) on a float64 cube, and on an odd shape
+  heat-steps       the same, as one of many steps
   history          the wave step on at most 256^3, saving to a streamed history and loading from it; needs a GPU
   launch           a kernel launch, copies and a large matrix product, against the same calls from C; needs a GPU
   matvec           a stencil matrix times a vector, with pads of 3, 2 and 1
@@ -27,13 +30,16 @@ values before timing it. Without a name it runs all that the machine can:
   matvec-symmetric the first of those in half storage
   overlap          the wave step on a periodic cube, with its two slow axes sent through MPI to the rank itself
   pingpong         one way of a message between two ranks, against C on the same library
-  wave             one step of next(u) = 2*u - prev(u) + c*laplace(u, 8) on a float32 cube`
+  wave             one step of next(u) = 2*u - prev(u) + c*laplace(u, 8) on a float32 cube, and on an odd shape`
 
 var benchmarks = map[string]struct {
 	run   func(job *bind.Job, size int) ([]result, error)
 	lacks func(job *bind.Job) string // what it needs that the job has not
 }{
 	"checkpoint":       {saves, lacksHDF5},
+	"elastic":          {elastic, nothing},
+	"heat":             {heat, nothing},
+	"heat-steps":       {heatSteps, nothing},
 	"history":          {history, lacksGPU},
 	"launch":           {launch, lacksGPU},
 	"cg-large":         {cg(64, 3), nothing},
@@ -84,11 +90,12 @@ func (r report) String() string {
 		if b.Rate > 0 {
 			text += fmt.Sprintf(", %.1f GB/s", b.Rate)
 		}
-		if b.InC > 0 {
+		switch {
+		case b.InC > 0:
 			text += fmt.Sprintf(", %.3f times C (%.2f us), %s\n", b.Seconds/b.InC, b.InC*1e6, cli.Count(int(*b.Allocations), "allocation"))
-		} else if b.Baseline != "" {
+		case b.Baseline != "":
 			text += fmt.Sprintf(", %.3f times %s (%.2f us)\n", b.Seconds/b.BaselineSeconds, b.Baseline, b.BaselineSeconds*1e6)
-		} else {
+		default:
 			text += fmt.Sprintf(", %.1f%% of the copy rate\n", 100*b.Rate/r.CopyRate)
 		}
 	}

@@ -52,7 +52,7 @@ func saves(job *bind.Job, size int) (all []result, err error) {
 	s.series = keep(c, func() (*checkpoint.Series, error) { return checkpoint.NewSeries(job.World, s.dir, 0) })
 	s.state.Data = map[string]any{"u": s.u}
 	if err = c.err; err == nil {
-		err = s.check(noise{seed: 1, scale: 1, size: size})
+		err = s.check(noise{seed: 1, scale: 1, shape: cube(size)})
 	}
 	for _, part := range []func() (result, error){s.foreground, s.background} {
 		if err == nil && (len(all) == 0 || job.Device != nil) {

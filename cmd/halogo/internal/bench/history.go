@@ -43,11 +43,11 @@ func history(job *bind.Job, size int) (all []result, err error) {
 	if c.err != nil {
 		return nil, c.err
 	}
-	now, before, speed := noise{1, 1, size, false}, noise{2, 1, size, false}, noise{3, 0.1, size, false} // slow enough to be stable
+	now, before, speed := noise{1, 1, cube(size), false}, noise{2, 1, cube(size), false}, noise{3, 0.1, cube(size), false} // slow enough to be stable
 	if err := errors.Join(fill(r.u, now), fill(r.u.Prev(), before), fill(r.c, speed), r.step.Run()); err != nil {
 		return nil, err
 	}
-	if err := mpi.Agree(job.World, checkWave(r.u, now, before, speed)); err != nil {
+	if err := checkWave(job, r.u, now, before, speed); err != nil {
 		return nil, err
 	}
 	if err := r.timeAlone(); err != nil {

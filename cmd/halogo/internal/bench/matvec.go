@@ -3,11 +3,9 @@ package bench
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/halogo/halogo/bind"
-	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/linop"
 )
@@ -24,7 +22,7 @@ type system struct {
 
 // withSystem calls f with x filled at random.
 func withSystem(job *bind.Job, size, pad int, f func(*system) (result, error)) (_ []result, err error) {
-	s := &system{job: job, size: size, pad: pad, values: noise{seed: 1, scale: 1, size: size}}
+	s := &system{job: job, size: size, pad: pad, values: noise{seed: 1, scale: 1, shape: cube(size)}}
 	if s.grid, err = stencil.NewGrid(job, []int{size, size, size}); err != nil {
 		return nil, err
 	}
@@ -58,29 +56,16 @@ func (s *system) stored(symmetric bool, entry func(row, column []int) float64) (
 	return a, err
 }
 
-// check compares a's product with the entries, on a line of rows along each axis.
+// check compares a's product with the entries.
 func (s *system) check(a linop.Operator[float64]) error {
 	if err := a.Apply(s.y, s.x); err != nil {
 		return err
 	}
-	var wrong error
-	for axis := range 3 {
-		line := stencil.Box{Lo: []int{0, s.size / 2, s.size - 1}, Hi: []int{1, s.size/2 + 1, s.size}}
-		line.Lo[axis], line.Hi[axis] = 0, s.size
-		got, err := s.y.Gather(line)
-		if err != nil {
-			return err
-		}
-		for n, row := range line.Points() {
-			if want := s.product(row); got != nil && !(math.Abs(got[n]-want) <= 1e-13*want) {
-				wrong = fmt.Errorf("wrong value at %v: %v, not %v", row, got[n], want)
-			}
-		}
-	}
-	return mpi.Agree(s.job.World, wrong)
+	return agrees(s.job, s.y, 1e-13, s.product)
 }
 
-func (s *system) product(row []int) (sum float64) {
+func (s *system) product(at [3]int) (sum float64) {
+	row := at[:]
 	columns := stencil.Box{Lo: slices.Clone(row), Hi: slices.Clone(row)}
 	for a, i := range row {
 		columns.Lo[a], columns.Hi[a] = max(0, i-s.pad), min(s.size, i+s.pad+1)

@@ -17,6 +17,12 @@ func equationChecks[T stencil.Real]() []check {
 			do(step.Run())
 			keepField(t, u)
 		}),
+		newCheck[T]("blocked", summed, func(t *trial) {
+			g := t.grid(awkward, stencil.Periodic(2))
+			u := field[T](t, g, stencil.Edges(1, stencil.AntiMirror, stencil.Mirror))
+			do(get(fd.Compile(g, "next(u) = u + laplace(u, 2)/8", fd.Names{"u": u}, fd.StepsPerPass(3))).Repeat(4))
+			keepField(t, u)
+		}),
 		newCheck[T]("equation_sum equation_max equation_min", summed, func(t *trial) {
 			g := t.grid(awkward)
 			u, s := field[T](t, g), get(stencil.NewScalar[T](g))

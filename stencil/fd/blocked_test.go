@@ -1,0 +1,138 @@
+package fd_test
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/cuda/cudatest"
+	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/testenv"
+	"github.com/halogo/halogo/internal/testjob"
+	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/mpi/mpitest"
+	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/fd"
+	"github.com/halogo/halogo/stencil/internal/optest"
+)
+
+// blockedCase may use the fields u and c, v half a cell up along the first and the last axis, and all other kinds of name.
+type blockedCase struct {
+	shape     []int
+	perPass   int
+	equations string
+}
+
+var sweep = flag.Bool("sweep", false, "try as many edges on the simulator as on a GPU")
+
+var blockedCases = []blockedCase{
+	{[]int{9, 37, 70}, 4, "next(u) = u + laplace(u, 2)/8"},
+	{[]int{11, 30, 9}, 2, "next(u) = 2*u - prev(u) + c*laplace(u, 2)/9 + p*at(u, 1, -1, 1)/5"},
+	{[]int{21, 300}, 3, "v += c*(dx(at(u, 0, 0.5), 2) + dz(u, 2))/7; u += s*dx(v, 4)/7 + sin(t + x*z)*at(p, 1, 0); u[box] = k"},
+	{[]int{600}, 5, "next(u)[box] = at(u, -2) - at(u, 1)/2; next(v) = next(u) - prev(v)/2; prev(u) += x"},
+	{[]int{7, 8, 6}, 2, "next(u) = prev(u); c = at(u, 0, 1, 0) - dxy(v, 2); next(v) = at(c, -1, 0, 0.5)/3"},
+}
+
+// run returns all that the steps leave, with edges and a decomposition that follow from the seed.
+func (c blockedCase) run(t *testing.T, job *bind.Job, seed uint64, options ...fd.Option) (values []float64, perPass int) {
+	random, last := rand.New(rand.NewPCG(seed, 0)), len(c.shape)-1
+	var periodic []int
+	var edges [3][]stencil.FieldOption
+	box := stencil.Box{}
+	for axis, n := range c.shape {
+		if box.Lo, box.Hi = append(box.Lo, n/4), append(box.Hi, n-1); seed > 0 && random.IntN(3) == 0 {
+			periodic = append(periodic, axis)
+			continue
+		}
+		for f := 0; f < len(edges) && seed > 0; f++ {
+			edges[f] = append(edges[f], stencil.Edges(axis, stencil.Edge(random.IntN(3)), stencil.Edge(random.IntN(3))))
+		}
+	}
+	ranks := arrangements(job.World.Size(), len(c.shape))
+	grid := optest.Grid(t, job, c.shape, stencil.Periodic(periodic...), stencil.Ranks(ranks[random.IntN(len(ranks))]...), stencil.Origin(-1))
+	u, coefficient := must.Get(stencil.NewField[float64](grid, edges[0]...)), must.Get(stencil.NewField[float64](grid, edges[1]...))
+	v := must.Get(stencil.NewField[float64](grid, append(edges[2], stencil.Staggered(0, last))...))
+	p, s, calls := must.Get(stencil.NewProfile[float64](grid, 0)), must.Get(stencil.NewScalar[float64](grid)), 0.0
+	all := stencil.Block[float64]{u, u.Prev(), v, v.Prev(), coefficient}
+	for i, f := range all {
+		must.OK(t, f.Set(grid.Bounds(), optest.Numbers[float64](grid.Bounds().Len(), uint64(i))))
+	}
+	must.OK(t, p.Fill(func(i int) float64 { return 1 / float64(i+2) }), s.Set(0.75))
+	clock := &fd.Clock{Dt: 0.3}
+	step := must.Get(fd.Compile(grid, c.equations, fd.Names{"u": u, "v": v, "c": coefficient, "p": p, "s": s, "box": box, "k": func() float64 {
+		calls++
+		return calls / 9
+	}}, append(options, fd.WithClock(clock))...))
+	must.OK(t, step.Repeat(2*c.perPass+1))
+	must.Get(stencil.NewExchange(stencil.Halo{Pads: []int{11}}, u)) // between calls, a field may move and change
+	must.OK(t, stencil.Scale(coefficient, 0.5, coefficient), step.Repeat(2*c.perPass))
+	return append(optest.Values(t, all), float64(clock.Step), calls), step.StepsPerPass()
+}
+
+func TestSeveralStepsAPassHaveTheSameBits(t *testing.T) {
+	seeds := uint64(2)
+	if !cudatest.Device(t).Properties().Simulated || *sweep {
+		seeds = 8
+	}
+	check := func(t *testing.T, job *bind.Job) {
+		for i, c := range blockedCases {
+			for seed := range seeds {
+				if seed += uint64(i); seed > 0 && job.World.Size() > 1 && seeds == 2 && seed%2 == 0 {
+					continue
+				}
+				want, _ := c.run(t, job, seed, fd.StepsPerPass(1))
+				if got, perPass := c.run(t, job, seed, fd.StepsPerPass(c.perPass)); !slices.Equal(got, want) || perPass != c.perPass {
+					t.Errorf("seed %d: with %d steps a pass, %s differs from single steps", seed, perPass, c.equations)
+				}
+			}
+		}
+	}
+	t.Run("alone", func(t *testing.T) { check(t, testjob.GPU(t)) })
+	mpitest.Run(t, 4, func(t *testing.T, world *mpi.Comm) {
+		check(t, &bind.Job{World: world, Device: cudatest.Device(t), Stream: cudatest.Stream(t)})
+	}, mpitest.WithGPU())
+}
+
+func TestAPassIsOneLaunchAndOneExchange(t *testing.T) {
+	job := testjob.GPU(t)
+	grid := optest.Grid(t, job, []int{12, 20}, stencil.Periodic(0), stencil.WrapThroughMPI(0))
+	step := must.Get(fd.Compile(grid, "next(u) = u + laplace(u, 2)/8", fd.Names{"u": must.Get(stencil.NewField[float32](grid))}, fd.StepsPerPass(4)))
+	must.OK(t, step.Repeat(5))
+	counts := map[string]int{}
+	for _, line := range cudatest.Trace(nil, func() { must.OK(t, step.Repeat(13)) }) {
+		if _, kernel, found := strings.Cut(line, "launch "); found {
+			counts[kernel]++
+		}
+	}
+	// Three passes and a single step each pack and unpack. A pass has an interior and two rims.
+	if got := fmt.Sprint(counts); got != "map[blocked:9 copy_boxes:8 update:2]" || !strings.Contains(step.Source(), "void __launch_bounds__(tile / rows") {
+		t.Errorf("13 steps launch %s", got)
+	}
+}
+
+func TestStepsThatCannotShareAPassSayWhy(t *testing.T) {
+	grid := optest.Grid(t, testjob.GPU(t), []int{3, 40, 40})
+	names := fd.Names{"u": must.Get(stencil.NewField[float64](grid)), "s": must.Get(stencil.NewScalar[float64](grid))}
+	for equations, why := range map[string]string{
+		"u *= 2; s = sum(u)": "a sum", "next(u) = dyy(u, 16)": "too far", "next(u) = dxx(u, 4)": "no wider",
+	} {
+		must.Say(t, must.Err(fd.Compile(grid, equations, names, fd.StepsPerPass(8))), "8 steps cannot share a pass", why)
+	}
+	must.Say(t, must.Err(fd.Compile(grid, "u = 1", names, fd.StepsPerPass(9))), "from 1 to 8")
+}
+
+// Whatever tuning chooses, and while it tries, no bit may change.
+func TestTunedPassesHaveTheSameBits(t *testing.T) {
+	if !testenv.Isolated(t, "HALOGO_TUNE=always", "HALOGO_CACHE_DIR="+t.TempDir()) {
+		return
+	}
+	c, job := blockedCase{[]int{300}, 5, "next(u) = u + laplace(u, 2)/8"}, testjob.GPU(t)
+	got, _ := c.run(t, job, 1)
+	if want, _ := c.run(t, job, 1, fd.StepsPerPass(1)); !slices.Equal(got, want) {
+		t.Error("tuning changed the result")
+	}
+}
