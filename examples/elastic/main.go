@@ -1,0 +1,82 @@
+// Elastic sets off an explosion in a block of rock, and follows its waves on a staggered grid.
+// It prints the same digits on any number of ranks.
+package main
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/fd"
+)
+
+const (
+	rho, vp, vs = 2000.0, 3000.0, 1700.0 // kg/m^3 and m/s
+	h, dt, freq = 10.0, 1e-3, 15.0       // m, s and Hz
+)
+
+// Each derivative is the staggered one, because its field lies half a cell from the left-hand side.
+// Velocities are half a step from stresses, so the energy that is conserved takes one from either side.
+// A sum is taken where its first field lies, here sxx, and at reaches the others without averaging them.
+const equations = `
+	next(vx) = vx + dt/rho*(dx(sxx, 4) + dz(sxz, 4))
+	next(vz) = vz + dt/rho*(dx(sxz, 4) + dz(szz, 4))
+	kinetic := rho/2*(at(vx*next(vx), 0.5, 0) + at(vz*next(vz), 0, 0.5))
+	strain := pow(sxx+szz, 2)/(8*(lambda+mu)) + pow(sxx-szz, 2)/(8*mu) + at(sxz*sxz, 0.5, 0.5)/(2*mu)
+	energy = sum(h*h*(strain + kinetic))
+	sxx += dt*((lambda+2*mu)*dx(next(vx), 4) + lambda*dz(next(vz), 4))
+	szz += dt*((lambda+2*mu)*dz(next(vz), 4) + lambda*dx(next(vx), 4))
+	sxz += dt*mu*(dz(next(vx), 4) + dx(next(vz), 4))`
+
+func main() {
+	bind.Main(func(job *bind.Job) error {
+		grid := must(stencil.NewGrid(job, []int{161, 161}, stencil.Spacing(h), stencil.Origin(-80*h), stencil.Reproducible()))
+		field := func(staggered ...int) *stencil.Field[float64] {
+			return must(stencil.NewField[float64](grid, stencil.Staggered(staggered...)))
+		}
+		sxx, szz, energy := field(), field(), must(stencil.NewScalar[float64](grid))
+		step := must(fd.Compile(grid, equations, fd.Names{
+			"vx": field(0), "vz": field(1), "sxx": sxx, "szz": szz, "sxz": field(0, 1), "energy": energy,
+			"rho": rho, "mu": rho * vs * vs, "lambda": rho * (vp*vp - 2*vs*vs), "h": h, "dt": dt,
+		}))
+
+		// An explosion pushes alike in all directions, and so sends out a P wave alone.
+		centre := []float64{0, 0}
+		pushX, pushZ := must(fd.NewSources(sxx, nil, centre)), must(fd.NewSources(szz, nil, centre))
+		receivers := must(fd.NewReceivers(sxx, []float64{300, 0}, []float64{600, 0}))
+		for n := 1; n <= 400; n++ {
+			x := math.Pi * (freq*dt*float64(n) - 1.5)
+			stress := 1e9 * dt * (1 - 2*x*x) * math.Exp(-x*x) // a Ricker wavelet
+			check(step.Run())
+			check(pushX.Add(stress))
+			check(pushZ.Add(stress))
+			check(receivers.Record())
+			if n%100 == 0 && job.World.Rank() == 0 {
+				fmt.Printf("at %.1f s the energy is %.12g J/m\n", float64(n)*dt, must(energy.Value()))
+			}
+		}
+
+		var peak, when [2]float64
+		for n, stress := range must(receivers.Traces()) { // rank 0 gets a row for each step
+			if r := n % 2; stress > peak[r] {
+				peak[r], when[r] = stress, float64(n/2+1)*dt
+			}
+		}
+		if job.World.Rank() == 0 {
+			fmt.Printf("the P wave passes 300 m at %.3f s and 600 m at %.3f s\n", when[0], when[1])
+		}
+		return nil
+	})
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err) // ends all ranks
+	}
+}
+
+func must[T any](v T, err error) T {
+	check(err)
+	return v
+}
