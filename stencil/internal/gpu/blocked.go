@@ -3,7 +3,7 @@ package gpu
 import (
 	"errors"
 	"fmt"
-	"os"
+	"math"
 	"slices"
 
 	"github.com/halogo/halogo/cuda"
@@ -63,13 +63,13 @@ func (b *Blocked[T]) Over(boxes ...geom.Box) (mesh.Sweep[T], error) {
 
 // Tilings returns those of some steps that fit the device, the likeliest first. All ranks with one kind of device agree on them.
 func Tilings[T mesh.Real](g *mesh.Grid, s *Scheme, steps int) (fitting []Tiling) {
-	shapes := [][4]int{{64, 32, 4, 1}, {32, 32, 4, 2}, {64, 32, 8, 1}, {64, 48, 6, 1}, {64, 64, 8, 1}, {64, 32, 2, 1}, {32, 32, 2, 1}, {32, 16, 2, 1}, {32, 16, 1, 1}}
+	shapes := [][4]int{{64, 32, 2, 1}, {64, 32, 4, 1}, {32, 32, 2, 1}, {32, 16, 2, 1}, {32, 16, 1, 1}}
 	if s.Shape[1] == 1 {
 		shapes = [][4]int{{256, 1, 1, 4}, {512, 1, 1, 2}, {256, 1, 1, 1}, {128, 1, 1, 1}}
 	}
 	p := s.unroll(steps)
 	for _, shape := range shapes {
-		t := Tiling{Steps: steps, Width: shape[0], Height: shape[1], Rows: shape[2], Blocks: shape[3], Unroll: 1, Planes: 128}
+		t := Tiling{Steps: steps, Width: shape[0], Height: shape[1], Rows: shape[2], Blocks: shape[3], Planes: 128}
 		k := p.tiled(t)
 		const registers, mostEach, forTheRest = 1 << 16, 255, 24
 		kept := (k.planes+len(p.inputs())-1)*t.Rows*sizeOf[T]()/4 + forTheRest
@@ -97,45 +97,35 @@ func TuneBlocked[T mesh.Real](g *mesh.Grid, s *Scheme, layouts []geom.Layout, mo
 	subject := fmt.Sprint(box, most, BlockedProgram[T](s, bare, Tiling{Steps: 1, Width: 1, Height: 1, Rows: 1}))
 	return remembered(g, subject, func() (best Tiling, err error) {
 		const gain = 0.9 // that pays for the deeper ghosts
-		least, tried := gain*single, map[Tiling]bool{}
+		least := gain * single
 		try := func(t Tiling) (took float64) {
-			if err != nil || tried[t] {
-				return 0
-			}
-			tried[t] = true
 			b := NewBlocked[T](g, s, layouts, t)
 			sweep, err1 := b.Over(box)
 			o, err2 := operands(b)
 			if err = errors.Join(err1, err2); err == nil {
 				took, err = seconds(sweep, o, box.Size().Count())
 			}
-			if os.Getenv("TUNELOG") != "" {
-				fmt.Printf("%v %.0f; ", t, took/float64(t.Steps)*1e6)
-			}
 			if took /= float64(t.Steps); err == nil && took < least {
 				best, least = t, took
 			}
 			return took
 		}
-		for _, steps := range []int{2, 3, 4, 5, 6, 8} {
-			if steps <= most {
-				for _, t := range Tilings[T](g, s, steps) {
-					try(t)
-				}
+		// More steps are tried for as long as they gain.
+		for steps, before := 2, math.MaxFloat64; steps <= most && err == nil; steps++ {
+			fitting, took := Tilings[T](g, s, steps), math.MaxFloat64
+			for i := 0; i < min(2, len(fitting)) && err == nil; i++ {
+				took = min(took, try(fitting[i]))
 			}
+			if took >= before {
+				break
+			}
+			before = took
 		}
-		if best.Steps == 0 {
-			return best, err
-		}
-		for _, unroll := range []int{2, 3, 6} {
-			t := best
-			t.Unroll = unroll
-			try(t)
-		}
-		for _, planes := range []int{32, 64, 86, 104, 171, 256, 512} {
-			t := best
-			t.Planes = planes
-			try(t)
+		for _, planes := range []int{32, 64, 104, 256} {
+			if t := best; t.Steps > 0 && err == nil {
+				t.Planes = planes
+				try(t)
+			}
 		}
 		return best, err
 	})

@@ -18,7 +18,6 @@ type Tiling struct {
 	Width, Height int // of a tile, in points
 	Rows          int // that a thread owns
 	Blocks        int // that must fit a multiprocessor
-	Unroll        int
 	Planes        int // that a block is responsible for
 }
 

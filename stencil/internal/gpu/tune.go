@@ -16,7 +16,7 @@ import (
 const (
 	// Fewer points than these take about as long as a launch, whatever its shape.
 	tuneFrom = 1 << 17
-	// From here on a kernel is worth the second or so that its other variants take to compile.
+	// From here on a kernel is worth the compiles of its other variants.
 	compileFrom = 1 << 23
 )
 
@@ -109,36 +109,29 @@ func (u *Update[T]) search(o *mesh.Operands[T], box geom.Box) (best choice, err 
 		if sweep, err = u.over(c, true, []geom.Box{box}); err == nil {
 			c.Seconds, err = seconds(sweep, o, points)
 		}
-		if os.Getenv("TUNELOG") != "" {
-			fmt.Printf("%v;", fmt.Sprint(c.Variant, c.Threads, c.RowThreads, c.Planes, int(c.Seconds*1e7)))
-		}
 		const noise = 0.997
 		if c.Seconds < noise*best.Seconds {
 			best = c
 		}
 	}
 	try(untuned)
-	if points >= compileFrom || os.Getenv("HALOGO_TUNE") == "always" {
-		for _, v := range []Variant{{16, 1, true}, {16, 2, true}, {16, 3, true}, {16, 4, true}, {8, 1, true}, {8, 2, true}, {8, 3, true}, {8, 4, true}, {8, 6, true}} {
-			c := best
-			c.Variant = v
-			try(c)
-		}
+	if tunes(u.grid, points >= compileFrom) {
+		c := best
+		c.Variant = Slim
+		try(c)
 	}
+	// Short marches mostly win: the blocks at work then share their planes in the second-level cache.
 	for range 2 {
-		for _, planes := range []int{1, 2, 4, 8, 16, 32, 64, 128} {
+		for _, planes := range []int{1, 2, 4, 8, 16, 32} {
 			c := best
 			c.Planes = min(planes, box.Size()[0])
 			try(c)
 		}
-		for _, block := range [][2]int{{256, 16}, {256, 32}, {256, 64}, {256, 128}, {256, 256}, {128, 16}, {128, 32}, {128, 64}, {128, 128}, {64, 32}} {
+		for _, block := range [][2]int{{256, 32}, {256, 128}, {128, 16}, {128, 32}, {128, 64}, {64, 32}} {
 			c := best
 			c.Threads, c.RowThreads = block[0], block[1]
 			try(c)
 		}
-	}
-	if os.Getenv("TUNELOG") != "" {
-		fmt.Println("\nBEST", best)
 	}
 	return best, err
 }

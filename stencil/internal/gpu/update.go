@@ -136,7 +136,7 @@ func (u *Update[T]) plan(c choice, boxes []geom.Box) (shape cuda.Shape, all swee
 	}
 	// Small boxes march less far, so that there are still blocks for every multiprocessor. A rim
 	// makes do with fewer: each block first reads the planes before its own, which doubles a short march.
-	const mostPlanes = 32
+	const mostPlanes = 8
 	planes, blocksEach := c.Planes, 8
 	if len(boxes) > 1 {
 		planes, blocksEach = 0, 4
