@@ -119,7 +119,7 @@ func (b *blocking[T]) reach() (reach geom.Vec) {
 	return reach
 }
 
-// planBlocking is the part of Compile that honours StepsPerPass.
+// planBlocking is the part of Compile that honours StepsPerPass, or leaves room for tuning. It is collective.
 func (s *step[T]) planBlocking() error {
 	if s.perPass == 1 {
 		return nil
@@ -131,15 +131,22 @@ func (s *step[T]) planBlocking() error {
 	switch {
 	case err != nil && s.perPass > 0:
 		return fmt.Errorf("%d steps cannot share a pass: %w", s.perPass, err)
-	case err != nil || s.grid.Stream() == nil:
-	case s.perPass > 0:
+	case s.perPass > 0 && s.grid.Stream() != nil:
 		b.tiling, s.blocking = gpu.Tilings[T](s.grid, &b.scheme, s.perPass)[0], b
-	default:
+	}
+	if s.perPass > 0 {
+		return nil
+	}
+	wanted := []int{0} // ranks may differ in their settings and their devices
+	if err == nil && s.grid.Stream() != nil {
 		if reach := b.reach(); slices.Max(reach[:]) <= narrow && gpu.WorthBlocking(s.grid) {
-			s.blocking = b
+			wanted[0] = 1
 		}
 	}
-	return nil
+	if err = mpi.Allreduce(s.grid.Comm(), wanted, wanted, mpi.Min); wanted[0] == 1 {
+		s.blocking = b
+	}
+	return err
 }
 
 // passes does as many of n steps as it can, but never the last, and returns how many are left.

@@ -55,7 +55,7 @@ func (s *step[T]) finish(set settings, err error) (*Step, error) {
 	if err == nil {
 		err = s.build()
 	}
-	if err == nil {
+	if err = mpi.Agree(s.grid.Comm(), err); err == nil {
 		err = s.planBlocking()
 	}
 	for i := 0; i < len(s.stages) && err == nil; i++ {
