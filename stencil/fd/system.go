@@ -67,18 +67,26 @@ func (s *step[T]) finish(set settings, err error) (*Step, error) {
 	return &Step{s}, nil
 }
 
-// outline tells apart the steps whose messages would differ.
+// outline tells steps apart. It covers whole trees, since even a read at the centre can change the stages, and so the messages.
 func (s *step[T]) outline() string {
 	h := crc32.NewIEEE()
-	for _, u := range s.updates {
-		_, _ = fmt.Fprint(h, u.Target, u.Box, u.Reduce) // a hash never fails
-		for o, operand := range s.operands {
-			if f, ok := operand.(*mesh.Field[T]); ok {
-				_, _ = fmt.Fprint(h, f.Name(), u.Value.Reach(o))
-			}
+	note := func(facts ...any) { _, _ = fmt.Fprintln(h, facts...) } // a hash never fails
+	for _, operand := range s.operands {
+		if f, ok := operand.(*mesh.Field[T]); ok {
+			note(f.Name())
+		} else {
+			note(mesh.ProfileAxis(operand.Layout()))
 		}
 	}
-	return fmt.Sprintf("%d equations, whose fields, boxes and offsets have the checksum %x, with %d steps a pass", len(s.updates), h.Sum32(), s.perPass)
+	for _, u := range s.updates {
+		note(u.Target, u.Box, u.Reduce, u.Cell)
+		u.Value.Walk(func(n *expr.Node) {
+			if note(n.Op, len(n.Args), n.Value, n.Operand, n.Offset, n.Box); n.Func != nil {
+				note(n.Func.CUDA)
+			}
+		})
+	}
+	return fmt.Sprintf("%d equations in %T, whose fields, numbers and operations have the checksum %x, with %d steps a pass", len(s.updates), T(0), h.Sum32(), s.perPass)
 }
 
 // build arranges the stages, and gives the fields their ghosts and their levels. It is collective only if there is a sum.

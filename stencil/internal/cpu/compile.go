@@ -5,6 +5,7 @@
 package cpu
 
 import (
+	"math"
 	"slices"
 
 	"github.com/halogo/halogo/stencil/internal/expr"
@@ -32,7 +33,8 @@ type compiler[T mesh.Real] struct {
 	passes    []pass[T]
 	rows      int
 	free      []int
-	constants map[int]T // by scratch row; these are filled once
+	constants map[int]T      // by scratch row; these are filled once
+	rowOf     map[uint64]int // of a constant, by its bits
 }
 
 func (c *compiler[T]) scratch(uniform bool) slot {
@@ -43,6 +45,17 @@ func (c *compiler[T]) scratch(uniform bool) slot {
 		c.rows++
 	}
 	return slot{operand: -1, offset: row, uniform: uniform}
+}
+
+// constant gives equal numbers one row: a difference repeats those of its argument at every offset.
+func (c *compiler[T]) constant(x float64) slot {
+	row, found := c.rowOf[math.Float64bits(x)]
+	if !found {
+		row = c.rows
+		c.rows++
+		c.rowOf[math.Float64bits(x)], c.constants[row] = row, T(x)
+	}
+	return slot{operand: -1, offset: row, uniform: true}
 }
 
 func (c *compiler[T]) isConstant(s slot) bool {
@@ -93,9 +106,7 @@ func (c *compiler[T]) all(nodes ...*expr.Node) []slot {
 func (c *compiler[T]) node(n *expr.Node) slot {
 	switch n.Op {
 	case expr.Const:
-		c.constants[c.rows] = T(n.Value)
-		c.rows++
-		return slot{operand: -1, offset: c.rows - 1, uniform: true}
+		return c.constant(n.Value)
 	case expr.Load:
 		stride := c.layouts[n.Operand].Stride
 		return slot{operand: n.Operand, offset: n.Offset.Dot(stride), uniform: stride[2] == 0}
@@ -151,7 +162,7 @@ func (c *compiler[T]) leaf(n *expr.Node) slot {
 
 // compile returns the passes that leave each update's value in its target.
 func compile[T mesh.Real](stage expr.Stage, layouts []geom.Layout) *compiler[T] {
-	c := &compiler[T]{layouts: layouts, constants: map[int]T{}}
+	c := &compiler[T]{layouts: layouts, constants: map[int]T{}, rowOf: map[uint64]int{}}
 	for _, u := range stage.Updates {
 		result := c.widen(c.node(u.Value))
 		if result.operand >= 0 || c.isConstant(result) {

@@ -23,19 +23,26 @@ func (r *reader) halves(e ast.Expr) (int, error) {
 	return int(2 * n.Value), nil
 }
 
-// at reads at(value, offsets...).
-func (r *reader) at(e *ast.CallExpr, at geom.Vec) (*Node, error) {
+// offset returns that of at(value, offsets...), in half cells.
+func (r *reader) offset(e *ast.CallExpr) (by geom.Vec, err error) {
 	if len(e.Args) != 1+r.Axes {
-		return nil, r.errorf(e, "at takes a value and %d offsets, one an axis", r.Axes)
+		return by, r.errorf(e, "at takes a value and %d offsets, one an axis", r.Axes)
 	}
 	for i, axis := range geom.Axes(r.Axes) {
-		by, err := r.halves(e.Args[1+i])
-		if err != nil {
-			return nil, err
+		if by[axis], err = r.halves(e.Args[1+i]); err != nil {
+			break
 		}
-		at[axis] += by
 	}
-	return r.value(e.Args[0], at)
+	return by, err
+}
+
+// at reads at(value, offsets...).
+func (r *reader) at(e *ast.CallExpr, at geom.Vec) (*Node, error) {
+	by, err := r.offset(e)
+	if err != nil {
+		return nil, err
+	}
+	return r.value(e.Args[0], at.Add(by))
 }
 
 // derivative reads laplace(value, order), dx(value, order) and their like.
@@ -76,22 +83,23 @@ func (r *reader) derivative(e *ast.CallExpr, function string, at geom.Vec) (*Nod
 	case len(axes) == 2 && axes[0] == axes[1]:
 		n = second(sample, at, axes[:1], curvature, r.Spacing)
 	default:
-		fields := r.fieldsIn(e.Args[0])
+		var arrays []array
+		arrays, err = r.arraysIn(e.Args[0])
 		for _, axis := range slices.Backward(axes) {
-			sample = r.slope(sample, fields, axis, order)
+			sample = r.slope(sample, arrays, axis, order)
 		}
 		n = sample(at)
 	}
 	return n, err
 }
 
-// slope returns the first derivative of an expression that reads the fields. It is the staggered
+// slope returns the first derivative of an expression that reads the arrays. It is the staggered
 // difference where one of them lies half a cell away along the axis, and otherwise the centred one.
-func (r *reader) slope(f sampler, fields []Symbol, axis, order int) sampler {
+func (r *reader) slope(f sampler, arrays []array, axis, order int) sampler {
 	centred, _ := Weights(1, order) // the order has been checked
 	staggered := staggeredWeights(order)
 	return func(at geom.Vec) *Node {
-		if slices.ContainsFunc(fields, func(s Symbol) bool { return (at[axis]-s.Stagger[axis])%2 != 0 }) {
+		if slices.ContainsFunc(arrays, func(a array) bool { return (at[axis]+a.shift[axis]-a.Stagger[axis])%2 != 0 }) {
 			return first(f, at, axis, staggered, 1, r.Spacing[axis])
 		}
 		return first(f, at, axis, centred[1:], 2, r.Spacing[axis])

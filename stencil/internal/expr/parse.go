@@ -8,7 +8,6 @@ import (
 	"go/scanner"
 	"go/token"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/halogo/halogo/stencil/internal/geom"
@@ -73,7 +72,7 @@ func Parse(text string, scope Scope) ([]Update, error) {
 	file, err := parser.ParseFile(files, "", head+text+"\n}", parser.SkipObjectResolution)
 	var syntax scanner.ErrorList
 	if errors.As(err, &syntax) {
-		return nil, r.errorAt(syntax[0].Pos.Offset, errors.New(strings.Replace(syntax[0].Msg, "'}'", "the end", 1)))
+		return nil, r.syntaxError(syntax[0])
 	} else if err != nil {
 		return nil, err
 	}
@@ -95,6 +94,14 @@ func Parse(text string, scope Scope) ([]Update, error) {
 		return nil, errors.New("expected " + example)
 	}
 	return r.updates, nil
+}
+
+func (r *reader) syntaxError(e *scanner.Error) error {
+	message := strings.Replace(e.Msg, "'}'", "the end", 1)
+	if strings.HasPrefix(r.text[min(max(e.Pos.Offset-len(head), 0), len(r.text)):], "<-") {
+		message = "Go reads <- as one sign: write a < -b"
+	}
+	return r.errorAt(e.Pos.Offset, errors.New(message))
 }
 
 // errorAt points at an offset of the parsed file.
@@ -210,8 +217,11 @@ func (r *reader) reduce(target Symbol, e ast.Expr) error {
 			continue
 		}
 		u := Update{Box: geom.Box{Hi: r.Shape}, Reduce: function, Cell: target.Index}
-		var err error
-		if u.Value, err = r.whole(args[0], slices.Concat(r.fieldsIn(args[0]), []Symbol{{}})[0].Stagger); err == nil && len(args) == 2 {
+		arrays, err := r.arraysIn(args[0])
+		if err != nil {
+			return err
+		}
+		if u.Value, err = r.whole(args[0], append(arrays, array{})[0].Stagger); err == nil && len(args) == 2 {
 			var box geom.Box
 			box, err = r.region(args[1])
 			u.Value = Within(box, u.Value, constant(outside))

@@ -109,30 +109,56 @@ func (r *reader) symbol(e ast.Expr) (Symbol, error) {
 	return s, r.errorf(e, "%w", err)
 }
 
-// fieldsIn returns the fields that an expression reads.
-func (r *reader) fieldsIn(e ast.Expr) (fields []Symbol) {
-	seen := map[*abbreviation]bool{}
-	var visit func(ast.Node) bool
-	visit = func(n ast.Node) bool {
-		e, _ := n.(ast.Expr)
-		inner, _ := levelOf(e)
-		if name, ok := inner.(*ast.Ident); ok {
-			if a := r.abbreviations[name.Name]; a != nil && !seen[a] {
-				seen[a] = true
-				ast.Inspect(a.value, visit)
-			} else if s, err := r.symbol(e); err == nil && s.Kind == Field { // an error shows when the expression is read
-				fields = append(fields, s)
-			}
-			return false
-		}
-		if call, ok := n.(*ast.CallExpr); ok { // a function may share its name with a field
-			for _, arg := range call.Args {
-				ast.Inspect(arg, visit)
-			}
-			return false
-		}
-		return true
+// array is a field or a profile that an expression reads.
+type array struct {
+	Symbol
+	shift geom.Vec // 1 along the axes on which calls of at move it by an odd number of half cells
+}
+
+// arraysIn returns the fields that an expression reads, in order, or its profiles if there are none.
+func (r *reader) arraysIn(e ast.Expr) (_ []array, err error) {
+	type use struct {
+		abbreviation *abbreviation
+		shift        geom.Vec
 	}
-	ast.Inspect(e, visit)
-	return fields
+	seen, found := map[use]bool{}, map[Kind][]array{}
+	var visit func(ast.Expr, geom.Vec)
+	visit = func(e ast.Expr, shift geom.Vec) {
+		if err != nil {
+			return
+		}
+		switch inner, _ := levelOf(e); n := inner.(type) {
+		case *ast.Ident:
+			if a := r.abbreviations[n.Name]; a == nil {
+				var s Symbol
+				s, err = r.symbol(e)
+				found[s.Kind] = append(found[s.Kind], array{s, shift})
+			} else if !seen[use{a, shift}] {
+				seen[use{a, shift}] = true
+				visit(a.value, shift)
+			}
+		case *ast.ParenExpr:
+			visit(n.X, shift)
+		case *ast.UnaryExpr:
+			visit(n.X, shift)
+		case *ast.BinaryExpr:
+			visit(n.X, shift)
+			visit(n.Y, shift)
+		case *ast.CallExpr:
+			if _, moves := callTo(n, "at"); moves {
+				var by geom.Vec
+				by, err = r.offset(n)
+				for axis := range shift {
+					shift[axis] ^= by[axis] & 1
+				}
+			}
+			for _, arg := range n.Args {
+				visit(arg, shift)
+			}
+		}
+	}
+	if visit(e, geom.Vec{}); found[Field] == nil {
+		return found[Profile], err
+	}
+	return found[Field], err
 }
