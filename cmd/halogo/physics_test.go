@@ -1,13 +1,18 @@
 package main
 
 import (
+	"flag"
 	"fmt"
 	"math"
+	"runtime"
 	"slices"
 	"testing"
 
 	"github.com/halogo/halogo/cuda/cudatest"
+	"github.com/halogo/halogo/internal/mpirun"
 )
+
+var slow = flag.Bool("slow", false, "also run the large cases on more ranks than there are cores")
 
 // The cases and norms are Devito's (devitocodes/devito at 436199c1, MIT): iso_acoustic in
 // tests/test_gpu_openacc.py, and test_isoacoustic in examples/seismic/acoustic.
@@ -33,19 +38,28 @@ func TestAcousticNormsMatchDevito(t *testing.T) {
 		},
 	} {
 		for _, s := range []setup{onCPU, onGPU(t)} {
-			t.Run(c.name+"/"+s.name, func(t *testing.T) {
-				if s.name == "gpu" && len(c.model.shape) == 3 {
-					cudatest.RealDevice(t) // the simulator would take minutes
-				}
-				o := s.succeed(t, "wave --freq 10 --model "+writeModel(t, c.model, nil, "vp")+" "+c.flags)
-				sum := 0.0
-				for _, v := range readArray(t, o.shot(), "receivers").values {
-					sum += v * v
-				}
-				if t.Logf("the norm is %.4f", math.Sqrt(sum)); !(math.Abs(math.Sqrt(sum)-c.norm) <= c.tolerance) {
-					t.Errorf("want %v within %v", c.norm, c.tolerance)
-				}
-			})
+			for _, ranks := range []int{1, 4} {
+				t.Run(fmt.Sprintf("%s/%s/%d_ranks", c.name, s.name, ranks), func(t *testing.T) {
+					s := s
+					if ranks > runtime.NumCPU() && len(c.model.shape) == 3 && !*slow {
+						t.Skip("four ranks take long on fewer cores: pass -slow")
+					}
+					if ranks > 1 {
+						s = s.on(mpirun.All(t)[0], ranks)
+					}
+					if s.name == "gpu" && len(c.model.shape) == 3 {
+						cudatest.RealDevice(t) // the simulator would take minutes
+					}
+					o := s.succeed(t, "wave --freq 10 --model "+writeModel(t, c.model, nil, "vp")+" "+c.flags)
+					sum := 0.0
+					for _, v := range readArray(t, o.shot(), "receivers").values {
+						sum += v * v
+					}
+					if t.Logf("the norm is %.4f", math.Sqrt(sum)); !(math.Abs(math.Sqrt(sum)-c.norm) <= c.tolerance) {
+						t.Errorf("want %v within %v", c.norm, c.tolerance)
+					}
+				})
+			}
 		}
 	}
 }
