@@ -25,10 +25,11 @@ extern "C" __global__ void inject(T* u, Layout at, const T* scale, Layout scale_
 }
 
 // out[row * count + t] = sum of weight * u[p]. Products are rounded, not fused, because the host
-// repeats this sum for receivers whose points lie on several ranks.
+// repeats this sum for receivers whose points lie on several ranks. A replayed step that records
+// nothing has a negative row.
 extern "C" __global__ void sample(T* out, long long row, const T* u, Layout at, const int* starts, const Tap* taps, int count) {
   const int t = blockIdx.x * blockDim.x + threadIdx.x;
-  if (t >= count) return;
+  if (t >= count || row < 0) return;
   T sum = 0;
   for (int n = starts[t]; n < starts[t + 1]; n++) sum = sum + taps[n].weight * u[at.index(taps[n].i, taps[n].j, taps[n].k)];
   out[row * count + t] = sum;

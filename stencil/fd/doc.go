@@ -34,6 +34,9 @@
 // On a GPU, [Step.Repeat] replays whole steps of a small grid as a graph. On a large one it
 // does several steps in one pass over memory, where the scheme is narrow and timing shows a gain.
 //
+// [Inject] and [Record] make sources and receivers part of a step, so that one Repeat covers a whole shot. Repeat may call
+// the functions that give changing numbers and amplitudes some steps ahead, so they must not use what the step computes.
+//
 // On one back end, results have the same bits on any number of ranks, however they are tuned. That holds
 // for [Sources] and [Receivers] too, and for sums on a [stencil.Reproducible] grid. The CPU and the GPU differ by rounding.
 package fd

@@ -10,7 +10,8 @@ type Option func(*settings) error
 
 type settings struct {
 	clock   *Clock
-	perPass int // 0 leaves it to tuning
+	after   []any // actions, of either element type
+	perPass int   // 0 leaves it to tuning
 }
 
 // Clock is the time of a run.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil"
@@ -22,19 +23,73 @@ type corner struct {
 // It absorbs the rounding of origin + index*spacing.
 const snap = 1e-9
 
-// corners appends the points around a position whose weight is not zero, in row-major order.
-func corners(list []corner, g mesh.Geometry, position []float64) ([]corner, error) {
+func snapped(x float64) float64 {
+	if math.Abs(x-math.Round(x)) < snap {
+		return math.Round(x)
+	}
+	return x
+}
+
+// share is a corner along one axis.
+type share struct {
+	index  int
+	weight float64
+}
+
+// line is one axis of a field.
+type line struct {
+	n, stagger int
+	edges      [2]geom.Edge
+}
+
+// image returns a share's reflection in the low or the high edge. Its weight is zero unless that is a mirror.
+func (l line) image(s share, side int) share {
+	sign := [...]float64{geom.Zero: 0, geom.Mirror: 1, geom.AntiMirror: -1}[l.edges[side]]
+	return share{side*2*(l.n-1) - l.stagger - s.index, sign * s.weight}
+}
+
+// reading is for a receiver, which takes a value beyond the low edge from its image.
+// No position is near a value beyond the last, which a staggered field has outside the grid.
+func (l line) reading(shares []share) []share {
+	if shares[0].index < 0 {
+		shares[0] = l.image(shares[0], 0)
+	}
+	return shares
+}
+
+// spreading is for a source, whose image in each mirror is a source too.
+func (l line) spreading(shares []share) []share {
+	for side := range l.edges {
+		for _, s := range shares {
+			shares = append(shares, l.image(s, side))
+		}
+	}
+	return shares
+}
+
+// stored adds up the shares of each index that the field has.
+func (l line) stored(shares []share) []share {
+	sums := shares[:0]
+	for _, s := range shares {
+		if i := slices.IndexFunc(sums, func(sum share) bool { return sum.index == s.index }); i >= 0 {
+			sums[i].weight += s.weight
+		} else if s.index >= 0 && s.index < l.n {
+			sums = append(sums, s)
+		}
+	}
+	return sums
+}
+
+// corners appends the field's values around a position whose weight is not zero, in an order that no rank count changes.
+func corners[T stencil.Real](list []corner, f *mesh.Field[T], position []float64, atEdges func(line, []share) []share) ([]corner, error) {
+	g := f.Grid().Geometry()
 	if len(position) != g.Axes {
 		return nil, fmt.Errorf("the position %v does not have %d coordinates", position, g.Axes)
 	}
-	var below geom.Vec
-	var fraction [3]float64
+	along := [3][]share{{{0, 1}}, {{0, 1}}, {{0, 1}}}
 	for i, axis := range geom.Axes(g.Axes) {
-		x := (position[i] - g.Origin[axis]) / g.Spacing[axis]
-		if math.Abs(x-math.Round(x)) < snap {
-			x = math.Round(x)
-		}
-		last := float64(g.Shape[axis] - 1)
+		l := line{g.Shape[axis], f.Stagger()[axis], f.Edges()[axis]}
+		x, last := snapped((position[i]-g.Origin[axis])/g.Spacing[axis]), float64(l.n-1)
 		if g.Periodic[axis] {
 			last++
 		}
@@ -42,17 +97,21 @@ func corners(list []corner, g mesh.Geometry, position []float64) ([]corner, erro
 			return nil, fmt.Errorf("the position %v is outside the grid, which spans %g to %g on axis %d",
 				position, g.Origin[axis], g.Origin[axis]+last*g.Spacing[axis], i)
 		}
-		below[axis], fraction[axis] = int(x), x-math.Floor(x)
-	}
-	for sides := range 8 {
-		c := corner{weight: 1}
-		for axis := range 3 {
-			side := sides >> (2 - axis) & 1
-			c.at[axis] = (below[axis] + side) % g.Shape[axis]
-			c.weight *= [2]float64{1 - fraction[axis], fraction[axis]}[side]
+		x = snapped(x - float64(l.stagger)/2)
+		below, fraction := int(math.Floor(x)), x-math.Floor(x)
+		if g.Periodic[axis] {
+			along[axis] = l.stored([]share{{(below + l.n) % l.n, 1 - fraction}, {(below + 1) % l.n, fraction}})
+		} else {
+			along[axis] = l.stored(atEdges(l, []share{{below, 1 - fraction}, {below + 1, fraction}}))
 		}
-		if c.weight != 0 {
-			list = append(list, c)
+	}
+	for _, i := range along[0] {
+		for _, j := range along[1] {
+			for _, k := range along[2] {
+				if weight := i.weight * j.weight * k.weight; weight != 0 {
+					list = append(list, corner{geom.Vec{i.index, j.index, k.index}, weight})
+				}
+			}
 		}
 	}
 	return list, nil

@@ -128,3 +128,42 @@ func TestTimeLoopTransfersOnlyTheReceivers(t *testing.T) {
 		t.Errorf("the loop took the counters from %+v to %+v", before, after)
 	}
 }
+
+// staggeredPoints has positions on quarters of cells and whole values, so that all results are exact.
+func staggeredPoints(t *testing.T, job *bind.Job) {
+	sign := map[stencil.Edge]float64{stencil.Mirror: 1, stencil.AntiMirror: -1}
+	for _, edges := range [][2]stencil.Edge{{stencil.Zero, stencil.Mirror}, {stencil.Mirror, stencil.AntiMirror}, {stencil.AntiMirror, stencil.Zero}} {
+		const n, m = 5, 4 // the second axis is periodic
+		g := global{shape: []int{n, m}, periodic: map[int]bool{1: true}}.like(func(p []int) float64 { return float64(1 + p[0]*p[0] + 7*p[1]) })
+		u := must.Get(stencil.NewField[float32](g.grid(t, job), stencil.Staggered(0, 1), stencil.Edges(0, edges[0], edges[1])))
+		fill(t, u, g)
+		hat := func(x, y float64, p []int) float64 {
+			across := math.Abs(y - float64(p[1]) - 0.5)
+			return max(0, 1-math.Abs(x-float64(p[0])-0.5)) * max(0, 1-min(across, m-across))
+		}
+		var positions [][]float64
+		var amplitudes []float32
+		var samples []float64
+		for i := range 4*(n-1) + 1 {
+			for _, y := range []float64{0, 0.25, 1.5, 2, 3.75, m} {
+				x, sample := float64(i)/4, 0.0
+				g.like(func(p []int) float64 {
+					sample += (hat(x, y, p) + sign[edges[0]]*hat(-x, y, p)) * g.at(p)
+					return 0
+				})
+				positions, amplitudes, samples = append(positions, []float64{x, y}), append(amplitudes, float32(len(samples)%11)), append(samples, sample)
+			}
+		}
+		receivers := must.Get(fd.NewReceivers(u, positions...))
+		must.OK(t, receivers.Record(), must.Get(fd.NewSources(u, nil, positions...)).Add(amplitudes...))
+		agree(t, job, "the samples", must.Get(receivers.Traces()), samples, 0)
+		agreeField(t, job, "the field with its sources and their images", u, g.like(func(p []int) float64 {
+			sum := g.at(p)
+			for i, at := range positions {
+				x, y := at[0], at[1]
+				sum += float64(amplitudes[i]) * (hat(x, y, p) + sign[edges[0]]*hat(-x, y, p) + sign[edges[1]]*hat(2*(n-1)-x, y, p))
+			}
+			return sum
+		}), 0)
+	}
+}

@@ -2,6 +2,7 @@ package fd
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/halogo/halogo/cuda"
@@ -31,7 +32,7 @@ type Receivers[T stencil.Real] struct {
 type term struct{ receiver, rank, column int }
 
 // NewReceivers places receivers in u, at positions in the units of the grid's
-// origin and spacing. Each reads the points around it with multilinear weights.
+// origin and spacing. Each reads u's values around it, staggered or not, with multilinear weights.
 func NewReceivers[T stencil.Real](u *stencil.Field[T], positions ...[]float64) (*Receivers[T], error) {
 	r := &Receivers[T]{field: (*mesh.Field[T])(u), count: len(positions)}
 	if err := r.field.Usable(); err != nil {
@@ -50,10 +51,10 @@ func (r *Receivers[T]) place(positions [][]float64) (err error) {
 	var groups [][]tap[T]
 	var around []corner
 	for receiver, position := range positions {
-		if around, err = corners(around[:0], geometry, position); err != nil {
+		if around, err = corners(around[:0], r.field, position, line.reading); err != nil {
 			return err
 		}
-		together := len(around)
+		together := max(1, len(around)) // there may be none on an anti-mirror
 		if slices.ContainsFunc(around, func(c corner) bool { return geometry.Owner(c.at) != geometry.Owner(around[0].at) }) {
 			together = 1
 		}
@@ -81,64 +82,112 @@ func (r *Receivers[T]) place(positions [][]float64) (err error) {
 	return err
 }
 
-// Record takes one sample at each receiver. On a GPU, samples leave for the
-// host in batches, while later steps run.
-func (r *Receivers[T]) Record() error { return wrap("Receivers.Record", r.record()) }
-
-func (r *Receivers[T]) record() error {
+func (r *Receivers[T]) usable() error {
 	if r.closed {
-		return cuda.ErrClosed
+		return fmt.Errorf("receivers: %w", cuda.ErrClosed)
 	}
+	return r.field.Usable()
+}
+
+// Record takes one sample at each receiver. On a GPU, samples leave for the host in batches, while
+// later steps run. With [stencil.NoImplicitTransfers] they stay on the device until Traces.
+func (r *Receivers[T]) Record() error {
+	err := r.usable()
+	if err == nil {
+		err = r.tape.reserve(1)
+	}
+	if err == nil {
+		err = r.recordAt(r.tape.nextRow())
+	}
+	return wrap("Receivers.Record", err)
+}
+
+// recordAt writes a row of the tape's block, and sends that off as soon as it is full.
+func (r *Receivers[T]) recordAt(row int) (err error) {
+	if r.kernel != nil {
+		err = r.launch(r.field.Grid().Stream(), row)
+	} else {
+		err = r.sampleOnHost(row)
+	}
+	if err != nil {
+		return err
+	}
+	return r.tape.reserve(1)
+}
+
+// launch takes the row as a number, or as a live one.
+func (r *Receivers[T]) launch(stream *cuda.Stream, row any) error {
+	u, err := r.field.Array()
+	if err != nil {
+		return err
+	}
+	t := &r.table
+	return r.kernel.Launch(stream, cuda.Over(t.groups), r.tape.block.Arg(true), row,
+		u.Arg(false), mesh.LayoutOf(r.field.Layout()), t.starts.Arg(false), t.taps.Arg(false), t.groups)
+}
+
+func (r *Receivers[T]) sampleOnHost(row int) error {
 	u, err := r.field.Array()
 	if err != nil {
 		return err
 	}
 	layout, t := r.field.Layout(), &r.table
-	return r.tape.append(func(block mesh.Array[T], row int) error {
-		if r.kernel != nil {
-			return r.kernel.Launch(r.field.Grid().Stream(), cuda.Over(t.groups), cuda.Out(block.Device), row,
-				cuda.In(u.Device), mesh.LayoutOf(layout), cuda.In(t.starts.Device), cuda.In(t.taps.Device), t.groups)
+	for n := range t.groups {
+		var sum T
+		for _, tap := range t.group(n) {
+			sum += T(tap.weight * u.Host[tap.index(layout)])
 		}
-		for n := range t.groups {
-			var sum T
-			for _, tap := range t.group(n) {
-				sum += T(tap.weight * u.Host[tap.index(layout)])
-			}
-			block.Host[row*t.groups+n] = sum
-		}
-		return nil
-	})
+		r.tape.block.Host[row*t.groups+n] = sum
+	}
+	return nil
 }
 
-// Traces hands over all that was recorded since it was last called: on rank 0,
+// Traces hands over all that was recorded and not yet handed over: on rank 0,
 // a row for each Record with a value for each position; on the other ranks, nil.
 func (r *Receivers[T]) Traces() ([]T, error) {
-	traces, err := r.traces()
+	traces, err := r.handOver(true)
 	return traces, wrap("Receivers.Traces", err)
 }
 
-func (r *Receivers[T]) traces() (traces []T, err error) {
+// Arrived is Traces for the oldest rows alone, those that have reached the host, which may be none.
+// It does not wait for the device, so a time loop can store them while its steps run.
+func (r *Receivers[T]) Arrived() ([]T, error) {
+	traces, err := r.handOver(false)
+	return traces, wrap("Receivers.Arrived", err)
+}
+
+func (r *Receivers[T]) handOver(all bool) (traces []T, err error) {
 	if r.closed {
 		return nil, cuda.ErrClosed
 	}
-	blocks, rows, err := r.tape.take()
-	if err != nil {
-		return nil, err
-	}
-	comm := r.field.Grid().Comm()
-	if comm.Rank() != 0 {
-		for b := 0; b < len(blocks) && r.table.groups > 0 && err == nil; b++ {
-			err = mpi.Send(comm, blocks[b], 0, r.field.GatherTag())
+	if all {
+		if err := r.tape.fetch(); err != nil {
+			return nil, err
 		}
-		return nil, err
 	}
+	own, rows := r.tape.take()
+	comm := r.field.Grid().Comm()
+	switch {
+	case comm.Rank() != 0:
+		for block := range slices.Chunk(own, max(1, r.tape.blockRows*r.tape.width)) {
+			if err := mpi.Send(comm, block, 0, r.field.GatherTag()); err != nil {
+				return nil, err
+			}
+		}
+		return nil, nil
+	case comm.Size() == 1 && r.tape.width == r.count:
+		return own, nil // each column is a receiver's whole sum
+	}
+	return r.assemble(own, rows)
+}
 
-	traces = make([]T, rows*r.count)
-	values := make([][]T, comm.Size())
-	for b := range blocks {
-		first := b * r.tape.blockRows
+// assemble adds rank 0's own values and those that the others send.
+func (r *Receivers[T]) assemble(own []T, rows int) ([]T, error) {
+	comm := r.field.Grid().Comm()
+	traces, values := make([]T, rows*r.count), make([][]T, comm.Size())
+	for first := 0; first < rows; first += r.tape.blockRows {
 		n := min(r.tape.blockRows, rows-first)
-		values[0], blocks[b] = blocks[b], nil
+		values[0] = own[first*r.widths[0]:]
 		for rank := 1; rank < comm.Size(); rank++ {
 			if values[rank] = slices.Grow(values[rank][:0], n*r.widths[rank])[:n*r.widths[rank]]; r.widths[rank] == 0 {
 				continue

@@ -3,11 +3,15 @@ package fd
 // repeat does n steps.
 func (s *step[T]) repeat(n int) error {
 	err := s.usable()
-	if err == nil && s.blocking != nil && n > 1 {
+	if err == nil && s.blocking != nil && len(s.actions) == 0 && n > 1 {
 		n, err = s.blocking.passes(n)
 	}
-	for ; n > 0 && err == nil; n-- {
-		err = s.once()
+	for n > 0 && err == nil {
+		if steps := s.replayable(n); steps > 0 {
+			n, err = n-steps, s.replay(steps)
+		} else {
+			n, err = n-1, s.once()
+		}
 	}
 	return err
 }
@@ -18,6 +22,8 @@ func (s *step[T]) once() error {
 	if err := s.queue(s.grid.Stream(), &s.numbers); err != nil {
 		return err
 	}
-	s.clock.tick()
-	return nil
+	if err := s.act(); err != nil {
+		return err
+	}
+	return s.ripen()
 }

@@ -1,6 +1,7 @@
 package fd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -21,10 +22,13 @@ type Sources[T stencil.Real] struct {
 	closed       bool
 }
 
+// amplitudes is the Amplitudes of csrc/kernels/points.cu.
+type amplitudes[T stencil.Real] [gpu.SourceBatch]T
+
 // NewSources places sources in u, at positions in the units of the grid's
-// origin and spacing. Each spreads over the points around it with multilinear
-// weights, times the value of scale there unless scale is nil. On a mirror the
-// source's image adds to a weight: it cancels on an anti-mirror, and doubles on a plain one.
+// origin and spacing. Each spreads over u's values around it, staggered or not, with
+// multilinear weights, times the value of scale at the same index unless scale is nil. Near a mirror the
+// source's image adds to the weights: on the mirror it doubles them, and on an anti-mirror it cancels them.
 func NewSources[T stencil.Real](u, scale *stencil.Field[T], positions ...[]float64) (*Sources[T], error) {
 	s := &Sources[T]{field: (*mesh.Field[T])(u), scale: (*mesh.Field[T])(scale), count: len(positions)}
 	if err := s.field.Usable(); err != nil {
@@ -50,12 +54,12 @@ func (s *Sources[T]) place(positions [][]float64) (err error) {
 		var groups [][]tap[T]
 		groupOf := map[geom.Vec]int{}
 		for source, position := range batch {
-			around, err := corners(nil, g.Geometry(), position)
+			around, err := corners(nil, s.field, position, line.spreading)
 			if err != nil {
 				return err
 			}
 			for _, c := range around {
-				if c.weight *= s.withImages(c.at); c.weight == 0 || g.Geometry().Owner(c.at) != g.Comm().Rank() {
+				if g.Geometry().Owner(c.at) != g.Comm().Rank() {
 					continue
 				}
 				if _, seen := groupOf[c.at]; !seen {
@@ -73,34 +77,34 @@ func (s *Sources[T]) place(positions [][]float64) (err error) {
 	return err
 }
 
-// withImages returns the factor by which a source's images change its weight at a point.
-func (s *Sources[T]) withImages(at geom.Vec) float64 {
-	factor := 1.0
-	for axis, edges := range s.field.Edges() {
-		for side, end := range []int{0, s.field.Grid().Geometry().Shape[axis] - 1} {
-			if at[axis] == end {
-				factor *= [...]float64{geom.Zero: 1, geom.Mirror: 2, geom.AntiMirror: 0}[edges[side]]
-			}
-		}
+func (s *Sources[T]) fields() []*mesh.Field[T] {
+	return []*mesh.Field[T]{s.field, cmp.Or(s.scale, s.field)}
+}
+
+func (s *Sources[T]) usable() error {
+	if s.closed {
+		return fmt.Errorf("sources: %w", cuda.ErrClosed)
 	}
-	return factor
+	return errors.Join(s.field.Usable(), cmp.Or(s.scale, s.field).Usable())
 }
 
 // Add adds the sources, with one amplitude each, to the field as it is now.
 // Those that share a point add in the order of their positions.
 func (s *Sources[T]) Add(amplitudes ...T) error { return wrap("Sources.Add", s.add(amplitudes)) }
 
-func (s *Sources[T]) add(amplitudes []T) error {
-	if s.closed {
-		return cuda.ErrClosed
+func (s *Sources[T]) add(values []T) error {
+	if err := s.usable(); err != nil {
+		return err
 	}
-	if len(amplitudes) != s.count {
-		return fmt.Errorf("%d amplitudes for %d sources", len(amplitudes), s.count)
+	if len(values) != s.count {
+		return fmt.Errorf("%d amplitudes for %d sources", len(values), s.count)
 	}
-	scale := s.scale
-	if scale == nil {
-		scale = s.field // a stand-in that is not read
-	}
+	return s.queue(s.field.Grid().Stream(), values, nil)
+}
+
+// queue adds the sources. A capture gives live in place of values: it fills whole batches, and each replay reads it again.
+func (s *Sources[T]) queue(stream *cuda.Stream, values, live []T) error {
+	scale := cmp.Or(s.scale, s.field) // a stand-in is not read
 	u, err := s.field.Array()
 	if err != nil {
 		return err
@@ -108,12 +112,16 @@ func (s *Sources[T]) add(amplitudes []T) error {
 	factors, err := scale.Array()
 	for b := 0; b < len(s.batches) && err == nil; b++ {
 		table := &s.batches[b]
-		var batch [gpu.SourceBatch]T
-		copy(batch[:], amplitudes[b*gpu.SourceBatch:])
+		var batch amplitudes[T]
+		copy(batch[:], values[min(len(values), b*len(batch)):])
 		if s.kernel != nil {
-			err = s.kernel.Launch(s.field.Grid().Stream(), cuda.Over(table.groups),
-				cuda.Out(u.Device), mesh.LayoutOf(s.field.Layout()), cuda.In(factors.Device), mesh.LayoutOf(scale.Layout()), s.scale != nil,
-				cuda.In(table.starts.Device), cuda.In(table.taps.Device), table.groups, batch)
+			var arg any = batch
+			if live != nil {
+				arg = cuda.Live((*amplitudes[T])(live[b*len(batch):]))
+			}
+			err = s.kernel.Launch(stream, cuda.Over(table.groups),
+				u.Arg(true), mesh.LayoutOf(s.field.Layout()), factors.Arg(false), mesh.LayoutOf(scale.Layout()), s.scale != nil,
+				table.starts.Arg(false), table.taps.Arg(false), table.groups, arg)
 			continue
 		}
 		for _, t := range table.taps.Host {

@@ -32,6 +32,10 @@ type step[T stencil.Real] struct {
 
 	blocking *blocking[T] // nil if steps are single
 
+	actions []action[T]
+	count   int // of the steps done, or the clock's
+	replays replays[T]
+
 	numbers mesh.Numbers
 	closed  bool
 }
@@ -48,7 +52,9 @@ func parse[T stencil.Real](g *mesh.Grid, text string, names Names) (s *step[T], 
 
 // finish completes the collective part of Compile, after parsing gave err.
 func (s *step[T]) finish(set settings, err error) (*Step, error) {
-	s.settings = set
+	if s.settings = set; err == nil {
+		err = s.bindActions()
+	}
 	if err = mpi.Agree(s.grid.Comm(), err); err == nil {
 		err = mesh.SameEverywhere(s.grid.Comm(), "steps", s.outline())
 	}
@@ -71,6 +77,7 @@ func (s *step[T]) finish(set settings, err error) (*Step, error) {
 func (s *step[T]) outline() string {
 	h := crc32.NewIEEE()
 	note := func(facts ...any) { _, _ = fmt.Fprintln(h, facts...) } // a hash never fails
+	note(s.actions)
 	for _, operand := range s.operands {
 		if f, ok := operand.(*mesh.Field[T]); ok {
 			note(f.Name())
@@ -178,6 +185,9 @@ func (s *step[T]) usable() (err error) {
 	for i := 0; i < len(s.cells) && err == nil; i++ {
 		err = s.cells[i].Usable()
 	}
+	for i := 0; i < len(s.actions) && err == nil; i++ {
+		err = s.actions[i].usable()
+	}
 	return err
 }
 
@@ -220,7 +230,7 @@ func (s *step[T]) Close() error { return errors.Join(s.grid.Disown(s), s.free())
 
 func (s *step[T]) free() error {
 	s.closed = true
-	err := errors.Join(op.Release(s.terms...), s.work.Close(), s.blocking.release())
+	err := errors.Join(s.replays.close(), op.Release(s.terms...), s.work.Close(), s.blocking.release())
 	for _, st := range s.stages {
 		err = errors.Join(err, st.exchange.Free())
 	}

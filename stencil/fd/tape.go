@@ -9,33 +9,42 @@ import (
 	"github.com/halogo/halogo/stencil/internal/mesh"
 )
 
-// tape collects rows of samples on the host, in blocks. A GPU fills one block
-// while the other is copied out on a stream of its own, and the host takes a
-// block only after the next is queued, so the GPU never runs dry.
+// noRow has the kernel "sample" record nothing.
+const noRow = -1
+
+// tape collects rows of samples. They are written to one block, which never moves, so that graphs
+// can refer to it. A GPU sets a full block aside and copies it out on a stream of its own, and the
+// host takes a block only after the next is queued, so the GPU never runs dry.
 type tape[T stencil.Real] struct {
 	grid             *mesh.Grid
 	width, blockRows int
-	rows             int   // since the last take
-	done             [][]T // the blocks on the host
 
-	filling mesh.Array[T]
+	block  mesh.Array[T]
+	filled int // rows of it
 
-	stream   *cuda.Stream // nil on the CPU
-	other    mesh.Array[T]
-	pinned   [2]*cuda.Pinned[T] // the first is the one last copied to
-	inFlight int                // values in pinned[0] that are not yet in done; -1 for no block
+	kept []mesh.Array[T] // earlier blocks, on a GPU that may not transfer them unasked
+
+	stream *cuda.Stream // nil unless blocks are copied out
+	aside  mesh.Array[T]
+	pinned [2]*cuda.Pinned[T] // the first is the one last copied to
+	away   int                // rows in pinned[0] or kept
+
+	// Ranks have the same number of rows on the host, as no timing decides it.
+	host     []T
+	hostRows int
+	lastLen  int // of host when it was last handed over, which predicts the next
 }
 
 // newTape has blocks of the same number of rows on every rank: as suits the widest.
 func newTape[T stencil.Real](g *mesh.Grid, width, widest int) (t *tape[T], err error) {
 	const blockValues, maxRows = 1 << 21, 256
-	t = &tape[T]{grid: g, width: width, blockRows: min(max(1, blockValues/max(1, widest)), maxRows), inFlight: -1}
+	t = &tape[T]{grid: g, width: width, blockRows: min(max(1, blockValues/max(1, widest)), maxRows)}
 	n := width * t.blockRows
-	if t.filling, err = mesh.NewArray[T](g, n); err != nil || g.Stream() == nil {
+	if t.block, err = mesh.NewArray[T](g, n); err != nil || g.Stream() == nil || g.Geometry().NoTransfers {
 		return t, err
 	}
 	device := g.Stream().Device()
-	if t.other, err = mesh.NewArray[T](g, n); err == nil {
+	if t.aside, err = mesh.NewArray[T](g, n); err == nil {
 		t.stream, err = device.NewStream()
 	}
 	for i := 0; i < len(t.pinned) && err == nil; i++ {
@@ -44,59 +53,144 @@ func newTape[T stencil.Real](g *mesh.Grid, width, widest int) (t *tape[T], err e
 	return t, err
 }
 
-// append has write fill the next row.
-func (t *tape[T]) append(write func(block mesh.Array[T], row int) error) error {
-	if err := write(t.filling, t.rows%t.blockRows); err != nil {
+// nextRow returns a reserved row of the block, for the caller to write.
+func (t *tape[T]) nextRow() int {
+	t.filled++
+	return t.filled - 1
+}
+
+// reserve empties the block unless it has room for so many rows. The writes of all its rows must be queued.
+func (t *tape[T]) reserve(rows int) (err error) {
+	switch {
+	case t.filled+rows <= t.blockRows:
+		return nil
+	case t.stream != nil:
+		err = t.ship()
+	case t.grid.Stream() != nil:
+		err = t.keep()
+	default:
+		err = t.fetch()
+	}
+	if err == nil {
+		t.filled = 0
+	}
+	return err
+}
+
+// ship starts the block on its way to the host.
+func (t *tape[T]) ship() error {
+	n := t.filled * t.width
+	aside, err1 := t.aside.Device.Slice(0, n)
+	pinned, err2 := t.pinned[1].Slice(0, n)
+	err := errors.Join(err1, err2)
+	if err == nil {
+		err = t.copyTo(aside)
+	}
+	if err == nil {
+		err = cuda.Copy(t.stream, pinned, aside)
+	}
+	if err == nil {
+		err = t.land()
+	}
+	if err == nil {
+		t.pinned[0], t.pinned[1], t.away = t.pinned[1], t.pinned[0], t.filled
+	}
+	return err
+}
+
+// keep copies the block to new memory on the device.
+func (t *tape[T]) keep() error {
+	a, err := mesh.NewArray[T](t.grid, t.filled*t.width)
+	if err != nil {
 		return err
 	}
-	if t.rows++; t.rows%t.blockRows == 0 {
-		return t.ship(t.blockRows * t.width)
+	if err := t.copyTo(a.Device); err != nil {
+		return errors.Join(err, a.Free(t.grid))
 	}
+	t.kept, t.away = append(t.kept, a), t.away+t.filled
 	return nil
 }
 
-// ship sends the first n values of the filling block to the host.
-func (t *tape[T]) ship(n int) error {
-	if t.stream == nil {
-		t.done = append(t.done, slices.Clone(t.filling.Host[:n]))
-		return nil
-	}
-	if err := cuda.Copy(t.stream, t.pinned[1], t.filling.Device); err != nil {
+func (t *tape[T]) copyTo(dst *cuda.Buffer[T]) error {
+	rows, err := t.block.Device.Slice(0, dst.Len())
+	if err != nil {
 		return err
 	}
+	return cuda.Copy(t.grid.Stream(), dst, rows)
+}
+
+// arrive has read fill so many more rows on the host.
+func (t *tape[T]) arrive(rows int, read func(dst []T) error) error {
+	have, n := len(t.host), rows*t.width
+	if n > 0 {
+		t.host = slices.Grow(t.host, max(n, t.lastLen-have))
+		if err := read(t.host[have : have+n]); err != nil {
+			return err
+		}
+	}
+	t.host, t.hostRows = t.host[:have+n], t.hostRows+rows
+	return nil
+}
+
+// land waits for the rows that have left the block.
+func (t *tape[T]) land() error {
+	err := t.arrive(t.away, func(dst []T) error {
+		if t.stream != nil {
+			return t.pinned[0].Read(func(values []T) { copy(dst, values) })
+		}
+		for _, a := range t.kept {
+			if err := a.Values(t.grid, dst[:a.Device.Len()]); err != nil {
+				return err
+			}
+			dst = dst[a.Device.Len():]
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	t.away = 0
+	return t.freeKept()
+}
+
+// fetch waits for all rows.
+func (t *tape[T]) fetch() error {
 	if err := t.land(); err != nil {
 		return err
 	}
-	t.filling, t.other, t.pinned[0], t.pinned[1], t.inFlight = t.other, t.filling, t.pinned[1], t.pinned[0], n
-	return nil
+	err := t.arrive(t.filled, func(dst []T) error {
+		rows, err := t.block.Slice(0, len(dst))
+		if err != nil {
+			return err
+		}
+		return rows.Values(t.grid, dst)
+	})
+	if err == nil {
+		t.filled = 0
+	}
+	return err
 }
 
-// land waits for the block in flight, if any, and keeps it.
-func (t *tape[T]) land() error {
-	n := t.inFlight
-	if t.inFlight = -1; n < 0 {
-		return nil
-	}
-	return t.pinned[0].Read(func(values []T) { t.done = append(t.done, slices.Clone(values[:n])) })
+// take hands over the rows that are on the host.
+func (t *tape[T]) take() (values []T, rows int) {
+	values, rows, t.lastLen = t.host, t.hostRows, len(t.host)
+	t.host, t.hostRows = nil, 0
+	return values, rows
 }
 
-// take hands over the blocks, of which only the last may be short, and the number of rows in them.
-func (t *tape[T]) take() (blocks [][]T, rows int, err error) {
-	if partial := t.rows % t.blockRows; partial > 0 {
-		err = t.ship(partial * t.width)
+func (t *tape[T]) freeKept() (err error) {
+	for i := range t.kept {
+		err = errors.Join(err, t.kept[i].Free(t.grid))
 	}
-	if err = errors.Join(err, t.land()); err != nil {
-		return nil, 0, err
-	}
-	blocks, rows, t.done, t.rows = t.done, t.rows, nil, 0
-	return blocks, rows, nil
+	t.kept = nil
+	return err
 }
 
 func (t *tape[T]) close() error {
 	if t == nil {
 		return nil
 	}
-	err := errors.Join(t.filling.Free(t.grid), t.other.Free(t.grid))
+	err := errors.Join(t.block.Free(t.grid), t.aside.Free(t.grid), t.freeKept())
 	for _, p := range t.pinned {
 		if p != nil {
 			err = errors.Join(err, p.Close())
