@@ -1,6 +1,7 @@
 package wave
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"syscall"
@@ -13,8 +14,8 @@ import (
 	"github.com/halogo/halogo/stencil/checkpoint"
 )
 
-// drainValues is how many samples gather in memory before they go to the log. A GPU runs dry at each drain, so they are many.
-const drainValues = 1 << 23
+// stride is how many steps pass between looks at the signals and the traces. It is whole batches of a small grid's graphs.
+const stride = 48
 
 // attempt is one job's stretch of a run: from the start or a checkpoint, to the last step or a signal.
 type attempt[T stencil.Real] struct {
@@ -22,69 +23,84 @@ type attempt[T stencil.Real] struct {
 	job       *bind.Job
 	saves     *saver // nil without --checkpoint
 	interrupt *checkpoint.Interrupt
-	done      int       // steps of the run
-	signal    os.Signal // once all ranks know of it
+	signal    os.Signal  // once all ranks know of it
+	appending chan error // nil unless rows are on their way to the log
 }
 
 // state describes the run. The receivers must have been drained.
 func (a *attempt[T]) state() checkpoint.State {
 	return checkpoint.State{
-		Step: a.done, Time: float64(a.done) * a.dt,
+		Step: a.clock.Step, Time: a.clock.Time(),
 		Data: map[string]any{"u": a.u, "receivers": a.traces}, Parameters: a.parameters(),
 	}
 }
 
 func (a *attempt[T]) resume() (err error) {
 	if a.saves != nil {
-		a.done, err = a.saves.begin(a.state(), a.steps)
+		a.clock.Step, err = a.saves.begin(a.state(), a.steps)
 	}
 	return err
 }
 
-// run is the time loop. It goes in legs, after each of which the traces are drained, and perhaps a checkpoint is saved.
+// run is the time loop. It goes in legs, each of which ends with all its traces in the log, and perhaps with a checkpoint.
 func (a *attempt[T]) run() (r report, err error) {
 	if err := a.heed(); err != nil {
 		return r, err
 	}
-	first, before, start, stepping := a.done, counters(a.job), time.Now(), 0.0
+	first, before := a.clock.Step, counters(a.job)
+	var stepping, saving float64
 	progress := cli.Progress(a.job, a.steps)
-	drainEvery := max(1, drainValues/a.receiverCount()) * a.recordEvery
-	for a.done < a.steps && a.signal == nil {
-		end := min(a.steps, a.done+drainEvery)
+	for a.clock.Step < a.steps && a.signal == nil {
+		end := a.steps
 		if a.saves != nil {
-			end = min(end, (a.done/a.every+1)*a.every)
+			end = min(end, (a.clock.Step/a.every+1)*a.every)
 		}
 		seconds, err := bench.Time(a.job, func() error { return a.leg(end, progress) })
-		if stepping += seconds; err == nil {
-			err = a.store()
+		if stepping += seconds; err == nil && a.saves != nil {
+			start := time.Now()
+			err = a.saves.save(a.state(), a.signal != nil || a.clock.Step == a.steps)
+			saving += time.Since(start).Seconds()
 		}
 		if err != nil {
 			return r, err
 		}
 	}
 	r = newReport(a.job, a.shot, first, stepping, before)
-	r.Storing = max(0, time.Since(start).Seconds()-stepping)
+	r.Saving = saving
 	return r, a.heed()
 }
 
 func (a *attempt[T]) leg(end int, progress func(done int)) (err error) {
-	for a.done < end && a.signal == nil && err == nil {
-		a.done++
-		if err = a.advance(a.done); err == nil {
-			progress(a.done)
-			a.signal, err = a.interrupt.Poll(a.job.World)
+	for a.clock.Step < end && a.signal == nil && err == nil {
+		if err = a.step.Repeat(min(stride, end-a.clock.Step)); err == nil {
+			err = a.store(a.record.Arrived())
+		}
+		if err == nil {
+			progress(a.clock.Step)
+			a.signal, err = a.interrupt.Check(a.job.World)
 		}
 	}
-	return err
+	if err == nil {
+		err = a.store(a.record.Traces())
+	}
+	return errors.Join(err, a.stored())
 }
 
-func (a *attempt[T]) store() error {
-	rows, err := a.record.Traces()
-	if err == nil {
-		err = a.traces.Append(rows)
+// store appends rows to the log in the background, as the host must go on queueing steps and passing their ghosts.
+func (a *attempt[T]) store(rows []T, err error) error {
+	if err := errors.Join(err, a.stored()); err != nil {
+		return err
 	}
-	if last := a.signal != nil || a.done == a.steps; err == nil && a.saves != nil && (last || a.done%a.every == 0) {
-		err = a.saves.save(a.state(), last)
+	result := make(chan error, 1)
+	go func() { result <- a.traces.Append(rows) }()
+	a.appending = result
+	return nil
+}
+
+// stored waits for the last store.
+func (a *attempt[T]) stored() (err error) {
+	if a.appending != nil {
+		err, a.appending = <-a.appending, nil
 	}
 	return err
 }
@@ -99,14 +115,14 @@ func (a *attempt[T]) heed() error {
 	const tryAgain, bySignal = 75, 128 // EX_TEMPFAIL, and the shell's convention
 	number := caught.(syscall.Signal)
 	name := map[syscall.Signal]string{syscall.SIGTERM: "SIGTERM", syscall.SIGINT: "SIGINT", syscall.SIGUSR1: "SIGUSR1"}[number]
-	text := fmt.Sprintf("stopped by %s at step %d of %d", name, a.done, a.steps)
-	if a.done == 0 {
+	text := fmt.Sprintf("stopped by %s at step %d of %d", name, a.clock.Step, a.steps)
+	if a.clock.Step == 0 {
 		text = fmt.Sprintf("stopped by %s before any step", name)
 	}
 	switch {
 	case a.saves == nil:
 		return stopped{text + "; without --checkpoint, nothing is kept", bySignal + int(number)}
-	case a.done > 0:
+	case a.clock.Step > 0:
 		text += ", which is saved in " + a.folder
 	}
 	return stopped{text + "; --resume continues the run", tryAgain}

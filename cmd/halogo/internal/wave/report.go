@@ -21,7 +21,7 @@ type report struct {
 	Resumed      int           `json:"resumed_step"` // how many of them earlier attempts took
 	DT           float64       `json:"dt"`
 	Seconds      float64       `json:"seconds"`
-	Storing      float64       `json:"store_seconds"` // besides, for traces and checkpoints
+	Saving       float64       `json:"checkpoint_seconds"` // besides
 	PointRate    float64       `json:"points_per_s"`
 	CopyRate     float64       `json:"copy_gb_per_s"`
 	CopyFraction float64       `json:"copy_fraction"`
@@ -70,7 +70,10 @@ func (r report) String() string {
 	if r.CopyFraction > 0 {
 		speed = fmt.Sprintf("%.3g points/s, %.1f%% of the copy rate (%.0f GB/s)", r.PointRate, 100*r.CopyFraction, r.CopyRate)
 	}
-	took := fmt.Sprintf("in %.3g s, and %.3g s to store", r.Seconds, r.Storing)
+	took := fmt.Sprintf("in %.3g s", r.Seconds)
+	if r.Saving > 0 {
+		took += fmt.Sprintf(", and %.3g s for checkpoints", r.Saving)
+	}
 	if r.Resumed > 0 {
 		took = fmt.Sprintf("the last %d %s", r.Steps-r.Resumed, took)
 	}

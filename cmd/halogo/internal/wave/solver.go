@@ -22,7 +22,7 @@ type solver[T stencil.Real] struct {
 	u, c     *stencil.Field[T]
 	profiles []*stencil.Profile[T]
 	step     *fd.Step
-	sources  *fd.Sources[T]
+	clock    fd.Clock // counts the run's steps, those of earlier attempts too
 	record   *fd.Receivers[T]
 	traces   *checkpoint.Log[T] // what has been drained from record
 }
@@ -64,25 +64,32 @@ func newSolver[T stencil.Real](t *shot, grid *stencil.Grid) (s *solver[T], err e
 		}
 		equation = "next(u) = u + (u - prev(u) + c*laplace(u, order)) * (1/(1 + c*(" + strings.Join(terms, " + ") + ")))"
 	}
-	s.step, err = fd.Compile(grid, equation, names)
-	return s, err
+	return s, s.compile(equation, names)
 }
 
-// load fills the coefficients, which need the time step, and places the source and the receivers.
-func (s *solver[T]) load() (err error) {
+// compile has each step end with the source and then the receivers.
+func (s *solver[T]) compile(equation string, names fd.Names) error {
+	source, err := fd.NewSources(s.u, s.c, s.source)
+	if err != nil {
+		return err
+	}
+	if s.record, err = fd.NewReceivers(s.u, s.receivers()...); err != nil {
+		return err
+	}
+	fire := func(amplitudes []T) { amplitudes[0] = T(s.wavelet(s.clock.Step)) }
+	s.step, err = fd.Compile(s.grid, equation, names, fd.WithClock(&s.clock), fd.Inject(source, fire), fd.Record(s.record, s.recordEvery))
+	return err
+}
+
+// load fills the coefficients, which need the time step.
+func (s *solver[T]) load() error {
+	s.clock.Dt = s.dt
 	for axis, p := range s.profiles {
 		if err := p.Fill(func(i int) T { return T(s.damp(axis, i) / s.dt) }); err != nil {
 			return err
 		}
 	}
-	if err := s.loadSpeeds(); err != nil {
-		return err
-	}
-	if s.sources, err = fd.NewSources(s.u, s.c, s.source); err != nil {
-		return err
-	}
-	s.record, err = fd.NewReceivers(s.u, s.receivers()...)
-	return err
+	return s.loadSpeeds()
 }
 
 func (s *solver[T]) loadSpeeds() error {
@@ -110,15 +117,4 @@ func (s *solver[T]) loadSpeeds() error {
 		}
 	}
 	return nil
-}
-
-// advance takes step n, counted from 1.
-func (s *solver[T]) advance(n int) error {
-	if err := s.step.Run(); err != nil {
-		return err
-	}
-	if err := s.sources.Add(T(s.wavelet(n))); err != nil || n%s.recordEvery != 0 {
-		return err
-	}
-	return s.record.Record()
 }

@@ -84,7 +84,12 @@ func simulate[T stencil.Real](job *bind.Job, t *shot, saves *saver, interrupt *c
 	if err := t.survey(job.World, grid.Owned()); err != nil {
 		return r, err
 	}
-	if s.traces, err = checkpoint.NewLog[T](job.World, t.logFolder(), t.rowShape()...); err != nil {
+	aside, err := job.World.Dup() // the log is appended to while the time loop looks for signals
+	if err != nil {
+		return r, err
+	}
+	defer func() { err = errors.Join(err, aside.Close()) }()
+	if s.traces, err = checkpoint.NewLog[T](aside, t.logFolder(), t.rowShape()...); err != nil {
 		return r, err
 	}
 	defer func() { err = errors.Join(err, saves.wait(), s.traces.Close()) }() // a save reads the log
