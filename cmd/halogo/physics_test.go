@@ -39,11 +39,11 @@ func TestAcousticNormsMatchDevito(t *testing.T) {
 	} {
 		for _, s := range []setup{onCPU, onGPU(t)} {
 			for _, ranks := range []int{1, 4} {
+				if ranks > runtime.NumCPU() && len(c.model.shape) == 3 && !*slow {
+					continue // it would take a minute
+				}
 				t.Run(fmt.Sprintf("%s/%s/%d_ranks", c.name, s.name, ranks), func(t *testing.T) {
 					s := s
-					if ranks > runtime.NumCPU() && len(c.model.shape) == 3 && !*slow {
-						t.Skip("four ranks take long on fewer cores: pass -slow")
-					}
 					if ranks > 1 {
 						s = s.on(mpirun.All(t)[0], ranks)
 					}

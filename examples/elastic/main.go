@@ -18,7 +18,7 @@ const (
 
 // Each derivative is the staggered one, because its field lies half a cell from the left-hand side.
 // Velocities are half a step from stresses, so the energy that is conserved takes one from either side.
-// A sum is taken where its first field lies, here sxx, and at reaches the others without averaging them.
+// A sum of fields that lie apart is taken at the grid's points, from which at reaches each without averaging it.
 const equations = `
 	next(vx) = vx + dt/rho*(dx(sxx, 4) + dz(sxz, 4))
 	next(vz) = vz + dt/rho*(dx(sxz, 4) + dz(szz, 4))

@@ -57,6 +57,9 @@ func newBlocking[T stencil.Real](s *step[T]) (*blocking[T], error) {
 	if len(s.terms) > 0 {
 		return nil, errors.New("a sum needs all of one step before the next")
 	}
+	if len(s.actions) > 0 {
+		return nil, errors.New("sources and receivers need all of one step before the next")
+	}
 	index := func(f *mesh.Field[T]) int { return number[operand[T]](&s.operands, f) }
 	touched := func(o int) bool {
 		return slices.ContainsFunc(s.updates, func(u expr.Update) bool { return u.Target == o || u.Value.Uses(expr.Load, o) })
@@ -164,7 +167,7 @@ func (b *blocking[T]) passes(n int) (left int, err error) {
 			return n, err
 		}
 		if n, err = n-1, b.tune(); err != nil || b.tiling.Steps == 0 {
-			b.step.blocking = nil
+			b.blocking = nil
 			return n, err
 		}
 	}

@@ -122,6 +122,8 @@ func TestStepsThatCannotShareAPassSayWhy(t *testing.T) {
 	} {
 		must.Say(t, must.Err(fd.Compile(grid, equations, names, fd.StepsPerPass(8))), "8 steps cannot share a pass", why)
 	}
+	receivers := must.Get(fd.NewReceivers(names["u"].(*stencil.Field[float64]), []float64{1, 1, 1}))
+	must.Say(t, must.Err(fd.Compile(grid, "u = 1", names, fd.StepsPerPass(2), fd.Record(receivers, 1))), "sources and receivers")
 	must.Say(t, must.Err(fd.Compile(grid, "u = 1", names, fd.StepsPerPass(9))), "from 1 to 8")
 }
 

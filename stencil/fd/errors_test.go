@@ -107,3 +107,15 @@ func TestMisuseIsAnError(t *testing.T) {
 		}
 	})
 }
+
+func TestASumDoesNotDependOnTheOrderOfItsFields(t *testing.T) {
+	grid := global{shape: []int{3}}.grid(t, testjob.CPU(t))
+	u, v, s := must.Get(stencil.NewField[float64](grid)), must.Get(stencil.NewField[float64](grid, stencil.Staggered(0))), must.Get(stencil.NewScalar[float64](grid))
+	must.OK(t, u.Set(grid.Bounds(), []float64{100, 200, 400}), v.Set(grid.Bounds(), []float64{2, 4, 8}))
+	for sum, want := range map[string]float64{"u + v": 710, "v + u": 710, "v": 14, "at(v, 0.5) + u": 714} {
+		must.OK(t, must.Get(fd.Compile(grid, "s = sum("+sum+")", fd.Names{"u": u, "v": v, "s": s})).Run())
+		if got := must.Get(s.Value()); got != want {
+			t.Errorf("the sum of %s is %v, want %v", sum, got, want)
+		}
+	}
+}

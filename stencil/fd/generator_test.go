@@ -230,6 +230,11 @@ func (s *randomSystem) drawStatement() {
 func (s *randomSystem) drawReduction(value formula, b int) {
 	i, function := s.IntN(2), oneOf(s, "sum", "max", "min")
 	lies := append(value.fields(), reading{field: &modelField{}})[0].field.stagger
+	for _, r := range value.fields() {
+		for axis := range lies {
+			lies[axis] = min(lies[axis], r.field.stagger[axis])
+		}
+	}
 	n := s.boxes[b].Len()
 	text := fmt.Sprintf("%s(%s/%d%s)", function, value.text, n, []string{"", ", b1", ", b2"}[b])
 	s.add(fmt.Sprint("s", i), " = "+text, func() {

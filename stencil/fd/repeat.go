@@ -3,7 +3,7 @@ package fd
 // repeat does n steps.
 func (s *step[T]) repeat(n int) error {
 	err := s.usable()
-	if err == nil && s.blocking != nil && len(s.actions) == 0 && n > 1 {
+	if err == nil && s.blocking != nil && n > 1 {
 		n, err = s.blocking.passes(n)
 	}
 	for n > 0 && err == nil {

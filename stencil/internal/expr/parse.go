@@ -8,6 +8,7 @@ import (
 	"go/scanner"
 	"go/token"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/halogo/halogo/stencil/internal/geom"
@@ -208,7 +209,8 @@ func (r *reader) region(e ast.Expr) (geom.Box, error) {
 	return s.Box, err
 }
 
-// reduce reads sum(value), max(value) or min(value), each with an optional box. The value lies where its first field does.
+// reduce reads sum(value), max(value) or min(value), each with an optional box.
+// Along each axis the value lies where its fields do, or at the grid's points if they differ, whatever their order.
 func (r *reader) reduce(target Symbol, e ast.Expr) error {
 	neutral := map[string]float64{"sum": 0, "max": math.Inf(-1), "min": math.Inf(1)}
 	for function, outside := range neutral {
@@ -221,7 +223,13 @@ func (r *reader) reduce(target Symbol, e ast.Expr) error {
 		if err != nil {
 			return err
 		}
-		if u.Value, err = r.whole(args[0], append(arrays, array{})[0].Stagger); err == nil && len(args) == 2 {
+		var at geom.Vec
+		for axis := range at {
+			if len(arrays) > 0 && !slices.ContainsFunc(arrays, func(a array) bool { return a.Stagger[axis] == 0 }) {
+				at[axis] = 1
+			}
+		}
+		if u.Value, err = r.whole(args[0], at); err == nil && len(args) == 2 {
 			var box geom.Box
 			box, err = r.region(args[1])
 			u.Value = Within(box, u.Value, constant(outside))
