@@ -48,6 +48,11 @@ func levelsOf[T stencil.Number](name string, f *stencil.Field[T]) ([]entry, erro
 
 func (a *fieldArray[T]) info() datasetInfo {
 	g := a.field.Grid().Geometry()
+	for axis, half := range a.field.Stagger() {
+		if half != 0 {
+			g.Origin[axis] += g.Spacing[axis] / 2
+		}
+	}
 	return datasetInfo{
 		name: a.name, kind: fmt.Sprintf("%T", T(0)),
 		shape: geom.Narrow(g.Shape, g.Axes), origin: geom.Narrow(g.Origin, g.Axes), spacing: geom.Narrow(g.Spacing, g.Axes),

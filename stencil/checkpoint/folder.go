@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -92,13 +93,7 @@ func (f *folder) tidy(step int, h header) error {
 	if f.keep > 0 {
 		first = max(0, len(steps)-f.keep)
 	}
-	var frames []frame
-	for _, kept := range steps[first:] {
-		if frame, ok := f.frame(kept); ok {
-			frames = append(frames, frame)
-		}
-	}
-	err = writeWhole(filepath.Join(f.dir, viewerFile), xdmf(frames))
+	err = writeWhole(filepath.Join(f.dir, viewerFile), xdmf(f.timeline(steps[first:])))
 	for _, old := range steps[:first] {
 		err = errors.Join(err, os.Remove(f.path(old)))
 		delete(f.frames, old)
@@ -107,6 +102,24 @@ func (f *folder) tidy(step int, h header) error {
 		return fmt.Errorf("%s is saved, but: %w", f.path(step), err)
 	}
 	return nil
+}
+
+// timeline returns the steps' frames. Viewers show one for each time, so unless the times rise, the steps stand in for them.
+func (f *folder) timeline(steps []int) []frame {
+	var byTime, byStep []frame
+	rising, last := true, math.Inf(-1)
+	for _, step := range steps {
+		if frame, ok := f.frame(step); ok {
+			rising, last = rising && frame.time > last && !math.IsInf(frame.time, 1), frame.time
+			byTime = append(byTime, frame)
+			frame.time = float64(step)
+			byStep = append(byStep, frame)
+		}
+	}
+	if rising {
+		return byTime
+	}
+	return byStep
 }
 
 // frame reads that of an earlier job's checkpoint once. It reports false for one that is damaged.

@@ -2,12 +2,14 @@ package checkpoint
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/halogo/halogo/internal/hdf5"
 	"github.com/halogo/halogo/mpi"
@@ -20,26 +22,46 @@ func Load(c *mpi.Comm, path string, state *State) error {
 	return wrap("Load", load(c, path, state, -1))
 }
 
-// load demands the step, unless that is negative.
-func load(c *mpi.Comm, path string, state *State, step int) error {
+// loadable returns the entries of a state that can take a checkpoint.
+func loadable(c *mpi.Comm, state *State) ([]entry, error) {
 	_, _, err := hdf5.Library()
 	if state == nil {
 		err = errors.New("the state is nil")
 	}
 	if err := mpi.Agree(c, err); err != nil {
-		return err
+		return nil, err
 	}
 	entries, _, err := checked(c, &State{Data: state.Data, Parameters: state.Parameters}, "")
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for i, e := range entries {
 		if first := slices.IndexFunc(entries, func(o entry) bool { return o.key() == e.key() }); first < i {
-			return fmt.Errorf("%s and %s are the same, and can take only one of their values", entries[first].info().name, e.info().name)
+			return nil, fmt.Errorf("%s and %s are the same, and can take only one of their values", entries[first].info().name, e.info().name)
 		}
+	}
+	return entries, nil
+}
+
+// outOfReach tells the failures that say nothing about a file's contents, and so must not have it passed over.
+func outOfReach(err error) bool {
+	return slices.ContainsFunc([]error{
+		fs.ErrNotExist, fs.ErrPermission, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.EAGAIN,
+		syscall.ESTALE, syscall.ETIMEDOUT, syscall.ENOTCONN, syscall.ESHUTDOWN,
+	}, func(cause error) bool { return errors.Is(err, cause) })
+}
+
+// load demands the step, unless that is negative.
+func load(c *mpi.Comm, path string, state *State, step int) error {
+	entries, err := loadable(c, state)
+	if err != nil {
+		return err
 	}
 	// as gives all ranks a failure on any, as one of a kind.
 	as := func(kind, err error) error {
+		if err := mpi.Agree(c, only(err, outOfReach(err))); err != nil {
+			return err
+		}
 		if err = mpi.Agree(c, err); err != nil {
 			return fmt.Errorf("%s: %w: %s", path, kind, strings.TrimPrefix(err.Error(), path+": "))
 		}
@@ -55,11 +77,7 @@ func load(c *mpi.Comm, path string, state *State, step int) error {
 	if err == nil && step >= 0 && h.attrs[stepAttr] != any(step) {
 		err = fmt.Errorf("it holds step %v, which is not what its name says", h.attrs[stepAttr])
 	}
-	unreachable, newer := only(err, errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)), only(err, errors.As(err, new(errNewer)))
-	if err := mpi.Agree(c, unreachable); err != nil {
-		return err
-	}
-	if err := as(ErrMismatch, newer); err != nil {
+	if err := as(ErrMismatch, only(err, errors.As(err, new(errNewer)))); err != nil {
 		return err
 	}
 	if err := as(ErrDamaged, err); err != nil {
@@ -140,7 +158,8 @@ func (h header) suits(parameters map[string]any, entries []entry) error {
 		case d.kind != want.kind || !slices.Equal(d.shape, want.shape):
 			return fmt.Errorf("its %s is %s of the shape %v, and this run's %s of %v", d.name, d.kind, d.shape, want.kind, want.shape)
 		case !slices.Equal(d.spacing, want.spacing) || !slices.Equal(d.origin, want.origin):
-			return fmt.Errorf("its %s has the spacing %v and the origin %v, and this run's %v and %v", d.name, d.spacing, d.origin, want.spacing, want.origin)
+			return fmt.Errorf("its %s has the spacing %v and the origin %v, and this run's %v and %v; staggering moves an origin by half a cell",
+				d.name, d.spacing, d.origin, want.spacing, want.origin)
 		}
 	}
 	return nil
@@ -159,8 +178,9 @@ func (h header) read(c *mpi.Comm, entries []entry, keep bool) (err error) {
 			err = e.previous.clear()
 		}
 	}
-	if err := errors.Join(mpi.Agree(c, err), combine(c, crcs)); err != nil {
-		return err
+	// A rank's own error comes first, since its cause does not travel.
+	if failed := errors.Join(mpi.Agree(c, err), combine(c, crcs)); failed != nil {
+		return cmp.Or(err, failed)
 	}
 	for i, e := range entries {
 		if d := h.find(e.info().name); d != nil && d.crc != int(crcs[i]) {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/halogo/halogo/internal/hdf5"
 	"github.com/halogo/halogo/mpi"
@@ -20,14 +21,18 @@ type Log[T stencil.Number] struct {
 	shape       []int // of a row
 	width, rows int
 	file        *os.File
+	saves       sync.WaitGroup // those in the background that read the file
 	closed      bool
 }
 
 // NewLog returns an empty log whose rows have the given shape, on the disk of the folder dir.
 func NewLog[T stencil.Number](c *mpi.Comm, dir string, shape ...int) (*Log[T], error) {
-	const widest = 1 << 32
+	const widest, mostAxes = 1 << 32, 31
 	l := &Log[T]{comm: c, shape: slices.Clone(shape), width: 1}
 	var err error
+	if len(shape) > mostAxes {
+		err = fmt.Errorf("a row has %d axes, and HDF5 allows it %d", len(shape), mostAxes)
+	}
 	for _, n := range shape {
 		if n < 1 || n > widest/l.width {
 			err = fmt.Errorf("a row of the shape %v does not have 1 to 2^32 values", shape)
@@ -98,11 +103,12 @@ func (l *Log[T]) Read(first int, dst []T) error {
 	return wrap("Log.Read", err)
 }
 
-// Close drops the rows. It is local, and must follow the end of any save that has them.
+// Close drops the rows. It is local, and waits for any save in the background that has them.
 func (l *Log[T]) Close() error {
 	if l == nil || l.closed {
 		return nil
 	}
+	l.saves.Wait()
 	if l.closed = true; l.file != nil {
 		return wrap("Log.Close", l.file.Close())
 	}
@@ -144,6 +150,24 @@ func (a logArray[T]) ranks() int { return a.log.comm.Size() }
 
 func (a logArray[T]) key() any { return a.log }
 
+func (a logArray[T]) saves() *sync.WaitGroup { return &a.log.saves }
+
+// holdLogs keeps the save's logs, which have no snapshot, from being closed or loaded until release.
+func (s *save) holdLogs() (release func()) {
+	var held []*sync.WaitGroup
+	for _, a := range s.arrays {
+		if log, ok := a.(interface{ saves() *sync.WaitGroup }); ok {
+			log.saves().Add(1)
+			held = append(held, log.saves())
+		}
+	}
+	return func() {
+		for _, saves := range held {
+			saves.Done()
+		}
+	}
+}
+
 func (a logArray[T]) create(f *hdf5.File) (*hdf5.Dataset, error) {
 	return hdf5.CreateDataset[T](f, a.name, a.info().shape)
 }
@@ -176,6 +200,7 @@ func (a logArray[T]) pieces(each ...func(geom.Box, []byte) error) error {
 func (a logArray[T]) read(d *hdf5.Dataset, keep bool, each func(geom.Box, []byte)) error {
 	rows := d.Shape()[0]
 	if keep {
+		a.log.saves.Wait()
 		a.log.rows = rows
 	}
 	return a.chunks(rows, func(lo, hi []int, flat geom.Box, values []T) error {

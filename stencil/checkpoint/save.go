@@ -3,7 +3,10 @@ package checkpoint
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
+	"maps"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -46,6 +49,9 @@ func checked(c *mpi.Comm, state *State, description string) ([]entry, map[string
 	}
 	if err := mpi.Agree(c, odd); err != nil {
 		return nil, nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(state.Parameters)) {
+		description += fmt.Sprintf(", %s with the checksum %08x", name, crc32.ChecksumIEEE(encode(nil, attrs[name])))
 	}
 	return entries, attrs, mesh.SameEverywhere(c, "states", description)
 }

@@ -95,6 +95,9 @@ type Resumed struct {
 // The next save renames those passed over to end in ".damaged".
 func (s *Series) Resume(state *State) (r Resumed, err error) {
 	steps, err := s.steps()
+	if err == nil && len(steps) == 0 {
+		_, err = loadable(s.comm, state) // so that the first attempt fails, not the second
+	}
 	if err != nil {
 		return r, wrap("Series.Resume", err)
 	}
@@ -162,7 +165,12 @@ func (s *Series) Start(state State) error {
 	if err == nil {
 		outcome := make(chan error, 1)
 		s.pending = outcome
-		go func() { outcome <- s.write(save) }()
+		release := save.holdLogs()
+		go func() {
+			err := s.write(save)
+			release()
+			outcome <- err
+		}()
 	}
 	return wrap("Series.Start", err)
 }

@@ -136,6 +136,9 @@ func TestCheckpoints(t *testing.T) {
 			t.Run("Series", func(t *testing.T) { series(t, job) }) &&
 			t.Run("Background", func(t *testing.T) { background(t, job) }) &&
 			t.Run("Refusals", func(t *testing.T) { refusals(t, job) }) &&
+			t.Run("Staggered", func(t *testing.T) { staggered(t, job) }) &&
+			t.Run("EarlyRefusals", func(t *testing.T) { earlyRefusals(t, job) }) &&
+			t.Run("ChangesDuringASave", func(t *testing.T) { changesDuringASave(t, job) }) &&
 			t.Run("LargeShares", func(t *testing.T) { largeShares(t, job) })
 	}, 4)
 }

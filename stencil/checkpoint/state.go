@@ -22,7 +22,7 @@ type State struct {
 	// time level, if that is in use. Loading fills those that are named, and ignores the file's others.
 	Data map[string]any
 
-	// Parameters describe the run. Loading refuses a checkpoint in which one differs.
+	// Parameters describe the run, alike on all ranks. Loading refuses a checkpoint in which one differs or is absent.
 	Parameters map[string]any
 
 	// Attrs are anything else. Loading replaces them. Rank 0's are the ones saved.
@@ -56,7 +56,7 @@ const previousGroup = "prev"
 func (s *State) entries() (all []entry, err error) {
 	for _, name := range slices.Sorted(maps.Keys(s.Data)) {
 		if !plainName(name) || name == previousGroup {
-			return nil, fmt.Errorf(`%q cannot name data: it must not be empty, "." or %q, or hold a slash or a colon`, name, previousGroup)
+			return nil, fmt.Errorf(`%q cannot name data: it must not be empty, ".", ".." or %q, or hold a slash or a colon`, name, previousGroup)
 		}
 		found, err := entriesOf[float32](name, s.Data[name])
 		for _, other := range []func(string, any) ([]entry, error){entriesOf[float64], entriesOf[complex128]} {
@@ -77,7 +77,7 @@ func (s *State) entries() (all []entry, err error) {
 
 // plainName refuses a colon too, at which XDMF readers part a file from its dataset.
 func plainName(name string) bool {
-	return name != "" && name != "." && !strings.ContainsAny(name, "/:\x00")
+	return name != "" && name != "." && name != ".." && !strings.ContainsAny(name, "/:\x00")
 }
 
 // entriesOf returns nothing for data that is not of T.
@@ -102,6 +102,9 @@ func entriesOf[T stencil.Number](name string, data any) (all []entry, err error)
 	return all, nil
 }
 
+// longestAttrName is HDF5's limit, which would otherwise show only once all values are written.
+const longestAttrName = 1<<16 - 2
+
 // attributes checks the state's, and returns a copy of all that the file's root gets but the checksum.
 func (s *State) attributes() (map[string]any, error) {
 	all := map[string]any{formatAttr: format, stepAttr: s.Step, timeAttr: s.Time}
@@ -113,8 +116,16 @@ func (s *State) attributes() (map[string]any, error) {
 			if _, taken := all[name]; taken || name == checksumAttr || name == "" || strings.Contains(name, "\x00") {
 				return nil, fmt.Errorf("%q cannot name an attribute or a parameter: it is empty, or taken by another or by the format", name)
 			}
+			if len(name) > longestAttrName {
+				return nil, fmt.Errorf("%.20q... cannot name an attribute or a parameter: it has more than %d bytes", name, longestAttrName)
+			}
 			switch value := group[name].(type) {
-			case string, bool, int, float64:
+			case string:
+				if strings.Contains(value, "\x00") {
+					return nil, fmt.Errorf("%s holds a NUL, which HDF5's strings cannot", name)
+				}
+				all[name] = value
+			case bool, int, float64:
 				all[name] = value
 			case []int:
 				all[name] = slices.Clone(value)

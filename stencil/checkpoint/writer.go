@@ -64,6 +64,13 @@ func (w *Writer) do(f func() error) error {
 	return w.failed
 }
 
+// note has a failure on any rank end the writing on all.
+func (w *Writer) note(err error) {
+	if w.failed == nil {
+		w.failed = mpi.Agree(w.comm, err)
+	}
+}
+
 // SetAttr gives a dataset, or the file if dataset is empty, an attribute: a
 // string, bool, int, float64, []int or []float64. Rank 0's value counts.
 func (w *Writer) SetAttr(dataset, name string, value any) error {
@@ -86,18 +93,14 @@ func Write[T stencil.Number](w *Writer, name string, src *stencil.Field[T], box 
 	if err == nil {
 		_, err = inner.Grid().Box(box.Lo, box.Hi)
 	}
-	if err != nil {
-		w.failed = errors.Join(w.failed, fmt.Errorf("checkpoint.Write: %w", err))
-	}
+	w.note(wrap("Write", err))
 	var d *hdf5.Dataset
 	if err := w.do(func() (err error) { d, err = hdf5.CreateDataset[T](w.file, name, box.Shape()); return err }); err != nil {
 		return err
 	}
 	for chunk := range box.Chunks(mesh.ChunkPoints) {
 		values, err := src.Gather(chunk)
-		if err != nil {
-			w.failed = err
-		}
+		w.note(err)
 		lo, hi := stencil.Box{Lo: box.Lo, Hi: chunk.Lo}.Shape(), stencil.Box{Lo: box.Lo, Hi: chunk.Hi}.Shape()
 		if err := w.do(func() error { return hdf5.Write(d, lo, hi, values) }); err != nil {
 			return err

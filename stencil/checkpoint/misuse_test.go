@@ -1,0 +1,107 @@
+package checkpoint_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/testjob"
+	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/checkpoint"
+	"github.com/halogo/halogo/stencil/internal/optest"
+)
+
+func staggered(t *testing.T, job *bind.Job) {
+	dir, grid := commonDir(t, job.World), optest.Grid(t, job, []int{7, 11}, stencil.Spacing(2, 3), stencil.Origin(10, 20))
+	field := func(axes ...int) *stencil.Field[float32] {
+		return must.Get(stencil.NewField[float32](grid, stencil.Staggered(axes...)))
+	}
+	state := checkpoint.State{Data: map[string]any{"p": field(), "vx": field(0), "vz": field(1)}}
+	s := must.Get(checkpoint.NewSeries(job.World, dir, 0))
+	must.OK(t, s.Save(state))
+	state.Step = 5 // and still no time
+	must.OK(t, s.Save(state))
+	path := must.Get(s.Resume(&state)).Path
+	r := must.Get(checkpoint.Open(job.World, path))
+	for _, c := range []struct {
+		name   string
+		origin []float64
+	}{{"p", []float64{10, 20}}, {"vx", []float64{11, 20}}, {"vz", []float64{10, 21.5}}} {
+		if diff := cmp.Diff(c.origin, must.Get(must.Get(r.Dataset(c.name)).Attr("origin"))); diff != "" {
+			t.Error(c.name, diff)
+		}
+		must.Be(t, checkpoint.Load(job.World, path, &checkpoint.State{Data: map[string]any{c.name: field(0, 1)}}), checkpoint.ErrMismatch)
+	}
+	xml := string(must.Get(os.ReadFile(filepath.Join(dir, "series.xmf"))))
+	for _, want := range []string{">0 10 20<", ">0 11 20<", ">0 10 21.5<", `Time Value="0"`, `Time Value="5"`} {
+		if !strings.Contains(xml, want) {
+			t.Errorf("the viewer's file lacks %s:\n%s", want, xml)
+		}
+	}
+	must.OK(t, r.Close(), s.Close())
+}
+
+// What could not be saved or resumed later is refused at the first call, on all ranks.
+func earlyRefusals(t *testing.T, job *bind.Job) {
+	type names = map[string]any
+	dir, r := commonDir(t, job.World), newRun(t, job)
+	s := must.Get(checkpoint.NewSeries(job.World, dir, 0))
+	must.Say(t, must.Err(s.Resume(nil)), "nil")
+	must.Say(t, must.Err(checkpoint.NewLog[float32](job.World, dir, slices.Repeat([]int{1}, 32)...)), "32 axes")
+	must.Say(t, must.Err(s.Resume(&checkpoint.State{Data: names{"u": r.u, "old": r.u.Prev()}})), "same")
+	must.Say(t, s.Start(checkpoint.State{Data: names{"..": r.e}}), "cannot name")
+	must.Say(t, s.Start(checkpoint.State{Attrs: names{"a": "b\x00"}}), "NUL")
+	must.Say(t, s.Start(checkpoint.State{Attrs: names{strings.Repeat("a", 65535): 1}}), "65534 bytes")
+	if job.World.Size() > 1 {
+		must.Say(t, s.Start(checkpoint.State{Parameters: names{"seed": job.World.Rank()}}), "different states", "seed")
+	}
+	must.OK(t, s.Save(checkpoint.State{Attrs: names{strings.Repeat("a", 65534): job.World.Rank()}}), s.Close())
+
+	w, f := must.Get(checkpoint.Create(job.World, filepath.Join(dir, "a.h5"))), r.u
+	if job.World.Rank() == job.World.Size()-1 {
+		f = nil
+	}
+	must.Say(t, checkpoint.Write(w, "u", f, r.u.Grid().Bounds()), "nil")
+	must.Say(t, w.Commit(), "nil")
+}
+
+func changesDuringASave(t *testing.T, job *bind.Job) {
+	dir, r, other := commonDir(t, job.World), newRun(t, job), newRun(t, job)
+	path := filepath.Join(dir, "other.h5")
+	must.OK(t, other.log.Append(ramp(12, 100)), checkpoint.Save(job.World, path, checkpoint.State{Data: map[string]any{"log": other.log}}))
+	a, b := must.Get(checkpoint.NewSeries(job.World, filepath.Join(dir, "a"), 1)), must.Get(checkpoint.NewSeries(job.World, filepath.Join(dir, "b"), 1))
+	state := r.at(t, 2)
+	must.OK(t, a.Start(state), b.Start(state), checkpoint.Load(job.World, path, &checkpoint.State{Data: map[string]any{"log": r.log}}))
+	for _, s := range []*checkpoint.Series{a, b} {
+		state = other.state()
+		must.Get(s.Resume(&state))
+		other.isAt(t, state, 2)
+	}
+
+	must.OK(t, a.Start(other.at(t, 3)), other.log.Close(), other.u.Close())
+	state = r.state()
+	must.Get(a.Resume(&state))
+	r.isAt(t, state, 3)
+	must.OK(t, a.Close(), b.Close())
+}
+
+func TestNoDescriptorIsNoDamage(t *testing.T) {
+	needLibrary(t)
+	job, path := testjob.CPU(t), filepath.Join(t.TempDir(), "a.h5")
+	var limit syscall.Rlimit
+	must.OK(t, checkpoint.Save(job.World, path, checkpoint.State{}), syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
+	must.OK(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Max: limit.Max}))
+	err := checkpoint.Load(job.World, path, &checkpoint.State{})
+	must.OK(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit))
+	if !errors.Is(err, syscall.EMFILE) || errors.Is(err, checkpoint.ErrDamaged) {
+		t.Errorf("got %v", err)
+	}
+}
