@@ -152,12 +152,20 @@ func (s *step[T]) planBlocking() error {
 	return err
 }
 
+// joined reports whether a field has become a patch. Patches take their steps in turn, and so singly.
+func (b *blocking[T]) joined() bool {
+	for o := range b.operands {
+		if f := b.field(o); f != nil && f.Joined() {
+			return true
+		}
+	}
+	return false
+}
+
 // passes does as many of n steps as it can, but never the last, and returns how many are left.
 func (b *blocking[T]) passes(n int) (left int, err error) {
-	for o := range b.operands {
-		if f := b.field(o); f != nil && f.Joined() { // patches take their steps in turn
-			return n, nil
-		}
+	if b.joined() {
+		return n, nil
 	}
 	if b.tiling.Steps == 0 {
 		if n < fewestForTuning {

@@ -138,3 +138,28 @@ func TestTunedPassesHaveTheSameBits(t *testing.T) {
 		t.Error("tuning changed the result")
 	}
 }
+
+// A corner beyond an anti-mirror and a zero edge is +0, which atan2 tells from -0.
+func TestAPassKeepsTheSignOfZeroInCorners(t *testing.T) {
+	run := func(perPass int) []float64 {
+		grid := optest.Grid(t, testjob.GPU(t), []int{6, 7})
+		u := must.Get(stencil.NewField[float64](grid, stencil.Edges(0, stencil.AntiMirror, stencil.AntiMirror)))
+		must.OK(t, u.Set(grid.Bounds(), optest.Numbers[float64](grid.Bounds().Len(), 1)))
+		must.OK(t, must.Get(fd.Compile(grid, "next(u) = at(u, -1, -1)", fd.Names{"u": u}, fd.StepsPerPass(perPass))).Repeat(3))
+		return optest.Values(t, stencil.Block[float64]{u, u.Prev()})
+	}
+	sameBits(t, "two steps a pass", run(2), run(1))
+}
+
+func TestStepsPerPassClaimsNoPassThatIsNotMade(t *testing.T) {
+	grid := optest.Grid(t, testjob.GPU(t), []int{40})
+	u := must.Get(stencil.NewField[float64](grid))
+	record := fd.Record(must.Get(fd.NewReceivers(u, []float64{3})), 1)
+	must.Say(t, must.Err(fd.Compile(grid, "u *= 2", fd.Names{"u": u}, record, fd.StepsPerPass(2))), "2 steps cannot share a pass", "receivers")
+
+	step := must.Get(fd.Compile(grid, "u *= 2", fd.Names{"u": u}, fd.StepsPerPass(2)))
+	must.OK(t, stencil.Join(stencil.Face[float64]{Field: u}, stencil.Face[float64]{Field: u, High: true}, stencil.Orientation{}))
+	if got := step.StepsPerPass(); got != 1 {
+		t.Errorf("a joined field takes %d steps a pass, want 1", got)
+	}
+}

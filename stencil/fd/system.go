@@ -220,7 +220,7 @@ func (s *step[T]) source() string {
 }
 
 func (s *step[T]) stepsPerPass() int {
-	if s.blocking == nil {
+	if s.blocking == nil || s.blocking.joined() {
 		return 1
 	}
 	return max(1, s.blocking.tiling.Steps)

@@ -167,8 +167,14 @@ func (k *pipeliner) read(v *value, load *expr.Node, r int, index [3]string) stri
 		return fmt.Sprintf("v%d[%d][%d]", load.Operand, age-by[0], row)
 	}
 	var offsets [3]string
-	sign, walls := "", k.p.Walls[from.operand]
+	var within []string // the zero edges that the read crosses, beyond which it is +0 whatever another axis does
+	sign, walls, negates := "", k.p.Walls[from.operand], false
 	for axis, d := range by {
+		if edge := walls.Edges[axis][min(max(d, 0), 1)]; d != 0 && !k.p.Periodic[axis] && from.tree != nil {
+			if negates = negates || edge == geom.AntiMirror; edge == geom.Zero {
+				within = append(within, fmt.Sprintf("between(%s + (%d), 0, %d)", index[axis], d, k.p.Shape[axis]))
+			}
+		}
 		if offsets[axis] = fmt.Sprintf("(%d)", d); k.p.mirrors(from, by, axis) {
 			signs := map[geom.Edge]int{geom.Mirror: 1, geom.AntiMirror: -1}
 			image := fmt.Sprintf("image(%s, %d, %d, %d, %d, %d, %d)", index[axis], d, k.p.span(from, by).Hi[axis]-1,
@@ -176,6 +182,10 @@ func (k *pipeliner) read(v *value, load *expr.Node, r int, index [3]string) stri
 			offsets[axis], sign = image+".by", sign+image+".sign * "
 		}
 	}
-	return fmt.Sprintf("(%smine[%d + int((turn - (%d) + %s) %% %d) * tile + (%d + %s) * width + %s])",
+	text := fmt.Sprintf("(%smine[%d + int((turn - (%d) + %s) %% %d) * tile + (%d + %s) * width + %s])",
 		sign, k.rings[load.Operand], age, offsets[0], from.ring, r, offsets[1], offsets[2])
+	if negates && within != nil {
+		return fmt.Sprintf("where(%s, %s, 0)", strings.Join(within, " && "), text)
+	}
+	return text
 }
