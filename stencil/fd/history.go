@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/mesh"
 )
@@ -43,10 +44,18 @@ func NewHistory[T stencil.Number](u *stencil.Field[T], steps int, options ...His
 		return nil, wrap("NewHistory", err)
 	}
 	s := historySettings{every: 1, limit: noDeviceLimit}
-	for _, option := range options {
-		option(&s)
-	}
 	g := f.Grid()
+	var err error
+	for _, option := range options {
+		if option == nil {
+			err = errors.New("an option is nil")
+		} else {
+			option(&s)
+		}
+	}
+	if err := mpi.Agree(g.Comm(), err); err != nil {
+		return nil, wrap("NewHistory", err)
+	}
 	if err := mesh.SameEverywhere(g.Comm(), "histories", fmt.Sprintf("%d steps, every %d, of %s", steps, s.every, f.Name())); err != nil {
 		return nil, wrap("NewHistory", err)
 	}

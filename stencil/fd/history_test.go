@@ -184,6 +184,7 @@ func historyMisuse(t *testing.T, job *bind.Job) {
 	grid := global{shape: []int{4, 4}}.grid(t, job)
 	u := blankField(grid)
 	must.Say(t, must.Err(fd.NewHistory[float32](nil, 3)), "nil")
+	must.Say(t, must.Err(fd.NewHistory(u, 3, nil)), "option is nil")
 	must.Say(t, must.Err(fd.NewHistory(u, 0)), "positive")
 	must.Say(t, must.Err(fd.NewHistory(u, 3, fd.SaveEvery(0))), "positive")
 	must.Say(t, must.Err(fd.NewHistory(u, 3, fd.Keep("disk"))), "disk")
