@@ -65,7 +65,11 @@ func NewGrid(job *bind.Job, shape []int, options ...GridOption) (*Grid, error) {
 		option(&s)
 	}
 	geometry, err := s.geometry(shape, job.World.Size())
-	if err := mesh.SameEverywhere(job.World, "grids", fmt.Sprint(shape, s)); err != nil {
+	where := " on a GPU" // the back ends send different messages
+	if job.Stream == nil {
+		where = " on the CPU"
+	}
+	if err := mesh.SameEverywhere(job.World, "grids", fmt.Sprint(shape, s)+where); err != nil {
 		return nil, wrap("NewGrid", err)
 	}
 	if err != nil {
