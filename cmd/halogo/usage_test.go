@@ -165,7 +165,7 @@ func TestBenchReportsWhatItTimed(t *testing.T) {
 		}
 	}
 	onCPU.succeed(t, "bench wave --size 20 --json").decode(t, &report)
-	if r := report.Results; report.Device != "CPU" || report.Copy <= 0 || len(r) != 1 || r[0].Name != "wave" || math.Abs(r[0].Rate*r[0].Seconds*1e9-16*8000) > 1e-6 {
+	if r := report.Results; report.Device != "CPU" || report.Copy <= 0 || len(r) != 2 || r[0].Name != "wave" || math.Abs(r[0].Rate*r[0].Seconds*1e9-16*8000) > 1e-6 {
 		t.Errorf("the report is %+v", report)
 	}
 }

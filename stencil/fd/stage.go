@@ -91,20 +91,25 @@ func (st *stage[T]) box() geom.Box {
 }
 
 func (st *stage[T]) tune() error {
-	if err := st.onGPU.Tune(&st.now, st.box().Intersect(st.exchange.Interior)); err != nil {
+	inner, rim := st.parts()
+	if err := errors.Join(st.onGPU.Tune(&st.now, inner), st.onGPU.Tune(&st.now, rim...)); err != nil {
 		return err
 	}
 	st.tuned = true
 	return st.divide()
 }
 
-// divide separates the points that need no message from the rim.
+// parts separates the points that need no message from the rim.
+func (st *stage[T]) parts() (inner geom.Box, rim []geom.Box) {
+	inner = st.box().Intersect(st.exchange.Interior)
+	return inner, st.box().Around(inner)
+}
+
 func (st *stage[T]) divide() error {
-	box := st.box()
-	inner := box.Intersect(st.exchange.Interior)
+	inner, rim := st.parts()
 	var err1, err2 error
 	st.interior, err1 = st.update.Over(inner)
-	st.rim, err2 = st.update.Over(box.Around(inner)...)
+	st.rim, err2 = st.update.Over(rim...)
 	st.inner = st.exchange.Interior
 	if err1 != nil || err2 != nil {
 		st.layouts = nil
@@ -155,7 +160,8 @@ func (st *stage[T]) run(stream *cuda.Stream, numbers *mesh.Numbers) error {
 
 func (st *stage[T]) source() string {
 	if st.onGPU != nil {
-		return st.onGPU.Source()
+		inner, _ := st.parts()
+		return st.onGPU.Source(inner)
 	}
 	return gpu.New[T](st.step.grid, st.Stage, st.currentLayouts()).Source()
 }

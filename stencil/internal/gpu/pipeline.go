@@ -61,9 +61,10 @@ func (s *Scheme) unroll(steps int) *pipeline {
 				u.Value = expr.Within(u.Box, u.Value, &expr.Node{Op: expr.Load, Operand: u.Target})
 			}
 			tree := u.Value.Rewrite(func(leaf *expr.Node) {
-				if leaf.Op == expr.Load {
+				switch leaf.Op {
+				case expr.Load:
 					leaf.Operand = now(leaf.Operand)
-				} else if leaf.Op == expr.Live {
+				case expr.Live:
 					leaf.Operand += step * s.Live
 				}
 			})

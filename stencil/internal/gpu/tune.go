@@ -79,34 +79,43 @@ func (u *Update[T]) Harmless() bool {
 }
 
 // Seconds returns how long the stage took when it was tuned, or 0.
-func (u *Update[T]) Seconds() float64 { return u.choice.Seconds }
+func (u *Update[T]) Seconds() (sum float64) {
+	for _, c := range u.choices {
+		sum += c.Seconds
+	}
+	return sum
+}
 
-// Tune finds the fastest way to run the stage on a box, for later calls of Over. It is local.
-func (u *Update[T]) Tune(o *mesh.Operands[T], box geom.Box) (err error) {
-	points := box.Size().Count()
+// Tune finds the fastest way to run the stage on some boxes, for later calls of Over with them. It is local.
+func (u *Update[T]) Tune(o *mesh.Operands[T], boxes ...geom.Box) error {
+	var sizes []geom.Vec
+	points := 0
+	for _, b := range boxes {
+		sizes, points = append(sizes, b.Size()), points+b.Size().Count()
+	}
 	if points == 0 || !tunes(u.grid, points >= tuneFrom) {
 		return nil
 	}
-	found, err := remembered(u.grid, fmt.Sprint(box.Size(), Program[T](u.stage, u.layouts, u.wraps, Plain)), func() (choice, error) {
-		return u.search(o, box)
+	found, err := remembered(u.grid, fmt.Sprint(sizes, Program[T](u.stage, u.layouts, u.wraps, Plain)), func() (choice, error) {
+		return u.search(o, boxes, points)
 	})
 	if err == nil {
-		u.choice = found
+		u.choices[fmt.Sprint(boxes)] = found
 	}
 	return err
 }
 
 // search improves one setting at a time.
-func (u *Update[T]) search(o *mesh.Operands[T], box geom.Box) (best choice, err error) {
+func (u *Update[T]) search(o *mesh.Operands[T], boxes []geom.Box, points int) (best choice, err error) {
 	best.Seconds = math.MaxFloat64
-	points, tried := box.Size().Count(), map[choice]bool{}
+	tried, size := map[choice]bool{}, u.grid.Owned().Size()
 	try := func(c choice) {
 		if c.Seconds = 0; err != nil || tried[c] {
 			return
 		}
 		tried[c] = true
 		var sweep mesh.Sweep[T]
-		if sweep, err = u.over(c, true, []geom.Box{box}); err == nil {
+		if sweep, err = u.over(c, true, boxes); err == nil {
 			c.Seconds, err = seconds(sweep, o, points)
 		}
 		const noise = 0.997
@@ -115,7 +124,7 @@ func (u *Update[T]) search(o *mesh.Operands[T], box geom.Box) (best choice, err 
 		}
 	}
 	try(untuned)
-	if tunes(u.grid, points >= compileFrom) {
+	if tunes(u.grid, size.Count() >= compileFrom) {
 		c := best
 		c.Variant = Slim
 		try(c)
@@ -124,7 +133,7 @@ func (u *Update[T]) search(o *mesh.Operands[T], box geom.Box) (best choice, err 
 	for range 2 {
 		for _, planes := range []int{1, 2, 4, 8, 16, 32} {
 			c := best
-			c.Planes = min(planes, box.Size()[0])
+			c.Planes = min(planes, size[0])
 			try(c)
 		}
 		for _, block := range [][2]int{{256, 32}, {256, 128}, {128, 16}, {128, 32}, {128, 64}, {64, 32}} {

@@ -1,6 +1,8 @@
 package gpu
 
 import (
+	"cmp"
+	"fmt"
 	"math/bits"
 	"slices"
 
@@ -44,7 +46,7 @@ type Update[T mesh.Real] struct {
 	layouts []geom.Layout
 	wraps   []bool
 	scalars scalars
-	choice  choice
+	choices map[string]choice // by the boxes that were tuned
 }
 
 // Wraps reports whether a kernel can take an operand's neighbours along the last axis from the row's
@@ -57,21 +59,25 @@ func Wraps[T mesh.Real](g *mesh.Grid, reach geom.Reach) bool {
 
 // New returns the stage as it runs without tuning. It compiles nothing yet, and serves a CPU's grid for Source.
 func New[T mesh.Real](g *mesh.Grid, stage expr.Stage, layouts []geom.Layout) *Update[T] {
-	u := &Update[T]{grid: g, stage: stage, layouts: layouts, scalars: scalarsOf(stage.Updates), choice: untuned}
+	u := &Update[T]{grid: g, stage: stage, layouts: layouts, scalars: scalarsOf(stage.Updates), choices: map[string]choice{}}
 	for o := range layouts {
 		u.wraps = append(u.wraps, Wraps[T](g, stage.Reach(o)))
 	}
 	return u
 }
 
-// Source returns the kernel's CUDA C++.
-func (u *Update[T]) Source() string {
-	return Program[T](u.stage, u.layouts, u.wraps, u.choice.Variant).Source
+func (u *Update[T]) choice(boxes []geom.Box) choice {
+	return cmp.Or(u.choices[fmt.Sprint(boxes)], untuned)
+}
+
+// Source returns the CUDA C++ of the kernel for some boxes.
+func (u *Update[T]) Source(boxes ...geom.Box) string {
+	return Program[T](u.stage, u.layouts, u.wraps, u.choice(boxes).Variant).Source
 }
 
 // Over returns what queues the computation of up to six boxes, in local indices, as one launch.
 func (u *Update[T]) Over(boxes ...geom.Box) (mesh.Sweep[T], error) {
-	return u.over(u.choice, false, boxes)
+	return u.over(u.choice(boxes), false, boxes)
 }
 
 func (u *Update[T]) over(c choice, dry bool, boxes []geom.Box) (mesh.Sweep[T], error) {
@@ -139,7 +145,7 @@ func (u *Update[T]) plan(c choice, boxes []geom.Box) (shape cuda.Shape, all swee
 	const mostPlanes = 8
 	planes, blocksEach := c.Planes, 8
 	if len(boxes) > 1 {
-		planes, blocksEach = 0, 4
+		blocksEach = 4
 	}
 	if planes == 0 {
 		planes = min(mostPlanes, max(1, tiles/(blocksEach*u.grid.Stream().Device().Properties().Multiprocessors)))

@@ -14,8 +14,12 @@ import (
 	"github.com/halogo/halogo/stencil/checkpoint"
 )
 
-// stride is how many steps pass between looks at the signals and the traces. It is whole batches of a small grid's graphs.
-const stride = 48
+// stride is how many steps pass between looks at the signals and the traces. It is whole batches of a small
+// grid's graphs, and few where rows are long, as the last ones are written when no step is left to hide that.
+func (t *shot) stride() int {
+	const batch, mostBatches, samples = 12, 4, 1 << 21
+	return batch * min(mostBatches, max(1, samples/batch/t.receiverCount()))
+}
 
 // attempt is one job's stretch of a run: from the start or a checkpoint, to the last step or a signal.
 type attempt[T stencil.Real] struct {
@@ -72,7 +76,7 @@ func (a *attempt[T]) run() (r report, err error) {
 
 func (a *attempt[T]) leg(end int, progress func(done int)) (err error) {
 	for a.clock.Step < end && a.signal == nil && err == nil {
-		if err = a.step.Repeat(min(stride, end-a.clock.Step)); err == nil {
+		if err = a.step.Repeat(min(a.stride(), end-a.clock.Step)); err == nil {
 			err = a.store(a.record.Arrived())
 		}
 		if err == nil {
