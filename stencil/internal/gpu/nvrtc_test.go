@@ -57,7 +57,7 @@ func programs[T mesh.Real]() []nvrtc.Program {
 	stage, wraps := expr.Stage{Updates: updates}, []bool{false, true, false, false, false}
 	field := geom.NewLayout(geom.Vec{9, 9, 9}, geom.Vec{8, 8, 8}, 4)
 	layouts := []geom.Layout{field, field, {Stride: geom.Vec{1, 0, 0}}, {Stride: geom.Vec{0, 1, 0}}, {Stride: geom.Vec{0, 0, 1}}}
-	return []nvrtc.Program{Program[T](stage, layouts, wraps, Plain), Program[T](stage, layouts, wraps, Slim),
+	return []nvrtc.Program{Program[T](stage, layouts, wraps, Plain), Program[T](stage, layouts, wraps, variants[len(variants)-1]),
 		BlockedProgram[T](scheme, layouts, Tiling{Steps: 2, Width: 32, Height: 16, Rows: 2, Blocks: 1}), PointsProgram[T](), mesh.CopyProgram[T]()}
 }
 

@@ -15,15 +15,15 @@ var sweepFrame = templateOf("update")
 // Variant is what may differ between compiled kernels of one stage. It changes no bit.
 type Variant struct {
 	VectorBytes int  // that a thread owns
+	Blocks      int  // of blockThreads that must fit a multiprocessor's registers
 	Baked       bool // the strides are constants, which saves registers and needs a compile for each grid
 }
 
-// The variants that tuning tries. Slim has more threads with fewer registers each, which suits wide
-// differences. Capping the registers instead gains at most 1.5% on an H100, and can cost several times the time.
-var (
-	Plain = Variant{VectorBytes: geom.VectorBytes}
-	Slim  = Variant{VectorBytes: geom.VectorBytes / 2, Baked: true}
-)
+// Plain is the variant without tuning.
+var Plain = Variant{VectorBytes: geom.VectorBytes, Blocks: 1}
+
+// variants are those that tuning tries. Half vectors give more threads with fewer registers each, which suits wide differences.
+var variants = []Variant{Plain, {geom.VectorBytes, 2, true}, {geom.VectorBytes / 2, 1, true}, {geom.VectorBytes / 2, 4, true}}
 
 // sweeper is the template's data.
 type sweeper struct {

@@ -105,41 +105,49 @@ func (u *Update[T]) Tune(o *mesh.Operands[T], boxes ...geom.Box) error {
 	return err
 }
 
-// search improves one setting at a time.
+// search finds each variant's best shape, and returns the best of those.
 func (u *Update[T]) search(o *mesh.Operands[T], boxes []geom.Box, points int) (best choice, err error) {
+	const noise, hopeless = 0.997, 1.3
+	size := u.grid.Owned().Size()
 	best.Seconds = math.MaxFloat64
-	tried, size := map[choice]bool{}, u.grid.Owned().Size()
-	try := func(c choice) {
-		if c.Seconds = 0; err != nil || tried[c] {
-			return
+	for _, v := range variants {
+		if v != Plain && !tunes(u.grid, size.Count() >= compileFrom) {
+			break
 		}
-		tried[c] = true
-		var sweep mesh.Sweep[T]
-		if sweep, err = u.over(c, true, boxes); err == nil {
-			c.Seconds, err = seconds(sweep, o, points)
+		own, tried := untuned, map[choice]bool{}
+		own.Variant, own.Seconds = v, math.MaxFloat64
+		try := func(c choice) {
+			if c.Seconds = 0; err != nil || tried[c] || len(tried) > 0 && own.Seconds/hopeless > best.Seconds {
+				return
+			}
+			tried[c] = true
+			var sweep mesh.Sweep[T]
+			if sweep, err = u.over(c, true, boxes); err == nil {
+				c.Seconds, err = seconds(sweep, o, points)
+			}
+			if c.Seconds < noise*own.Seconds {
+				own = c
+			}
 		}
-		const noise = 0.997
-		if c.Seconds < noise*best.Seconds {
-			best = c
+		try(own)
+		// One setting improves at a time. Short marches mostly win: the blocks at work then share their planes in the second-level cache.
+		for range 2 {
+			for _, block := range [][2]int{{256, 32}, {256, 128}, {128, 16}, {128, 32}, {128, 64}, {64, 32}} {
+				c := own
+				c.Threads, c.RowThreads = block[0], block[1]
+				try(c)
+			}
+			for _, planes := range []int{1, 2, 4, 8, 12, 16, 32} {
+				c := own
+				c.Planes = min(planes, size[0])
+				try(c)
+			}
 		}
-	}
-	try(untuned)
-	if tunes(u.grid, size.Count() >= compileFrom) {
-		c := best
-		c.Variant = Slim
-		try(c)
-	}
-	// Short marches mostly win: the blocks at work then share their planes in the second-level cache.
-	for range 2 {
-		for _, planes := range []int{1, 2, 4, 8, 16, 32} {
-			c := best
-			c.Planes = min(planes, size[0])
-			try(c)
+		if os.Getenv("TUNELOG") != "" {
+			fmt.Println(own)
 		}
-		for _, block := range [][2]int{{256, 32}, {256, 128}, {128, 16}, {128, 32}, {128, 64}, {64, 32}} {
-			c := best
-			c.Threads, c.RowThreads = block[0], block[1]
-			try(c)
+		if own.Seconds < noise*best.Seconds {
+			best = own
 		}
 	}
 	return best, err
