@@ -37,6 +37,7 @@ func (r *Reader) Close() error { return r.file.Close() }
 
 // Dataset is an array of integers, floats or complex numbers, of any width and byte order, in an open file.
 type Dataset struct {
+	comm    *mpi.Comm
 	data    *hdf5.Dataset
 	packing *packing // nil if the stored numbers are the values
 	name    string
@@ -59,7 +60,7 @@ func (r *Reader) find(name string) (_ *Dataset, err error) {
 			return nil, err
 		}
 	}
-	d := &Dataset{name: strings.TrimPrefix(name, "/"), path: r.path}
+	d := &Dataset{comm: r.comm, name: strings.TrimPrefix(name, "/"), path: r.path}
 	if d.data, err = r.file.Dataset(d.name); err != nil {
 		return nil, err
 	}
@@ -174,7 +175,7 @@ func infinite[T stencil.Real](v T) bool { return math.IsInf(float64(v), 0) }
 // Read sets a field from a dataset of its grid's shape. Each rank reads its own part.
 func Read[T stencil.Number](d *Dataset, dst *stencil.Field[T]) error {
 	inner := (*mesh.Field[T])(dst)
-	if err := inner.Usable(); err != nil {
+	if err := mpi.Agree(d.comm, inner.Usable()); err != nil {
 		return fmt.Errorf("checkpoint.Read: %w", err)
 	}
 	grid := dst.Grid()

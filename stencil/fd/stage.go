@@ -108,7 +108,11 @@ func (st *stage[T]) parts() (inner geom.Box, rim []geom.Box) {
 func (st *stage[T]) divide() error {
 	inner, rim := st.parts()
 	var err1, err2 error
-	st.interior, err1 = st.update.Over(inner)
+	if st.onGPU != nil && inner != st.box() {
+		st.interior, err1 = st.onGPU.Beside(inner)
+	} else {
+		st.interior, err1 = st.update.Over(inner)
+	}
 	st.rim, err2 = st.update.Over(rim...)
 	st.inner = st.exchange.Interior
 	if err1 != nil || err2 != nil {

@@ -58,6 +58,9 @@ func (s speller) text(n *expr.Node) string {
 	case expr.Fma:
 		return "fma(" + strings.Join(args, ", ") + ")"
 	case expr.Call:
+		if n.Func.CUDA == "where" { // so that a costly side is computed only where it is taken
+			return "(" + args[0] + " != 0 ? " + args[1] + " : " + args[2] + ")"
+		}
 		return n.Func.CUDA + "(" + strings.Join(args, ", ") + ")"
 	}
 	return "(" + strings.Join(args, map[expr.Op]string{expr.Sum: " + ", expr.Sub: " - ", expr.Mul: " * ", expr.Div: " / "}[n.Op]) + ")"

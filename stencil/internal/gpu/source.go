@@ -23,7 +23,7 @@ type Variant struct {
 var Plain = Variant{VectorBytes: geom.VectorBytes, Blocks: 1}
 
 // variants are those that tuning tries. Half vectors give more threads with fewer registers each, which suits wide differences.
-var variants = []Variant{Plain, {geom.VectorBytes, 2, true}, {geom.VectorBytes / 2, 1, true}, {geom.VectorBytes / 2, 4, true}}
+var variants = []Variant{Plain, {geom.VectorBytes, 2, true}, {geom.VectorBytes / 2, 1, true}}
 
 // sweeper is the template's data.
 type sweeper struct {

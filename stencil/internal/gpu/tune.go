@@ -143,9 +143,6 @@ func (u *Update[T]) search(o *mesh.Operands[T], boxes []geom.Box, points int) (b
 				try(c)
 			}
 		}
-		if os.Getenv("TUNELOG") != "" {
-			fmt.Println(own)
-		}
 		if own.Seconds < noise*best.Seconds {
 			best = own
 		}

@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math/bits"
 	"slices"
@@ -78,6 +79,21 @@ func (u *Update[T]) Source(boxes ...geom.Box) string {
 // Over returns what queues the computation of up to six boxes, in local indices, as one launch.
 func (u *Update[T]) Over(boxes ...geom.Box) (mesh.Sweep[T], error) {
 	return u.over(u.choice(boxes), false, boxes)
+}
+
+// Beside is Over for a box that is computed while messages travel. A large one takes two launches: MPI may copy with
+// a kernel of its own, which gets no multiprocessor until all the blocks of a launch before it have started.
+func (u *Update[T]) Beside(box geom.Box) (mesh.Sweep[T], error) {
+	const splitFrom, planes = 1 << 24, 32
+	c, early, late := u.choice([]geom.Box{box}), box, box
+	if box.Size().Count() < splitFrom {
+		return u.Over(box)
+	}
+	early.Hi[0] = box.Lo[0] + box.Size()[0]/2/planes*planes
+	late.Lo[0] = early.Hi[0]
+	first, err1 := u.over(c, false, []geom.Box{early})
+	second, err2 := u.over(c, false, []geom.Box{late})
+	return func(o *mesh.Operands[T]) error { return errors.Join(first(o), second(o)) }, errors.Join(err1, err2)
 }
 
 func (u *Update[T]) over(c choice, dry bool, boxes []geom.Box) (mesh.Sweep[T], error) {

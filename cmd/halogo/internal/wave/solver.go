@@ -37,7 +37,7 @@ func (t *shot) newGrid(job *bind.Job) (*stencil.Grid, error) {
 }
 
 // newSolver takes all the fields' memory, and reads nothing yet.
-func newSolver[T stencil.Real](t *shot, grid *stencil.Grid) (s *solver[T], err error) {
+func newSolver[T stencil.Real](t *shot, grid *stencil.Grid, onGPU bool) (s *solver[T], err error) {
 	s = &solver[T]{shot: t, grid: grid}
 	top := stencil.Zero
 	if t.freeSurface {
@@ -62,7 +62,11 @@ func newSolver[T stencil.Real](t *shot, grid *stencil.Grid) (s *solver[T], err e
 			s.profiles, terms = append(s.profiles, p), append(terms, fmt.Sprint("d", axis))
 			names[terms[axis]] = p
 		}
-		equation = "next(u) = u + (u - prev(u) + c*laplace(u, order)) * (1/(1 + c*(" + strings.Join(terms, " + ") + ")))"
+		loss := "1/(1 + c*d)"
+		if onGPU {
+			loss = "where(d, " + loss + ", 1)" // the same bits, but warps inside the model skip the division
+		}
+		equation = "d := " + strings.Join(terms, " + ") + "; next(u) = u + (u - prev(u) + c*laplace(u, order)) * (" + loss + ")"
 	}
 	return s, s.compile(equation, names)
 }
