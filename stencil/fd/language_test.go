@@ -28,13 +28,15 @@ func TestLanguage(t *testing.T) {
 		{"OnlyIndependentUpdatesFuse", fusion},
 		{"RegionMissesRanks", smallRegion},
 		{"LeapfrogRetracesItsSteps", leapfrog},
-		{"RanksWithDifferentEquationsGetAnError", differentEquations},
 	}
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
 		for _, c := range suite {
 			if !t.Run(c.name, func(t *testing.T) { c.run(t, job) }) && job.World.Size() > 1 {
 				return // the other ranks are no longer in step
 			}
+		}
+		if job.World.Size() > 1 {
+			t.Run("RanksWithDifferentEquationsGetAnError", func(t *testing.T) { differentEquations(t, job) })
 		}
 	}, 4)
 }
@@ -161,9 +163,6 @@ func leapfrog(t *testing.T, job *bind.Job) {
 }
 
 func differentEquations(t *testing.T, job *bind.Job) {
-	if job.World.Size() == 1 {
-		t.Skip("one rank agrees with itself")
-	}
 	g := global{shape: []int{12}}
 	grid := g.grid(t, job)
 	names := fd.Names{"u": field[float64](t, grid, g), "v": field[float64](t, grid, g), "narrow": field[float32](t, grid, g), "s": must.Get(stencil.NewScalar[float64](grid))}
