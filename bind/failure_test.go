@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/halogo/halogo/internal/libmpi"
 	"github.com/halogo/halogo/internal/mpirun"
 )
 
@@ -72,6 +73,15 @@ func TestDeathBeyondRecoverEndsTheJobAndNamesTheRank(t *testing.T) {
 				t.Errorf("no traceback names rank 1:\n%s", out)
 			}
 		}
+	})
+}
+
+func TestDeathThatTheLauncherOverlooksEndsTheJob(t *testing.T) {
+	eachLauncher(t, func(t *testing.T, l mpirun.Launcher) {
+		t.Parallel()
+		wantPromptEnd(t, l.Command(t, hangLimit, 2, self(t)), "leavesAChild", nil, "rank 1: the disk is full")
+		lacking := mpirun.OnRank(1, libmpi.Env+"=/nowhere/libmpi.so", self(t))
+		wantPromptEnd(t, l.Command(t, hangLimit, 2, lacking...), "cpu", nil, "/nowhere/libmpi.so")
 	})
 }
 

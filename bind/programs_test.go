@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"os/exec"
 	"runtime"
 	"sync"
 	"testing"
@@ -55,6 +56,19 @@ var programs = map[string]func(){
 	"goroutinePanics": rankOneDoes(func() { panic("the index is off") }),
 	"logsFatal":       rankOneDoes(func() { log.SetFlags(0); log.Fatal("the disk is full") }),
 	"runtimeFails":    rankOneDoes(func() { new(sync.Mutex).Unlock() }),
+	"leavesAChild":    rankOneDoes(leaveAChild),
+}
+
+// leaveAChild dies while a child holds the launcher's socket open and has yet to
+// write, so that MPICH's launcher is sure to reap the rank before the socket closes.
+func leaveAChild() {
+	child := exec.Command("sh", "-c", "sleep 0.1; echo >&2; sleep 0.1")
+	child.Stderr = os.Stderr
+	if err := child.Start(); err != nil {
+		panic(err)
+	}
+	log.SetFlags(0)
+	log.Fatal("the disk is full")
 }
 
 // late starts and ends MPI itself, as C code around halogo would.

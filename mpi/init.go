@@ -55,7 +55,8 @@ var current struct {
 
 // Init starts MPI and returns the world. Programs should use [Main], or
 // bind.Main: a Finalize deferred by a failing rank waits for the others for
-// ever. Init and Finalize serve those who embed halogo.
+// ever. Init and Finalize serve those who embed halogo; after an error from Init
+// they exit with a code other than 0, so that no rank is left waiting.
 //
 // If C code has started MPI, with MPI_THREAD_MULTIPLE, Init adopts it: the world
 // is a duplicate of MPI_COMM_WORLD, and ending MPI is left to that code.
@@ -96,6 +97,7 @@ func (s *session) start(wanted Transport, origin string) (err error) {
 		return err
 	}
 	if !s.adopted {
+		launcher.Guard()
 		if lib, err = libmpi.Load(launcher); err != nil {
 			return err
 		}
@@ -160,6 +162,7 @@ func (s *session) startLibrary(l *library) error {
 		return fmt.Errorf("%s does not provide MPI_THREAD_MULTIPLE, which goroutines need: use a build with thread support", l.Release)
 	}
 	s.stop = func() error {
+		defer launch.Dismiss()
 		close(finish)
 		return l.Check("MPI_Finalize", <-result)
 	}

@@ -7,7 +7,6 @@ import (
 	"runtime/pprof"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 )
 
@@ -16,29 +15,6 @@ import (
 func (l Launcher) Defer() {
 	if l.Size > 1 && l.Rank != 0 {
 		time.Sleep(2 * time.Second)
-	}
-}
-
-// OverlooksExit reports whether the launcher is MPICH's, which misses the exit
-// of a rank that never started MPI, and lets the others wait in MPI_Init for ever.
-func (l Launcher) OverlooksExit() bool {
-	fd, from := first("PMI_FD")
-	if from == "" || l.Family != MPICH || l.Size < 2 {
-		return false
-	}
-	_, err := syscall.Getsockname(fd) // a wrapper may have closed it, and a file taken its number
-	return err == nil
-}
-
-// Abort asks a launcher that overlooks exits to end the job, as MPI_Abort would. Others need no asking.
-func (l Launcher) Abort() {
-	if !l.OverlooksExit() {
-		return
-	}
-	time.Sleep(300 * time.Millisecond) // it drops the output that it has yet to forward
-	fd, _ := first("PMI_FD")
-	if _, err := syscall.Write(fd, []byte("cmd=abort exitcode=1\n")); err == nil {
-		time.Sleep(5 * time.Second) // until it kills this process: it may not read from one that has gone
 	}
 }
 
