@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/internal/dl"
 	"github.com/halogo/halogo/internal/launch"
-	"github.com/halogo/halogo/internal/libmpi"
+	"github.com/halogo/halogo/internal/native/dl"
+	"github.com/halogo/halogo/internal/native/libmpi"
 	"github.com/halogo/halogo/mpi"
 )
 

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/halogo/halogo/cuda/cudatest"
-	"github.com/halogo/halogo/internal/cu"
-	"github.com/halogo/halogo/internal/libmpi"
-	"github.com/halogo/halogo/internal/mpirun"
-	"github.com/halogo/halogo/internal/sim"
+	"github.com/halogo/halogo/internal/native/cu"
+	"github.com/halogo/halogo/internal/native/libmpi"
+	"github.com/halogo/halogo/internal/testing/mpirun"
+	"github.com/halogo/halogo/internal/testing/sim"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/nvrtc"
-	"github.com/halogo/halogo/internal/must"
-	"github.com/halogo/halogo/internal/rtc"
-	"github.com/halogo/halogo/internal/testjob"
+	"github.com/halogo/halogo/internal/native/rtc"
+	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testjob"
 )
 
 func TestRankZeroCompilesForAll(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/halogo/halogo/internal/libmpi"
-	"github.com/halogo/halogo/internal/mpirun"
+	"github.com/halogo/halogo/internal/native/libmpi"
+	"github.com/halogo/halogo/internal/testing/mpirun"
 )
 
 // wantPromptEnd is want for a job that must fail by itself, well before the time limit ends it.

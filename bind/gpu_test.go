@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/halogo/halogo/internal/mpirun"
-	"github.com/halogo/halogo/internal/must"
-	"github.com/halogo/halogo/internal/sim"
+	"github.com/halogo/halogo/internal/testing/mpirun"
+	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/sim"
 )
 
 const (

@@ -13,10 +13,10 @@ import (
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/nvrtc"
-	"github.com/halogo/halogo/internal/dl"
 	"github.com/halogo/halogo/internal/launch"
-	"github.com/halogo/halogo/internal/libmpi"
-	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/native/dl"
+	"github.com/halogo/halogo/internal/native/libmpi"
+	"github.com/halogo/halogo/internal/testing/must"
 	"github.com/halogo/halogo/mpi"
 )
 

@@ -67,7 +67,7 @@ has_hdf5_headers() {
   [[ -f /usr/include/hdf5/serial/hdf5.h ]] || pkg-config --exists hdf5
 }
 
-# The places that internal/testenv tries.
+# The places that internal/testing/testenv tries.
 has_h5py() {
   local python
   for python in python3 /usr/bin/python3 "$tools/h5py/bin/python3"; do

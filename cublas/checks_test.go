@@ -12,8 +12,8 @@ import (
 	"github.com/halogo/halogo/cublas"
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/cudatest"
-	"github.com/halogo/halogo/internal/must"
-	"github.com/halogo/halogo/internal/testenv"
+	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testenv"
 )
 
 // These tests need no cuBLAS: they pass no handle, which is the last thing checked.

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/halogo/halogo/cuda/nvrtc"
-	"github.com/halogo/halogo/internal/must"
-	"github.com/halogo/halogo/internal/testenv"
+	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/internal/track"
 )
 

@@ -4,7 +4,7 @@ import (
 	"gonum.org/v1/gonum/blas"
 
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/internal/libblas"
+	"github.com/halogo/halogo/internal/native/libblas"
 )
 
 // cuBLAS sees a row-major A as B = Aᵀ, so A is Bᵀ and Aᵀ is B. But Aᴴ is conj(B),

@@ -4,7 +4,7 @@ import (
 	"gonum.org/v1/gonum/blas"
 
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/internal/libblas"
+	"github.com/halogo/halogo/internal/native/libblas"
 )
 
 // cuBLAS sees every matrix transposed, so each routine gives it the transposed equation: Cᵀ = op(B)ᵀ op(A)ᵀ.

@@ -6,7 +6,7 @@ import (
 	"gonum.org/v1/gonum/blas"
 
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/internal/libblas"
+	"github.com/halogo/halogo/internal/native/libblas"
 )
 
 // GetrfBatched factors each square matrix as A = P*L*U, with partial pivoting

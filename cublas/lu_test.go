@@ -9,7 +9,7 @@ import (
 
 	"github.com/halogo/halogo/cublas"
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/testing/must"
 )
 
 // factored makes each matrix a well-conditioned pair of factors, and draws its pivots.

@@ -8,7 +8,7 @@ import (
 	"gonum.org/v1/gonum/blas"
 
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/internal/libblas/lt"
+	"github.com/halogo/halogo/internal/native/libblas/lt"
 	"github.com/halogo/halogo/internal/track"
 )
 

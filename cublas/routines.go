@@ -1,6 +1,6 @@
 package cublas
 
-import "github.com/halogo/halogo/internal/libblas"
+import "github.com/halogo/halogo/internal/native/libblas"
 
 type lib = libblas.Lib
 

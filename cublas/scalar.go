@@ -6,7 +6,7 @@ import (
 	"reflect"
 
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/internal/libblas"
+	"github.com/halogo/halogo/internal/native/libblas"
 	"github.com/halogo/halogo/internal/track"
 )
 

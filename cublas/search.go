@@ -7,8 +7,8 @@ import (
 	"unsafe"
 
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/internal/dl"
-	"github.com/halogo/halogo/internal/libblas/lt"
+	"github.com/halogo/halogo/internal/native/dl"
+	"github.com/halogo/halogo/internal/native/libblas/lt"
 )
 
 const (

@@ -6,9 +6,9 @@ import (
 	"unsafe"
 
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/internal/dl"
-	"github.com/halogo/halogo/internal/libblas"
-	"github.com/halogo/halogo/internal/libblas/lt"
+	"github.com/halogo/halogo/internal/native/dl"
+	"github.com/halogo/halogo/internal/native/libblas"
+	"github.com/halogo/halogo/internal/native/libblas/lt"
 	"github.com/halogo/halogo/internal/track"
 )
 

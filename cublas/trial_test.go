@@ -13,7 +13,7 @@ import (
 
 	"github.com/halogo/halogo/cublas"
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/testing/must"
 	"github.com/halogo/halogo/internal/track"
 )
 

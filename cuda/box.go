@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/halogo/halogo/internal/cu"
+	"github.com/halogo/halogo/internal/native/cu"
 	"github.com/halogo/halogo/internal/track"
 )
 

@@ -11,9 +11,9 @@ import (
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/cudatest"
 	"github.com/halogo/halogo/cuda/nvrtc"
-	"github.com/halogo/halogo/internal/must"
-	"github.com/halogo/halogo/internal/nvtx"
-	"github.com/halogo/halogo/internal/testenv"
+	"github.com/halogo/halogo/internal/native/nvtx"
+	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testenv"
 )
 
 // A fault is final for its process, so each case has its own. Leave this test out under compute-sanitizer.

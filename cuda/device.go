@@ -6,9 +6,9 @@ import (
 	"os"
 	"sync"
 
-	"github.com/halogo/halogo/internal/cu"
-	"github.com/halogo/halogo/internal/dl"
-	"github.com/halogo/halogo/internal/rtc"
+	"github.com/halogo/halogo/internal/native/cu"
+	"github.com/halogo/halogo/internal/native/dl"
+	"github.com/halogo/halogo/internal/native/rtc"
 	"github.com/halogo/halogo/internal/track"
 )
 

@@ -3,8 +3,8 @@ package cuda
 import (
 	"fmt"
 
-	"github.com/halogo/halogo/internal/cu"
-	"github.com/halogo/halogo/internal/dl"
+	"github.com/halogo/halogo/internal/native/cu"
+	"github.com/halogo/halogo/internal/native/dl"
 	"github.com/halogo/halogo/internal/track"
 )
 

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/halogo/halogo/cuda/cudatest"
-	"github.com/halogo/halogo/internal/testenv"
+	"github.com/halogo/halogo/internal/testing/testenv"
 )
 
 // An example cannot ask for the simulator, so a test runs this one and checks its output.

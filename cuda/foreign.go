@@ -6,7 +6,7 @@ import (
 	"runtime"
 	"unsafe"
 
-	"github.com/halogo/halogo/internal/cu"
+	"github.com/halogo/halogo/internal/native/cu"
 	"github.com/halogo/halogo/internal/track"
 )
 

@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/internal/cu"
-	"github.com/halogo/halogo/internal/dl"
-	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/native/cu"
+	"github.com/halogo/halogo/internal/native/dl"
+	"github.com/halogo/halogo/internal/testing/must"
 	"github.com/halogo/halogo/internal/track"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/cudatest"
 	"github.com/halogo/halogo/cuda/nvrtc"
-	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/testing/must"
 )
 
 func filling(x cuda.Memory[float64], value any, cycles int) cuda.Work {

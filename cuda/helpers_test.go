@@ -8,9 +8,9 @@ import (
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/cudatest"
 	"github.com/halogo/halogo/cuda/nvrtc"
-	"github.com/halogo/halogo/internal/must"
-	"github.com/halogo/halogo/internal/sim"
-	"github.com/halogo/halogo/internal/testenv"
+	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/sim"
+	"github.com/halogo/halogo/internal/testing/testenv"
 )
 
 // Each kernel dawdles first, so that on a real GPU too a missing wait lets others overtake it.

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/halogo/halogo/internal/cu"
+	"github.com/halogo/halogo/internal/native/cu"
 	"github.com/halogo/halogo/internal/track"
 )
 

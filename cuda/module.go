@@ -12,9 +12,9 @@ import (
 	"unsafe"
 
 	"github.com/halogo/halogo/cuda/nvrtc"
-	"github.com/halogo/halogo/internal/cu"
-	"github.com/halogo/halogo/internal/dl"
 	"github.com/halogo/halogo/internal/elem"
+	"github.com/halogo/halogo/internal/native/cu"
+	"github.com/halogo/halogo/internal/native/dl"
 	"github.com/halogo/halogo/internal/track"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/testing/must"
 )
 
 func TestSameStreamWaitsForNothing(t *testing.T) {

@@ -3,7 +3,7 @@ package cuda
 import (
 	"unsafe"
 
-	"github.com/halogo/halogo/internal/dl"
+	"github.com/halogo/halogo/internal/native/dl"
 	"github.com/halogo/halogo/internal/track"
 )
 

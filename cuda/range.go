@@ -5,7 +5,7 @@ import (
 	"os"
 	"sync"
 
-	"github.com/halogo/halogo/internal/nvtx"
+	"github.com/halogo/halogo/internal/native/nvtx"
 )
 
 // profiler is nil unless a profiler listens, which it says by the variable.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/halogo/halogo/internal/cu"
+	"github.com/halogo/halogo/internal/native/cu"
 )
 
 // Dim is the extent of a grid or a block. A Y or Z of zero counts as one.

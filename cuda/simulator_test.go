@@ -9,10 +9,10 @@ import (
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/cudatest"
-	"github.com/halogo/halogo/internal/cu"
-	"github.com/halogo/halogo/internal/dl"
-	"github.com/halogo/halogo/internal/must"
-	"github.com/halogo/halogo/internal/sim"
+	"github.com/halogo/halogo/internal/native/cu"
+	"github.com/halogo/halogo/internal/native/dl"
+	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/sim"
 	"github.com/halogo/halogo/internal/track"
 )
 

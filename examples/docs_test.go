@@ -20,7 +20,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/testing/must"
 )
 
 var withGorgonia = flag.Bool("gorgonia", false, "check gorgonia's names in the docs too, which takes the CGO flags of ci/gorgonia")

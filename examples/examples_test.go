@@ -13,9 +13,9 @@ import (
 
 	"github.com/halogo/halogo/cuda/cudatest"
 	"github.com/halogo/halogo/cuda/nvrtc"
-	"github.com/halogo/halogo/internal/mpirun"
-	"github.com/halogo/halogo/internal/must"
-	"github.com/halogo/halogo/internal/testenv"
+	"github.com/halogo/halogo/internal/testing/mpirun"
+	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testenv"
 )
 
 func needCheckout(t *testing.T) string {

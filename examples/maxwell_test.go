@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/halogo/halogo/cuda/cudatest"
-	"github.com/halogo/halogo/internal/mpirun"
-	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/testing/mpirun"
+	"github.com/halogo/halogo/internal/testing/must"
 )
 
 func TestMaxwell(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/halogo/halogo/internal/mpirun"
+	"github.com/halogo/halogo/internal/testing/mpirun"
 )
 
 func TestTwoPatchesEqualOne(t *testing.T) {

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/halogo/halogo/cuda/cudatest"
-	"github.com/halogo/halogo/internal/hdf5"
-	"github.com/halogo/halogo/internal/mpirun"
-	"github.com/halogo/halogo/internal/must"
-	"github.com/halogo/halogo/internal/testenv"
+	"github.com/halogo/halogo/internal/native/hdf5"
+	"github.com/halogo/halogo/internal/testing/mpirun"
+	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testenv"
 )
 
 // inTutorial fails the test unless the tutorial shows the output. A GPU bundle has no pages to compare with.

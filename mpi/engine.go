@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"unsafe"
 
-	"github.com/halogo/halogo/internal/dl"
+	"github.com/halogo/halogo/internal/native/dl"
 )
 
 // region is memory that MPI may touch now.

@@ -10,11 +10,11 @@ import (
 	"unsafe"
 
 	"github.com/halogo/halogo/cuda/cudatest"
-	"github.com/halogo/halogo/internal/dl"
 	"github.com/halogo/halogo/internal/launch"
-	"github.com/halogo/halogo/internal/libmpi"
-	"github.com/halogo/halogo/internal/mpirun"
-	"github.com/halogo/halogo/internal/testenv"
+	"github.com/halogo/halogo/internal/native/dl"
+	"github.com/halogo/halogo/internal/native/libmpi"
+	"github.com/halogo/halogo/internal/testing/mpirun"
+	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/mpi"
 )
 

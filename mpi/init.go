@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/internal/dl"
 	"github.com/halogo/halogo/internal/launch"
-	"github.com/halogo/halogo/internal/libmpi"
+	"github.com/halogo/halogo/internal/native/dl"
+	"github.com/halogo/halogo/internal/native/libmpi"
 	"github.com/halogo/halogo/internal/track"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/halogo/halogo/internal/mpirun"
-	"github.com/halogo/halogo/internal/sim"
+	"github.com/halogo/halogo/internal/testing/mpirun"
+	"github.com/halogo/halogo/internal/testing/sim"
 )
 
 // stubSource is a library of MPICH's ABI whose world has one rank, as a real one's has under a foreign launcher.

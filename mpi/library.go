@@ -7,8 +7,8 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/halogo/halogo/internal/dl"
-	"github.com/halogo/halogo/internal/libmpi"
+	"github.com/halogo/halogo/internal/native/dl"
+	"github.com/halogo/halogo/internal/native/libmpi"
 )
 
 // countLimit is the largest count that goes to MPI, whose counts are ints. Tests lower it.

@@ -8,8 +8,8 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/halogo/halogo/internal/dl"
 	"github.com/halogo/halogo/internal/launch"
+	"github.com/halogo/halogo/internal/native/dl"
 )
 
 // patience is how long a failed rank waits for the others to finish too before it aborts them.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/halogo/halogo/internal/mpirun"
+	"github.com/halogo/halogo/internal/testing/mpirun"
 	"github.com/halogo/halogo/mpi"
 )
 

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/halogo/halogo/cuda/cudatest"
-	"github.com/halogo/halogo/internal/libmpi"
+	"github.com/halogo/halogo/internal/native/libmpi"
 	"github.com/halogo/halogo/mpi"
 )
 

@@ -5,7 +5,7 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/halogo/halogo/internal/dl"
+	"github.com/halogo/halogo/internal/native/dl"
 	"github.com/halogo/halogo/internal/track"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/halogo/halogo/internal/launch"
-	"github.com/halogo/halogo/internal/libmpi"
+	"github.com/halogo/halogo/internal/native/libmpi"
 )
 
 // Transport is the way that device memory reaches MPI.

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/internal/elem"
-	"github.com/halogo/halogo/stencil/internal/algebra"
-	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/grid/algebra"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // Coefficient is a number, or a [Scalar] that never visits the host.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cuda/cudatest"
-	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/testing/must"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/mpi/mpitest"
 	"github.com/halogo/halogo/stencil"

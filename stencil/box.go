@@ -3,7 +3,7 @@ package stencil
 import (
 	"iter"
 
-	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
 // Box is the points whose index is at least Lo and below Hi on each of 1 to 3

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/bind"
-	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/testing/must"
 	"github.com/halogo/halogo/stencil"
 )
 

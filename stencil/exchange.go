@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/stencil/internal/geom"
-	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // ErrExchanging means that a field was used between the beginning and the end of its exchange.

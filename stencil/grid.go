@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/bind"
-	"github.com/halogo/halogo/stencil/internal/geom"
-	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // Grid is a box of equally spaced points with 1 to 3 axes, shared among a job's ranks.

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/mpi"
-	"github.com/halogo/halogo/stencil/internal/geom"
-	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // Face is the low or the high end of an axis of a field.

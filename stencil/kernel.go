@@ -8,8 +8,8 @@ import (
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/nvrtc"
 	"github.com/halogo/halogo/mpi"
-	"github.com/halogo/halogo/stencil/internal/geom"
-	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // KernelSpec describes a computation of the user's own. It needs CUDA to run

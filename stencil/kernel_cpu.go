@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/stencil/internal/geom"
-	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 const (

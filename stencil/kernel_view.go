@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/halogo/halogo/stencil/internal/geom"
-	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // Access is what a [Kernel] does with a field.

@@ -3,8 +3,8 @@ package stencil
 import (
 	"fmt"
 
-	"github.com/halogo/halogo/stencil/internal/geom"
-	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // ReadLocal copies a box of this rank's points and ghosts, such as [Exchange.Box], to

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // Copies says which copies a [Mirrored] field makes without being asked.

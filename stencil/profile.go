@@ -1,6 +1,6 @@
 package stencil
 
-import "github.com/halogo/halogo/stencil/internal/mesh"
+import "github.com/halogo/halogo/stencil/internal/grid/mesh"
 
 // Profile is a coefficient that varies along one axis only, such as a damping
 // layer's. It is stored as one line of values, so reading it costs no memory traffic.

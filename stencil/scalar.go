@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"github.com/halogo/halogo/internal/elem"
-	"github.com/halogo/halogo/stencil/internal/algebra"
-	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/grid/algebra"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // Scalar is a number that stays on the device, and has the same value on all ranks.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/halogo/halogo/stencil/internal/algebra"
+	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 )
 
 // Vector is a [Field] or a [Block].

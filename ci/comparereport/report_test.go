@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/testing/must"
 )
 
 // invented has round numbers, whose tables can be worked out by hand.

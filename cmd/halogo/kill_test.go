@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/halogo/halogo/internal/mpirun"
-	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/testing/mpirun"
+	"github.com/halogo/halogo/internal/testing/must"
 )
 
 // endless is more steps than any test waits for, with a record that fits any disk.

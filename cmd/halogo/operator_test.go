@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/testing/must"
 )
 
 func TestBenchOperatorReadsAFolder(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/halogo/halogo/internal/mpirun"
+	"github.com/halogo/halogo/internal/testing/mpirun"
 )
 
 // Each kernel runs in one type, since each type is another compile.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/halogo/halogo/cuda/cudatest"
-	"github.com/halogo/halogo/internal/mpirun"
+	"github.com/halogo/halogo/internal/testing/mpirun"
 )
 
 var slow = flag.Bool("slow", false, "also run the large cases on more ranks than there are cores")

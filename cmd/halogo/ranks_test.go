@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	"github.com/halogo/halogo/cuda/cudatest"
-	"github.com/halogo/halogo/internal/mpirun"
-	"github.com/halogo/halogo/internal/sim"
-	"github.com/halogo/halogo/internal/testenv"
+	"github.com/halogo/halogo/internal/testing/mpirun"
+	"github.com/halogo/halogo/internal/testing/sim"
+	"github.com/halogo/halogo/internal/testing/testenv"
 )
 
 // With 3 or 4 ranks, the sources lie between ranks, and in the deep model the receivers do too.

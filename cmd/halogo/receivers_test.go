@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/halogo/halogo/internal/mpirun"
-	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/testing/mpirun"
+	"github.com/halogo/halogo/internal/testing/must"
 )
 
 func TestListedReceiversRecordEveryNthStep(t *testing.T) {

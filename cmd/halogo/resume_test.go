@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/halogo/halogo/internal/mpirun"
-	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/testing/mpirun"
+	"github.com/halogo/halogo/internal/testing/must"
 )
 
 // echoing has no damping, so that an error at any step lasts to the end.

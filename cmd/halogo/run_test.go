@@ -13,11 +13,11 @@ import (
 	"time"
 
 	"github.com/halogo/halogo/cuda/cudatest"
-	"github.com/halogo/halogo/internal/hdf5"
-	"github.com/halogo/halogo/internal/mpirun"
-	"github.com/halogo/halogo/internal/must"
-	"github.com/halogo/halogo/internal/sim"
-	"github.com/halogo/halogo/internal/testenv"
+	"github.com/halogo/halogo/internal/native/hdf5"
+	"github.com/halogo/halogo/internal/testing/mpirun"
+	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/sim"
+	"github.com/halogo/halogo/internal/testing/testenv"
 )
 
 // asCommand makes the test binary be the command, so that tests need no Go to build it.

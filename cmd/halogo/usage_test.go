@@ -14,10 +14,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/halogo/halogo/internal/hdf5"
-	"github.com/halogo/halogo/internal/mpirun"
-	"github.com/halogo/halogo/internal/must"
-	"github.com/halogo/halogo/internal/sim"
+	"github.com/halogo/halogo/internal/native/hdf5"
+	"github.com/halogo/halogo/internal/testing/mpirun"
+	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/sim"
 )
 
 func uniform(shape ...int) array { return newArray(shape, func(int) float64 { return 2000 }) }

@@ -27,7 +27,7 @@ struct Cell {
 };
 
 #if EXACT
-// stencil/internal/algebra/sum.go explains the bins.
+// stencil/internal/grid/algebra/sum.go explains the bins.
 struct Sum {
   static constexpr int bits = 26;
   double plain;

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/internal/sim"
-	"github.com/halogo/halogo/internal/testenv"
+	"github.com/halogo/halogo/internal/testing/sim"
+	"github.com/halogo/halogo/internal/testing/testenv"
 )
 
 // A process has one driver, so the choice is made once. It is made through the

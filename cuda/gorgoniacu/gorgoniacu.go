@@ -9,7 +9,7 @@ import (
 	"gorgonia.org/cu"
 
 	"github.com/halogo/halogo/cuda"
-	driver "github.com/halogo/halogo/internal/cu"
+	driver "github.com/halogo/halogo/internal/native/cu"
 )
 
 // ErrOtherContext means that a context, stream or pointer is not of the device's primary context.

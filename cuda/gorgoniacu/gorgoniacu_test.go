@@ -13,7 +13,7 @@ import (
 	"github.com/halogo/halogo/cuda/cudatest"
 	"github.com/halogo/halogo/cuda/gorgoniacu"
 	"github.com/halogo/halogo/cuda/nvrtc"
-	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/testing/must"
 )
 
 // The kernel dawdles before it touches memory, so that a missing wait lets others overtake it.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/halogo/halogo/internal/dl"
-	"github.com/halogo/halogo/internal/rtc"
+	"github.com/halogo/halogo/internal/native/dl"
+	"github.com/halogo/halogo/internal/native/rtc"
 )
 
 const includedName = `\s*(?:["<]([^">]+)[">])?`

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/halogo/halogo/internal/cache"
-	"github.com/halogo/halogo/internal/rtc"
+	"github.com/halogo/halogo/internal/native/rtc"
 )
 
 // Program is CUDA C++ source with all that compiling it needs.

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/halogo/halogo/internal/testenv"
+	"github.com/halogo/halogo/internal/testing/testenv"
 )
 
 func TestGuardAsksForAnAbortOnlyAfterAnEarlyExit(t *testing.T) {

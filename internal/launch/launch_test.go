@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/halogo/halogo/internal/testenv"
+	"github.com/halogo/halogo/internal/testing/testenv"
 )
 
 func TestInnermostLauncherIsDetected(t *testing.T) {

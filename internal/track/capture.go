@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/halogo/halogo/internal/cu"
+	"github.com/halogo/halogo/internal/native/cu"
 )
 
 // ErrCapturing is the cause when something that must happen now is asked of a capture.

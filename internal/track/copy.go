@@ -5,7 +5,7 @@ import (
 	"runtime"
 	"unsafe"
 
-	"github.com/halogo/halogo/internal/cu"
+	"github.com/halogo/halogo/internal/native/cu"
 )
 
 // ErrOverlap is the error of a copy onto itself.

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/halogo/halogo/internal/cu"
-	"github.com/halogo/halogo/internal/dl"
+	"github.com/halogo/halogo/internal/native/cu"
+	"github.com/halogo/halogo/internal/native/dl"
 )
 
 // Device is a context with what its streams and allocations share.

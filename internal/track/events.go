@@ -3,7 +3,7 @@ package track
 import (
 	"sync"
 
-	"github.com/halogo/halogo/internal/cu"
+	"github.com/halogo/halogo/internal/native/cu"
 )
 
 // eventPool reuses events. A device's are never destroyed, so a goroutine that

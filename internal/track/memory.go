@@ -6,8 +6,8 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/halogo/halogo/internal/cu"
-	"github.com/halogo/halogo/internal/dl"
+	"github.com/halogo/halogo/internal/native/cu"
+	"github.com/halogo/halogo/internal/native/dl"
 )
 
 // Allocate returns size bytes of device or pinned memory, uninitialised.

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/halogo/halogo/cuda/cudatest"
-	"github.com/halogo/halogo/internal/dl"
 	"github.com/halogo/halogo/internal/launch"
-	"github.com/halogo/halogo/internal/mpirun"
-	"github.com/halogo/halogo/internal/sim"
-	"github.com/halogo/halogo/internal/testenv"
+	"github.com/halogo/halogo/internal/native/dl"
+	"github.com/halogo/halogo/internal/testing/mpirun"
+	"github.com/halogo/halogo/internal/testing/sim"
+	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/mpi"
 )
 

@@ -11,9 +11,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/halogo/halogo/bind"
-	"github.com/halogo/halogo/internal/must"
-	"github.com/halogo/halogo/internal/testenv"
-	"github.com/halogo/halogo/internal/testjob"
+	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testenv"
+	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/checkpoint"

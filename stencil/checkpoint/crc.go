@@ -5,7 +5,7 @@ import (
 	"iter"
 	"unsafe"
 
-	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
 func bytesOf[T any](values []T) []byte {

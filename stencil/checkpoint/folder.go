@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/halogo/halogo/internal/atomicfile"
-	"github.com/halogo/halogo/internal/hdf5"
+	"github.com/halogo/halogo/internal/native/hdf5"
 )
 
 const viewerFile = "series.xmf"

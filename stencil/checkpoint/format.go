@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/halogo/halogo/internal/hdf5"
-	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/internal/native/hdf5"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
 // format is the version that this release writes. docs/checkpoints.md specifies it.

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/halogo/halogo/internal/must"
-	"github.com/halogo/halogo/internal/testjob"
+	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/mpi/mpitest"
 )

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/halogo/halogo/internal/hdf5"
+	"github.com/halogo/halogo/internal/native/hdf5"
 	"github.com/halogo/halogo/mpi"
-	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
 // Load sets the state from the checkpoint at path, whatever ranks and back end saved it. It verifies

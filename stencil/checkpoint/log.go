@@ -8,10 +8,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/halogo/halogo/internal/hdf5"
+	"github.com/halogo/halogo/internal/native/hdf5"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
 // Log is an array that grows by rows, such as receivers' traces. Rank 0 keeps it in a

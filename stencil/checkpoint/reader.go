@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/halogo/halogo/internal/hdf5"
+	"github.com/halogo/halogo/internal/native/hdf5"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // Reader is a file that every rank has open for reading.

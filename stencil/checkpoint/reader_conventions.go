@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/halogo/halogo/internal/hdf5"
+	"github.com/halogo/halogo/internal/native/hdf5"
 )
 
 var matlabNumbers = []string{

@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/halogo/halogo/internal/hdf5"
+	"github.com/halogo/halogo/internal/native/hdf5"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
 // State is what a checkpoint holds. An attribute or a parameter is a string, bool, int, float64, []int or []float64.

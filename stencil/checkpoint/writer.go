@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/halogo/halogo/internal/atomicfile"
-	"github.com/halogo/halogo/internal/hdf5"
+	"github.com/halogo/halogo/internal/native/hdf5"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // Writer is a file being written. It has a temporary name until Commit, so an

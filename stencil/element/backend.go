@@ -9,8 +9,8 @@ import (
 	"github.com/halogo/halogo/cublas"
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/algebra"
-	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/grid/algebra"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // Backend makes matrices and the work on them, on the job's GPU or else on the CPU. It and all that it makes serve one goroutine at a time.

@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/algebra"
 	"github.com/halogo/halogo/stencil/internal/expr"
-	"github.com/halogo/halogo/stencil/internal/geom"
 	"github.com/halogo/halogo/stencil/internal/gpu"
+	"github.com/halogo/halogo/stencil/internal/grid/algebra"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
 // equations is a text with its names bound.

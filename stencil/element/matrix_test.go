@@ -7,11 +7,11 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/internal/must"
-	"github.com/halogo/halogo/internal/testjob"
+	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/element"
-	"github.com/halogo/halogo/stencil/internal/optest"
+	"github.com/halogo/halogo/stencil/internal/operator/optest"
 )
 
 func backend[T stencil.Real](t *testing.T, job *bind.Job, options ...stencil.GridOption) *element.Backend[T] {

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // Part is a *[Kernel], a *[Product], a *[Message], or a group of parts.

@@ -10,9 +10,9 @@ import (
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/cpu"
 	"github.com/halogo/halogo/stencil/internal/expr"
-	"github.com/halogo/halogo/stencil/internal/geom"
 	"github.com/halogo/halogo/stencil/internal/gpu"
-	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // task returns the one that computes the equations at each point.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/unrolled"
+	"github.com/halogo/halogo/stencil/internal/operator/unrolled"
 )
 
 // Provider is a way to multiply. The two round differently.

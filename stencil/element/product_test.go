@@ -12,12 +12,12 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/internal/cache"
-	"github.com/halogo/halogo/internal/must"
-	"github.com/halogo/halogo/internal/testenv"
-	"github.com/halogo/halogo/internal/testjob"
+	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testenv"
+	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/element"
-	"github.com/halogo/halogo/stencil/internal/optest"
+	"github.com/halogo/halogo/stencil/internal/operator/optest"
 )
 
 func simulated(job *bind.Job) bool { return job.Device != nil && job.Device.Properties().Simulated }

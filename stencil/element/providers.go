@@ -15,9 +15,9 @@ import (
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/nvrtc"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/operator/unrolled"
 	"github.com/halogo/halogo/stencil/internal/tune"
-	"github.com/halogo/halogo/stencil/internal/unrolled"
 )
 
 // choice is how a product is done. Its fields are exported for the cache.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/expr"
-	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // Point is all variables at a row and an element of a matrix.

@@ -11,9 +11,9 @@ import (
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/expr"
-	"github.com/halogo/halogo/stencil/internal/geom"
 	"github.com/halogo/halogo/stencil/internal/gpu"
-	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // blocking does several steps in one pass. A pass reads the fields' arrays and writes shadows, which then trade places with them.

@@ -10,14 +10,14 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cuda/cudatest"
-	"github.com/halogo/halogo/internal/must"
-	"github.com/halogo/halogo/internal/testenv"
-	"github.com/halogo/halogo/internal/testjob"
+	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testenv"
+	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/mpi/mpitest"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/fd"
-	"github.com/halogo/halogo/stencil/internal/optest"
+	"github.com/halogo/halogo/stencil/internal/operator/optest"
 )
 
 // blockedCase may use the fields u and c, v half a cell up along the first and the last axis, and all other kinds of name.

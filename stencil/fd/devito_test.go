@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/halogo/halogo/bind"
-	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/testing/must"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/fd"
 )

@@ -7,7 +7,7 @@ import (
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // History keeps a field's values at many steps, to be read again in any order.

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/halogo/halogo/bind"
-	"github.com/halogo/halogo/internal/must"
-	"github.com/halogo/halogo/internal/testjob"
+	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/fd"
 )

@@ -8,7 +8,7 @@ import (
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // Receivers records a field's value at fixed positions.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/internal/must"
-	"github.com/halogo/halogo/internal/testjob"
+	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/fd"
 )

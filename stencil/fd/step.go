@@ -7,7 +7,7 @@ import (
 
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/expr"
-	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // Step is compiled equations. It serves one goroutine at a time.

@@ -2,7 +2,7 @@ package linop
 
 import (
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/op"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
 )
 
 // CSR is consecutive rows of a sparse matrix, on the host. Row First+i has Values[k] in column

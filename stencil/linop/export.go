@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/algebra"
-	"github.com/halogo/halogo/stencil/internal/geom"
-	"github.com/halogo/halogo/stencil/internal/mesh"
-	"github.com/halogo/halogo/stencil/internal/op"
+	"github.com/halogo/halogo/stencil/internal/grid/algebra"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
 )
 
 // Numbering is a way to give the points of a space global numbers, from 0 on.

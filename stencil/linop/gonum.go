@@ -8,7 +8,7 @@ import (
 	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/op"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
 )
 
 // ExportDense returns all of a real operator on every rank, in the [Natural] numbering. It is for those of at most 2^28 rows times columns.

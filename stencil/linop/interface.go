@@ -6,11 +6,11 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/band"
-	"github.com/halogo/halogo/stencil/internal/geom"
-	"github.com/halogo/halogo/stencil/internal/mesh"
-	"github.com/halogo/halogo/stencil/internal/op"
-	"github.com/halogo/halogo/stencil/internal/sparse"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/band"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
+	"github.com/halogo/halogo/stencil/internal/operator/sparse"
 )
 
 // Side is the outermost layers of points at the low or the high end of a grid's axis.

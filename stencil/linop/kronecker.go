@@ -2,8 +2,8 @@ package linop
 
 import (
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/kron"
-	"github.com/halogo/halogo/stencil/internal/op"
+	"github.com/halogo/halogo/stencil/internal/operator/kron"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
 )
 
 // NewKronecker returns the Kronecker product of one factor for each axis, of which a nil one is the identity.

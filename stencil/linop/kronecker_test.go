@@ -9,9 +9,9 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/internal/elem"
-	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/testing/must"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/optest"
+	"github.com/halogo/halogo/stencil/internal/operator/optest"
 	"github.com/halogo/halogo/stencil/linop"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/lazy"
-	"github.com/halogo/halogo/stencil/internal/op"
+	"github.com/halogo/halogo/stencil/internal/operator/lazy"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
 )
 
 // Identity returns the identity on a space.

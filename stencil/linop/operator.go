@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/op"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
 )
 
 // Operator is a linear map between vectors. A type of your own can be one.

@@ -5,10 +5,10 @@ import (
 	"fmt"
 
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/band"
-	"github.com/halogo/halogo/stencil/internal/geom"
-	"github.com/halogo/halogo/stencil/internal/mesh"
-	"github.com/halogo/halogo/stencil/internal/op"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/band"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
 )
 
 // Stencil is a matrix whose row for each point of a grid has a slot for each of a box of nearby

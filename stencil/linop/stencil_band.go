@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/band"
-	"github.com/halogo/halogo/stencil/internal/geom"
-	"github.com/halogo/halogo/stencil/internal/mesh"
-	"github.com/halogo/halogo/stencil/internal/op"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/band"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
 )
 
 // Band says which columns the rows of a [Stencil] reach. Each list has one number, or one an axis.

@@ -12,12 +12,12 @@ import (
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/internal/elem"
-	"github.com/halogo/halogo/internal/must"
-	"github.com/halogo/halogo/internal/testjob"
+	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/op"
-	"github.com/halogo/halogo/stencil/internal/optest"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
+	"github.com/halogo/halogo/stencil/internal/operator/optest"
 	"github.com/halogo/halogo/stencil/linop"
 )
 

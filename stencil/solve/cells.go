@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/halogo/halogo/stencil/internal/algebra"
+	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 )
 
 // All of a solver's scalars lie in one array. These are the places that the host reads.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/mesh"
-	"github.com/halogo/halogo/stencil/internal/op"
-	"github.com/halogo/halogo/stencil/internal/pencil"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
+	"github.com/halogo/halogo/stencil/internal/operator/pencil"
 	"github.com/halogo/halogo/stencil/linop"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/mpi"
-	"github.com/halogo/halogo/stencil/internal/algebra"
-	"github.com/halogo/halogo/stencil/internal/op"
+	"github.com/halogo/halogo/stencil/internal/grid/algebra"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
 )
 
 // lookEvery is how many iterations one GPU rank queues before it waits. With the

@@ -5,9 +5,9 @@ import (
 	"fmt"
 
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/algebra"
-	"github.com/halogo/halogo/stencil/internal/mesh"
-	"github.com/halogo/halogo/stencil/internal/op"
+	"github.com/halogo/halogo/stencil/internal/grid/algebra"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
 )
 
 // recurrence is a method. It solves A*d = r from d = 0, where |r| is 1, and may overwrite r.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/halogo/halogo/stencil/internal/algebra"
+	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"math"
 
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/algebra"
-	"github.com/halogo/halogo/stencil/internal/op"
+	"github.com/halogo/halogo/stencil/internal/grid/algebra"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
 	"github.com/halogo/halogo/stencil/linop"
 )
 

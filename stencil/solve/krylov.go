@@ -9,9 +9,9 @@ import (
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/algebra"
-	"github.com/halogo/halogo/stencil/internal/mesh"
-	"github.com/halogo/halogo/stencil/internal/op"
+	"github.com/halogo/halogo/stencil/internal/grid/algebra"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
 	"github.com/halogo/halogo/stencil/linop"
 )
 

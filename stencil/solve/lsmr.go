@@ -1,6 +1,6 @@
 package solve
 
-import "github.com/halogo/halogo/stencil/internal/algebra"
+import "github.com/halogo/halogo/stencil/internal/grid/algebra"
 
 // LSMR on B = A*M, in the notation of its authors, Fong and Saunders. The directions h are
 // made of M*v, not of v, so that d needs no product at the end. The cell largest bounds |B| from below.

@@ -1,6 +1,6 @@
 package solve
 
-import "github.com/halogo/halogo/stencil/internal/algebra"
+import "github.com/halogo/halogo/stencil/internal/grid/algebra"
 
 // MINRES. The Lanczos vectors v have the length gamma in the preconditioner's inner product, and u is M*v/gamma.
 // The method minimises the residual in that product too, so r is carried along for its 2-norm.

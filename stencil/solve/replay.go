@@ -2,8 +2,8 @@ package solve
 
 import (
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/stencil/internal/geom"
-	"github.com/halogo/halogo/stencil/internal/op"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
 )
 
 // batchLength is about how many iterations a graph holds.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/pencil"
+	"github.com/halogo/halogo/stencil/internal/operator/pencil"
 	"github.com/halogo/halogo/stencil/linop"
 )
 

@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/halogo/halogo/stencil/internal/geom"
-	"github.com/halogo/halogo/stencil/internal/sample"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/operator/sample"
 )
 
 // Basis is the B-splines of one axis, or the M-splines that [Basis.Derived] gives. It never

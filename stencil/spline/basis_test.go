@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/testing/must"
 	"github.com/halogo/halogo/stencil/linop"
 	"github.com/halogo/halogo/stencil/spline"
 )

@@ -6,10 +6,10 @@ import (
 	"testing"
 
 	"github.com/halogo/halogo/bind"
-	"github.com/halogo/halogo/internal/must"
-	"github.com/halogo/halogo/internal/testjob"
+	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/optest"
+	"github.com/halogo/halogo/stencil/internal/operator/optest"
 	"github.com/halogo/halogo/stencil/linop"
 	"github.com/halogo/halogo/stencil/spline"
 )

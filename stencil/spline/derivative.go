@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/halogo/halogo/stencil/internal/op"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
 	"github.com/halogo/halogo/stencil/linop"
 )
 

@@ -11,9 +11,9 @@ import (
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/geom"
-	"github.com/halogo/halogo/stencil/internal/mesh"
-	"github.com/halogo/halogo/stencil/internal/sample"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/sample"
 	"github.com/halogo/halogo/stencil/linop"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/halogo/halogo/stencil/internal/sample"
-	"github.com/halogo/halogo/stencil/internal/symbolic"
+	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
+	"github.com/halogo/halogo/stencil/internal/operator/sample"
 )
 
 // Option changes a call that integrates.

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/halogo/halogo/stencil/internal/expr"
-	"github.com/halogo/halogo/stencil/internal/mesh"
-	"github.com/halogo/halogo/stencil/internal/sample"
-	"github.com/halogo/halogo/stencil/internal/symbolic"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
+	"github.com/halogo/halogo/stencil/internal/operator/sample"
 )
 
 // Names binds the names of a formula. Each is one of:

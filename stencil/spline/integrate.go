@@ -5,9 +5,9 @@ import (
 	"math"
 
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/mesh"
-	"github.com/halogo/halogo/stencil/internal/sample"
-	"github.com/halogo/halogo/stencil/internal/symbolic"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
+	"github.com/halogo/halogo/stencil/internal/operator/sample"
 )
 
 // Load sets dst to the integrals of a form over the domain, with each basis function of its space as

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"maps"
 
-	"github.com/halogo/halogo/stencil/internal/lazy"
-	"github.com/halogo/halogo/stencil/internal/op"
+	"github.com/halogo/halogo/stencil/internal/operator/lazy"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
 	"github.com/halogo/halogo/stencil/linop"
 	"github.com/halogo/halogo/stencil/solve"
 )

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/stencil/internal/sample"
-	"github.com/halogo/halogo/stencil/internal/symbolic"
+	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
+	"github.com/halogo/halogo/stencil/internal/operator/sample"
 )
 
 // Points is scattered points of a domain, such as particles. Each rank has its own, anywhere. They are sent once

@@ -8,13 +8,13 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/halogo/halogo/bind"
-	"github.com/halogo/halogo/internal/must"
-	"github.com/halogo/halogo/internal/testjob"
+	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/geom"
-	"github.com/halogo/halogo/stencil/internal/mesh"
-	"github.com/halogo/halogo/stencil/internal/optest"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/optest"
 	"github.com/halogo/halogo/stencil/spline"
 )
 

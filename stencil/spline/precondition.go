@@ -9,9 +9,9 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/stencil/internal/op"
-	"github.com/halogo/halogo/stencil/internal/sample"
-	"github.com/halogo/halogo/stencil/internal/symbolic"
+	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
+	"github.com/halogo/halogo/stencil/internal/operator/sample"
 	"github.com/halogo/halogo/stencil/linop"
 	"github.com/halogo/halogo/stencil/solve"
 )

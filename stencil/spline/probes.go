@@ -9,7 +9,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/halogo/halogo/mpi"
-	"github.com/halogo/halogo/stencil/internal/symbolic"
+	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
 )
 
 // probes is lines of points along each axis, which have all its Gauss points. A few lines tell the weights well enough, at a cost that is next to none.

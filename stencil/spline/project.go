@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/halogo/halogo/stencil/internal/mesh"
-	"github.com/halogo/halogo/stencil/internal/sample"
-	"github.com/halogo/halogo/stencil/internal/symbolic"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
+	"github.com/halogo/halogo/stencil/internal/operator/sample"
 	"github.com/halogo/halogo/stencil/linop"
 	"github.com/halogo/halogo/stencil/solve"
 )

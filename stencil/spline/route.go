@@ -6,8 +6,8 @@ import (
 	"math"
 
 	"github.com/halogo/halogo/mpi"
-	"github.com/halogo/halogo/stencil/internal/geom"
-	"github.com/halogo/halogo/stencil/internal/sample"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/operator/sample"
 )
 
 // route is the way of scattered points to the ranks whose functions are not zero there. A point near a rank's

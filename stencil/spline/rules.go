@@ -8,9 +8,9 @@ import (
 
 	"gonum.org/v1/gonum/integrate/quad"
 
-	"github.com/halogo/halogo/stencil/internal/geom"
-	"github.com/halogo/halogo/stencil/internal/op"
-	"github.com/halogo/halogo/stencil/internal/sample"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
+	"github.com/halogo/halogo/stencil/internal/operator/sample"
 	"github.com/halogo/halogo/stencil/linop"
 )
 

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/mesh"
-	"github.com/halogo/halogo/stencil/internal/op"
-	"github.com/halogo/halogo/stencil/internal/sample"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
+	"github.com/halogo/halogo/stencil/internal/operator/sample"
 )
 
 // Sample sets dst to a formula on a tensor grid, which has a list of logical coordinates for each axis.

@@ -9,7 +9,7 @@ import (
 	"go/token"
 	"strings"
 
-	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
 // Index names the foreign function that a[i] calls.

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
 var derivativeName = regexp.MustCompile(`^d[xyz]{1,2}$`)

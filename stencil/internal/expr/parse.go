@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
 // Limits on a system.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
 // testScope has three operands a field, one for each level.

@@ -7,7 +7,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
 // Scope gives the names of equations their meaning.

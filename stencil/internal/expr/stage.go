@@ -3,7 +3,7 @@ package expr
 import (
 	"slices"
 
-	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
 // Stage is updates on one box that one sweep can do, in order at each point: none reads a neighbour's

@@ -6,7 +6,7 @@ package expr
 import (
 	"slices"
 
-	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
 // Op is what a node computes from its arguments.

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
 var binaries = map[token.Token]func(a, b *Node) *Node{token.ADD: add, token.SUB: sub, token.MUL: mul, token.QUO: div}

@@ -13,7 +13,7 @@ import (
 	"github.com/halogo/halogo/cuda/nvrtc"
 	"github.com/halogo/halogo/internal/source"
 	"github.com/halogo/halogo/stencil/internal/expr"
-	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // speller writes trees as C++. Every kernel uses it, so that all have the same bits.

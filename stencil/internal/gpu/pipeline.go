@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/stencil/internal/expr"
-	"github.com/halogo/halogo/stencil/internal/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
 // Scheme is a whole step, as several of them are done in one pass. It has no sums.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/halogo/halogo/cuda/nvrtc"
 	"github.com/halogo/halogo/stencil/internal/expr"
-	"github.com/halogo/halogo/stencil/internal/geom"
-	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 var pipelineFrame = templateOf("blocked")

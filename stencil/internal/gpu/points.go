@@ -5,7 +5,7 @@ import (
 
 	"github.com/halogo/halogo/cuda/nvrtc"
 	"github.com/halogo/halogo/internal/source"
-	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // SourceBatch is how many amplitudes one launch of the kernel "inject" takes. They

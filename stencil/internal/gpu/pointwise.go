@@ -6,7 +6,7 @@ import (
 
 	"github.com/halogo/halogo/cuda/nvrtc"
 	"github.com/halogo/halogo/stencil/internal/expr"
-	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 var pointwiseFrame = templateOf("pointwise")

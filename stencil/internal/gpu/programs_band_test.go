@@ -1,9 +1,9 @@
 package gpu
 
 import (
-	"github.com/halogo/halogo/stencil/internal/band"
-	"github.com/halogo/halogo/stencil/internal/geom"
-	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/band"
 )
 
 func addBands[T mesh.Number]() {

@@ -3,7 +3,7 @@ package gpu
 import (
 	"slices"
 
-	"github.com/halogo/halogo/stencil/internal/pencil"
+	"github.com/halogo/halogo/stencil/internal/operator/pencil"
 )
 
 func init() {

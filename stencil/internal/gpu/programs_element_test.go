@@ -2,8 +2,8 @@ package gpu
 
 import (
 	"github.com/halogo/halogo/stencil/internal/expr"
-	"github.com/halogo/halogo/stencil/internal/mesh"
-	"github.com/halogo/halogo/stencil/internal/unrolled"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/unrolled"
 )
 
 func addElements[T mesh.Real]() {

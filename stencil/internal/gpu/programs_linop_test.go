@@ -1,9 +1,9 @@
 package gpu
 
 import (
-	"github.com/halogo/halogo/stencil/internal/kron"
-	_ "github.com/halogo/halogo/stencil/internal/lazy" // for its passes
-	"github.com/halogo/halogo/stencil/internal/sparse"
+	"github.com/halogo/halogo/stencil/internal/operator/kron"
+	_ "github.com/halogo/halogo/stencil/internal/operator/lazy" // for its passes
+	"github.com/halogo/halogo/stencil/internal/operator/sparse"
 )
 
 func init() {

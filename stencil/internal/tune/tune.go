@@ -11,7 +11,7 @@ import (
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/internal/cache"
-	"github.com/halogo/halogo/stencil/internal/mesh"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // Wanted reports whether timings mean something, and are wanted. HALOGO_TUNE=always is for tests on the simulator.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/internal/hdf5"
+	"github.com/halogo/halogo/internal/native/hdf5"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/checkpoint"

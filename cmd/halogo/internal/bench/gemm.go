@@ -25,7 +25,7 @@ import (
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cublas"
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/internal/libblas"
+	"github.com/halogo/halogo/internal/native/libblas"
 	"github.com/halogo/halogo/internal/track"
 )
 

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/halogo/halogo/internal/must"
-	"github.com/halogo/halogo/internal/testjob"
+	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testjob"
 )
 
 func TestHistoryPassesItsValueChecks(t *testing.T) {

@@ -27,7 +27,7 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/internal/libmpi"
+	"github.com/halogo/halogo/internal/native/libmpi"
 	"github.com/halogo/halogo/mpi"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
-	"github.com/halogo/halogo/internal/sim"
+	"github.com/halogo/halogo/internal/testing/sim"
 	"github.com/halogo/halogo/mpi"
 )
 

@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/halogo/halogo/csrc"
-	"github.com/halogo/halogo/internal/must"
 	"github.com/halogo/halogo/internal/source"
-	"github.com/halogo/halogo/internal/testjob"
+	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/stencil"
 )
 

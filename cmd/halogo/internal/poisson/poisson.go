@@ -7,7 +7,7 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
-	"github.com/halogo/halogo/internal/hdf5"
+	"github.com/halogo/halogo/internal/native/hdf5"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/solve"
 )

@@ -3,8 +3,8 @@ package wave
 import (
 	"testing"
 
-	"github.com/halogo/halogo/internal/must"
-	"github.com/halogo/halogo/internal/testjob"
+	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/stencil/checkpoint"
 )
 

@@ -6,11 +6,11 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/halogo/halogo/internal/hdf5"
-	"github.com/halogo/halogo/internal/must"
+	"github.com/halogo/halogo/internal/native/hdf5"
 	"github.com/halogo/halogo/internal/node"
-	"github.com/halogo/halogo/internal/testenv"
-	"github.com/halogo/halogo/internal/testjob"
+	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testenv"
+	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/checkpoint"
 )

@@ -1,0 +1,126 @@
+// Package libmpi is the raw MPI library: one function table, and the values
+// that differ between the three ABIs.
+package libmpi
+
+//go:generate go run ../bindgen/gen
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/halogo/halogo/internal/launch"
+	"github.com/halogo/halogo/internal/native/dl"
+)
+
+// Env names the variable that overrides the search for MPI.
+const Env = "HALOGO_MPI_LIB"
+
+// MPI is a loaded library with the constants of its ABI.
+type MPI struct {
+	*Lib
+	ABI
+	Family   launch.Family // of the implementation, whose launcher it needs
+	Standard bool          // it has the standard ABI, not its family's
+	Release  string        // its own description, such as "Open MPI v4.1.4"
+}
+
+var (
+	files = map[launch.Family][]string{
+		launch.OpenMPI: {"libmpi.so.40"},
+		launch.MPICH:   {"libmpi.so.12", "libmpich.so.12", "libmpi_cray.so.12"},
+	}
+	standardFiles = []string{"libmpi_abi.so.1", "libmpi_abi.so.0"}
+	allFiles      = slices.Concat(files[launch.OpenMPI], files[launch.MPICH], standardFiles)
+)
+
+var spec = dl.Spec{
+	Name:   "MPI",
+	Env:    Env,
+	Files:  allFiles,
+	Cure:   "load your MPI module, or run `apt-get install openmpi-bin` or `conda install -c conda-forge openmpi`",
+	Global: true,
+}
+
+// Load returns the library that goes with the launcher, without starting it.
+func Load(l launch.Launcher) (*MPI, error) {
+	s := spec
+	s.First, s.Dirs = l.LibraryDirs(), dl.Under("lib", "MPI_HOME", "MPI_ROOT", "I_MPI_ROOT")
+	if l.Family != "" {
+		s.Name, s.Files = fmt.Sprintf("the launcher's MPI library, %s,", l.Family), slices.Concat(files[l.Family], standardFiles)
+	}
+	library, err := dl.Open(s)
+	if err != nil {
+		return nil, err
+	}
+	m, err := identify(library)
+	if err == nil && l.Family != "" && m.Family != "" && l.Family != m.Family {
+		return nil, m.Unusable(fmt.Sprintf("it is %s, and each rank would be a job of its own", m.Family))
+	}
+	return m, err
+}
+
+// Started returns the library that has been started in this process, or nil. It loads none.
+func Started() *MPI {
+	for _, library := range dl.Loaded(spec) {
+		var flag int32
+		if m, err := identify(library); err == nil && m.Initialized(&flag) == 0 && flag != 0 {
+			return m
+		}
+	}
+	return nil
+}
+
+// Running reports whether MPI has been started in this process.
+func Running() bool { return Started() != nil }
+
+func identify(library *dl.Library) (*MPI, error) {
+	lib, err := bind(library)
+	if err != nil {
+		return nil, err
+	}
+	var text [8192]byte // the largest MPI_MAX_LIBRARY_VERSION_STRING
+	var n int32
+	lib.Get_library_version(&text[0], &n)
+	line, _, _ := strings.Cut(dl.Text(text[:]), "\n")
+	line, _, _ = strings.Cut(line, ",")
+	m := &MPI{Lib: lib, Release: strings.Join(strings.Fields(strings.Replace(line, "Version:", "", 1)), " ")}
+
+	// A library that has its family's ABI and MPI 5's calls answers -1 here.
+	major, minor := int32(-1), int32(-1)
+	if lib.HasAbi_get_version() {
+		lib.Abi_get_version(&major, &minor)
+	}
+	switch {
+	case lib.Symbol("MPIR_Dup_fn") != 0:
+		m.ABI, m.Family = mpichABI(), launch.MPICH
+	case major == 1:
+		m.ABI, m.Standard = standardABI(), true
+		for family := range files {
+			if strings.HasPrefix(m.Release, string(family)) {
+				m.Family = family
+			}
+		}
+		m.Release += " (standard ABI)"
+	case lib.Symbol("ompi_mpi_comm_world") != 0:
+		m.ABI, m.Family = openABI(lib), launch.OpenMPI
+	default:
+		return nil, lib.Unusable("it has neither Open MPI's ABI, nor MPICH's, nor the standard one")
+	}
+	return m, nil
+}
+
+// Check turns the result of a call into an error with MPI's text.
+func (m *MPI) Check(call string, code int32) error {
+	if code == 0 {
+		return nil
+	}
+	return m.describe(call, code)
+}
+
+func (m *MPI) describe(call string, code int32) error {
+	var text [1024]byte
+	var n int32
+	m.Error_string(code, &text[0], &n)
+	return fmt.Errorf("%s: %s", call, strings.Join(strings.Fields(dl.Text(text[:])), " "))
+}

@@ -1,0 +1,307 @@
+package mesh
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+)
+
+// The arrays of a field.
+const (
+	present = iota
+	previous
+	spare  // takes the next level while both others are being read
+	second // spare, which takes the previous level while several steps are done at once
+	levels
+)
+
+// ErrExchanging means that a field was used between the beginning and the end of its exchange.
+var ErrExchanging = errors.New("the field is being exchanged: call Exchange.End first")
+
+// Field is one time level of a distributed array. Its fields are unexported
+// because stencil.Field has the same ones.
+type Field[T Number] struct {
+	store *store[T]
+	level int
+}
+
+// store is what a field's levels share. They have one layout, so that they can trade places.
+type store[T Number] struct {
+	grid      *Grid
+	tag       int // the first of its own, so that goroutines on different fields cannot mix up messages
+	patch     geom.Patch
+	layout    geom.Layout
+	copies    int                   // arrays in a level, layout.Len apart
+	stack     bool                  // its rows have no gaps
+	arrays    [levels]levelArray[T] // each allocated on first need
+	views     [levels]Field[T]
+	used      bool // if not, all is still zero
+	exchanges map[exchangeKey]*Exchange[T]
+	clearer   mover[T]
+	joined    []*store[T] // all that seams lead to, and itself
+	version   int         // counts the changes to their layouts and seams
+	moved     int         // counts the other events after which a captured use would be out of date
+	held      bool        // by a user's open exchange
+	pins      int         // users' open exchanges that refer to its memory
+	closed    bool
+}
+
+// levelArray is an array with what must follow it from level to level.
+type levelArray[T Number] struct {
+	Array[T]
+	time      int  // the step whose values it holds
+	scribbled bool // ghosts beyond a zero edge may not be zero. Clearing them takes no message, so ranks may disagree.
+}
+
+// NewField is collective.
+func NewField[T Number](g *Grid, edges geom.Edges, stagger geom.Vec) (*Field[T], error) {
+	return (&store[T]{grid: g, patch: geom.Patch{Edges: edges, Stagger: stagger}, copies: 1}).open(geom.Vec{})
+}
+
+// NewStack returns a field with n values a point, such as a matrix's diagonals. They lie in n arrays
+// without gaps, Layout().Len apart, which exchanges and visits treat together. It is collective.
+func NewStack[T Number](g *Grid, n int, ghost geom.Vec) (*Field[T], error) {
+	return (&store[T]{grid: g, copies: n, stack: true}).open(ghost)
+}
+
+func (s *store[T]) open(ghost geom.Vec) (*Field[T], error) {
+	g := s.grid
+	s.patch.Partition, s.exchanges, s.joined = g.geometry.Partition, map[exchangeKey]*Exchange[T]{}, []*store[T]{s}
+	s.arrays[previous].time, s.arrays[spare].time, s.arrays[second].time = -1, math.MinInt/2, math.MinInt/2-1
+	s.layout = s.layoutFor(ghost)
+	const tags = 1 << 15 // that MPI guarantees
+	g.mu.Lock()
+	s.tag, g.fields = g.fields*(levels+1)%tags, g.fields+1
+	g.mu.Unlock()
+	for level := range s.views {
+		s.views[level] = Field[T]{s, level}
+	}
+	f := &s.views[present]
+	if err := g.Adopt(f, f.Allocate()); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (s *store[T]) layoutFor(ghost geom.Vec) geom.Layout {
+	if s.stack {
+		return geom.NewDenseLayout(s.grid.owned.Size(), ghost)
+	}
+	return geom.NewLayout(s.grid.owned.Size(), ghost, int(bytesOf[T](1)))
+}
+
+// Usable reports a field that is nil, closed or held by an open exchange.
+func (f *Field[T]) Usable() error {
+	switch {
+	case f == nil || f.store == nil:
+		return errors.New("the field is nil; only a field's present level has a previous one")
+	case f.store.closed:
+		return fmt.Errorf("field: %w", cuda.ErrClosed)
+	case f.store.held:
+		return ErrExchanging
+	}
+	return nil
+}
+
+// Grid returns the field's grid.
+func (f *Field[T]) Grid() *Grid { return f.store.grid }
+
+// GatherTag is the tag under which the field's values go to rank 0. Each level's ghosts have one below it.
+func (f *Field[T]) GatherTag() int { return f.store.tag + levels }
+
+// Name tells a grid's fields and levels apart, alike on all ranks.
+func (f *Field[T]) Name() string {
+	if f == nil || f.store == nil {
+		return "no field"
+	}
+	return fmt.Sprintf("field %d, level %d", f.store.tag/(levels+1), f.level)
+}
+
+// Stamp grows whenever work that was captured on the field can no longer be replayed.
+func (f *Field[T]) Stamp() int { return f.store.version + f.store.moved }
+
+// Plain reports whether the field is zero beyond the ends of all axes that are not periodic.
+func (f *Field[T]) Plain() bool {
+	return f.store.patch.Edges == geom.Edges{} && !f.Joined()
+}
+
+// Joined reports whether a face of the field leads to another.
+func (f *Field[T]) Joined() bool { return f.store.patch.Seams != [3][2]*geom.Seam{} }
+
+// Edges returns what lies beyond the grid.
+func (f *Field[T]) Edges() geom.Edges { return f.store.patch.Edges }
+
+// Stagger is 1 along the axes on which the values lie half a cell above the grid's points.
+func (f *Field[T]) Stagger() geom.Vec { return f.store.patch.Stagger }
+
+// Layout returns the layout of the field's arrays, which Deepen changes.
+func (f *Field[T]) Layout() geom.Layout { return f.store.layout }
+
+// Stored returns the points and ghosts that the layout has room for, in local indices.
+func (f *Field[T]) Stored() geom.Box {
+	return geom.Box{Hi: f.store.grid.owned.Size()}.Grow(f.store.layout.Ghost)
+}
+
+func (f *Field[T]) array() *levelArray[T] { return &f.store.arrays[f.level] }
+
+// Prev returns the level before the present one, and nil for any other level.
+func (f *Field[T]) Prev() *Field[T] {
+	if f == nil || f.store == nil || f.level != present {
+		return nil
+	}
+	return &f.store.views[previous]
+}
+
+// Spare returns the level that no user sees.
+func (f *Field[T]) Spare() *Field[T] { return &f.store.views[spare] }
+
+// Shadow returns the level that no user sees, and that can take this one's new values while its old ones are being read.
+func (f *Field[T]) Shadow() *Field[T] { return &f.store.views[spare+f.level%spare] }
+
+// Trade exchanges the memory of two levels.
+func (f *Field[T]) Trade(other *Field[T]) {
+	f.store.moved++
+	a, b := f.array(), other.array()
+	*a, *b = *b, *a
+	a.time, b.time = b.time, a.time
+}
+
+// Drop frees the memory of a level whose values nobody needs.
+func (f *Field[T]) Drop() error {
+	f.store.moved++
+	return f.array().Free(f.store.grid)
+}
+
+// Advance makes next, the previous or the spare level, the present one, and the present one the previous.
+func (f *Field[T]) Advance(next *Field[T]) {
+	f.store.moved++
+	a := &f.store.arrays
+	a[next.level].time = a[present].time + 1
+	a[previous], a[next.level] = a[next.level], a[previous]
+	a[present], a[previous] = a[previous], a[present]
+}
+
+// Allocated reports whether the level has its memory. One that has not is zero.
+func (f *Field[T]) Allocated() bool { return f.array().Allocated() }
+
+// Allocate makes sure that the level has its memory.
+func (f *Field[T]) Allocate() error {
+	if err := f.Usable(); err != nil {
+		return err
+	}
+	return f.store.allocate(f.level)
+}
+
+func (s *store[T]) newArray(l geom.Layout) (Array[T], error) {
+	const beyondAnyMemory = 1 << 55 // and far from overflowing as bytes
+	if l.Len > beyondAnyMemory/s.copies {
+		return Array[T]{}, cuda.ErrOutOfMemory
+	}
+	return NewArray[T](s.grid, s.copies*l.Len)
+}
+
+func (s *store[T]) allocate(level int) (err error) {
+	if a := &s.arrays[level]; !a.Allocated() {
+		if a.Array, err = s.newArray(s.layout); err != nil {
+			err = fmt.Errorf("a field with %v points on this rank does not fit; use fewer points or more nodes: %w",
+				geom.Narrow(s.grid.owned.Size(), s.grid.geometry.Axes), err)
+		}
+	}
+	return err
+}
+
+// Array returns the level's memory, which is valid until the next Advance or Deepen.
+func (f *Field[T]) Array() (Array[T], error) {
+	if err := f.Allocate(); err != nil {
+		return Array[T]{}, err
+	}
+	f.store.used = true
+	return f.array().Array, nil
+}
+
+// Peek returns the level's memory, if it has any, to a caller that changes no value.
+func (f *Field[T]) Peek() Array[T] { return f.array().Array }
+
+// Deepen lays the field out anew if its ghosts are shallower than depth. If it fails, the values are kept.
+func (f *Field[T]) Deepen(depth geom.Vec) error {
+	if err := f.Usable(); err != nil {
+		return err
+	}
+	s := f.store
+	layout := s.layoutFor(depth.Max(s.layout.Ghost))
+	if layout == s.layout {
+		return nil
+	}
+	if s.pins > 0 {
+		return ErrExchanging
+	}
+	var fresh [levels]Array[T]
+	for level, old := range s.arrays {
+		if !s.used || !old.Allocated() {
+			continue // zeros need no copy, and so no room for two
+		}
+		var err error
+		if fresh[level], err = s.newArray(layout); err == nil {
+			err = f.copyStored(fresh[level], layout, old.Array)
+		}
+		if err != nil {
+			return errors.Join(fmt.Errorf("making room for ghosts: %w", err), freeAll(s.grid, fresh[:]))
+		}
+	}
+	err := s.release()
+	for level, a := range fresh {
+		s.arrays[level].Array = a
+	}
+	s.layout = layout
+	s.changed()
+	return err
+}
+
+// copyStored takes the ghosts along: they may hold sums that are yet to be accumulated.
+func (f *Field[T]) copyStored(dst Array[T], layout geom.Layout, src Array[T]) error {
+	s := f.store
+	for part := range f.Stored().Chunks(ChunkPoints) {
+		if err := moveOnce(s.grid, dst, src, newMove(inLayout(layout, part.Lo), inLayout(s.layout, part.Lo), part.Size()).times(s.copies)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func freeAll[T any](g *Grid, arrays []Array[T]) (err error) {
+	for i := range arrays {
+		err = errors.Join(err, arrays[i].Free(g))
+	}
+	return err
+}
+
+// release frees all that depends on the layout.
+func (s *store[T]) release() error {
+	err := s.clearer.free(s.grid)
+	for level := range s.arrays {
+		err = errors.Join(err, s.arrays[level].Free(s.grid))
+	}
+	for _, e := range s.exchanges {
+		err = errors.Join(err, e.Free())
+	}
+	return err
+}
+
+// Close frees all the field's levels.
+func (f *Field[T]) Close() error {
+	if err := f.Usable(); err != nil {
+		return err
+	}
+	if f.level != present {
+		return errors.New("a previous level is closed with its field")
+	}
+	if f.store.pins > 0 {
+		return ErrExchanging
+	}
+	f.store.closed = true
+	f.store.moved++
+	return errors.Join(f.store.grid.Disown(f), f.store.release())
+}

@@ -1,0 +1,86 @@
+package mesh
+
+import (
+	"slices"
+
+	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+)
+
+// Frames keeps numbered copies of a rank's points, without ghosts. Its calls are local, and never wait for a device.
+// The caller checks the numbers, and that the fields are on the grid.
+type Frames[T Number] interface {
+	Save(frame int, src *Field[T]) error
+	Load(frame int, dst *Field[T]) error
+	// Sync waits for the work that is not on the grid's stream.
+	Sync() error
+	Close() error
+}
+
+// frameLen is the values from one frame to the next, which keeps each aligned for vectors.
+func frameLen[T Number](g *Grid) int { return geom.RoundUp(g.owned.Size().Count(), Lanes[T]()) }
+
+// FrameBytes returns the memory that one frame takes.
+func FrameBytes[T Number](g *Grid) int64 { return bytesOf[T](frameLen[T](g)) }
+
+// resident is frames in the back end's own memory. One stream uses them all, so they can share an allocation.
+type resident[T Number] struct {
+	grid *Grid
+	all  Array[T]
+}
+
+// NewResident returns room for n frames on the grid's back end.
+func NewResident[T Number](g *Grid, n int) (Frames[T], error) {
+	all, err := NewArray[T](g, n*frameLen[T](g))
+	if err != nil {
+		return nil, err
+	}
+	return &resident[T]{g, all}, nil
+}
+
+func (r *resident[T]) Save(frame int, src *Field[T]) error {
+	return src.moveFrame(Read, r.all, frame*frameLen[T](r.grid))
+}
+
+func (r *resident[T]) Load(frame int, dst *Field[T]) error {
+	return dst.moveFrame(Write, r.all, frame*frameLen[T](r.grid))
+}
+
+func (r *resident[T]) Sync() error { return nil }
+
+func (r *resident[T]) Close() error { return r.all.Free(r.grid) }
+
+// moveFrame reads the rank's points into dense, from at on, or writes them from there.
+func (f *Field[T]) moveFrame(a Access, dense Array[T], at int) error {
+	field, err := f.Array()
+	if err != nil {
+		return err
+	}
+	g := f.Grid()
+	points, dst, src := geom.Box{Hi: g.owned.Size()}, dense, field
+	if a == Write {
+		dst, src = src, dst
+	}
+	moveOf := func(part geom.Box) move {
+		to, from := inBox(points, part.Lo), inLayout(f.Layout(), part.Lo)
+		if to.at += at; a == Write {
+			to, from = from, to
+		}
+		to.next, from.next = 0, 0 // no stack, and they must not keep the move from being widened
+		return newMove(to, from, part.Size())
+	}
+
+	const workerPoints, launchPoints = 1 << 18, 1 << 30
+	if g.stream == nil {
+		parts := slices.Collect(points.Chunks(workerPoints))
+		g.share.Each(len(parts), func(_, i int) { moveOnHost(dst.Host, src.Host, moveOf(parts[i])) })
+		return nil
+	}
+	kernel, err := g.Kernel(CopyProgram[T](), "copy_box")
+	for part := range points.Chunks(launchPoints) {
+		if m := moveOf(part).widened(Lanes[T]()); err == nil {
+			err = kernel.Launch(g.stream, copyShape(m.size.Count(), 1, 1), cuda.Out(dst.Device), cuda.In(src.Device), m)
+		}
+	}
+	return err
+}

@@ -1,0 +1,115 @@
+package band
+
+import (
+	"errors"
+	"math"
+
+	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/stencil/internal/grid/algebra"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
+)
+
+// product applies a stored matrix, or a constant one.
+type product[T mesh.Number] struct {
+	Map
+	rows, columns *mesh.Grid
+	diagonals     *mesh.Field[T] // a stack, with an array for each slot; nil if there are weights
+	half          bool           // it starts at the main diagonal, and the rest is its mirror image
+	weights       []T            // by slot, the same in every row
+
+	reach  geom.Reach
+	kernel *cuda.Kernel
+	plain  op.StandIn[T]
+}
+
+// operands is the memory of one product.
+type operands[T mesh.Number] struct {
+	y, x, a       mesh.Array[T]
+	yAt, xAt, aAt geom.Layout
+}
+
+func (p *product[T]) prepare() (err error) {
+	p.reach = geom.Reach{Depth: p.depth(p.rows, p.columns, false), Corners: true}
+	if p.rows.Owned().Size().Count() > math.MaxInt32 {
+		return errors.New("a stencil matrix has fewer than 2^31 rows on a rank: use more ranks")
+	}
+	if p.rows.Stream() != nil {
+		p.kernel, err = p.rows.Kernel(ProductProgram(p.Map, p.half, p.ghostRows(), p.weights), "band_product")
+	}
+	return err
+}
+
+func (p *product[T]) ghostRows() geom.Vec {
+	if p.diagonals == nil {
+		return geom.Vec{}
+	}
+	return p.diagonals.Layout().Ghost
+}
+
+// Stamp never changes: a matrix keeps its memory.
+func (*product[T]) Stamp() (int, bool) { return 0, true }
+
+// Close frees what Apply has made.
+func (p *product[T]) Close() error { return p.plain.Close() }
+
+// Apply computes the rows that need no message while the others' columns travel.
+func (p *product[T]) Apply(q op.Queue, dst, src algebra.Vector[T]) error {
+	y := dst[0]
+	x, err := p.plain.For(q, src[0], p.reach.Depth) // a slot without a column holds zero, which does not cancel a NaN
+	if err != nil {
+		return err
+	}
+	o := operands[T]{yAt: y.Layout(), xAt: x.Layout()}
+	exchange, err := x.Exchange(p.reach)
+	if err == nil {
+		o.x, err = x.Array()
+	}
+	if err == nil {
+		o.y, err = y.Array()
+	}
+	if err == nil && p.diagonals != nil {
+		o.aAt = p.diagonals.Layout()
+		o.a, err = p.diagonals.Array()
+	}
+	if err == nil {
+		err = exchange.Begin(q.Stream)
+	}
+	if err != nil {
+		return err
+	}
+	all, inner := geom.Box{Hi: p.rows.Owned().Size()}, p.interior(exchange.Interior)
+	if err := errors.Join(p.compute(q, &o, inner), exchange.End()); err != nil || inner == all {
+		return err
+	}
+	return p.compute(q, &o, all.Around(inner)...)
+}
+
+// interior returns the rows, in local indices, that read no column beyond a face at which the exchange's interior falls short.
+func (p *product[T]) interior(early geom.Box) geom.Box {
+	rows, owned := p.rows.Owned(), p.columns.Owned()
+	b := rows
+	for a, axis := range p.Map {
+		for early.Lo[a] > 0 && b.Lo[a] < b.Hi[a] && axis.Column(b.Lo[a], 0) < owned.Lo[a] {
+			b.Lo[a]++
+		}
+		for early.Hi[a] < owned.Size()[a] && b.Lo[a] < b.Hi[a] && axis.Column(b.Hi[a]-1, axis.Slots) > owned.Hi[a] {
+			b.Hi[a]--
+		}
+	}
+	return geom.Box{Lo: b.Lo.Sub(rows.Lo), Hi: b.Hi.Sub(rows.Lo)}
+}
+
+func (p *product[T]) compute(q op.Queue, o *operands[T], boxes ...geom.Box) error {
+	switch {
+	case boxes[0].Empty():
+		return nil
+	case q.Stream != nil:
+		return p.onGPU(q, o, boxes)
+	}
+	for _, b := range boxes {
+		p.onCPU(o, b)
+	}
+	return nil
+}

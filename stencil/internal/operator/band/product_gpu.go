@@ -1,0 +1,80 @@
+package band
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+
+	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/cuda/nvrtc"
+	"github.com/halogo/halogo/internal/elem"
+	"github.com/halogo/halogo/internal/source"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
+)
+
+const (
+	blockThreads = 256 // as in the kernel
+	splitBelow   = 512 // rows for each multiprocessor
+)
+
+// ProductProgram returns the kernel "band_product" for a map. Lengths are its arguments, and need no compile.
+func ProductProgram[T mesh.Number](m Map, half bool, ghostRows geom.Vec, weights []T) nvrtc.Program {
+	var header strings.Builder
+	for a, axis := range m {
+		// A stored matrix has zeros where there is no column. Weights and mirror images have to look.
+		looks := weights != nil && !axis.Periodic || half && ghostRows[a] < axis.Left
+		fmt.Fprintf(&header, "using Axis%d = Axis<%d, %d, %d, %d, %t>;\n", a, axis.RowShift, axis.ColumnShift, axis.Left, axis.Slots, looks)
+	}
+	fmt.Fprintf(&header, "constexpr bool half = %t, constant = %t;\n__device__ constexpr double weights[][2] = {", half, weights != nil)
+	for _, w := range weights {
+		z := elem.Complex(w)
+		fmt.Fprintf(&header, "{%x, %x}, ", real(z), imag(z))
+	}
+	header.WriteString("{0, 0}};\n")
+	p := source.Program[T]("band_product.cu", source.Kernel("band_product.cu"), "band_product")
+	p.Headers["band.h"] = header.String()
+	p.Options = append(p.Options, fmt.Sprintf("-DBAND=x%x", sha256.Sum256([]byte(header.String()))))
+	return p
+}
+
+// frame is the Frame of csrc/kernels/band_product.cu.
+type frame struct {
+	diagonal, idle           int64
+	row, column, rows, count [3]int32
+	boxes                    [6]struct{ lo, size [3]int32 }
+}
+
+func (p *product[T]) onGPU(q op.Queue, o *operands[T], boxes []geom.Box) error {
+	rows := p.rows.Owned()
+	f := frame{
+		diagonal: int64(o.aAt.Len), idle: -1,
+		row: rows.Lo.Int32(), column: p.columns.Owned().Lo.Int32(), rows: rows.Size().Int32(), count: p.columns.Geometry().Shape.Int32(),
+	}
+	most := 0
+	for n, b := range boxes {
+		f.boxes[n].lo, f.boxes[n].size = b.Lo.Int32(), b.Size().Int32()
+		most = max(most, b.Size().Count())
+	}
+	// Where rows are too few to keep memory busy, each plane of a row's slots gets a thread.
+	const warp = 32
+	block, planes := cuda.Dim{X: blockThreads}, p.Map[0].Slots
+	if p.half {
+		planes -= p.Map[0].Left
+	}
+	if planes*warp <= blockThreads && most < splitBelow*q.Stream.Device().Properties().Multiprocessors {
+		block = cuda.Dim{X: blockThreads / planes / warp * warp, Y: planes}
+	}
+	x := o.x.Arg(false)
+	a, idle := x, x // unused, unless replaced
+	if p.diagonals != nil {
+		a = o.a.Arg(false)
+	}
+	if q.Idle != nil {
+		cells, at := q.Idle.Arg()
+		idle, f.idle = cells, int64(at)
+	}
+	return p.kernel.Launch(q.Stream, cuda.Shape{Grid: cuda.Dim{X: geom.CeilDiv(most, block.X), Y: len(boxes)}, Block: block},
+		o.y.Arg(true), mesh.LayoutOf(o.yAt), x, mesh.LayoutOf(o.xAt), a, mesh.LayoutOf(o.aAt), idle, f)
+}

@@ -1,0 +1,85 @@
+package kron
+
+import (
+	"slices"
+
+	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/grid/algebra"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
+)
+
+func identity[T mesh.Number](n int) *op.CSR[T] {
+	entries := make([]op.Entry[T], n)
+	for i := range entries {
+		entries[i] = op.Entry[T]{Row: i, Column: i, Value: 1}
+	}
+	return op.Compress(n, n, 0, n, entries)
+}
+
+// row returns a row of the factor on an axis.
+func (t *term[T]) row(axis, i int) (columns []int, values []T) {
+	m := t.whole[axis]
+	if m == nil {
+		return []int{i}, []T{1}
+	}
+	return m.Indices[m.Starts[i]:m.Starts[i+1]], m.Values[m.Starts[i]:m.Starts[i+1]]
+}
+
+func (s *sum[T]) Entries(yield func(row, column int, value T)) error {
+	rows, columns := s.codomain.Geometry().Shape.Dense(), s.domain.Geometry().Shape.Dense()
+	for at := range s.codomain.Owned().Points() {
+		for _, t := range s.terms {
+			var indices [3][]int
+			var values [3][]T
+			for axis, i := range at {
+				indices[axis], values[axis] = t.row(axis, i)
+			}
+			for k := range (geom.Box{Hi: geom.Vec{len(values[0]), len(values[1]), len(values[2])}}).Points() {
+				column := geom.Vec{indices[0][k[0]], indices[1][k[1]], indices[2][k[2]]}
+				yield(at.Dot(rows), column.Dot(columns), values[0][k[0]]*values[1][k[1]]*values[2][k[2]])
+			}
+		}
+	}
+	return nil
+}
+
+func (s *sum[T]) Diagonal(dst algebra.Vector[T]) error {
+	diagonals := make([][3][]T, len(s.terms))
+	for n, t := range s.terms {
+		for axis, points := range s.domain.Geometry().Shape {
+			diagonals[n][axis] = make([]T, points)
+			for i := range points {
+				columns, values := t.row(axis, i)
+				if k, found := slices.BinarySearch(columns, i); found {
+					diagonals[n][axis][i] = values[k]
+				}
+			}
+		}
+	}
+	return op.SetPoints(dst[0], func(at geom.Vec) (value T) {
+		for _, d := range diagonals {
+			value += T(d[0][at[0]] * d[1][at[1]] * d[2][at[2]])
+		}
+		return value
+	})
+}
+
+func (s *sum[T]) Transposed(conjugate bool) (*op.Matrix[T], error) {
+	terms := make([][]*op.CSR[T], len(s.terms))
+	for n, t := range s.terms {
+		terms[n] = geom.Narrow(t.whole, s.domain.Geometry().Axes)
+		for i, m := range terms[n] {
+			if m == nil {
+				continue
+			}
+			entries, err := m.Entries()
+			if err != nil {
+				return nil, err
+			}
+			terms[n][i] = op.Compress(m.Columns, m.Rows, 0, m.Columns, op.Transpose(entries, conjugate))
+		}
+	}
+	return New((*stencil.Grid)(s.domain), (*stencil.Grid)(s.codomain), terms)
+}

@@ -1,0 +1,69 @@
+package op
+
+import (
+	"github.com/halogo/halogo/internal/elem"
+	"github.com/halogo/halogo/stencil/internal/grid/algebra"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+)
+
+// Conjugated returns a view of m, with its entries conjugated if conjugate is set. Closing it leaves m open.
+func Conjugated[T mesh.Number](m *Matrix[T], conjugate bool) (*Matrix[T], error) {
+	err := m.Usable()
+	if err != nil {
+		return nil, err
+	}
+	c := &conjugated[T]{m: m}
+	if conjugate && elem.IsComplex[T]() {
+		c.input, err = NewVector[T](m.domain)
+	}
+	return New(c, m.codomain, m.domain, err)
+}
+
+type conjugated[T mesh.Number] struct {
+	m     *Matrix[T]
+	input algebra.Vector[T] // conjugated; nil if the view changes nothing
+}
+
+// flip ends an operation that has left m's own result in v.
+func (c *conjugated[T]) flip(q Queue, v algebra.Vector[T], err error) error {
+	if err != nil || c.input == nil {
+		return err
+	}
+	return algebra.Do(q.Stream, algebra.Conj, v, v)
+}
+
+func (c *conjugated[T]) Apply(q Queue, dst, src algebra.Vector[T]) error {
+	if c.input != nil {
+		if err := algebra.Do(q.Stream, algebra.Conj, c.input, src); err != nil {
+			return err
+		}
+		src = c.input
+	}
+	return c.flip(q, dst, c.m.Apply(q, dst, src))
+}
+
+func (c *conjugated[T]) Reads(f *mesh.Field[T]) bool { return c.m.Reads(f) }
+
+func (c *conjugated[T]) Stamp() (int, bool) {
+	stamp, replays := c.m.Stamp()
+	return stamp + Stamps(c.input), replays
+}
+
+func (c *conjugated[T]) Transposed(conjugate bool) (*Matrix[T], error) {
+	return c.m.Transposed(conjugate != (c.input != nil))
+}
+
+func (c *conjugated[T]) Entries(yield func(row, column int, value T)) error {
+	return c.m.Entries(func(row, column int, value T) {
+		if c.input != nil {
+			value = elem.Conj(value)
+		}
+		yield(row, column, value)
+	})
+}
+
+func (c *conjugated[T]) Diagonal(dst algebra.Vector[T]) error {
+	return c.flip(Queue{Stream: c.m.Home().Stream()}, dst, c.m.Diagonal(dst))
+}
+
+func (c *conjugated[T]) Close() error { return Release(c.input...) }

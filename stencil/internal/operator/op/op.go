@@ -1,0 +1,278 @@
+// Package op is the inner face of the library's linear operators. Package linop is the public one.
+package op
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/grid/algebra"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+)
+
+// Queue says where an operator's work goes.
+type Queue struct {
+	Stream *cuda.Stream // the grids' own, or a capture's; nil on the CPU
+
+	// Idle, if set, is a scalar that a solver makes nonzero once it has no more use
+	// for results. A costly kernel may then return at once. Messages must still pass.
+	Idle *algebra.Cell
+}
+
+// Core is what one kind of operator does. All methods but Stamp and Close are collective.
+type Core[T mesh.Number] interface {
+	// Apply sets dst to the operator times src. They are of the right spaces and share no field. Their
+	// layouts may differ from call to call, and src may have any edges, which must not show in the result.
+	// It may compile, allocate and deepen ghosts on its first call for two vectors. Later
+	// calls with an unchanged Stamp must suit a capture, if Stamp says so.
+	Apply(q Queue, dst, src algebra.Vector[T]) error
+
+	// Stamp returns a number that grows whenever a captured Apply goes out of date,
+	// the vectors aside, and whether on one rank Apply can be captured at all.
+	Stamp() (stamp int, replays bool)
+
+	// Transposed returns the transpose, or the conjugate one, which follows later changes to the operator.
+	Transposed(conjugate bool) (*Matrix[T], error)
+
+	// Entries yields those in this rank's rows, in any order; repeated ones add. Points are
+	// numbered row-major, one field after another.
+	Entries(yield func(row, column int, value T)) error
+
+	// Diagonal sets dst to the main diagonal of an operator whose two spaces are the same.
+	Diagonal(dst algebra.Vector[T]) error
+
+	// Close frees what the operator made, and nothing that it was given.
+	Close() error
+}
+
+// Matrix is an operator with its checks. Its fields are unexported because linop.Matrix has the same ones.
+type Matrix[T mesh.Number] struct {
+	core             Core[T]
+	codomain, domain stencil.Space
+	parts            []*Matrix[T]
+	closed           bool
+}
+
+// New finishes the collective making of an operator. If err is not nil on any rank, it closes
+// core and returns the error on all. The spaces have passed CheckSpaces. The codomain's first grid closes the matrix.
+func New[T mesh.Number](core Core[T], codomain, domain stencil.Space, err error) (*Matrix[T], error) {
+	m := &Matrix[T]{core: core, codomain: slices.Clone(codomain), domain: slices.Clone(domain)}
+	if err := m.Home().Adopt(m, err); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// CheckSpaces reports a space without grids, and grids that are nil, closed or of different jobs.
+func CheckSpaces(spaces ...stencil.Space) error {
+	for _, s := range spaces {
+		if len(s) == 0 {
+			return errors.New("a space has no grid")
+		}
+		for _, g := range s {
+			if err := (*mesh.Grid)(g).Usable(); err != nil {
+				return err
+			}
+			if !(*mesh.Grid)(g).SameJob((*mesh.Grid)(spaces[0][0])) {
+				return errors.New("the grids belong to different jobs")
+			}
+		}
+	}
+	return nil
+}
+
+// Usable reports a matrix that is nil or closed.
+func (m *Matrix[T]) Usable() error {
+	switch {
+	case m == nil || m.core == nil:
+		return errors.New("the operator is nil")
+	case m.closed:
+		return fmt.Errorf("operator: %w", cuda.ErrClosed)
+	}
+	return nil
+}
+
+// Home returns the grid that owns the matrix.
+func (m *Matrix[T]) Home() *mesh.Grid { return (*mesh.Grid)(m.codomain[0]) }
+
+// Core returns what New was given.
+func (m *Matrix[T]) Core() Core[T] { return m.core }
+
+// Spaces returns the spaces of results and of arguments, which the caller must not change. A nil matrix has none.
+func (m *Matrix[T]) Spaces() (codomain, domain stencil.Space) {
+	if m == nil {
+		return nil, nil
+	}
+	return m.codomain, m.domain
+}
+
+// Do is Apply for a user's vectors.
+func (m *Matrix[T]) Do(dst, src stencil.Vector[T]) error {
+	if err := m.Usable(); err != nil {
+		return err
+	}
+	return m.Apply(Queue{Stream: m.Home().Stream()}, Inner(dst), Inner(src))
+}
+
+// Apply checks the vectors, and sets dst to the matrix times src.
+func (m *Matrix[T]) Apply(q Queue, dst, src algebra.Vector[T]) error {
+	err := m.Usable()
+	if err == nil {
+		err = CheckPair(m.codomain, m.domain, dst, src)
+	}
+	if err == nil {
+		err = m.CheckOutput(dst)
+	}
+	if err != nil {
+		return err
+	}
+	return m.core.Apply(q, dst, src)
+}
+
+// Reads reports whether the matrix is made of a user's field, however deep down. A core that can be has the same method.
+func (m *Matrix[T]) Reads(f *mesh.Field[T]) bool {
+	r, ok := m.core.(interface{ Reads(*mesh.Field[T]) bool })
+	return ok && r.Reads(f)
+}
+
+// CheckOutput reports a vector whose writing would change the matrix.
+func (m *Matrix[T]) CheckOutput(dst algebra.Vector[T]) error {
+	if i := slices.IndexFunc(dst, m.Reads); i >= 0 {
+		return fmt.Errorf("aliased operator and output: field %d of the output is a diagonal or a coefficient of the operator; write to another vector", i)
+	}
+	return nil
+}
+
+// CheckPair reports an output or an input that is not of its space, and a field that is in both.
+func CheckPair[T mesh.Number](out, in stencil.Space, dst, src algebra.Vector[T]) error {
+	if err := errors.Join(Check("output", dst, out), Check("input", src, in)); err != nil {
+		return err
+	}
+	for i, f := range dst {
+		if slices.Contains(src, f) {
+			return fmt.Errorf("aliased input and output: field %d of the output is in the input too; write to another vector", i)
+		}
+	}
+	return nil
+}
+
+// Check reports a vector that is not usable, has a field twice or is not of the space.
+func Check[T mesh.Number](what string, v algebra.Vector[T], s stencil.Space) error {
+	if len(v) != len(s) {
+		return fmt.Errorf("mismatched spaces: the %s has %d fields, and should have %d", what, len(v), len(s))
+	}
+	for i, f := range v {
+		switch err := f.Usable(); {
+		case err != nil:
+			return fmt.Errorf("the %s: %w", what, err)
+		case f.Grid() != (*mesh.Grid)(s[i]):
+			return fmt.Errorf("mismatched spaces: field %d of the %s is on a grid of %v, and belongs on another, of %v", i, what, f.Grid(), s[i:i+1])
+		case slices.Index(v, f) < i:
+			return fmt.Errorf("fields %d and %d of the %s are the same", slices.Index(v, f), i, what)
+		}
+	}
+	return nil
+}
+
+// Stamp is the core's, and grows at Close too. Nothing that sends messages replays.
+func (m *Matrix[T]) Stamp() (stamp int, replays bool) {
+	stamp, replays = m.core.Stamp()
+	if m.closed {
+		return stamp + 1, false
+	}
+	sends := func(g *stencil.Grid) bool { return (*mesh.Grid)(g).Sends() }
+	return stamp, replays && !slices.ContainsFunc(m.domain, sends) && !slices.ContainsFunc(m.codomain, sends)
+}
+
+// Transposed is the core's. The caller closes the result.
+func (m *Matrix[T]) Transposed(conjugate bool) (*Matrix[T], error) {
+	if err := m.Usable(); err != nil {
+		return nil, err
+	}
+	return m.core.Transposed(conjugate)
+}
+
+// Entries is the core's.
+func (m *Matrix[T]) Entries(yield func(row, column int, value T)) error {
+	if err := m.Usable(); err != nil {
+		return err
+	}
+	return m.core.Entries(yield)
+}
+
+// Diagonal is the core's.
+func (m *Matrix[T]) Diagonal(dst algebra.Vector[T]) error {
+	if err := m.Usable(); err != nil {
+		return err
+	}
+	if !slices.Equal(m.codomain, m.domain) {
+		return fmt.Errorf("mismatched spaces: an operator from %v to another space, of %v, has no main diagonal", m.domain, m.codomain)
+	}
+	if err := Check("diagonal", dst, m.domain); err != nil {
+		return err
+	}
+	return m.core.Diagonal(dst)
+}
+
+// Close frees the matrix.
+func (m *Matrix[T]) Close() error {
+	if err := m.Usable(); err != nil {
+		return err
+	}
+	m.closed = true
+	return errors.Join(m.Home().Disown(m), m.core.Close(), Release(m.parts...))
+}
+
+// Own has Close free operators that were made for this one alone. They may be nil.
+func (m *Matrix[T]) Own(parts ...*Matrix[T]) { m.parts = append(m.parts, parts...) }
+
+// Inner returns a user's vector as the internal packages take it. A nil one has no fields.
+func Inner[T mesh.Number](v stencil.Vector[T]) (inner algebra.Vector[T]) {
+	if v != nil {
+		for _, f := range v.Fields() {
+			inner = append(inner, (*mesh.Field[T])(f))
+		}
+	}
+	return inner
+}
+
+// Outer undoes Inner. One field becomes a *stencil.Field, and several a stencil.Block.
+func Outer[T mesh.Number](v algebra.Vector[T]) stencil.Vector[T] {
+	block := make(stencil.Block[T], len(v))
+	for i, f := range v {
+		block[i] = (*stencil.Field[T])(f)
+	}
+	if len(block) == 1 {
+		return block[0]
+	}
+	return block
+}
+
+// NewVector returns zeros, for an operator's or a solver's own use. It is collective.
+func NewVector[T mesh.Number](s stencil.Space) (algebra.Vector[T], error) {
+	b, err := stencil.NewBlock[T](s)
+	return Inner[T](b), err
+}
+
+// Release closes such vectors, and matrices, unless their grids have done so already. They may be nil.
+func Release[C interface {
+	Usable() error
+	Close() error
+}](own ...C) (err error) {
+	for _, c := range own {
+		if c.Usable() == nil {
+			err = errors.Join(err, c.Close())
+		}
+	}
+	return err
+}
+
+// Stamps returns the sum of the fields' stamps.
+func Stamps[T mesh.Number](v algebra.Vector[T]) (stamp int) {
+	for _, f := range v {
+		stamp += f.Stamp()
+	}
+	return stamp
+}

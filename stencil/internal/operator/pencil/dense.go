@@ -1,0 +1,134 @@
+package pencil
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/cmplx"
+	"slices"
+
+	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/internal/elem"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+)
+
+// Diagonalized returns the steps that invert a sum of Kronecker products in some form, from each axis's
+// modes: to the modes' coefficients, a division by the sums of their values and the shift, and back.
+// A sum that is zero to rounding is an error, unless pseudo is set: then its mode is dropped.
+func Diagonalized[T mesh.Number](modes []Modes, shift complex128, pseudo bool, form Form) (steps []Step[T]) {
+	if form.Conjugated {
+		shift = cmplx.Conj(shift)
+	}
+	// The slowest axis is the one most often split. In the middle, its two products share their messages.
+	for axis, m := range slices.Backward(modes) {
+		steps = append(steps, Step[T]{axis: axis, build: func(b *batch[T]) operation[T] {
+			d := divisors{cutoff: -1}
+			if axis == 0 {
+				d = newDivisors(b, modes, shift, pseudo)
+			}
+			return multiply(b, m.matrix(true, form), d)
+		}})
+	}
+	for axis, m := range modes {
+		steps = append(steps, Step[T]{axis: axis, build: func(b *batch[T]) operation[T] {
+			return multiply(b, m.matrix(false, form), divisors{cutoff: -1})
+		}})
+	}
+	return steps
+}
+
+// matrix returns, column after column, the matrix of the vectors or its adjoint.
+func (m Modes) matrix(adjoint bool, form Form) []complex128 {
+	n := len(m.values)
+	entries := make([]complex128, n*n)
+	for j, vector := range m.vectors {
+		for i, v := range vector {
+			if adjoint != (form.Transposed != form.Conjugated) { // a Hermitian matrix's transpose is its conjugate
+				v = cmplx.Conj(v)
+			}
+			if adjoint {
+				entries[i*n+j] = v
+			} else {
+				entries[j*n+i] = v
+			}
+		}
+	}
+	return entries
+}
+
+// divisors are ofLine[line] + ofPoint[point]. Those within the cutoff give zero. A negative cutoff means that there are none.
+type divisors struct {
+	ofLine  []complex128
+	ofPoint []float64
+	cutoff  float64
+}
+
+func (d divisors) at(line, point int) (value complex128, vanishes bool) {
+	value = d.ofLine[line] + complex(d.ofPoint[point], 0)
+	return value, math.Abs(real(value)) <= d.cutoff && math.Abs(imag(value)) <= d.cutoff
+}
+
+// newDivisors returns those of lines along the first axis.
+func newDivisors[T mesh.Number](b *batch[T], modes []Modes, shift complex128, pseudo bool) divisors {
+	scale := cmplx.Abs(shift)
+	for _, m := range modes {
+		scale += max(slices.Max(m.values), -slices.Min(m.values))
+	}
+	// The values are uncertain by the rounding of the factors, and by that of the eigensolver.
+	rounding := scale * (2*epsilon[T]() + 64*epsilon[float64]())
+	d := divisors{make([]complex128, b.count), modes[0].values, rounding}
+	for line := range d.ofLine {
+		d.ofLine[line] = shift
+		for axis, i := range geom.Narrow(b.index(line), len(modes))[1:] {
+			d.ofLine[line] += complex(modes[axis+1].values[i], 0)
+		}
+		for point := 0; point < b.n && b.err == nil; point++ {
+			value, vanishes := d.at(line, point)
+			// Without a gap above what is dropped, modes that belong to the solution may be among that.
+			if pseudo && !vanishes && cmplx.Abs(value) < 8*rounding {
+				b.fail(fmt.Errorf("%w: the sum has an eigenvalue of modulus %.1e, which %T cannot tell from zero beside %.1e", errSingular, cmplx.Abs(value), T(0), scale))
+			} else if !pseudo && vanishes {
+				b.fail(fmt.Errorf("%w: the sum has an eigenvalue of modulus %.1e, among others up to %.1e; add a shift, or set PseudoInverse",
+					errSingular, cmplx.Abs(value), scale))
+			}
+		}
+	}
+	return d
+}
+
+// multiply returns the product of each line with a matrix, given column after column, and its division.
+func multiply[T mesh.Number](b *batch[T], exact []complex128, d divisors) operation[T] {
+	matrix := rounded[T](exact)
+	if !finite(matrix...) {
+		b.fail(errors.New("the eigenvectors overflow: scale the masses"))
+	}
+	if b.onGPU() {
+		const side, threads = 64, 128
+		kernel := b.kernel(program[T](denseKernel), denseKernel)
+		shape := blocks(geom.CeilDiv(b.count, side)*geom.CeilDiv(b.n, side), threads, 0)
+		entries, ofLine, ofPoint := table(b.resources, matrix), table(b.resources, d.ofLine), table(b.resources, d.ofPoint)
+		return operation[T]{apart: true, run: func(s *cuda.Stream, dst, src view[T]) error {
+			return kernel.Launch(s, shape, dst.array.Arg(true), dst.lines, src.array.Arg(false), src.lines, entries, ofLine, ofPoint, d.cutoff)
+		}}
+	}
+	return b.onCPU(func() func(int, []T) {
+		sums := make([]T, b.n)
+		return func(number int, line []T) {
+			clear(sums)
+			for k, x := range line {
+				for i, entry := range matrix[k*len(sums):][:len(sums)] {
+					sums[i] += T(entry * x)
+				}
+			}
+			copy(line, sums)
+			for i := 0; i < len(line) && d.cutoff >= 0; i++ {
+				if by, vanishes := d.at(number, i); vanishes {
+					line[i] = 0
+				} else {
+					line[i] = elem.From[T](elem.Complex(line[i]) / by)
+				}
+			}
+		}
+	})
+}

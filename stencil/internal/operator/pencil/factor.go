@@ -1,0 +1,184 @@
+package pencil
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/cmplx"
+	"math/rand/v2"
+
+	"gonum.org/v1/gonum/cmplxs"
+
+	"github.com/halogo/halogo/internal/elem"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
+)
+
+// Factor is a square matrix on the host, without repeated or zero entries.
+type Factor struct {
+	n       int
+	entries []op.Entry[complex128]
+}
+
+// NewFactor checks and copies a user's matrix for an axis of n points. Nil is the identity.
+func NewFactor[T mesh.Number](m *op.CSR[T], n int) (Factor, error) {
+	f := Factor{n: n}
+	if m == nil {
+		for i := range n {
+			f.entries = append(f.entries, op.Entry[complex128]{Row: i, Column: i, Value: 1})
+		}
+		return f, nil
+	}
+	entries, err := m.Whole(n, n)
+	if err == nil {
+		entries, err = op.Compress(n, n, 0, n, entries).Entries()
+	}
+	for _, e := range entries {
+		if !finite(e.Value) {
+			return f, fmt.Errorf("the entry in row %d and column %d is %v, which is not finite", e.Row, e.Column, e.Value)
+		}
+		if e.Value != 0 {
+			f.entries = append(f.entries, op.Entry[complex128]{Row: e.Row, Column: e.Column, Value: elem.Complex(e.Value)})
+		}
+	}
+	return f, err
+}
+
+// in returns a copy of the factor in the given form.
+func (f Factor) in(form Form) Factor {
+	entries := make([]op.Entry[complex128], len(f.entries))
+	for i, e := range f.entries {
+		if form.Transposed {
+			e.Row, e.Column = e.Column, e.Row
+		}
+		if form.Conjugated {
+			e.Value = cmplx.Conj(e.Value)
+		}
+		entries[i] = e
+	}
+	return Factor{f.n, entries}
+}
+
+// place returns a point's number among the unknowns. Folded, those are points 0, n-1, 1, n-2, ...,
+// which brings the corners of a periodic matrix into a band of twice the width.
+func place(point, n int, folded bool) int {
+	if !folded {
+		return point
+	}
+	return min(2*point, 2*(n-point)-1)
+}
+
+func (f Factor) band(folded bool) (below, above int) {
+	for _, e := range f.entries {
+		d := place(e.Column, f.n, folded) - place(e.Row, f.n, folded)
+		below, above = max(below, -d), max(above, d)
+	}
+	return below, above
+}
+
+var errSingular = errors.New("the matrix is singular")
+
+// factorize is Gaussian elimination with partial pivoting, in whichever order has the narrower band.
+// The tables' widths are what pad makes of the least that serve.
+func (f Factor) factorize(pad func(int) int) (substitution[complex128], error) {
+	n := f.n
+	s := substitution[complex128]{pivots: make([]int32, n)}
+	below, above := f.band(false)
+	if b, a := f.band(true); b+a < below+above {
+		below, above, s.folded = b, a, true
+	}
+	reach := min(below+above, n-1) // of U, with the fill from exchanges of rows
+	rows := make([]complex128, n*(below+reach+1))
+	at := func(i, j int) *complex128 { return &rows[i*(below+reach+1)+below+j-i] }
+	for _, e := range f.entries {
+		*at(place(e.Row, n, s.folded), place(e.Column, n, s.folded)) = e.Value
+	}
+
+	s.below = pad(below)
+	s.lower = make([]complex128, n*s.below)
+	for i := range n {
+		down, right, pivot := min(below, n-1-i), min(reach, n-1-i), 0
+		for d := 1; d <= down; d++ {
+			if cmplx.Abs(*at(i+d, i)) > cmplx.Abs(*at(i+pivot, i)) {
+				pivot = d
+			}
+		}
+		if *at(i+pivot, i) == 0 {
+			return s, fmt.Errorf("%w: elimination finds no pivot at step %d", errSingular, i)
+		}
+		s.pivots[i] = int32(pivot)
+		for j := i; j <= i+right; j++ {
+			if *at(i, j), *at(i+pivot, j) = *at(i+pivot, j), *at(i, j); *at(i, j) != 0 {
+				s.above = max(s.above, j-i)
+			}
+		}
+		for d := 1; d <= down; d++ {
+			multiple := -*at(i+d, i) / *at(i, i)
+			s.lower[i*s.below+d-1] = multiple
+			for j := i + 1; j <= i+right; j++ {
+				*at(i+d, j) += multiple * *at(i, j)
+			}
+		}
+	}
+
+	s.above = pad(s.above)
+	s.upper = make([]complex128, n*(s.above+1))
+	for i := range n {
+		row := s.upper[i*(s.above+1):]
+		row[0] = 1 / *at(i, i)
+		for d := 1; d <= min(s.above, reach); d++ {
+			row[d] = -*at(i, i+d) / *at(i, i)
+		}
+	}
+	return s, nil
+}
+
+func unpadded(width int) int { return width }
+
+// equilibrated returns a copy in which the largest entry of each row, and then of each column, has modulus one.
+func (f Factor) equilibrated() Factor {
+	for range 2 {
+		largest := make([]float64, f.n)
+		for _, e := range f.entries {
+			largest[e.Row] = max(largest[e.Row], cmplx.Abs(e.Value))
+		}
+		f = f.in(Form{Transposed: true})
+		for i, e := range f.entries {
+			f.entries[i].Value /= complex(largest[e.Column], 0)
+		}
+	}
+	return f
+}
+
+// CheckRegular reports a factor that rounding to T could make singular. Mere scaling, as by a penalty, does not count.
+func CheckRegular[T mesh.Number](f Factor) error {
+	f = f.equilibrated()
+	var solvers [2]substitution[complex128]
+	norm := 1.0 // the geometric mean of the 1-norm and the infinity-norm, which bounds the 2-norm
+	for i, m := range []Factor{f, f.in(Form{true, true})} {
+		var err error
+		if solvers[i], err = m.factorize(unpadded); err != nil {
+			return err
+		}
+		sums, most := make([]float64, f.n), 0.0
+		for _, e := range m.entries {
+			sums[e.Row] += cmplx.Abs(e.Value)
+			most = max(most, sums[e.Row])
+		}
+		norm *= math.Sqrt(most)
+	}
+
+	// Inverse iteration finds the least singular value, and the sooner the more it stands out.
+	x, work, random := make([]complex128, f.n), make([]complex128, f.n), rand.New(rand.NewPCG(1, 2))
+	for i := range x {
+		x[i] = complex(random.NormFloat64(), 0)
+	}
+	for i := range 6 {
+		cmplxs.ScaleReal(1/cmplxs.Norm(x, 2), x)
+		solvers[i%2].solve(x, work)
+		if condition := norm * cmplxs.Norm(x, 2); !(condition*epsilon[T]() < 0.25) {
+			return fmt.Errorf("%w to the precision of %T: its condition number is at least %.1e", errSingular, T(0), condition)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,225 @@
+package sample
+
+import (
+	"errors"
+
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
+)
+
+// Cloud is scattered points on a back end, sorted by the cells of a box, in row-major order.
+type Cloud struct {
+	grid    *mesh.Grid
+	count   int
+	cells   geom.Vec
+	corners [][]Point // the least and the greatest along each axis
+	at      array     // all points' first coordinates, then their second
+	turns   mesh.Array[int32]
+	starts  mesh.Array[int32] // of each cell's points, and the end of the last
+}
+
+// NewCloud takes each axis's part of the points. It is local.
+func NewCloud(g *mesh.Grid, points [][]Point, cells geom.Vec, starts []int32) (*Cloud, error) {
+	c := &Cloud{grid: g, count: len(points[0]), cells: cells, corners: make([][]Point, len(points))}
+	at, turns := make([]float64, 0, len(points)*c.count), make([]int32, 0, len(points)*c.count)
+	before := func(a, b Point) bool { return a.Turn < b.Turn || a.Turn == b.Turn && a.At < b.At }
+	for axis, line := range points {
+		for _, p := range line {
+			at, turns = append(at, p.At), append(turns, int32(p.Turn))
+			switch ends := c.corners[axis]; {
+			case ends == nil:
+				c.corners[axis] = []Point{p, p}
+			case before(p, ends[0]):
+				ends[0] = p
+			case before(ends[1], p):
+				ends[1] = p
+			}
+		}
+	}
+	var errs [3]error
+	c.at, errs[0] = mesh.ArrayOf(g, nonEmpty(at))
+	c.turns, errs[1] = mesh.ArrayOf(g, nonEmpty(turns))
+	c.starts, errs[2] = mesh.ArrayOf(g, starts)
+	return c, errors.Join(errs[:]...)
+}
+
+// Free releases the memory.
+func (c *Cloud) Free() error {
+	return errors.Join(c.at.Free(c.grid), c.turns.Free(c.grid), c.starts.Free(c.grid))
+}
+
+// atPoints is a derivative of the functions of a basis that are not zero at each point of a cloud.
+type atPoints struct {
+	first  mesh.Array[int32]
+	values array // those of all points' first functions, then of their second
+}
+
+// cloudSum is the state of one pass over a cloud.
+type cloudSum struct {
+	*Work
+	*Cloud
+	bases map[tableKey]atPoints
+}
+
+// basisFrame is the Basis of csrc/kernels/splines.cu.
+type basisFrame struct{ count, offset, degree, last, period, unit, order int }
+
+func (s *cloudSum) basis(b *Basis, axis, order int) atPoints {
+	key, w := tableKey{basis: b, axis: axis, order: order}, s.Work
+	if t, known := s.bases[key]; known {
+		return t
+	}
+	n, g := s.count, w.grid
+	t := atPoints{borrow[int32](w)(mesh.NewArray[int32](g, max(1, n))), borrow[float64](w)(mesh.NewArray[float64](g, max(1, n*(b.Degree+1))))}
+	s.bases[key] = t
+	if g.Stream() != nil {
+		f := basisFrame{n, axis * n, b.Degree, b.Last, b.Period, 0, order}
+		if b.Unit {
+			f.unit = 1
+		}
+		w.launch("spline_basis", n, t.first.Arg(true), t.values.Arg(true), s.at.Arg(false), s.turns.Arg(false), upload(w, b.Knots).Arg(false), f)
+	} else if w.err == nil {
+		w.each(n, 1<<10, func(_, lo, hi int) {
+			for k := lo; k < hi; k++ {
+				first, values := b.At(Point{s.at.Host[axis*n+k], int(s.turns.Host[axis*n+k])}, order)
+				t.first.Host[k] = int32(first)
+				for j, value := range values[:b.Degree+1] {
+					t.values.Host[j*n+k] = value
+				}
+			}
+		})
+	}
+	return t
+}
+
+// tensorFrame is the Tensor of csrc/kernels/splines.cu. An axis that the grid lacks has the width 0.
+type tensorFrame struct {
+	count, offset, origin int
+	stride, width         geom.Vec
+	first, rows, cells    geom.Vec
+}
+
+// tensor returns all that relates a derivative of a spline to the points, whose values lie at an offset of their array.
+func (s *cloudSum) tensor(spline Spline, order [3]int, offset int) (f tensorFrame, tables [3]atPoints, args []any) {
+	owned, layout := spline.Coefficients.Grid().Owned(), spline.Coefficients.Layout()
+	f = tensorFrame{count: s.count, offset: offset, origin: layout.Origin, stride: layout.Stride, first: owned.Lo, rows: owned.Size(), cells: s.cells}
+	for i, axis := range geom.Axes(len(spline.Bases)) {
+		tables[axis], f.width[axis] = s.basis(spline.Bases[i], i, order[i]), spline.Bases[i].Degree+1
+	}
+	for axis, t := range tables {
+		if f.width[axis] == 0 {
+			t = tables[2] // not read
+		}
+		args = append(args, t.first.Arg(false), t.values.Arg(false))
+	}
+	return f, tables, append(args, f)
+}
+
+// factor returns the value at point k of function i along an axis, which must be one of those that are not zero there.
+func (f *tensorFrame) factor(tables *[3]atPoints, axis, k, i int) float64 {
+	if f.width[axis] == 0 {
+		return 1
+	}
+	return tables[axis].values.Host[(i-int(tables[axis].first.Host[k]))*f.count+k]
+}
+
+func (s *cloudSum) gather(spline Spline, order [3]int, to array, offset int) {
+	from := s.ViewOf(spline.Coefficients).array
+	f, tables, args := s.tensor(spline, order, offset)
+	if s.err != nil {
+		return
+	} else if to.Device != nil {
+		s.launch("spline_gather", s.count, append([]any{to.Arg(true), from.Arg(false)}, args...)...)
+		return
+	}
+	s.each(s.count, 1<<8, func(_, lo, hi int) {
+		for k := lo; k < hi; k++ {
+			box := geom.Box{Hi: oneSlot}
+			for axis, t := range tables {
+				if f.width[axis] > 0 {
+					box.Lo[axis], box.Hi[axis] = int(t.first.Host[k]), int(t.first.Host[k])+f.width[axis]
+				}
+			}
+			sum := 0.0
+			for i := box.Lo[0]; i < box.Hi[0]; i++ {
+				for j := box.Lo[1]; j < box.Hi[1]; j++ {
+					line, start := 0.0, f.origin+geom.Vec{i, j, box.Lo[2]}.Sub(f.first).Dot(f.stride)
+					for l, c := range from.Host[start:][:f.width[2]] {
+						line += float64(c * tables[2].values.Host[l*f.count+k])
+					}
+					sum += float64(line * (f.factor(&tables, 0, k, i) * f.factor(&tables, 1, k, j)))
+				}
+			}
+			to.Host[offset+k] = sum
+		}
+	})
+}
+
+// sample returns the planes of the results at a cloud. It is collective.
+func (w *Work) sample(c *Cloud, in *Inputs, results []*symbolic.Node) (*cloudSum, array) {
+	s, sampler := &cloudSum{w, c, map[tableKey]atPoints{}}, w.newSampler(in, results, c.corners)
+	sampler.coordinates = c.at
+	at := places{count: c.count, size: geom.Vec{1, 1, c.count}, first: geom.Vec{0, c.count, 2 * c.count}, along: geom.Vec{2, 2, 2}}
+	return s, sampler.run(at, func(l symbolic.Leaf, to array, offset int) { s.gather(sampler.Splines[l.Index], l.Order, to, offset) })
+}
+
+// At returns the first result at all points of a cloud, then the second, and so on. It is collective.
+func (w *Work) At(c *Cloud, in *Inputs, results []*symbolic.Node) []float64 {
+	_, out := w.sample(c, in, results)
+	return w.download(out, len(results)*c.count)
+}
+
+// Deposit is a weight at each point, times a derivative there of each function of a spline.
+type Deposit struct {
+	To     Spline
+	Order  [3]int
+	Weight *symbolic.Node
+	Cells  [][][2]int32 // by axis and by the rank's row: those of the cloud in which its function is not zero
+}
+
+// Deposit adds to each coefficient the sum over the points. It is collective.
+func (w *Work) Deposit(c *Cloud, in *Inputs, deposits []Deposit) {
+	var weights []*symbolic.Node
+	for _, d := range deposits {
+		weights = append(weights, d.Weight)
+	}
+	s, out := w.sample(c, in, weights)
+	for plane, d := range deposits {
+		to := w.ViewOf(d.To.Coefficients).array
+		f, tables, args := s.tensor(d.To, d.Order, plane*c.count)
+		var cells []int32
+		for _, rows := range geom.Widen(d.Cells, [][2]int32{{0, 1}}) {
+			for _, row := range rows {
+				cells = append(cells, row[:]...)
+			}
+		}
+		if w.err != nil {
+			return
+		} else if to.Device == nil {
+			s.depositOnCPU(to.Host, out.Host[f.offset:], cells, &f, &tables)
+			continue
+		}
+		const warp = 32
+		w.launch("spline_deposit", warp*f.rows.Count(), append([]any{to.Arg(true), out.Arg(false), upload(w, cells).Arg(false), c.starts.Arg(false)}, args...)...)
+	}
+}
+
+func (s *cloudSum) depositOnCPU(to, weights []float64, cells []int32, f *tensorFrame, tables *[3]atPoints) {
+	s.each(f.rows.Count(), 1<<4, func(_, lo, hi int) {
+		for n := lo; n < hi; n++ {
+			row := geom.Vec{n / f.rows[2] / f.rows[1], n / f.rows[2] % f.rows[1], n % f.rows[2]}
+			x, y, z := cells[2*row[0]:], cells[2*(f.rows[0]+row[1]):], cells[2*(f.rows[0]+f.rows[1]+row[2]):]
+			sum, function := 0.0, row.Add(f.first)
+			for i := x[0]; i < x[1]; i++ {
+				for j := y[0]; j < y[1]; j++ {
+					line := s.starts.Host[(int(i)*f.cells[1]+int(j))*f.cells[2]:]
+					for k := int(line[z[0]]); k < int(line[z[1]]); k++ {
+						sum += float64(weights[k] * f.factor(tables, 0, k, function[0]) * f.factor(tables, 1, k, function[1]) * f.factor(tables, 2, k, function[2]))
+					}
+				}
+			}
+			to[f.origin+row.Dot(f.stride)] += sum
+		}
+	})
+}

@@ -1,0 +1,85 @@
+package sample
+
+import (
+	"math"
+
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+)
+
+// Table is a matrix along one axis. It has a window of consecutive columns for each slot of each row.
+type Table struct {
+	rows, slots, width int
+	windows            []int32   // the first column and the count, by slot and then by row
+	weights            []float64 // width for each window
+
+	onDevice struct {
+		windows mesh.Array[int32]
+		weights array // by place in the window first
+	}
+}
+
+// NewTable returns the table of the entries, which it asks for twice. It serves one Work.
+func NewTable(rows, slots int, entries func(set func(row, slot, column int, weight float64))) *Table {
+	t := &Table{rows: rows, slots: slots, windows: make([]int32, 2*rows*slots)}
+	entries(func(row, slot, column int, _ float64) {
+		w, c := t.windows[2*(slot*rows+row):], int32(column)
+		lo, hi := c, c+1
+		if w[1] > 0 {
+			lo, hi = min(lo, w[0]), max(hi, w[0]+w[1])
+		}
+		w[0], w[1], t.width = lo, hi-lo, max(t.width, int(hi-lo))
+	})
+	t.weights = make([]float64, rows*slots*t.width)
+	entries(func(row, slot, column int, weight float64) {
+		n := slot*rows + row
+		t.weights[n*t.width+column-int(t.windows[2*n])] = weight
+	})
+	return t
+}
+
+// Identity returns the table that copies n values.
+func Identity(n int) *Table {
+	return NewTable(n, 1, func(set func(row, slot, column int, weight float64)) {
+		for i := range n {
+			set(i, 0, i, 1)
+		}
+	})
+}
+
+func (t *Table) window(row, slot int) (first int, weights []float64) {
+	n := slot*t.rows + row
+	return int(t.windows[2*n]), t.weights[n*t.width:][:t.windows[2*n+1]]
+}
+
+// span is the indices from lo up to hi.
+type span struct{ lo, hi int }
+
+var nowhere = span{math.MaxInt32, math.MinInt32}
+
+func (s span) join(o span) span { return span{min(s.lo, o.lo), max(s.hi, o.hi)} }
+
+// reach returns the columns that some rows read, and those of the rows that read any.
+func (t *Table) reach(rows span) (columns, busy span) {
+	columns, busy = nowhere, nowhere
+	for slot := range t.slots {
+		for row := rows.lo; row < rows.hi; row++ {
+			if first, weights := t.window(row, slot); len(weights) > 0 {
+				columns, busy = columns.join(span{first, first + len(weights)}), busy.join(span{row, row + 1})
+			}
+		}
+	}
+	return columns, busy
+}
+
+// upload makes sure that the device has the table.
+func (t *Table) upload(w *Work) {
+	if t.onDevice.windows.Allocated() {
+		return
+	}
+	n, byPlace := t.rows*t.slots, make([]float64, len(t.weights))
+	for i, weight := range t.weights {
+		byPlace[i%t.width*n+i/t.width] = weight
+	}
+	t.onDevice.windows, t.onDevice.weights = upload(w, t.windows), upload(w, byPlace)
+	w.borrowed = append(w.borrowed, func() error { t.onDevice.windows = mesh.Array[int32]{}; return nil })
+}

@@ -1,0 +1,135 @@
+// Package sample computes functions at many points, on either back end, and sums them against tables.
+//
+// On a tensor grid all sums go an axis at a time. A rank computes its own rows from all the points that
+// they reach, so no partial sum travels, and the bits depend neither on the ranks nor on the tiles.
+package sample
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/cuda/nvrtc"
+	"github.com/halogo/halogo/internal/source"
+	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+)
+
+type array = mesh.Array[float64]
+
+// Work is one collective task, with the memory that it borrows. After an error its local steps do nothing.
+type Work struct {
+	grid     *mesh.Grid
+	err      error
+	borrowed []func() error
+	between  [2]room // a contraction's sweeps
+	spoilt   array   // nonzero once a value was not finite
+}
+
+// NewWork starts a task on a grid's back end. The caller ends it with Finish.
+func NewWork(g *mesh.Grid) *Work {
+	w := &Work{grid: g}
+	w.spoilt = borrow[float64](w)(mesh.NewArray[float64](g, 1))
+	return w
+}
+
+// Fail records an error, unless it is nil or there is one.
+func (w *Work) Fail(err error) { w.err = cmp.Or(w.err, err) }
+
+// agree reports whether no rank has failed. It is collective.
+func (w *Work) agree() bool {
+	w.Fail(mpi.Agree(w.grid.Comm(), w.err))
+	return w.err == nil
+}
+
+// Finite reports whether all values so far were, on every rank. It is collective, and true after an error.
+func (w *Work) Finite() bool {
+	spoilt := []float64{0}
+	if w.err == nil {
+		w.Fail(w.spoilt.Values(w.grid, spoilt))
+	}
+	w.Fail(mpi.Allreduce(w.grid.Comm(), spoilt, spoilt, mpi.Max))
+	return spoilt[0] == 0
+}
+
+// Finish frees the memory, and returns the first error. It is collective, and fails on all ranks or none.
+func (w *Work) Finish() error {
+	w.release(0)
+	for i := range w.between {
+		w.Fail(w.between[i].Free(w.grid))
+	}
+	w.agree()
+	return w.err
+}
+
+// release frees all but the first n things borrowed.
+func (w *Work) release(n int) {
+	for _, free := range w.borrowed[n:] {
+		w.Fail(free())
+	}
+	w.borrowed = w.borrowed[:n]
+}
+
+func borrow[T any](w *Work) func(mesh.Array[T], error) mesh.Array[T] {
+	return func(a mesh.Array[T], err error) mesh.Array[T] {
+		w.Fail(err)
+		w.borrowed = append(w.borrowed, func() error { return a.Free(w.grid) })
+		return a
+	}
+}
+
+// upload returns the values on the back end, which may share their memory.
+func upload[T any](w *Work, values []T) mesh.Array[T] {
+	if w.grid.Stream() == nil || w.err != nil {
+		return mesh.Array[T]{Host: values}
+	}
+	return borrow[T](w)(mesh.ArrayOf(w.grid, nonEmpty(values)))
+}
+
+// nonEmpty gives a kernel something to point to.
+func nonEmpty[T any](values []T) []T {
+	if len(values) == 0 {
+		return make([]T, 1)
+	}
+	return values
+}
+
+// room is scratch memory that grows.
+type room struct {
+	array
+	len int
+}
+
+func (w *Work) reserve(r *room, n int) array {
+	if n = max(n, 1); n > r.len && w.err == nil {
+		r.len = n + n/4 // tiles differ a little
+		err := r.Free(w.grid)
+		var more error
+		r.array, more = mesh.NewArray[float64](w.grid, r.len)
+		w.Fail(errors.Join(err, more))
+	}
+	return r.array
+}
+
+func (w *Work) newRoom() *room {
+	r := &room{}
+	w.borrowed = append(w.borrowed, func() error { return r.Free(w.grid) })
+	return r
+}
+
+// Program returns the kernels that are the same for all formulas.
+func Program() nvrtc.Program {
+	return source.Program[float64]("splines.cu", source.Kernel("splines.cu"), "spline_sweep", "spline_basis", "spline_gather", "spline_deposit")
+}
+
+func (w *Work) launch(name string, threads int, args ...any) {
+	kernel, err := w.grid.Kernel(Program(), name)
+	if w.Fail(err); w.err == nil && threads > 0 {
+		w.Fail(kernel.Launch(w.grid.Stream(), cuda.Over(threads), args...))
+	}
+}
+
+// each calls f for stretches of 0 to n-1, on the CPU's workers.
+func (w *Work) each(n, stretch int, f func(worker, lo, hi int)) {
+	w.grid.Share().Each((n+stretch-1)/stretch, func(worker, item int) { f(worker, item*stretch, min(n, (item+1)*stretch)) })
+}

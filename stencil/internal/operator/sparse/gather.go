@@ -1,0 +1,122 @@
+package sparse
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
+)
+
+// point is a local index: the Point of csrc/kernels/sparse.cu.
+type point [3]int32
+
+func pointIn(g *mesh.Grid, at geom.Vec) point {
+	at = at.Sub(g.Owned().Lo)
+	return point{int32(at[0]), int32(at[1]), int32(at[2])}
+}
+
+func (p point) vec() geom.Vec { return geom.Vec{int(p[0]), int(p[1]), int(p[2])} }
+
+// gather brings the points of one field that this rank's rows read into consecutive slots.
+// First come the rank's own points that any rank reads, by reader, and then those that it receives.
+type gather[T mesh.Number] struct {
+	points   []point
+	listed   mesh.Array[point]
+	first    int // slot
+	packed   mesh.Array[T]
+	messages []message[T] // receives first, so that none arrives unexpected
+}
+
+type message[T mesh.Number] struct {
+	peer, lo, hi int
+	sends        bool
+	slots        mesh.Array[T]
+}
+
+// plan is collective. It takes the rising numbers of the field's points that this rank reads, and appends
+// to columns the number of the point in each of its slots, or -1 for one that is only sent.
+func (g *gather[T]) plan(grid *mesh.Grid, numbers op.Numbering, wanted, columns []int) ([]int, error) {
+	comm := grid.Comm()
+	asked, err := op.Deliver(comm, wanted, numbers.Owner)
+	if err != nil {
+		return nil, err
+	}
+	g.first = len(columns)
+	var sends []message[T]
+	for peer, list := range asked {
+		if peer != comm.Rank() && len(list) > 0 {
+			sends = append(sends, message[T]{peer: peer, lo: len(columns), hi: len(columns) + len(list), sends: true})
+		}
+		for _, number := range list {
+			_, at := numbers.Locate(number)
+			if g.points = append(g.points, pointIn(grid, at)); peer != comm.Rank() {
+				number = -1
+			}
+			columns = append(columns, number)
+		}
+	}
+	byOwner := make([][]int, comm.Size())
+	for _, number := range wanted {
+		owner := numbers.Owner(number)
+		byOwner[owner] = append(byOwner[owner], number)
+	}
+	for peer, list := range byOwner {
+		if peer != comm.Rank() && len(list) > 0 {
+			g.messages = append(g.messages, message[T]{peer: peer, lo: len(columns), hi: len(columns) + len(list)})
+			columns = append(columns, list...)
+		}
+	}
+	g.messages = slices.Concat(g.messages, sends)
+	return columns, nil
+}
+
+// place gives the planned gather its memory.
+func (g *gather[T]) place(home *mesh.Grid, slots mesh.Array[T]) (err error) {
+	if len(g.messages) > 0 {
+		err = home.Direct("the points that a sparse matrix reads")
+	}
+	if len(g.points) > 0 && err == nil {
+		if g.packed, err = slots.Slice(g.first, g.first+len(g.points)); err == nil {
+			g.listed, err = mesh.ArrayOf(home, g.points)
+		}
+	}
+	for i := 0; i < len(g.messages) && err == nil; i++ {
+		m := &g.messages[i]
+		m.slots, err = slots.Slice(m.lo, m.hi)
+	}
+	return err
+}
+
+func (g *gather[T]) run(s *cuda.Stream, kernel *cuda.Kernel, f *mesh.Field[T]) error {
+	x, err := f.Array()
+	if err != nil {
+		return err
+	}
+	layout := f.Layout()
+	if s == nil {
+		for n, p := range g.points {
+			g.packed.Host[n] = x.Host[layout.Index(p.vec())]
+		}
+	} else if n := len(g.points); n > 0 {
+		err = kernel.Launch(s, cuda.Over(n), g.packed.Arg(true), x.Arg(false), mesh.LayoutOf(layout), g.listed.Arg(false), n)
+	}
+	var requests []*mpi.Request
+	for i := 0; i < len(g.messages) && err == nil; i++ {
+		m, start := g.messages[i], mpi.Irecv[mpi.Buffer]
+		if m.sends {
+			start = mpi.Isend[mpi.Buffer]
+		}
+		var r *mpi.Request
+		if r, err = start(f.Grid().Comm(), m.slots.Buffer(), m.peer, f.GatherTag()); err == nil {
+			requests = append(requests, r)
+		}
+	}
+	if len(requests) == 0 {
+		return err
+	}
+	return errors.Join(err, mpi.WaitAll(requests...))
+}

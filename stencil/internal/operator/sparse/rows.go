@@ -1,0 +1,98 @@
+package sparse
+
+import (
+	"errors"
+
+	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
+)
+
+// rows is this rank's rows in one field, those without entries left out. Their entries are in
+// the order of the global columns, so a sum's order does not depend on the ranks.
+type rows[T mesh.Number] struct {
+	numbers []int
+	count   int // of entries
+	points  mesh.Array[point]
+	starts  mesh.Array[int]
+	slots   mesh.Array[int32]
+	values  mesh.Array[T]
+}
+
+// fill takes merged entries, all in the field on g.
+func (r *rows[T]) fill(g *mesh.Grid, numbers op.Numbering, entries []op.Entry[T], slotOf map[int]int32) error {
+	if r.count = len(entries); r.count == 0 {
+		return nil
+	}
+	var points []point
+	var starts []int
+	slots, values := make([]int32, r.count), make([]T, r.count)
+	for i, e := range entries {
+		if i == 0 || e.Row != entries[i-1].Row {
+			_, at := numbers.Locate(e.Row)
+			r.numbers, points, starts = append(r.numbers, e.Row), append(points, pointIn(g, at)), append(starts, i)
+		}
+		slots[i], values[i] = slotOf[e.Column], e.Value
+	}
+	var errs [4]error
+	r.points, errs[0] = mesh.ArrayOf(g, points)
+	r.starts, errs[1] = mesh.ArrayOf(g, append(starts, r.count))
+	r.slots, errs[2] = mesh.ArrayOf(g, slots)
+	r.values, errs[3] = mesh.ArrayOf(g, values)
+	return errors.Join(errs[:]...)
+}
+
+// multiply sets the points of f that have rows, or adds to them.
+func (r *rows[T]) multiply(s *cuda.Stream, kernel *cuda.Kernel, f *mesh.Field[T], gathered mesh.Array[T], adds bool) error {
+	y, err := f.Array()
+	if err != nil || r.count == 0 {
+		return err
+	}
+	layout, n := f.Layout(), len(r.numbers)
+	if s != nil {
+		const team = 8 // as in the kernel
+		flag := 0
+		if adds {
+			flag = 1
+		}
+		return kernel.Launch(s, cuda.Over(n*team), y.Arg(true), mesh.LayoutOf(layout), r.points.Arg(false), n,
+			r.starts.Arg(false), r.slots.Arg(false), r.values.Arg(false), gathered.Arg(false), flag)
+	}
+	const batch = 1024
+	f.Grid().Share().Each(geom.CeilDiv(n, batch), func(_, item int) {
+		for row := item * batch; row < min(n, (item+1)*batch); row++ {
+			var sum T
+			for e := r.starts.Host[row]; e < r.starts.Host[row+1]; e++ {
+				sum += T(r.values.Host[e] * gathered.Host[r.slots.Host[e]])
+			}
+			result := &y.Host[layout.Index(r.points.Host[row].vec())]
+			if adds {
+				sum += *result
+			}
+			*result = sum
+		}
+	})
+	return nil
+}
+
+// entries reads the rows back. Columns has the number of the point in each slot.
+func (r *rows[T]) entries(g *mesh.Grid, columns []int, yield func(row, column int, value T)) error {
+	if r.count == 0 {
+		return nil
+	}
+	starts, slots, values := make([]int, len(r.numbers)+1), make([]int32, r.count), make([]T, r.count)
+	if err := errors.Join(r.starts.Values(g, starts), r.slots.Values(g, slots), r.values.Values(g, values)); err != nil {
+		return err
+	}
+	for i, row := range r.numbers {
+		for e := starts[i]; e < starts[i+1]; e++ {
+			yield(row, columns[slots[e]], values[e])
+		}
+	}
+	return nil
+}
+
+func (r *rows[T]) free(g *mesh.Grid) error {
+	return errors.Join(r.points.Free(g), r.starts.Free(g), r.slots.Free(g), r.values.Free(g))
+}
