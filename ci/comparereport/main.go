@@ -3,7 +3,8 @@
 //	go run ./ci/comparereport [--markdown docs/performance.md] [--plot docs/performance.png] compare.json
 //
 // The tables go to standard output, or into the Markdown file: each between the lines
-// "<!-- compare:NAME -->" and "<!-- /compare:NAME -->". The names are benchmarks, peers, sizes, ranks and model.
+// "<!-- compare:NAME -->" and "<!-- /compare:NAME -->". The names are benchmarks, peers, sizes, ranks, model and cpu.
+// A table whose section of ci/compare was not run is left as it is.
 package main
 
 import (
@@ -42,6 +43,9 @@ func report(input, markdown, picture string) error {
 	}
 	problems := m.failures()
 	for _, b := range blocks {
+		if !m.ran(b.section) {
+			continue
+		}
 		text, err := b.write(m)
 		if err == nil && markdown == "" {
 			fmt.Println(marked(b.name, text))
@@ -62,6 +66,13 @@ func report(input, markdown, picture string) error {
 }
 
 var blocks = []struct {
-	name  string
-	write func(*measurements) (string, error)
-}{{"benchmarks", benchmarkTable}, {"peers", peerTable}, {"sizes", sizeTable}, {"ranks", rankTable}, {"model", modelTable}}
+	name, section string
+	write         func(*measurements) (string, error)
+}{
+	{"benchmarks", "bench", benchmarkTable},
+	{"peers", "bench", peerTable},
+	{"sizes", "sizes", sizeTable},
+	{"ranks", "ranks", rankTable},
+	{"model", "bench", modelTable},
+	{"cpu", "cpu", cpuTable},
+}

@@ -61,6 +61,10 @@ func (m *measurements) failures() (all []error) {
 	return all
 }
 
+func (m *measurements) ran(section string) bool {
+	return slices.ContainsFunc(m.Runs, func(r run) bool { return r.Section == section })
+}
+
 // results returns those of a section that have the name, or with "" all of them.
 func (m *measurements) results(section, name string) (all []result) {
 	for _, r := range m.Runs {

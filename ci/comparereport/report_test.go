@@ -6,6 +6,7 @@ import (
 	"image/png"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -37,6 +38,10 @@ func invented() *measurements {
 		one("sizes", "wave", result{Case: large, Seconds: 9e-3, DeviceBytes: 14e9}),
 		{Section: "ranks", Ranks: 4, CopyRate: 20, Results: []result{{Case: cube, Seconds: 0.05}}},
 		one("ranks", "1", result{Case: cube, Seconds: 0.1}),
+		one("cpu", "heat-steps", result{Case: "100^3 float64, a step of 40", Seconds: 2e-4}),
+		one("cpu", "heat-steps", result{Case: "100^3 float64", Peer: "Devito", Seconds: 2.5e-4}),
+		one("cpu", "wave", result{Case: cube, Seconds: 1e-3}),
+		one("cpu", "wave", result{Case: large, Peer: "Devito", Seconds: 1e-3}),
 	}}
 }
 
@@ -64,6 +69,8 @@ func TestTablesHoldWhatFollowsFromTheMeasurements(t *testing.T) {
 		"| 1 | 0 | 0.00100 | 1,000 µs, 100% | 1,000 µs, 100% | 1,000 µs, 100% |",
 		// 150 + max(1000, 30 + 30 + 600), 150 + 30 + 30 + 1200, and 150 + 1200 + 30 + 600.
 		"| 1,024 | 6 | 1.02 | 1,150 µs, 87.0% | 1,410 µs, 70.9% | 1,980 µs, 50.5% |",
+		"| `heat-steps` | 100³ float64, a step of 40 | 5.00 | 4.00 | 1.25 |",
+		"| `wave` | 100³ float32, order 8 | 1.00 |  |  |",
 		"-->\nbefore model\n<!--", "-->\nthe end",
 	} {
 		if !strings.Contains(page, want) {
@@ -80,6 +87,18 @@ func TestAFailedRunIsReportedAndCostsOnlyItsTable(t *testing.T) {
 	page, _, err := written(t, m)
 	must.Say(t, err, "bench/exchange failed", `"model"`)
 	if strings.Count(page, "old ") != 1 || !strings.Contains(page, "old model") {
+		t.Error(page)
+	}
+}
+
+func TestTheCPUPartAloneLeavesTheOtherTables(t *testing.T) {
+	m := invented()
+	m.Runs = slices.DeleteFunc(m.Runs, func(r run) bool { return r.Section != "cpu" })
+	page, _, err := written(t, m)
+	if err == nil || strings.Contains(err.Error(), "table") {
+		t.Errorf("only the plot should be missed, but the error is %v", err)
+	}
+	if strings.Count(page, "old ") != len(blocks)-1 || strings.Contains(page, "old cpu") {
 		t.Error(page)
 	}
 }

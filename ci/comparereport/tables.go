@@ -116,3 +116,27 @@ func rankTable(m *measurements) (string, error) {
 	}
 	return text, nil
 }
+
+// cpuTable sets the first case of each of halogo's runs on the CPU beside Devito's.
+func cpuTable(m *measurements) (string, error) {
+	text, copyRate := "", 0.0
+	for _, r := range m.Runs {
+		if r.Section != "cpu" || len(r.Results) == 0 || r.Results[0].Peer != "" {
+			continue
+		}
+		copyRate = max(copyRate, r.CopyRate)
+		ours := r.Results[0]
+		var theirs, ratio string
+		for _, p := range m.results("cpu", ours.Name) {
+			if p.Peer != "" && strings.HasPrefix(ours.Case, p.Case) {
+				theirs, ratio = figure(p.points()/p.Seconds/1e9), figure(p.Seconds/ours.Seconds)
+			}
+		}
+		text += row(code(ours.Name), ours.Case, figure(ours.points()/ours.Seconds/1e9), theirs, ratio)
+	}
+	if text == "" {
+		return "", errNotMeasured
+	}
+	return fmt.Sprintf("%s, with a copy rate of %s GB/s.\n\n", m.CPU, figure(copyRate)) +
+		header("Name", "Case", "halogo, Gpoints/s", "Devito, Gpoints/s", "Times as fast") + text, nil
+}

@@ -1,6 +1,6 @@
-"""halogo's benchmarks, in what a user would otherwise choose: CuPy, JAX, PyTorch and plain CUDA."""
+"""halogo's benchmarks, in what a user would otherwise choose: CuPy, JAX, PyTorch, plain CUDA and Devito."""
 
-# The strongest come first, in case time runs out.
+# Those on the GPU. The strongest come first, in case time runs out.
 PEERS = {
     "kernel": "plain CUDA",
     "matvec": "cuSPARSE",
@@ -11,3 +11,6 @@ PEERS = {
     "jax": "JAX",
     "arrays": "CuPy",
 }
+
+# The benchmarks that Devito does on the CPU.
+DEVITO = ("wave", "heat-steps", "density", "tti")

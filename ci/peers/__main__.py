@@ -1,6 +1,7 @@
-"""Checks and times one peer on the GPU, and prints a JSON object a case as soon as it is known.
+"""Checks and times one peer, and prints a JSON object a case as soon as it is known.
 
 From the folder that holds this package: python3 -m peers PEER
+The peer devito runs on the CPU, and needs only `pip install devito` and a C compiler. The others need a GPU.
 """
 
 import argparse
@@ -10,11 +11,14 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from . import PEERS, stencils
+from . import DEVITO, PEERS
 from .measure import Row
+from .openmp import devito_rows
 
 
-def rows(peer: str, size: int, folder: Path) -> Iterator[Row]:
+def gpu_rows(peer: str, size: int, folder: Path) -> Iterator[Row]:
+    from . import stencils
+
     on_cubes = {
         "arrays": stencils.cupy_arrays,
         "jax": stencils.jax_jit,
@@ -32,13 +36,18 @@ def rows(peer: str, size: int, folder: Path) -> Iterator[Row]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python3 -m peers", description=__doc__)
-    parser.add_argument("peer", choices=PEERS)
-    parser.add_argument("--size", type=int, default=512, help="the most points along each side of a cube (512)")
+    parser.add_argument("peer", choices=[*PEERS, "devito"])
+    parser.add_argument("--only", choices=DEVITO, help="the one benchmark that devito is to run (all)")
+    parser.add_argument("--size", type=int, help="the most points along each side of a cube (512; devito: 256)")
     parser.add_argument("--operators", type=Path, default=Path(), metavar="DIR", help="the folder of *.mtx files")
     args = parser.parse_args()
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    for row in rows(args.peer, args.size, args.operators):
-        print(json.dumps({"peer": PEERS[args.peer], **asdict(row)}), flush=True)
+    if args.peer == "devito":
+        peer, rows = "Devito", devito_rows([args.only] if args.only else list(DEVITO), args.size or 256)
+    else:
+        peer, rows = PEERS[args.peer], gpu_rows(args.peer, args.size or 512, args.operators)
+    for row in rows:
+        print(json.dumps({"peer": peer, **asdict(row)}), flush=True)
 
 
 if __name__ == "__main__":

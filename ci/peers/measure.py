@@ -23,6 +23,7 @@ class Row:
     max_seconds: float
     gb_per_s: float
     form: str = ""  # the fastest of the ways that the peer was tried in
+    gpoints_per_s: float = 0  # of a time step on the CPU
 
 
 @dataclass(frozen=True)

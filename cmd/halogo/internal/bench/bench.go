@@ -21,12 +21,16 @@ values before timing it. Without a name it runs all that the machine can:
   cg-large         an iteration of CG on a symmetric stencil matrix: 64^3 float64, 343 diagonals; on the CPU, 32^3
   cg-small         the same on 32^3, with 125 diagonals
   checkpoint       saving a float64 cube into the working folder, against a plain write; on a GPU, the stall of a background save too
+  density          the wave step with dx(b*dx(u, 8), 8) + ... in place of the Laplacian
   elastic          a step of staggered elastic waves, order 4, on a float32 cube
   exchange         packing, unpacking and copying the wave step's ghost faces, along 3, 2 and 1 axes; needs a GPU and one rank
   heat             one step of next(u) = u + 0.1*laplace(u, 2) on a float64 cube, and on an odd shape
-  heat-steps       the same, as one of many steps; on the CPU, at most 128^3
+  heat-residual    the same on a cube, with residual = sum(pow(next(u) - u, 2))
+  heat-steps       the same, without the sum, as one of many steps
+  heat-walls       one of many steps, with a region equation on each of the six faces
   history          the wave step on at most 256^3, saving to a streamed history and loading from it; needs a GPU
   launch           a kernel launch, copies and a large matrix product, against the same calls from C; needs a GPU
+  lbm              a D3Q19 lattice Boltzmann step (BGK) on a periodic float32 cube: at most 256^3, on the CPU 128^3
   matvec           a stencil matrix times a vector, with pads of 3, 2 and 1
   matvec-kronecker the first of those as a Kronecker product
   matvec-symmetric the first of those in half storage
@@ -35,7 +39,9 @@ values before timing it. Without a name it runs all that the machine can:
   overlap          the wave step on a periodic cube, with its two slow axes sent through MPI to the rank itself
   pingpong         one way of a message between two ranks, against C on the same library
   poisson          assembly and solve of "halogo poisson" with degree 3 and kappa = 1 + x*y*z: 128^3 and 64^3 cells, on the CPU 32^3 and 16^3
-  wave             one step of next(u) = 2*u - prev(u) + c*laplace(u, 8) on a float32 cube, and on an odd shape`
+  tti              a step of acoustic waves with tilted transverse isotropy, order 8, on at most 384^3 float32
+  wave             one step of next(u) = 2*u - prev(u) + c*laplace(u, 8) on a float32 cube, and on an odd shape
+  wave16           the same on a cube, at order 16`
 
 type benchmark struct {
 	run   func(job *bind.Job, size int) ([]result, error)
@@ -44,12 +50,16 @@ type benchmark struct {
 
 var benchmarks = map[string]benchmark{
 	"checkpoint":       {saves, lacksHDF5},
+	"density":          {density, nothing},
 	"elastic":          {elastic, nothing},
 	"exchange":         {exchange, lacksLoneGPU},
 	"heat":             {heat, nothing},
+	"heat-residual":    {heatResidual, nothing},
 	"heat-steps":       {heatSteps, nothing},
+	"heat-walls":       {heatWalls, nothing},
 	"history":          {history, lacksGPU},
 	"launch":           {launch, lacksGPU},
+	"lbm":              {lbm, nothing},
 	"cg-large":         {cg(64, 3), nothing},
 	"cg-small":         {cg(32, 2), nothing},
 	"matvec":           {matvec, nothing},
@@ -59,7 +69,9 @@ var benchmarks = map[string]benchmark{
 	"overlap":          {overlap, nothing},
 	"pingpong":         {pingpong, func(job *bind.Job) string { return cli.Want(job.World.Size() == 2, "two ranks: use mpirun -n 2") }},
 	"poisson":          {splinePoisson, nothing},
+	"tti":              {tti, nothing},
 	"wave":             {wave, nothing},
+	"wave16":           {wave16, nothing},
 }
 
 // defaultSize lets two cores run every benchmark within three minutes, on fields that are still beyond their caches.
@@ -82,9 +94,10 @@ type result struct {
 	Most    float64 `json:"max_seconds"`
 	Rate    float64 `json:"gb_per_s"` // for each input read once and each output written once
 
-	DeviceSize  int64   `json:"device_bytes,omitempty"` // in rank 0's buffers, once the case has run
-	InC         float64 `json:"c_seconds,omitempty"`    // the median of the same call from C
-	Allocations *uint64 `json:"allocations,omitempty"`  // on the heap, a call
+	PointRate   float64 `json:"gpoints_per_s,omitempty"` // of a time step
+	DeviceSize  int64   `json:"device_bytes,omitempty"`  // in rank 0's buffers, once the case has run
+	InC         float64 `json:"c_seconds,omitempty"`     // the median of the same call from C
+	Allocations *uint64 `json:"allocations,omitempty"`   // on the heap, a call
 
 	Baseline        string  `json:"baseline,omitempty"` // what else the case is measured against
 	BaselineSeconds float64 `json:"baseline_seconds,omitempty"`
@@ -111,6 +124,9 @@ func (r report) String() string {
 	text := fmt.Sprintf("%s, %s: copy rate %.0f GB/s\n", r.Device, cli.Count(r.Ranks, "rank"), r.CopyRate)
 	for _, b := range r.Results {
 		text += fmt.Sprintf("%s (%s): %.2f us (%.2f to %.2f)", b.Name, b.Case, b.Seconds*1e6, b.Least*1e6, b.Most*1e6)
+		if b.PointRate > 0 {
+			text += fmt.Sprintf(", %.3g Gpoints/s", b.PointRate)
+		}
 		if b.Rate > 0 {
 			text += fmt.Sprintf(", %.1f GB/s", b.Rate)
 		}

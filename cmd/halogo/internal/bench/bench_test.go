@@ -11,6 +11,8 @@ import (
 	"github.com/halogo/halogo/internal/testing/testjob"
 )
 
+func init() { roundScale = 0 }
+
 func TestOverlapPassesItsValueChecks(t *testing.T) {
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
 		results := must.Get(overlap(job, 12))
@@ -23,7 +25,11 @@ func TestOverlapPassesItsValueChecks(t *testing.T) {
 
 func TestBenchmarksPassTheirValueChecks(t *testing.T) {
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
-		for name, cases := range map[string]int{"matvec": 3, "matvec-symmetric": 1, "matvec-kronecker": 1, "cg-small": 1, "heat": 2, "heat-steps": 1, "elastic": 1} {
+		for name, cases := range map[string]int{
+			"matvec": 3, "matvec-symmetric": 1, "matvec-kronecker": 1, "cg-small": 1,
+			"heat": 2, "heat-steps": 1, "heat-residual": 1, "heat-walls": 1,
+			"elastic": 1, "density": 1, "tti": 1, "wave16": 1,
+		} {
 			if results := must.Get(benchmarks[name].run(job, 8)); len(results) != cases || !strings.HasPrefix(results[0].Case, "8^3") {
 				t.Errorf("%s gives %+v", name, results)
 			}

@@ -19,16 +19,6 @@ func moved(p [3]int, axis, by int) [3]int {
 	return p
 }
 
-func laplace(f formula, p [3]int, weights []float64) float64 {
-	sum := 3 * weights[0] * f(p)
-	for k := 1; k < len(weights); k++ {
-		for axis := range p {
-			sum += weights[k] * (f(moved(p, axis, -k)) + f(moved(p, axis, k)))
-		}
-	}
-	return sum
-}
-
 // agrees compares a field with a formula along each axis, on two opposite edges of the grid and
 // through its middle. The tolerance is relative, and absolute for values below one.
 func agrees[T stencil.Real](job *bind.Job, f *stencil.Field[T], tolerance float64, want formula) error {

@@ -4,7 +4,6 @@ import (
 	"errors"
 
 	"github.com/halogo/halogo/bind"
-	"github.com/halogo/halogo/cmd/halogo/internal/cli"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/fd"
 )
@@ -62,10 +61,7 @@ func elastic(job *bind.Job, size int) (_ []result, err error) {
 		return nil, err
 	}
 	t, err := repeat(job, 7, 0.05, step.Run)
-	r := newResult(named(cube(size))+" float32, order 4", t)
-	r.Rate = 4 * elasticTraffic * float64(grid.Bounds().Len()) / t.median / 1e9
-	r.DeviceSize = cli.Counters(job).Bytes
-	return []result{r}, err
+	return only(stepResult(job, grid, "float32, order 4", 4*elasticTraffic, t), err)
 }
 
 // elasticStep returns the nine fields after one step.

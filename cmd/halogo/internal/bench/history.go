@@ -43,11 +43,12 @@ func history(job *bind.Job, size int) (all []result, err error) {
 	if c.err != nil {
 		return nil, c.err
 	}
-	now, before, speed := noise{1, 1, cube(size), false}, noise{2, 1, cube(size), false}, noise{3, 0.1, cube(size), false} // slow enough to be stable
+	now, before := noise{seed: 1, scale: 1, shape: cube(size)}, noise{seed: 2, scale: 1, shape: cube(size)}
+	speed := noise{seed: 3, scale: 0.1, shape: cube(size)} // slow enough to be stable
 	if err := errors.Join(fill(r.u, now), fill(r.u.Prev(), before), fill(r.c, speed), r.step.Run()); err != nil {
 		return nil, err
 	}
-	if err := checkWave(job, r.u, now, before, speed); err != nil {
+	if err := agrees(job, r.u, 2e-6, leapfrog(now, before, speed, laplacian(now.value, 8))); err != nil {
 		return nil, err
 	}
 	if err := r.timeAlone(); err != nil {

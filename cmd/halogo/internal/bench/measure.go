@@ -39,6 +39,9 @@ func Time(job *bind.Job, f func() error) (float64, error) {
 // timing is the seconds of one call, over several rounds.
 type timing struct{ median, least, most float64 }
 
+// roundScale multiplies the length of every round. Tests, which want the value checks alone, set it to zero.
+var roundScale = 1.0
+
 // repeat warms f up, then times rounds of as many calls as take about roundSeconds.
 func repeat(job *bind.Job, rounds int, roundSeconds float64, f func() error) (timing, error) {
 	var times []float64
@@ -54,7 +57,7 @@ func repeat(job *bind.Job, rounds int, roundSeconds float64, f func() error) (ti
 			return timing{}, err
 		}
 		if round == -1 {
-			calls = 1 + int(roundSeconds/seconds)
+			calls = 1 + int(roundScale*roundSeconds/seconds)
 		} else if round >= 0 {
 			times = append(times, seconds/float64(calls))
 		}

@@ -7,9 +7,11 @@ import (
 	"github.com/halogo/halogo/stencil"
 )
 
-// noise is a random field in [0, scale) that any rank can evaluate anywhere. Outside the grid it repeats, or is zero.
+// noise is a random field in [least, least+scale) that any rank can evaluate anywhere.
+// Outside the grid it repeats, or is zero.
 type noise struct {
 	seed     uint64
+	least    float32
 	scale    float32
 	shape    [3]int
 	periodic bool
@@ -34,12 +36,12 @@ func (n noise) at(index []int) float32 {
 
 // number returns the value at a place in row-major order.
 func (n noise) number(place int) float32 {
-	x := uint64(place)*16 + n.seed
+	x := uint64(place)*32 + n.seed
 	for range 2 {
 		x *= 0x9e3779b97f4a7c15
 		x ^= x >> 29
 	}
-	return n.scale * float32(x>>40) / (1 << 24)
+	return n.least + n.scale*float32(x>>40)/(1<<24)
 }
 
 // fill sets a field to the noise. Field.Fill would take longer than the benchmark.

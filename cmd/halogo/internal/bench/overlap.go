@@ -9,11 +9,11 @@ import (
 // overlap times the wave step on a periodic cube whose slow axes pass through MPI,
 // and then on the cube with zero edges, which on one rank exchanges nothing.
 func overlap(job *bind.Job, size int) ([]result, error) {
-	with, err := timeWave(job, cube(size), true)
+	with, err := waveScheme(cube(size), 8, true).time(job)
 	if err != nil {
 		return nil, err
 	}
-	without, err := timeWave(job, cube(size), false)
+	without, err := waveScheme(cube(size), 8, false).time(job)
 	if err != nil {
 		return nil, err
 	}
