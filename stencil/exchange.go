@@ -60,7 +60,7 @@ func NewExchange[T Number](halo Halo, fields ...*Field[T]) (*Exchange[T], error)
 	if err == nil {
 		err = e.build(halo, fields)
 	}
-	if err := g.Adopt(e, err); err != nil {
+	if err := g.Home().Adopt(e, err); err != nil {
 		return nil, wrap("NewExchange", err)
 	}
 	return e, nil
@@ -132,7 +132,7 @@ func (e *Exchange[T]) Close() error {
 	if e.closed = true; e.inner != nil {
 		err = errors.Join(err, e.inner.Free())
 	}
-	return wrap("Exchange.Close", errors.Join(err, e.grid.inner().Disown(e)))
+	return wrap("Exchange.Close", errors.Join(err, e.grid.inner().Home().Disown(e)))
 }
 
 func (e *Exchange[T]) usable() error {

@@ -77,7 +77,7 @@ func NewGrid(job *bind.Job, shape []int, options ...GridOption) (*Grid, error) {
 	if err != nil {
 		return nil, wrap("NewGrid", err)
 	}
-	g, err := mesh.NewGrid(job, geometry)
+	g, err := mesh.NewGrid(job, geometry, mesh.Policy{Reproducible: s.reproducible, NoTransfers: s.noTransfers})
 	return (*Grid)(g), wrap("NewGrid", err)
 }
 
@@ -88,7 +88,7 @@ const (
 )
 
 func (s gridSettings) geometry(shape []int, ranks int) (g mesh.Geometry, err error) {
-	g.Axes, g.Reproducible, g.NoTransfers = len(shape), s.reproducible, s.noTransfers
+	g.Axes = len(shape)
 	if g.Axes < 1 || g.Axes > 3 {
 		return g, fmt.Errorf("a grid has 1 to 3 axes, not %d", g.Axes)
 	}

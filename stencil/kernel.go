@@ -64,7 +64,7 @@ func NewKernel[T Number](g *Grid, spec KernelSpec[T]) (*Kernel[T], error) {
 		return nil, wrap("NewKernel", err)
 	}
 	k := &Kernel[T]{grid: g.inner()}
-	if err := k.grid.Adopt(k, k.build(spec)); err != nil {
+	if err := k.grid.Home().Adopt(k, k.build(spec)); err != nil {
 		return nil, wrap("NewKernel", err)
 	}
 	return k, nil
@@ -216,7 +216,7 @@ func (k *Kernel[T]) compute(box geom.Box, args []any) error {
 
 // Close frees the kernel. The fields stay.
 func (k *Kernel[T]) Close() error {
-	err := k.grid.Disown(k)
+	err := k.grid.Home().Disown(k)
 	if err != nil {
 		return wrap("Kernel.Close", err)
 	}

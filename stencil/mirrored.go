@@ -42,13 +42,13 @@ func NewMirrored[T Number](g *Grid, host []T, copies Copies, options ...FieldOpt
 	case copies&^CopyInOut != 0:
 		err = fmt.Errorf("%d is not a value of Copies", copies)
 	case copies != CopyNever:
-		err = g.inner().Implicit("a mirrored field would be copied at its creation or its Close", "pass CopyNever and call Upload and Download")
+		err = g.inner().Home().Implicit("a mirrored field would be copied at its creation or its Close", "pass CopyNever and call Upload and Download")
 	}
 	if err == nil && copies&CopyIn != 0 {
 		err = m.copy(mesh.Write)
 	}
 	// The grid closes the youngest first, and so the mirror before its field.
-	if err := g.inner().Adopt(m, err); err != nil {
+	if err := g.inner().Home().Adopt(m, err); err != nil {
 		return nil, wrap("NewMirrored", err)
 	}
 	m.copies = copies
@@ -80,5 +80,5 @@ func (m *Mirrored[T]) Close() error {
 		}
 	}
 	m.closed = true
-	return wrap("Mirrored.Close", errors.Join(err, m.Grid().inner().Disown(m)))
+	return wrap("Mirrored.Close", errors.Join(err, m.Grid().inner().Home().Disown(m)))
 }

@@ -34,7 +34,7 @@ func NewScalar[T Number](g *Grid) (*Scalar[T], error) {
 	}
 	inner, err := algebra.NewScalar[T](g.inner())
 	s := (*Scalar[T])(inner)
-	if err := g.inner().Adopt(s, err); err != nil {
+	if err := g.inner().Home().Adopt(s, err); err != nil {
 		return nil, wrap("NewScalar", err)
 	}
 	return s, nil
@@ -57,7 +57,7 @@ func (s *Scalar[T]) value() (complex128, error) {
 	value := make([]complex128, 1)
 	err := s.inner().Usable()
 	if err == nil {
-		err = s.inner().Memory().Values(s.inner().Grid(), value)
+		err = s.inner().Memory().Values(value)
 	}
 	return value[0], err
 }
@@ -104,7 +104,7 @@ func (s *Scalar[T]) Close() error {
 	if s == nil || s.inner().Grid() == nil {
 		return wrap("Scalar.Close", s.inner().Usable())
 	}
-	return wrap("Scalar.Close", errors.Join(s.inner().Grid().Disown(s), s.inner().Free()))
+	return wrap("Scalar.Close", errors.Join(s.inner().Grid().Home().Disown(s), s.inner().Free()))
 }
 
 // errand is a grid's own scalar, for results that go straight to the host.
@@ -122,7 +122,7 @@ func onHost[T Number](x Vector[T], compute func(*Scalar[T]) error) (complex128, 
 		return 0, err
 	}
 	g := v[0].Grid()
-	e := g.Service((*errand[T])(nil), func() io.Closer { return &errand[T]{} }).(*errand[T])
+	e := g.Home().Service((*errand[T])(nil), func() io.Closer { return &errand[T]{} }).(*errand[T])
 	e.Lock()
 	defer e.Unlock()
 	if e.scalar.Usable() != nil {

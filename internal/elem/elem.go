@@ -4,6 +4,7 @@ package elem
 import (
 	"fmt"
 	"reflect"
+	"unsafe"
 )
 
 // Check refuses a type whose bytes would mean nothing on a device or on another rank.
@@ -58,4 +59,10 @@ func ClassOf(k reflect.Kind) Class {
 		return Float
 	}
 	return Other
+}
+
+// Size returns the bytes of a T.
+func Size[T any]() int {
+	var zero T
+	return int(unsafe.Sizeof(zero))
 }

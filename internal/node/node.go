@@ -148,3 +148,13 @@ func field(path, label string) string {
 	}
 	return ""
 }
+
+// Processor names the kind of the host's processor.
+var Processor = sync.OnceValue(func() string {
+	for _, line := range lines("/proc/cpuinfo") {
+		if label, name, _ := strings.Cut(line, ":"); strings.TrimSpace(label) == "model name" {
+			return strings.TrimSpace(name)
+		}
+	}
+	return runtime.GOARCH
+})

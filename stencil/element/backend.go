@@ -85,7 +85,7 @@ type resource struct {
 
 func newResource(g *mesh.Grid, what string) *resource {
 	r := &resource{grid: g, what: what}
-	g.Keep(r)
+	g.Home().Keep(r)
 	return r
 }
 
@@ -113,7 +113,7 @@ func (r *resource) Close() error {
 		return err
 	}
 	r.closed = true
-	err := r.grid.Disown(r)
+	err := r.grid.Home().Disown(r)
 	for i := len(r.frees) - 1; i >= 0; i-- {
 		err = errors.Join(err, r.frees[i]())
 	}

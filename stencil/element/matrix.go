@@ -8,6 +8,7 @@ import (
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
@@ -20,7 +21,7 @@ const Group = 32
 // A row has a group of elements for the first variable, the same group for the second, and so on; then the next group.
 // So rows start on 128-byte lines. What pads the last group may hold anything: only products and messages touch it.
 type storage[T stencil.Real] struct {
-	mesh.Array[T]
+	device.Array[T]
 	len      int
 	constant bool
 	users    int // of a constant
@@ -64,11 +65,11 @@ func (b *Backend[T]) matrix(rows, variables, elements int) (*Matrix[T], error) {
 		return nil, err
 	}
 	s := &storage[T]{len: max(Group, rows*m.stride)}
-	if s.Array, err = mesh.NewArray[T](b.grid, s.len); err != nil {
+	if s.Array, err = device.NewArray[T](b.grid.Device(), s.len); err != nil {
 		return nil, fmt.Errorf("a matrix of %v: %w", m, err)
 	}
 	m.storage, m.life = s, newResource(b.grid, "matrix")
-	m.life.own(func() error { return s.Free(b.grid) })
+	m.life.own(func() error { return s.Free() })
 	return m, nil
 }
 
@@ -92,7 +93,7 @@ func (b *Backend[T]) constant(rows, variables, elements int, values []T) (*Matri
 	s := b.constants[key]
 	if s == nil {
 		s = &storage[T]{len: len(laid), constant: true}
-		if s.Array, err = mesh.ArrayOf(b.grid, laid); err != nil {
+		if s.Array, err = device.ArrayOf(b.grid.Device(), laid); err != nil {
 			return nil, err
 		}
 		b.constants[key] = s
@@ -104,7 +105,7 @@ func (b *Backend[T]) constant(rows, variables, elements int, values []T) (*Matri
 			return nil
 		}
 		delete(b.constants, key)
-		return s.Free(b.grid)
+		return s.Free()
 	})
 	return m, nil
 }
@@ -191,7 +192,7 @@ func (m *Matrix[T]) fits(values []T) error {
 }
 
 // extent returns the storage from the matrix's first value to the end of its last group.
-func (m *Matrix[T]) extent() (part mesh.Array[T], n int, err error) {
+func (m *Matrix[T]) extent() (part device.Array[T], n int, err error) {
 	n = (m.rows-1)*m.stride + m.width()
 	part, err = m.storage.Slice(m.origin, m.origin+n)
 	return part, n, err
@@ -211,10 +212,10 @@ func (m *Matrix[T]) onHost(written bool, f func(extent []T)) error {
 	}
 	host := make([]T, n)
 	if !written || m.ragged || m.stride != m.width() { // it has others' values too
-		err = part.Values(m.backend.grid, host)
+		err = part.Values(host)
 	}
 	if f(host); err == nil && written {
-		err = part.Assign(m.backend.grid, host)
+		err = part.Assign(host)
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/cpu"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/expr"
 	"github.com/halogo/halogo/stencil/internal/gpu"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
@@ -116,7 +117,7 @@ func (e *equations[T]) onCPU(o mesh.Operands[T], rows, elements int) func(*cuda.
 	var read, written []int
 	for operand := range e.variables {
 		for w := range workers {
-			workers[w].Arrays = append(workers[w].Arrays, mesh.Array[T]{Host: make([]T, stretch)})
+			workers[w].Arrays = append(workers[w].Arrays, device.Array[T]{Host: make([]T, stretch)})
 		}
 		if len(stage.Offsets(operand)) > 0 {
 			read = append(read, operand)

@@ -76,7 +76,7 @@ func (m *multiplication[T]) openBLAS() (err error) {
 }
 
 func (m *multiplication[T]) choose(wanted Provider) (chosen choice, err error) {
-	if wanted == Fastest && m.grid.Geometry().Reproducible {
+	if wanted == Fastest && m.grid.Home().Reproducible {
 		chosen, err = m.choose(Generated)
 		chosen.Reason = "the back end is reproducible, and the bits of BLAS depend on the width"
 		return chosen, err

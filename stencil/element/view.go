@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/expr"
-	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // Point is all variables at a row and an element of a matrix.
@@ -25,7 +25,7 @@ type View[T stencil.Real] struct {
 	needs     []*resource // of the matrices
 	storages  []*storage[T]
 	indices   []int64 // the place in a storage, and in the lowest byte the storage's number
-	onDevice  mesh.Array[int64]
+	onDevice  device.Array[int64]
 }
 
 const maxViewMatrices = 32
@@ -44,8 +44,8 @@ func (b *Backend[T]) NewView(variables int, points []Point[T]) (*View[T], error)
 	v.life = newResource(b.grid, "view")
 	var err error
 	if b.grid.Stream() != nil && len(points) > 0 {
-		v.onDevice, err = mesh.ArrayOf(b.grid, v.indices)
-		v.life.own(func() error { return v.onDevice.Free(b.grid) })
+		v.onDevice, err = device.ArrayOf(b.grid.Device(), v.indices)
+		v.life.own(func() error { return v.onDevice.Free() })
 	}
 	if err := v.life.made(err); err != nil {
 		return nil, wrap("Backend.NewView", err)

@@ -10,6 +10,7 @@ import (
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/expr"
 	"github.com/halogo/halogo/stencil/internal/gpu"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
@@ -270,7 +271,7 @@ func (b *blocking[T]) gather(k *gpu.Blocked[T]) (err error) {
 	b.now = mesh.Operands[T]{Stream: b.grid.Stream(), Arrays: b.now.Arrays[:0], Cells: b.stages[0].now.Cells, Numbers: &b.numbers}
 	add := func(o operand[T]) {
 		if err == nil {
-			var a mesh.Array[T]
+			var a device.Array[T]
 			a, err = o.Array()
 			b.now.Arrays = append(b.now.Arrays, a)
 		}

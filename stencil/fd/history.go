@@ -63,7 +63,7 @@ func NewHistory[T stencil.Number](u *stencil.Field[T], steps int, options ...His
 		return nil, fmt.Errorf("fd.NewHistory: the steps, %d, and SaveEvery, %d, must both be positive", steps, s.every)
 	}
 	h, frames := &History[T]{field: f, steps: steps, every: s.every}, (steps-1)/s.every+1
-	if err := g.Adopt(h, h.place(frames, s)); err != nil {
+	if err := g.Home().Adopt(h, h.place(frames, s)); err != nil {
 		return nil, wrap("NewHistory", err)
 	}
 	h.saved = make([]bool, frames)
@@ -137,7 +137,7 @@ func (h *History[T]) Close() error {
 	if h == nil {
 		return wrap("History.Close", errNilHistory)
 	}
-	err := h.field.Grid().Disown(h)
+	err := h.field.Grid().Home().Disown(h)
 	if h.closed = true; err == nil && h.frames != nil {
 		err = h.frames.Close()
 	}

@@ -89,7 +89,7 @@ func (h *History[T]) place(frames int, s historySettings) error {
 
 func (h *History[T]) stream(frames, slots int) error {
 	g := h.field.Grid()
-	err := g.Implicit(fmt.Sprintf("the history would stream to the host (%s)", h.reason), "keep it Resident, with fewer steps if need be")
+	err := g.Home().Implicit(fmt.Sprintf("the history would stream to the host (%s)", h.reason), "keep it Resident, with fewer steps if need be")
 	switch {
 	case err != nil:
 		return err

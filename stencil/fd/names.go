@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/expr"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
@@ -36,7 +37,7 @@ type operand[T stencil.Real] interface {
 	Usable() error
 	Grid() *mesh.Grid
 	Layout() geom.Layout
-	Array() (mesh.Array[T], error)
+	Array() (device.Array[T], error)
 }
 
 // binder numbers what equations refer to, as the parser meets it.

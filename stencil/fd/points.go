@@ -8,6 +8,7 @@ import (
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/gpu"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
@@ -136,8 +137,8 @@ func (t tap[T]) index(l geom.Layout) int {
 // tapTable is groups of taps on a grid's back end. Group n has those from starts[n] up to starts[n+1].
 type tapTable[T stencil.Real] struct {
 	groups int
-	starts mesh.Array[int32]
-	taps   mesh.Array[tap[T]]
+	starts device.Array[int32]
+	taps   device.Array[tap[T]]
 }
 
 func newTapTable[T stencil.Real](g *mesh.Grid, groups [][]tap[T]) (t tapTable[T], err error) {
@@ -151,8 +152,8 @@ func newTapTable[T stencil.Real](g *mesh.Grid, groups [][]tap[T]) (t tapTable[T]
 		return t, errors.New("the positions touch more than 2^31 points of one rank")
 	}
 	t.groups = len(groups)
-	if t.starts, err = mesh.ArrayOf(g, starts); err == nil {
-		t.taps, err = mesh.ArrayOf(g, taps)
+	if t.starts, err = device.ArrayOf(g.Device(), starts); err == nil {
+		t.taps, err = device.ArrayOf(g.Device(), taps)
 	}
 	return t, err
 }
@@ -160,7 +161,7 @@ func newTapTable[T stencil.Real](g *mesh.Grid, groups [][]tap[T]) (t tapTable[T]
 // group is for the CPU.
 func (t *tapTable[T]) group(n int) []tap[T] { return t.taps.Host[t.starts.Host[n]:t.starts.Host[n+1]] }
 
-func (t *tapTable[T]) free(g *mesh.Grid) error { return errors.Join(t.starts.Free(g), t.taps.Free(g)) }
+func (t *tapTable[T]) free(g *mesh.Grid) error { return errors.Join(t.starts.Free(), t.taps.Free()) }
 
 // pointKernel returns nil on the CPU.
 func pointKernel[T stencil.Real](g *mesh.Grid, name string) (*cuda.Kernel, error) {

@@ -38,7 +38,7 @@ func NewReceivers[T stencil.Real](u *stencil.Field[T], positions ...[]float64) (
 	if err := r.field.Usable(); err != nil {
 		return nil, wrap("NewReceivers", err)
 	}
-	if err := r.field.Grid().Adopt(r, r.place(positions)); err != nil {
+	if err := r.field.Grid().Home().Adopt(r, r.place(positions)); err != nil {
 		return nil, wrap("NewReceivers", err)
 	}
 	return r, nil
@@ -127,7 +127,7 @@ func (r *Receivers[T]) launch(stream *cuda.Stream, row any) error {
 	}
 	t := &r.table
 	return r.kernel.Launch(stream, cuda.Over(t.groups), r.tape.block.Arg(true), row,
-		u.Arg(false), mesh.LayoutOf(r.field.Layout()), t.starts.Arg(false), t.taps.Arg(false), t.groups)
+		u.Arg(false), r.field.Layout().Strides(), t.starts.Arg(false), t.taps.Arg(false), t.groups)
 }
 
 func (r *Receivers[T]) sampleOnHost(row int) error {
@@ -229,7 +229,7 @@ func (r *Receivers[T]) Close() error {
 	}
 	g := r.field.Grid()
 	r.closed = true
-	err := errors.Join(g.Disown(r), r.table.free(g), r.tape.close())
+	err := errors.Join(g.Home().Disown(r), r.table.free(g), r.tape.close())
 	r.tape = nil
 	return wrap("Receivers.Close", err)
 }

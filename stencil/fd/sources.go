@@ -34,7 +34,7 @@ func NewSources[T stencil.Real](u, scale *stencil.Field[T], positions ...[]float
 	if err := s.field.Usable(); err != nil {
 		return nil, wrap("NewSources", err)
 	}
-	if err := s.field.Grid().Adopt(s, s.place(positions)); err != nil {
+	if err := s.field.Grid().Home().Adopt(s, s.place(positions)); err != nil {
 		return nil, wrap("NewSources", err)
 	}
 	return s, nil
@@ -124,7 +124,7 @@ func (s *Sources[T]) queue(stream *cuda.Stream, values, live []T) error {
 				arg = cuda.Live((*amplitudes[T])(live[b*len(batch):]))
 			}
 			err = s.kernel.Launch(stream, cuda.Over(table.groups),
-				u.Arg(true), mesh.LayoutOf(s.field.Layout()), factors.Arg(false), mesh.LayoutOf(scale.Layout()), s.scale != nil,
+				u.Arg(true), s.field.Layout().Strides(), factors.Arg(false), scale.Layout().Strides(), s.scale != nil,
 				table.starts.Arg(false), table.taps.Arg(false), table.groups, arg)
 			continue
 		}
@@ -145,7 +145,7 @@ func (s *Sources[T]) Close() error {
 		return wrap("Sources.Close", errNilSources)
 	}
 	g := s.field.Grid()
-	err := g.Disown(s)
+	err := g.Home().Disown(s)
 	s.closed = true
 	for b := range s.batches {
 		err = errors.Join(err, s.batches[b].free(g))

@@ -7,6 +7,7 @@ import (
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/cpu"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/expr"
 	"github.com/halogo/halogo/stencil/internal/gpu"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
@@ -49,7 +50,7 @@ func (st *stage[T]) prepare(tune bool) (err error) {
 		return err
 	}
 	g, layouts := st.step.grid, st.currentLayouts()
-	st.now = mesh.Operands[T]{Stream: g.Stream(), Arrays: make([]mesh.Array[T], len(layouts)), Numbers: &st.step.numbers}
+	st.now = mesh.Operands[T]{Stream: g.Stream(), Arrays: make([]device.Array[T], len(layouts)), Numbers: &st.step.numbers}
 	for _, c := range st.step.cells {
 		st.now.Cells = append(st.now.Cells, *c.Memory())
 	}

@@ -67,7 +67,7 @@ func (s *step[T]) finish(set settings, err error) (*Step, error) {
 	for i := 0; i < len(s.stages) && err == nil; i++ {
 		err = s.stages[i].prepare(true)
 	}
-	if err := s.grid.Adopt(s, err); err != nil {
+	if err := s.grid.Home().Adopt(s, err); err != nil {
 		return nil, wrap("Compile", err)
 	}
 	return &Step{s}, nil
@@ -226,7 +226,7 @@ func (s *step[T]) stepsPerPass() int {
 	return max(1, s.blocking.tiling.Steps)
 }
 
-func (s *step[T]) Close() error { return errors.Join(s.grid.Disown(s), s.free()) }
+func (s *step[T]) Close() error { return errors.Join(s.grid.Home().Disown(s), s.free()) }
 
 func (s *step[T]) free() error {
 	s.closed = true

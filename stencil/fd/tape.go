@@ -6,6 +6,7 @@ import (
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
@@ -19,13 +20,13 @@ type tape[T stencil.Real] struct {
 	grid             *mesh.Grid
 	width, blockRows int
 
-	block  mesh.Array[T]
+	block  device.Array[T]
 	filled int // rows of it
 
-	kept []mesh.Array[T] // earlier blocks, on a GPU that may not transfer them unasked
+	kept []device.Array[T] // earlier blocks, on a GPU that may not transfer them unasked
 
 	stream *cuda.Stream // nil unless blocks are copied out
-	aside  mesh.Array[T]
+	aside  device.Array[T]
 	pinned [2]*cuda.Pinned[T] // the first is the one last copied to
 	away   int                // rows in pinned[0] or kept
 
@@ -40,15 +41,15 @@ func newTape[T stencil.Real](g *mesh.Grid, width, widest int) (t *tape[T], err e
 	const blockValues, maxRows = 1 << 21, 256
 	t = &tape[T]{grid: g, width: width, blockRows: min(max(1, blockValues/max(1, widest)), maxRows)}
 	n := width * t.blockRows
-	if t.block, err = mesh.NewArray[T](g, n); err != nil || g.Stream() == nil || g.Geometry().NoTransfers {
+	if t.block, err = device.NewArray[T](g.Device(), n); err != nil || g.Stream() == nil || g.Home().NoTransfers {
 		return t, err
 	}
-	device := g.Stream().Device()
-	if t.aside, err = mesh.NewArray[T](g, n); err == nil {
-		t.stream, err = device.NewStream()
+	gpu := g.Stream().Device()
+	if t.aside, err = device.NewArray[T](g.Device(), n); err == nil {
+		t.stream, err = gpu.NewStream()
 	}
 	for i := 0; i < len(t.pinned) && err == nil; i++ {
-		t.pinned[i], err = cuda.AllocPinned[T](device, n)
+		t.pinned[i], err = cuda.AllocPinned[T](gpu, n)
 	}
 	return t, err
 }
@@ -100,12 +101,12 @@ func (t *tape[T]) ship() error {
 
 // keep copies the block to new memory on the device.
 func (t *tape[T]) keep() error {
-	a, err := mesh.NewArray[T](t.grid, t.filled*t.width)
+	a, err := device.NewArray[T](t.grid.Device(), t.filled*t.width)
 	if err != nil {
 		return err
 	}
 	if err := t.copyTo(a.Device); err != nil {
-		return errors.Join(err, a.Free(t.grid))
+		return errors.Join(err, a.Free())
 	}
 	t.kept, t.away = append(t.kept, a), t.away+t.filled
 	return nil
@@ -139,7 +140,7 @@ func (t *tape[T]) land() error {
 			return t.pinned[0].Read(func(values []T) { copy(dst, values) })
 		}
 		for _, a := range t.kept {
-			if err := a.Values(t.grid, dst[:a.Device.Len()]); err != nil {
+			if err := a.Values(dst[:a.Device.Len()]); err != nil {
 				return err
 			}
 			dst = dst[a.Device.Len():]
@@ -163,7 +164,7 @@ func (t *tape[T]) fetch() error {
 		if err != nil {
 			return err
 		}
-		return rows.Values(t.grid, dst)
+		return rows.Values(dst)
 	})
 	if err == nil {
 		t.filled = 0
@@ -180,7 +181,7 @@ func (t *tape[T]) take() (values []T, rows int) {
 
 func (t *tape[T]) freeKept() (err error) {
 	for i := range t.kept {
-		err = errors.Join(err, t.kept[i].Free(t.grid))
+		err = errors.Join(err, t.kept[i].Free())
 	}
 	t.kept = nil
 	return err
@@ -190,7 +191,7 @@ func (t *tape[T]) close() error {
 	if t == nil {
 		return nil
 	}
-	err := errors.Join(t.block.Free(t.grid), t.aside.Free(t.grid), t.freeKept())
+	err := errors.Join(t.block.Free(), t.aside.Free(), t.freeKept())
 	for _, p := range t.pinned {
 		if p != nil {
 			err = errors.Join(err, p.Close())

@@ -133,7 +133,7 @@ func (k *krylov[T]) round(ctx context.Context) error {
 // look waits for the device, reads the state and tells the callback what is new.
 func (k *krylov[T]) look() {
 	if k.err == nil {
-		k.err = k.head.Values(k.home, k.state[:])
+		k.err = k.head.Values(k.state[:])
 	}
 	for ; k.err == nil && k.callback != nil && k.reported < k.count(); k.reported++ {
 		k.callback(k.reported+1, k.value(ringAt+k.reported%ringLength))

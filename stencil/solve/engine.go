@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
@@ -35,7 +36,7 @@ type krylov[T stencil.Number] struct {
 	work     *algebra.Workspace
 	batches  map[int]*batch // by the phase at which they start
 
-	cells, head mesh.Array[complex128] // the head is the part that the host reads
+	cells, head device.Array[complex128] // the head is the part that the host reads
 	arrayCells  int
 	state       [headLength]complex128 // the head at the last look
 	reported    int                    // iterations that the callback has seen
@@ -89,7 +90,7 @@ func (k *krylov[T]) array(n int) int {
 }
 
 func (k *krylov[T]) allocateCells() (err error) {
-	if k.cells, err = mesh.NewArray[complex128](k.home, k.array(0)); err == nil {
+	if k.cells, err = device.NewArray[complex128](k.home.Device(), k.array(0)); err == nil {
 		k.head, err = k.cells.Slice(0, headLength)
 	}
 	return err
@@ -124,7 +125,7 @@ func (k *krylov[T]) apply(m *op.Matrix[T], dst, src algebra.Vector[T]) algebra.V
 	}
 	k.err = m.Apply(k.queue, dst, src)
 	// An inner solver may fail on what is left in the vectors after the end, and that is no fault.
-	if k.queue.Idle != nil && errors.Is(k.err, ErrNotConverged) && k.head.Values(k.home, k.state[:]) == nil && k.reason(doneAt) != 0 {
+	if k.queue.Idle != nil && errors.Is(k.err, ErrNotConverged) && k.head.Values(k.state[:]) == nil && k.reason(doneAt) != 0 {
 		k.err = nil
 	}
 	return dst
@@ -142,5 +143,5 @@ func (k *krylov[T]) Close() (err error) {
 	for _, b := range k.batches {
 		err = errors.Join(err, b.drop())
 	}
-	return errors.Join(err, k.home.Disown(k), op.Release(k.adjoints...), op.Release(k.fields...), k.work.Close(), k.cells.Free(k.home))
+	return errors.Join(err, k.home.Home().Disown(k), op.Release(k.adjoints...), op.Release(k.fields...), k.work.Close(), k.cells.Free())
 }

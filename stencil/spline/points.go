@@ -29,7 +29,7 @@ func (d *Domain) NewPoints(coordinates []float64) (*Points, error) {
 	}
 	p := &Points{domain: d, route: r}
 	p.cloud, err = sample.NewCloud(d.home(), arrived, r.cells.Size(), r.starts)
-	if err := d.home().Adopt(p, err); err != nil {
+	if err := d.home().Home().Adopt(p, err); err != nil {
 		return nil, wrap("Domain.NewPoints", err)
 	}
 	return p, nil
@@ -146,5 +146,5 @@ func (p *Points) Close() error {
 		return wrap("Points.Close", err)
 	}
 	p.closed = true
-	return wrap("Points.Close", errors.Join(p.domain.home().Disown(p), p.cloud.Free()))
+	return wrap("Points.Close", errors.Join(p.domain.home().Home().Disown(p), p.cloud.Free()))
 }

@@ -55,7 +55,7 @@ type Update[T mesh.Real] struct {
 func Wraps[T mesh.Real](g *mesh.Grid, reach geom.Reach) bool {
 	geometry, n := g.Geometry(), g.Geometry().Shape[2]
 	return g.Stream() != nil && geometry.Periodic[2] && geometry.Ranks[2] == 1 && !geometry.Looped[2] &&
-		!reach.Corners && n%mesh.Lanes[T]() == 0 && reach.Depth[2] <= n
+		!reach.Corners && n%geom.Lanes[T]() == 0 && reach.Depth[2] <= n
 }
 
 // New returns the stage as it runs without tuning. It compiles nothing yet, and serves a CPU's grid for Source.
@@ -119,7 +119,7 @@ func (u *Update[T]) over(c choice, dry bool, boxes []geom.Box) (mesh.Sweep[T], e
 func launcher[T mesh.Real](kernel *cuda.Kernel, shape cuda.Shape, layouts []geom.Layout, written []bool, s scalars, last any) mesh.Sweep[T] {
 	var args []any
 	for _, l := range layouts {
-		args = append(args, nil, mesh.LayoutOf(l))
+		args = append(args, nil, l.Strides())
 	}
 	if args = append(args, make([]any, s.cells)...); s.live {
 		args = append(args, nil)

@@ -5,8 +5,8 @@ import (
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
-	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 const (
@@ -47,7 +47,7 @@ func (c *call[T]) onGPU(s *cuda.Stream) error {
 	comm := w.grid.Comm()
 	gathers := comm.Size() > 1 && len(c.pass.sums) > 0
 	if gathers {
-		if err := w.grid.Direct("a sum over ranks"); err != nil {
+		if err := w.grid.Home().Direct("a sum over ranks"); err != nil {
 			return err
 		}
 	}
@@ -90,7 +90,7 @@ func (w *Workspace) mostBlocks() int {
 func (c *call[T]) kernel() (k *cuda.Kernel, err error) {
 	w, key := c.work, variant{c.pass, T(0), c.exact}
 	if w.words.Device == nil {
-		if w.words, err = mesh.NewArray[uint64](w.grid, setsAt+max(w.mostBlocks(), w.grid.Comm().Size())*maxSums*sumWords); err != nil {
+		if w.words, err = device.NewArray[uint64](w.grid.Device(), setsAt+max(w.mostBlocks(), w.grid.Comm().Size())*maxSums*sumWords); err != nil {
 			return nil, err
 		}
 	}
@@ -109,7 +109,7 @@ func (c *call[T]) launch(s *cuda.Stream, kernel *cuda.Kernel, part int, f frame)
 	if g != nil && f.ranks == 0 {
 		size := g.Owned().Size()
 		f.rows, f.columns = int64(size[1]), int64(size[2])
-		f.perRow = int64(geom.CeilDiv(size[2], mesh.Lanes[T]()))
+		f.perRow = int64(geom.CeilDiv(size[2], geom.Lanes[T]()))
 		f.items = int64(size[0]) * f.rows * f.perRow
 	}
 	const warp = 32
@@ -129,7 +129,7 @@ func (c *call[T]) launch(s *cuda.Stream, kernel *cuda.Kernel, part int, f frame)
 	for p, param := range c.pass.params {
 		switch arg := c.cells[p]; {
 		case param.kind == vector:
-			args = append(args, arrays[p].Arg(param.written), mesh.LayoutOf(c.vectors[p][part].Layout()))
+			args = append(args, arrays[p].Arg(param.written), c.vectors[p][part].Layout().Strides())
 		case arg.memory == nil:
 			args = append(args, words, cell{value: arg.value, at: -1}) // the pointer goes unused
 		default:

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
@@ -15,13 +16,13 @@ type Vector[T mesh.Number] = []*mesh.Field[T]
 
 // Cell is a scalar argument: a place in an array on the back end, or a number from the host.
 type Cell struct {
-	memory *mesh.Array[complex128]
+	memory *device.Array[complex128]
 	at     int
 	value  complex128
 }
 
 // At returns a place. As the argument for an array, it is the first element.
-func At(memory *mesh.Array[complex128], index int) Cell { return Cell{memory: memory, at: index} }
+func At(memory *device.Array[complex128], index int) Cell { return Cell{memory: memory, at: index} }
 
 // Number returns a scalar that travels among the kernel's arguments. A capture keeps its value.
 func Number(value complex128) Cell { return Cell{value: value} }
@@ -35,7 +36,7 @@ type Workspace struct {
 
 	mu      sync.Mutex
 	kernels map[variant]*cuda.Kernel
-	words   mesh.Array[uint64] // the ticket, then the rank's totals, then the blocks' or all ranks'
+	words   device.Array[uint64] // the ticket, then the rank's totals, then the blocks' or all ranks'
 }
 
 // NewWorkspace returns a workspace for vectors of the grid's job, which sums over the grid's communicator. It is local.
@@ -47,11 +48,11 @@ type workspaceKey struct{}
 
 // Shared returns the grid's own workspace. A pass that sums through it must not be captured: a replay could fall between the launches of another.
 func Shared(g *mesh.Grid) *Workspace {
-	return g.Service(workspaceKey{}, func() io.Closer { return NewWorkspace(g) }).(*Workspace)
+	return g.Home().Service(workspaceKey{}, func() io.Closer { return NewWorkspace(g) }).(*Workspace)
 }
 
 // Close frees the workspace.
-func (w *Workspace) Close() error { return w.words.Free(w.grid) }
+func (w *Workspace) Close() error { return w.words.Free() }
 
 // call is one run of a pass.
 type call[T mesh.Number] struct {
@@ -99,7 +100,7 @@ func Run[T mesh.Number](w *Workspace, s *cuda.Stream, p *Pass, args ...any) erro
 	points := 0
 	for _, f := range first {
 		geometry := f.Grid().Geometry()
-		c.exact, points = c.exact || geometry.Reproducible && len(p.sums) > 0, points+geometry.Shape.Count()
+		c.exact, points = c.exact || f.Grid().Home().Reproducible && len(p.sums) > 0, points+geometry.Shape.Count()
 	}
 	if c.exact && points > maxReproducible {
 		return errors.New("a reproducible sum takes at most 2^36 points")
@@ -135,8 +136,8 @@ func Match[T mesh.Number](a, b Vector[T]) error {
 }
 
 // arrays returns the memory of one part of each vector, by parameter.
-func (c *call[T]) arrays(part int) (g *mesh.Grid, arrays []mesh.Array[T], err error) {
-	arrays = make([]mesh.Array[T], len(c.vectors))
+func (c *call[T]) arrays(part int) (g *mesh.Grid, arrays []device.Array[T], err error) {
+	arrays = make([]device.Array[T], len(c.vectors))
 	for p, v := range c.vectors {
 		if v != nil && err == nil {
 			g = v[part].Grid()

@@ -5,19 +5,20 @@ import (
 	"fmt"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // Scalar is one cell with memory of its own. Its fields are unexported because stencil.Scalar has the same ones.
 type Scalar[T mesh.Number] struct {
 	grid   *mesh.Grid
-	memory mesh.Array[complex128]
+	memory device.Array[complex128]
 }
 
 // NewScalar is local. The scalar can be freed even if there is an error.
 func NewScalar[T mesh.Number](g *mesh.Grid) (s *Scalar[T], err error) {
 	s = &Scalar[T]{grid: g}
-	s.memory, err = mesh.NewArray[complex128](g, 1)
+	s.memory, err = device.NewArray[complex128](g.Device(), 1)
 	return s, err
 }
 
@@ -36,7 +37,7 @@ func (s *Scalar[T]) Usable() error {
 func (s *Scalar[T]) Grid() *mesh.Grid { return s.grid }
 
 // Memory returns its one element.
-func (s *Scalar[T]) Memory() *mesh.Array[complex128] { return &s.memory }
+func (s *Scalar[T]) Memory() *device.Array[complex128] { return &s.memory }
 
 // Free releases the memory.
-func (s *Scalar[T]) Free() error { return s.memory.Free(s.grid) }
+func (s *Scalar[T]) Free() error { return s.memory.Free() }

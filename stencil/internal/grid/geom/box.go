@@ -4,7 +4,11 @@
 // fewer have extent 1 on the others: see [Axes]. Ranges are half-open.
 package geom
 
-import "iter"
+import (
+	"iter"
+
+	"github.com/halogo/halogo/internal/elem"
+)
 
 // Vec is an index, an extent or a set of strides.
 type Vec [3]int
@@ -175,3 +179,12 @@ func CeilDiv(a, b int) int { return (a + b - 1) / b }
 
 // RoundUp returns the least multiple of unit that is not below n.
 func RoundUp(n, unit int) int { return CeilDiv(n, unit) * unit }
+
+// Strides is the Layout of csrc/kernels/prelude.h.
+type Strides struct{ Origin, Plane, Row int }
+
+// Strides returns the layout as kernels take it.
+func (l Layout) Strides() Strides { return Strides{l.Origin, l.Stride[0], l.Stride[1]} }
+
+// Lanes returns how many values a vector holds.
+func Lanes[T any]() int { return VectorBytes / elem.Size[T]() }

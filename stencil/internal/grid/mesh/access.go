@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
@@ -43,12 +44,12 @@ func (f *Field[T]) VisitStored(box geom.Box, a Access, visit func(chunk geom.Box
 	}
 	limit := max(1, ChunkPoints/copies)
 	host := make([]T, copies*min(box.Size().Count(), limit))
-	scratch := Array[T]{Host: host}
-	if g.stream != nil {
-		if scratch, err = NewArray[T](g, len(host)); err != nil {
+	scratch := device.Array[T]{Host: host}
+	if g.Stream() != nil {
+		if scratch, err = device.NewArray[T](g.Device(), len(host)); err != nil {
 			return err
 		}
-		defer func() { err = errors.Join(err, scratch.Free(g)) }()
+		defer func() { err = errors.Join(err, scratch.Free()) }()
 	}
 
 	for chunk := range box.Chunks(limit) {
@@ -60,14 +61,14 @@ func (f *Field[T]) VisitStored(box geom.Box, a Access, visit func(chunk geom.Box
 		inField, inDense := inLayout(f.Layout(), chunk.Lo.Sub(g.owned.Lo)), inBox(chunk, chunk.Lo)
 		if a == Read {
 			if err = moveOnce(g, dense, field, newMove(inDense, inField, chunk.Size()).times(copies)); err == nil && dense.Device != nil {
-				err = dense.Device.Download(g.stream, values)
+				err = dense.Device.Download(g.Stream(), values)
 			}
 		}
 		if err == nil {
 			err = visit(chunk, values)
 		}
 		if err == nil && a != Read {
-			if err = dense.Assign(g, values); err == nil {
+			if err = dense.Assign(values); err == nil {
 				err = moveOnce(g, field, dense, newMove(inField, inDense, chunk.Size()).times(copies))
 			}
 		}

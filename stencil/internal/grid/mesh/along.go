@@ -17,7 +17,7 @@ type axisComms struct {
 // AxisComms returns, for each axis that is split, the ranks that share this one's lines along it,
 // in order. The first call is collective, and they are closed with the grid.
 func (g *Grid) AxisComms() ([3]*mpi.Comm, error) {
-	a := g.Service(axisComms{}, func() io.Closer {
+	a := g.Home().Service(axisComms{}, func() io.Closer {
 		a := &axisComms{}
 		for i, axis := range geom.Axes(g.geometry.Axes) {
 			if g.geometry.Ranks[axis] > 1 && a.err == nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
@@ -34,7 +35,7 @@ type Exchange[T Number] struct {
 	needs    []Need[T]
 	version  int // the sum of the fields', when all below was made
 	supplies []supply[T]
-	arrays   []Array[T]
+	arrays   []device.Array[T]
 	traffic  traffic
 	routes   [2]*route[T] // by direction, each made on first need
 	active   *route[T]
@@ -127,7 +128,7 @@ func (e *Exchange[T]) plan() {
 			t.wanted[m.Peer] = linkAll(t.wanted[m.Peer], m.Pieces)
 		}
 	}
-	e.traffic, e.arrays = t, make([]Array[T], firstSupply+len(e.supplies))
+	e.traffic, e.arrays = t, make([]device.Array[T], firstSupply+len(e.supplies))
 }
 
 // Begin starts to fill the ghosts, on the grid's stream or that of a capture. Those that need no message are then in place.
@@ -170,7 +171,7 @@ func (e *Exchange[T]) Start(s *cuda.Stream, d Direction) (err error) {
 	if err := r.before.run(s, e.arrays); err != nil {
 		return err
 	}
-	if e.active = r; e.grid.stream != nil {
+	if e.active = r; e.grid.Stream() != nil {
 		return nil // MPI would wait for the pack, and leave the GPU idle until the interior is queued
 	}
 	return r.post()
@@ -240,7 +241,7 @@ func (f *Field[T]) clearGhosts(stream *cuda.Stream) error {
 		}
 	}
 	a := f.array()
-	err := s.clearer.run(stream, []Array[T]{a.Array})
+	err := s.clearer.run(stream, []device.Array[T]{a.Array})
 	a.scribbled = err != nil
 	return err
 }

@@ -6,6 +6,8 @@ import (
 	"math"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/internal/elem"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
@@ -51,7 +53,7 @@ type store[T Number] struct {
 
 // levelArray is an array with what must follow it from level to level.
 type levelArray[T Number] struct {
-	Array[T]
+	device.Array[T]
 	time      int  // the step whose values it holds
 	scribbled bool // ghosts beyond a zero edge may not be zero. Clearing them takes no message, so ranks may disagree.
 }
@@ -73,14 +75,12 @@ func (s *store[T]) open(ghost geom.Vec) (*Field[T], error) {
 	s.arrays[previous].time, s.arrays[spare].time, s.arrays[second].time = -1, math.MinInt/2, math.MinInt/2-1
 	s.layout = s.layoutFor(ghost)
 	const tags = 1 << 15 // that MPI guarantees
-	g.mu.Lock()
-	s.tag, g.fields = g.fields*(levels+1)%tags, g.fields+1
-	g.mu.Unlock()
+	s.tag = int(g.fields.Add(1)-1) * (levels + 1) % tags
 	for level := range s.views {
 		s.views[level] = Field[T]{s, level}
 	}
 	f := &s.views[present]
-	if err := g.Adopt(f, f.Allocate()); err != nil {
+	if err := g.Home().Adopt(f, f.Allocate()); err != nil {
 		return nil, err
 	}
 	return f, nil
@@ -90,7 +90,7 @@ func (s *store[T]) layoutFor(ghost geom.Vec) geom.Layout {
 	if s.stack {
 		return geom.NewDenseLayout(s.grid.owned.Size(), ghost)
 	}
-	return geom.NewLayout(s.grid.owned.Size(), ghost, int(bytesOf[T](1)))
+	return geom.NewLayout(s.grid.owned.Size(), ghost, elem.Size[T]())
 }
 
 // Usable reports a field that is nil, closed or held by an open exchange.
@@ -172,7 +172,7 @@ func (f *Field[T]) Trade(other *Field[T]) {
 // Drop frees the memory of a level whose values nobody needs.
 func (f *Field[T]) Drop() error {
 	f.store.moved++
-	return f.array().Free(f.store.grid)
+	return f.array().Free()
 }
 
 // Advance makes next, the previous or the spare level, the present one, and the present one the previous.
@@ -195,12 +195,12 @@ func (f *Field[T]) Allocate() error {
 	return f.store.allocate(f.level)
 }
 
-func (s *store[T]) newArray(l geom.Layout) (Array[T], error) {
+func (s *store[T]) newArray(l geom.Layout) (device.Array[T], error) {
 	const beyondAnyMemory = 1 << 55 // and far from overflowing as bytes
 	if l.Len > beyondAnyMemory/s.copies {
-		return Array[T]{}, cuda.ErrOutOfMemory
+		return device.Array[T]{}, cuda.ErrOutOfMemory
 	}
-	return NewArray[T](s.grid, s.copies*l.Len)
+	return device.NewArray[T](s.grid.Device(), s.copies*l.Len)
 }
 
 func (s *store[T]) allocate(level int) (err error) {
@@ -214,16 +214,16 @@ func (s *store[T]) allocate(level int) (err error) {
 }
 
 // Array returns the level's memory, which is valid until the next Advance or Deepen.
-func (f *Field[T]) Array() (Array[T], error) {
+func (f *Field[T]) Array() (device.Array[T], error) {
 	if err := f.Allocate(); err != nil {
-		return Array[T]{}, err
+		return device.Array[T]{}, err
 	}
 	f.store.used = true
 	return f.array().Array, nil
 }
 
 // Peek returns the level's memory, if it has any, to a caller that changes no value.
-func (f *Field[T]) Peek() Array[T] { return f.array().Array }
+func (f *Field[T]) Peek() device.Array[T] { return f.array().Array }
 
 // Deepen lays the field out anew if its ghosts are shallower than depth. If it fails, the values are kept.
 func (f *Field[T]) Deepen(depth geom.Vec) error {
@@ -238,7 +238,7 @@ func (f *Field[T]) Deepen(depth geom.Vec) error {
 	if s.pins > 0 {
 		return ErrExchanging
 	}
-	var fresh [levels]Array[T]
+	var fresh [levels]device.Array[T]
 	for level, old := range s.arrays {
 		if !s.used || !old.Allocated() {
 			continue // zeros need no copy, and so no room for two
@@ -261,7 +261,7 @@ func (f *Field[T]) Deepen(depth geom.Vec) error {
 }
 
 // copyStored takes the ghosts along: they may hold sums that are yet to be accumulated.
-func (f *Field[T]) copyStored(dst Array[T], layout geom.Layout, src Array[T]) error {
+func (f *Field[T]) copyStored(dst device.Array[T], layout geom.Layout, src device.Array[T]) error {
 	s := f.store
 	for part := range f.Stored().Chunks(ChunkPoints) {
 		if err := moveOnce(s.grid, dst, src, newMove(inLayout(layout, part.Lo), inLayout(s.layout, part.Lo), part.Size()).times(s.copies)); err != nil {
@@ -271,9 +271,9 @@ func (f *Field[T]) copyStored(dst Array[T], layout geom.Layout, src Array[T]) er
 	return nil
 }
 
-func freeAll[T any](g *Grid, arrays []Array[T]) (err error) {
+func freeAll[T any](g *Grid, arrays []device.Array[T]) (err error) {
 	for i := range arrays {
-		err = errors.Join(err, arrays[i].Free(g))
+		err = errors.Join(err, arrays[i].Free())
 	}
 	return err
 }
@@ -282,7 +282,7 @@ func freeAll[T any](g *Grid, arrays []Array[T]) (err error) {
 func (s *store[T]) release() error {
 	err := s.clearer.free(s.grid)
 	for level := range s.arrays {
-		err = errors.Join(err, s.arrays[level].Free(s.grid))
+		err = errors.Join(err, s.arrays[level].Free())
 	}
 	for _, e := range s.exchanges {
 		err = errors.Join(err, e.Free())
@@ -303,5 +303,5 @@ func (f *Field[T]) Close() error {
 	}
 	f.store.closed = true
 	f.store.moved++
-	return errors.Join(f.store.grid.Disown(f), f.store.release())
+	return errors.Join(f.store.grid.Home().Disown(f), f.store.release())
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
@@ -18,7 +19,7 @@ type Frames[T Number] interface {
 }
 
 // frameLen is the values from one frame to the next, which keeps each aligned for vectors.
-func frameLen[T Number](g *Grid) int { return geom.RoundUp(g.owned.Size().Count(), Lanes[T]()) }
+func frameLen[T Number](g *Grid) int { return geom.RoundUp(g.owned.Size().Count(), geom.Lanes[T]()) }
 
 // FrameBytes returns the memory that one frame takes.
 func FrameBytes[T Number](g *Grid) int64 { return bytesOf[T](frameLen[T](g)) }
@@ -26,12 +27,12 @@ func FrameBytes[T Number](g *Grid) int64 { return bytesOf[T](frameLen[T](g)) }
 // resident is frames in the back end's own memory. One stream uses them all, so they can share an allocation.
 type resident[T Number] struct {
 	grid *Grid
-	all  Array[T]
+	all  device.Array[T]
 }
 
 // NewResident returns room for n frames on the grid's back end.
 func NewResident[T Number](g *Grid, n int) (Frames[T], error) {
-	all, err := NewArray[T](g, n*frameLen[T](g))
+	all, err := device.NewArray[T](g.Device(), n*frameLen[T](g))
 	if err != nil {
 		return nil, err
 	}
@@ -48,10 +49,10 @@ func (r *resident[T]) Load(frame int, dst *Field[T]) error {
 
 func (r *resident[T]) Sync() error { return nil }
 
-func (r *resident[T]) Close() error { return r.all.Free(r.grid) }
+func (r *resident[T]) Close() error { return r.all.Free() }
 
 // moveFrame reads the rank's points into dense, from at on, or writes them from there.
-func (f *Field[T]) moveFrame(a Access, dense Array[T], at int) error {
+func (f *Field[T]) moveFrame(a Access, dense device.Array[T], at int) error {
 	field, err := f.Array()
 	if err != nil {
 		return err
@@ -71,15 +72,15 @@ func (f *Field[T]) moveFrame(a Access, dense Array[T], at int) error {
 	}
 
 	const workerPoints, launchPoints = 1 << 18, 1 << 30
-	if g.stream == nil {
+	if g.Stream() == nil {
 		parts := slices.Collect(points.Chunks(workerPoints))
-		g.share.Each(len(parts), func(_, i int) { moveOnHost(dst.Host, src.Host, moveOf(parts[i])) })
+		g.Share().Each(len(parts), func(_, i int) { moveOnHost(dst.Host, src.Host, moveOf(parts[i])) })
 		return nil
 	}
 	kernel, err := g.Kernel(CopyProgram[T](), "copy_box")
 	for part := range points.Chunks(launchPoints) {
-		if m := moveOf(part).widened(Lanes[T]()); err == nil {
-			err = kernel.Launch(g.stream, copyShape(m.size.Count(), 1, 1), cuda.Out(dst.Device), cuda.In(src.Device), m)
+		if m := moveOf(part).widened(geom.Lanes[T]()); err == nil {
+			err = kernel.Launch(g.Stream(), copyShape(m.size.Count(), 1, 1), cuda.Out(dst.Device), cuda.In(src.Device), m)
 		}
 	}
 	return err

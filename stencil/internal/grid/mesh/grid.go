@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cuda"
@@ -15,6 +15,7 @@ import (
 	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/internal/node"
 	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
@@ -29,8 +30,6 @@ type Geometry struct {
 	geom.Partition
 	Axes            int
 	Spacing, Origin [3]float64
-	Reproducible    bool // sums do not depend on the ranks or the back end
-	NoTransfers     bool // data may not move between host and device unasked; see Grid.Implicit
 }
 
 // Grid is one rank's view of a distributed grid. Its fields are unexported
@@ -38,34 +37,32 @@ type Geometry struct {
 type Grid struct {
 	geometry Geometry
 	owned    geom.Box
-	world    *mpi.Comm // the job's, which tells whether two grids have the same ranks
 	cart     *mpi.Cart
-	stream   *cuda.Stream
-	share    node.Share
+	home     *Home
+	fields   atomic.Int64 // made so far, which is the same on all ranks
 
-	mu       sync.Mutex
-	modules  map[string]*cuda.Module
-	services map[any]io.Closer
-	children []io.Closer
-	fields   int // made so far, which is the same on all ranks
-	closed   bool
+	mu      sync.Mutex
+	modules map[string]*cuda.Module
 }
 
 // NewGrid is collective.
-func NewGrid(job *bind.Job, geometry Geometry) (*Grid, error) {
-	share, err := node.Survey(job.World)
-	if err != nil {
-		return nil, err
-	}
+func NewGrid(job *bind.Job, geometry Geometry, policy Policy) (*Grid, error) {
 	cart, err := job.World.Cart(geom.Narrow(geometry.Ranks, geometry.Axes), geom.Narrow(geometry.Periodic, geometry.Axes))
 	if err != nil {
 		return nil, err
 	}
-	return &Grid{
-		geometry: geometry, owned: geometry.Owned(cart.Rank()), world: job.World, cart: cart, stream: job.Stream, share: share,
-		modules: map[string]*cuda.Module{}, services: map[any]io.Closer{},
-	}, nil
+	home, err := NewHome(job, cart.Comm, "grid", policy)
+	if err != nil {
+		return nil, err
+	}
+	return &Grid{geometry: geometry, owned: geometry.Owned(cart.Rank()), cart: cart, home: home, modules: map[string]*cuda.Module{}}, nil
 }
+
+// Home returns that of all that is made on the grid.
+func (g *Grid) Home() *Home { return g.home }
+
+// Device returns the home's.
+func (g *Grid) Device() device.Device { return g.home.Device }
 
 // Geometry returns the global description.
 func (g *Grid) Geometry() Geometry { return g.geometry }
@@ -85,22 +82,17 @@ func (g *Grid) Owned() geom.Box { return g.owned }
 func (g *Grid) Comm() *mpi.Comm { return g.cart.Comm }
 
 // Stream returns the stream of all the grid's work, or nil on the CPU.
-func (g *Grid) Stream() *cuda.Stream { return g.stream }
+func (g *Grid) Stream() *cuda.Stream { return g.home.Device.Stream() }
 
 // Share returns the rank's share of its host.
-func (g *Grid) Share() node.Share { return g.share }
+func (g *Grid) Share() node.Share { return g.home.Device.Traits().Share }
 
 // Usable reports a grid that is nil or closed.
 func (g *Grid) Usable() error {
 	if g == nil || g.cart == nil {
 		return errors.New("the grid is nil")
 	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.closed {
-		return fmt.Errorf("grid: %w", cuda.ErrClosed)
-	}
-	return nil
+	return g.home.Usable()
 }
 
 // Kernel returns a kernel of a program that stays loaded for as long as the grid. Its name and options must identify the program.
@@ -117,94 +109,28 @@ func (g *Grid) load(key string, p nvrtc.Program, name string) (*cuda.Kernel, err
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.modules[key] == nil {
-		m, err := g.stream.Device().Compile(p)
+		m, err := g.Stream().Device().Compile(p)
 		if err != nil {
 			return nil, err
 		}
 		g.modules[key] = m
+		g.home.Service(m, func() io.Closer { return m })
 	}
 	return g.modules[key].Kernel(name)
 }
 
-// Service returns what the grid keeps under key, which start makes on first need. It is closed with the grid.
-func (g *Grid) Service(key any, start func() io.Closer) io.Closer {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.services[key] == nil {
-		g.services[key] = start()
-	}
-	return g.services[key]
-}
-
 // SameJob reports whether two grids have the same ranks and the same stream.
-func (g *Grid) SameJob(o *Grid) bool { return g.world == o.world && g.stream == o.stream }
+func (g *Grid) SameJob(o *Grid) bool { return g.home.SameJob(o.home) }
 
 // Sends reports whether the grid's exchanges may call MPI, which no graph can replay.
 func (g *Grid) Sends() bool { return g.cart.Size() > 1 || g.geometry.Looped != [3]bool{} }
 
-// Keep has the grid close c, unless it is disowned first. It is local.
-func (g *Grid) Keep(c io.Closer) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.children = append(g.children, c)
-}
-
-// Adopt finishes the collective making of c: if that failed on any rank, it
-// closes c and returns the error on all. Otherwise the grid keeps c.
-func (g *Grid) Adopt(c io.Closer, err error) error {
-	g.Keep(c)
-	if err = mpi.Agree(g.Comm(), err); err != nil {
-		_ = c.Close() // the first error is the one that matters
-	}
-	return err
-}
-
-// SameEverywhere is collective, and fails on all ranks unless they give the same description of what they make.
-func SameEverywhere(c *mpi.Comm, what, description string) error {
-	all, err := mpi.AllgatherText(c, description)
-	if rank := slices.IndexFunc(all, func(d string) bool { return d != all[0] }); rank > 0 {
-		return fmt.Errorf("ranks 0 and %d describe different %s, %s and %s: give all the global one", rank, what, all[0], all[rank])
-	}
-	return err
-}
-
-// Disown starts the closing of c. It is an error if c is closed already.
-func (g *Grid) Disown(c io.Closer) error {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	i := slices.Index(g.children, c)
-	if i < 0 {
-		return cuda.ErrClosed
-	}
-	g.children = slices.Delete(g.children, i, i+1)
-	return nil
-}
-
 // Close closes the grid and all that is still open on it.
 func (g *Grid) Close() error {
-	err := g.Usable()
-	if err != nil {
+	if err := g.Usable(); err != nil {
 		return err
 	}
-	g.mu.Lock()
-	children := slices.Clone(g.children)
-	g.closed = true
-	g.mu.Unlock()
-	for _, c := range slices.Backward(children) {
-		g.mu.Lock()
-		open := slices.Contains(g.children, c) // an operator closes its own fields
-		g.mu.Unlock()
-		if open {
-			err = errors.Join(err, c.Close())
-		}
-	}
-	for _, s := range g.services {
-		err = errors.Join(err, s.Close())
-	}
-	for _, m := range g.modules {
-		err = errors.Join(err, m.Close())
-	}
-	return errors.Join(err, g.cart.Close())
+	return g.home.Close()
 }
 
 // Box checks a user's box against the grid, and gives it three axes.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
@@ -61,9 +62,9 @@ func (s *store[T]) changed() {
 
 // arrayFor returns the level that is at the reader's time step. Patches are stepped
 // one after another, so one that has gone ahead serves an earlier level.
-func (s *store[T]) arrayFor(reader *Field[T]) (Array[T], error) {
+func (s *store[T]) arrayFor(reader *Field[T]) (device.Array[T], error) {
 	if s.closed {
-		return Array[T]{}, fmt.Errorf("a joined field: %w", cuda.ErrClosed)
+		return device.Array[T]{}, fmt.Errorf("a joined field: %w", cuda.ErrClosed)
 	}
 	for level := range s.arrays {
 		if s.arrays[level].time == reader.array().time {
@@ -72,6 +73,6 @@ func (s *store[T]) arrayFor(reader *Field[T]) (Array[T], error) {
 			return s.arrays[level].Array, err
 		}
 	}
-	return Array[T]{}, fmt.Errorf("a joined field, at time step %d, does not hold the values of step %d: step each patch once, in turn",
+	return device.Array[T]{}, fmt.Errorf("a joined field, at time step %d, does not hold the values of step %d: step each patch once, in turn",
 		s.arrays[present].time, reader.array().time)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/nvrtc"
 	"github.com/halogo/halogo/internal/source"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
@@ -123,8 +124,8 @@ func copyShape(largest, moves, copies int) cuda.Shape {
 }
 
 // moveOnce does a move of at most chunkPoints.
-func moveOnce[T Number](g *Grid, dst, src Array[T], m move) error {
-	if g.stream == nil {
+func moveOnce[T Number](g *Grid, dst, src device.Array[T], m move) error {
+	if g.Stream() == nil {
 		moveOnHost(dst.Host, src.Host, m)
 		return nil
 	}
@@ -132,5 +133,5 @@ func moveOnce[T Number](g *Grid, dst, src Array[T], m move) error {
 	if err != nil {
 		return err
 	}
-	return kernel.Launch(g.stream, copyShape(m.size.Count(), 1, m.copies), cuda.Out(dst.Device), cuda.In(src.Device), m)
+	return kernel.Launch(g.Stream(), copyShape(m.size.Count(), 1, m.copies), cuda.Out(dst.Device), cuda.In(src.Device), m)
 }

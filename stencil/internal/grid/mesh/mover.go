@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/stencil/internal/device"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
 // The limits of one launch of copy_boxes.
@@ -23,7 +25,7 @@ type mover[T Number] struct {
 
 // batch is the moves of one launch. They number the arrays by their place in the batch.
 type batch struct {
-	moves   Array[move]
+	moves   device.Array[move]
 	arrays  []int
 	written [batchArrays]bool
 	shape   cuda.Shape
@@ -32,7 +34,7 @@ type batch struct {
 
 // add appends moves that may run at once, after all earlier ones. They take one launch if its limits allow.
 func (m *mover[T]) add(g *Grid, moves []move) (err error) {
-	if len(moves) > 0 && g.stream != nil {
+	if len(moves) > 0 && g.Stream() != nil {
 		m.kernel, err = g.Kernel(CopyProgram[T](), "copy_boxes")
 	}
 	for len(moves) > 0 && err == nil {
@@ -47,14 +49,14 @@ func (m *mover[T]) add(g *Grid, moves []move) (err error) {
 			if mv.size.Count() > math.MaxInt32 {
 				return fmt.Errorf("a face of %d ghosts exceeds the limit of 2^31", mv.size.Count())
 			}
-			if g.stream != nil {
-				mv = mv.widened(Lanes[T]())
+			if g.Stream() != nil {
+				mv = mv.widened(geom.Lanes[T]())
 			}
 			taken, moves, largest = append(taken, mv), moves[1:], max(largest, mv.size.Count())
 			copies = max(copies, mv.copies)
 		}
 		b.shape = copyShape(largest, len(taken), copies)
-		b.moves, err = ArrayOf(g, taken)
+		b.moves, err = device.ArrayOf(g.Device(), taken)
 		m.batches = append(m.batches, b)
 	}
 	return err
@@ -75,7 +77,7 @@ func (b *batch) admit(m move) (_ move, fits bool) {
 	return m, fits
 }
 
-func (m *mover[T]) run(s *cuda.Stream, arrays []Array[T]) error {
+func (m *mover[T]) run(s *cuda.Stream, arrays []device.Array[T]) error {
 	for _, b := range m.batches {
 		if m.kernel == nil {
 			for _, mv := range b.moves.Host {
@@ -97,7 +99,7 @@ func (m *mover[T]) run(s *cuda.Stream, arrays []Array[T]) error {
 
 func (m *mover[T]) free(g *Grid) (err error) {
 	for _, b := range m.batches {
-		err = errors.Join(err, b.moves.Free(g))
+		err = errors.Join(err, b.moves.Free())
 	}
 	*m = mover[T]{}
 	return err

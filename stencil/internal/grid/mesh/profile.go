@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
@@ -14,15 +15,15 @@ import (
 type Profile[T Real] struct {
 	grid   *Grid
 	axis   int // of the three
-	values Array[T]
+	values device.Array[T]
 }
 
 // NewProfile is collective.
 func NewProfile[T Real](g *Grid, axis int) (*Profile[T], error) {
 	p := &Profile[T]{grid: g, axis: axis}
 	var err error
-	p.values, err = NewArray[T](g, p.length())
-	if err := g.Adopt(p, err); err != nil {
+	p.values, err = device.NewArray[T](g.Device(), p.length())
+	if err := g.Home().Adopt(p, err); err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -66,7 +67,7 @@ func (p *Profile[T]) Layout() geom.Layout {
 }
 
 // Array returns the profile's memory.
-func (p *Profile[T]) Array() (Array[T], error) { return p.values, p.Usable() }
+func (p *Profile[T]) Array() (device.Array[T], error) { return p.values, p.Usable() }
 
 // Fill sets each value from its global index. Beyond an edge it is zero.
 func (p *Profile[T]) Fill(value func(index int) T) error {
@@ -81,7 +82,7 @@ func (p *Profile[T]) Fill(value func(index int) T) error {
 			values[i] = value(index - turns*n)
 		}
 	}
-	return p.values.Assign(p.grid, values)
+	return p.values.Assign(values)
 }
 
 // Close frees the profile.
@@ -89,5 +90,5 @@ func (p *Profile[T]) Close() error {
 	if p == nil || p.grid == nil {
 		return p.Usable()
 	}
-	return errors.Join(p.grid.Disown(p), p.values.Free(p.grid))
+	return errors.Join(p.grid.Home().Disown(p), p.values.Free())
 }

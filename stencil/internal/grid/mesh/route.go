@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
@@ -19,7 +20,7 @@ const (
 // route is one direction of an exchange, for the layouts of the moment.
 type route[T Number] struct {
 	before, after mover[T] // the messages travel
-	boxes         [firstSupply]Array[T]
+	boxes         [firstSupply]device.Array[T]
 	requests      []*mpi.Request // receives first, so that no message arrives unexpected
 	started       int
 }
@@ -114,7 +115,7 @@ func byArray(moves []move) []move {
 // open lays one message for each peer end to end in a box, and reports where each link lies in it.
 func (r *route[T]) open(g *Grid, tag, box int, links map[int][]link, place func(link, side)) (err error) {
 	if len(links) > 0 {
-		if err := g.Direct("a ghost exchange"); err != nil {
+		if err := g.Home().Direct("a ghost exchange"); err != nil {
 			return err
 		}
 	}
@@ -122,13 +123,13 @@ func (r *route[T]) open(g *Grid, tag, box int, links map[int][]link, place func(
 	bounds, at := []int{0}, 0
 	for _, peer := range peers {
 		for _, l := range links[peer] {
-			next := geom.RoundUp(l.size.Count(), Lanes[T]()) // so that it can move in vectors
+			next := geom.RoundUp(l.size.Count(), geom.Lanes[T]()) // so that it can move in vectors
 			place(l, side{box, at, l.size.Dense(), next})
 			at += l.copies * next
 		}
 		bounds = append(bounds, at)
 	}
-	if r.boxes[box], err = NewArray[T](g, at); err != nil {
+	if r.boxes[box], err = device.NewArray[T](g.Device(), at); err != nil {
 		return err
 	}
 	for i, peer := range peers {

@@ -2,6 +2,7 @@ package mesh
 
 import (
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
@@ -15,14 +16,14 @@ type Stage[T Number] struct {
 
 // NewStage returns room for n points. It is local.
 func NewStage[T Number](g *Grid, n int) (s *Stage[T], err error) {
-	if err := g.share.Reserve(bytesOf[T](n)); err != nil {
+	if err := g.Share().Reserve(bytesOf[T](n)); err != nil {
 		return nil, err
 	}
 	s = &Stage[T]{grid: g, n: n}
-	if g.stream == nil {
+	if g.Stream() == nil {
 		s.host = make([]T, n)
-	} else if s.pinned, err = cuda.AllocPinned[T](g.stream.Device(), n); err != nil {
-		g.share.Release(bytesOf[T](n))
+	} else if s.pinned, err = cuda.AllocPinned[T](g.Stream().Device(), n); err != nil {
+		g.Share().Release(bytesOf[T](n))
 		return nil, err
 	}
 	return s, nil
@@ -46,7 +47,7 @@ func (s *Stage[T]) Take(f *Field[T], box geom.Box) error {
 		return err
 	}
 	at, shape := at.Add(before), f.Stored().Size()
-	return cuda.CopyBox(f.Grid().stream, cuda.Window[T]{Memory: s.pinned, Shape: size[:]},
+	return cuda.CopyBox(f.Grid().Stream(), cuda.Window[T]{Memory: s.pinned, Shape: size[:]},
 		cuda.Window[T]{Memory: rows, Shape: []int{shape[0], shape[1], l.Stride[1]}, At: at[:]}, size[:]...)
 }
 
@@ -61,9 +62,11 @@ func (s *Stage[T]) Read(f func([]T)) error {
 
 // Close frees the stage.
 func (s *Stage[T]) Close() error {
-	s.grid.share.Release(bytesOf[T](s.n))
+	s.grid.Share().Release(bytesOf[T](s.n))
 	if s.host = nil; s.pinned != nil {
 		return s.pinned.Close()
 	}
 	return nil
 }
+
+func bytesOf[T any](n int) int64 { return int64(n) * int64(elem.Size[T]()) }

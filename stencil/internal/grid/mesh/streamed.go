@@ -7,6 +7,7 @@ import (
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/internal/track"
+	"github.com/halogo/halogo/stencil/internal/device"
 )
 
 // streamed is frames in pinned host memory. They pass through a few slots on the device: the grid's stream
@@ -26,7 +27,7 @@ type streamed[T Number] struct {
 
 // slot has an allocation of its own, as the two streams use different slots at once.
 type slot[T Number] struct {
-	Array[T]
+	device.Array[T]
 	frame int
 }
 
@@ -34,25 +35,25 @@ const noFrame = -1
 
 // NewStreamed returns room for n frames on the host, for a grid on a GPU.
 func NewStreamed[T Number](g *Grid, n, slots int) (Frames[T], error) {
-	bytes, device := int64(n)*FrameBytes[T](g), g.stream.Device()
-	err := g.share.Reserve(bytes)
+	bytes, gpu := int64(n)*FrameBytes[T](g), g.Stream().Device()
+	err := g.Share().Reserve(bytes)
 	if err != nil {
 		return nil, err
 	}
 	s := &streamed[T]{grid: g, booked: bytes, saved: make([]bool, n), last: math.MinInt / 2}
 	for len(s.slots) < slots && err == nil {
-		var a Array[T]
-		if a, err = NewArray[T](g, frameLen[T](g)); err == nil {
+		var a device.Array[T]
+		if a, err = device.NewArray[T](g.Device(), frameLen[T](g)); err == nil {
 			// An event recorded on first need would cover the other slots' copies too, and all the steps since.
 			track.Reveal(a.Device).Allocation.MakeEager()
 			s.slots = append(s.slots, &slot[T]{a, noFrame})
 		}
 	}
 	if err == nil {
-		s.stream, err = device.NewStream()
+		s.stream, err = gpu.NewStream()
 	}
 	if err == nil {
-		s.host, err = cuda.AllocPinned[T](device, n*frameLen[T](g))
+		s.host, err = cuda.AllocPinned[T](gpu, n*frameLen[T](g))
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -152,7 +153,7 @@ func (s *streamed[T]) Sync() error { return s.stream.Sync() }
 
 func (s *streamed[T]) Close() (err error) {
 	for _, slot := range s.slots {
-		err = errors.Join(err, slot.Free(s.grid))
+		err = errors.Join(err, slot.Free())
 	}
 	if s.host != nil {
 		err = errors.Join(err, s.host.Close())
@@ -160,6 +161,6 @@ func (s *streamed[T]) Close() (err error) {
 	if s.stream != nil {
 		err = errors.Join(err, s.stream.Close())
 	}
-	s.grid.share.Release(s.booked)
+	s.grid.Share().Release(s.booked)
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/halogo/halogo/cuda/nvrtc"
 	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/internal/source"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
@@ -116,7 +117,7 @@ func (t table[T]) reader(values []T) func(row, column geom.Vec) T {
 
 // deviceBand is the Band of csrc/kernels/band_combine.cu.
 type deviceBand struct {
-	at                                 mesh.Layout
+	at                                 geom.Strides
 	diagonal                           int
 	rowShift, columnShift, left, slots [3]int32
 	origin, lo, hi                     [3]int32
@@ -126,7 +127,7 @@ type deviceBand struct {
 func (t table[T]) onDevice(rows geom.Box) deviceBand {
 	layout := t.stack.Layout()
 	b := deviceBand{
-		at: mesh.LayoutOf(layout), diagonal: layout.Len, skipped: int32(t.skipped()),
+		at: layout.Strides(), diagonal: layout.Len, skipped: int32(t.skipped()),
 		origin: t.stack.Grid().Owned().Lo.Int32(), lo: rows.Lo.Int32(), hi: rows.Hi.Int32(),
 	}
 	for a, axis := range t.Map {
@@ -135,7 +136,7 @@ func (t table[T]) onDevice(rows geom.Box) deviceBand {
 	return b
 }
 
-func (c combination[T]) onGPU(to, from mesh.Array[T]) error {
+func (c combination[T]) onGPU(to, from device.Array[T]) error {
 	g := c.to.stack.Grid()
 	kernel, err := g.Kernel(CombineProgram[T](), "band_combine")
 	if err != nil {

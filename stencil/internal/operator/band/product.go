@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
@@ -26,7 +27,7 @@ type product[T mesh.Number] struct {
 
 // operands is the memory of one product.
 type operands[T mesh.Number] struct {
-	y, x, a       mesh.Array[T]
+	y, x, a       device.Array[T]
 	yAt, xAt, aAt geom.Layout
 }
 

@@ -76,5 +76,5 @@ func (p *product[T]) onGPU(q op.Queue, o *operands[T], boxes []geom.Box) error {
 		idle, f.idle = cells, int64(at)
 	}
 	return p.kernel.Launch(q.Stream, cuda.Shape{Grid: cuda.Dim{X: geom.CeilDiv(most, block.X), Y: len(boxes)}, Block: block},
-		o.y.Arg(true), mesh.LayoutOf(o.yAt), x, mesh.LayoutOf(o.xAt), a, mesh.LayoutOf(o.aAt), idle, f)
+		o.y.Arg(true), o.yAt.Strides(), x, o.xAt.Strides(), a, o.aAt.Strides(), idle, f)
 }

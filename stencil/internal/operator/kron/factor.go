@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
@@ -53,9 +54,9 @@ func (w windows) reach(lo, hi int) (first, end int) {
 // factor is this rank's rows of one.
 type factor[T mesh.Number] struct {
 	extent
-	first, end int               // the columns that it reads, in the domain's local indices
-	starts     mesh.Array[int32] // from first
-	weights    mesh.Array[T]     // by place in the window, and then by row
+	first, end int                 // the columns that it reads, in the domain's local indices
+	starts     device.Array[int32] // from first
+	weights    device.Array[T]     // by place in the window, and then by row
 }
 
 // extent is the Factor of csrc/kernels/kronecker.cu.
@@ -88,12 +89,12 @@ func (f *factor[T]) fill(codomain, domain *mesh.Grid, axis int, m *op.CSR[T]) (d
 			weights[modulo(m.Indices[k]-start, n)*f.rows+i] = m.Values[k]
 		}
 	}
-	if f.starts, err = mesh.ArrayOf(codomain, starts); err == nil {
-		f.weights, err = mesh.ArrayOf(codomain, weights)
+	if f.starts, err = device.ArrayOf(codomain.Device(), starts); err == nil {
+		f.weights, err = device.ArrayOf(codomain.Device(), weights)
 	}
 	return depth, err
 }
 
-func (f *factor[T]) free(g *mesh.Grid) error { return errors.Join(f.starts.Free(g), f.weights.Free(g)) }
+func (f *factor[T]) free(g *mesh.Grid) error { return errors.Join(f.starts.Free(), f.weights.Free()) }
 
 func modulo(a, n int) int { return a - n*geom.FloorDiv(a, n) }

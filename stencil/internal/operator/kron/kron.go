@@ -9,6 +9,7 @@ import (
 
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
@@ -27,7 +28,7 @@ type sum[T mesh.Number] struct {
 	codomain, domain *mesh.Grid
 	terms            []*term[T]
 	depth            geom.Vec
-	between          [2]mesh.Array[T] // a term's sweeps
+	between          [2]device.Array[T] // a term's sweeps
 	plain            op.StandIn[T]
 }
 
@@ -123,7 +124,7 @@ func (s *sum[T]) plan() (err error) {
 		}
 	}
 	for i := 0; i < len(room) && room[i] > 0 && err == nil; i++ {
-		s.between[i], err = mesh.NewArray[T](s.codomain, room[i])
+		s.between[i], err = device.NewArray[T](s.codomain.Device(), room[i])
 	}
 	return err
 }
@@ -203,7 +204,7 @@ func (s *sum[T]) withGhosts(q op.Queue, src algebra.Vector[T]) (x *mesh.Field[T]
 func (s *sum[T]) Stamp() (int, bool) { return 0, true }
 
 func (s *sum[T]) Close() error {
-	err := errors.Join(s.plain.Close(), s.between[0].Free(s.codomain), s.between[1].Free(s.codomain))
+	err := errors.Join(s.plain.Close(), s.between[0].Free(), s.between[1].Free())
 	for _, t := range s.terms {
 		for axis := range t.factors {
 			err = errors.Join(err, t.factors[axis].free(s.codomain))

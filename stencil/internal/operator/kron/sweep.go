@@ -4,6 +4,7 @@ import (
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/nvrtc"
 	"github.com/halogo/halogo/internal/source"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
@@ -21,7 +22,7 @@ const (
 
 // view is a box in an array.
 type view[T mesh.Number] struct {
-	array  mesh.Array[T]
+	array  device.Array[T]
 	origin int
 	stride geom.Vec
 }
@@ -55,7 +56,7 @@ func (s *sweep[T]) linesOf(v view[T]) lines {
 
 // lineBytes is the shared memory that one row of a block's threads takes in a sweep with two factors.
 func lineBytes[T mesh.Number](fromLength int) int {
-	return threadLines * fromLength * geom.VectorBytes / mesh.Lanes[T]()
+	return threadLines * fromLength * geom.VectorBytes / geom.Lanes[T]()
 }
 
 // prepare works out all of a launch that does not depend on the vectors.

@@ -59,7 +59,7 @@ type Matrix[T mesh.Number] struct {
 // core and returns the error on all. The spaces have passed CheckSpaces. The codomain's first grid closes the matrix.
 func New[T mesh.Number](core Core[T], codomain, domain stencil.Space, err error) (*Matrix[T], error) {
 	m := &Matrix[T]{core: core, codomain: slices.Clone(codomain), domain: slices.Clone(domain)}
-	if err := m.Home().Adopt(m, err); err != nil {
+	if err := m.Home().Home().Adopt(m, err); err != nil {
 		return nil, err
 	}
 	return m, nil
@@ -222,7 +222,7 @@ func (m *Matrix[T]) Close() error {
 		return err
 	}
 	m.closed = true
-	return errors.Join(m.Home().Disown(m), m.core.Close(), Release(m.parts...))
+	return errors.Join(m.Home().Home().Disown(m), m.core.Close(), Release(m.parts...))
 }
 
 // Own has Close free operators that were made for this one alone. They may be nil.

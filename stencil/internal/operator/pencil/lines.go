@@ -7,6 +7,7 @@ package pencil
 
 import (
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
@@ -53,7 +54,7 @@ func (l lines) part(first, count int) lines {
 
 // view is an array with its lines.
 type view[T mesh.Number] struct {
-	array mesh.Array[T]
+	array device.Array[T]
 	lines
 }
 
@@ -118,7 +119,7 @@ func (b *batch[T]) onCPU(start func() func(number int, line []T)) operation[T] {
 // From a GPU, all the rank's lines come in one copy and return in another.
 func OnHost[T mesh.Number](axis int, f func(line []T) error) Step[T] {
 	return Step[T]{axis: axis, onHost: true, build: func(b *batch[T]) operation[T] {
-		b.fail(b.grid.Implicit("a Go function on lines needs them copied to the host and back", "use a solver that runs on the device"))
+		b.fail(b.grid.Home().Implicit("a Go function on lines needs them copied to the host and back", "use a solver that runs on the device"))
 		staged := view[T]{allocate[T](b.resources, b.count*b.n), endToEnd(b.count, b.n)}
 		values := staged.array.Host
 		if b.onGPU() {

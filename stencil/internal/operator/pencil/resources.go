@@ -8,6 +8,7 @@ import (
 	"github.com/halogo/halogo/cuda/nvrtc"
 	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/internal/source"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
@@ -16,8 +17,8 @@ import (
 type resources[T mesh.Number] struct {
 	grid  *mesh.Grid
 	mover *cuda.Kernel
-	room  int              // the most points that the rank holds at any step
-	rooms [4]mesh.Array[T] // of that size, each made on first need
+	room  int                // the most points that the rank holds at any step
+	rooms [4]device.Array[T] // of that size, each made on first need
 	frees []func() error
 	err   error
 }
@@ -38,10 +39,10 @@ func (r *resources[T]) fail(err error) {
 	}
 }
 
-func allocate[E any, T mesh.Number](r *resources[T], n int) (a mesh.Array[E]) {
+func allocate[E any, T mesh.Number](r *resources[T], n int) (a device.Array[E]) {
 	if r.err == nil {
-		if a, r.err = mesh.NewArray[E](r.grid, n); r.err == nil {
-			r.frees = append(r.frees, func() error { return a.Free(r.grid) })
+		if a, r.err = device.NewArray[E](r.grid.Device(), n); r.err == nil {
+			r.frees = append(r.frees, func() error { return a.Free() })
 		}
 	}
 	return a
@@ -51,12 +52,12 @@ func allocate[E any, T mesh.Number](r *resources[T], n int) (a mesh.Array[E]) {
 func table[E any, T mesh.Number](r *resources[T], values []E) any {
 	a := allocate[E](r, max(1, len(values)))
 	if r.err == nil && len(values) > 0 {
-		r.err = a.Assign(r.grid, values)
+		r.err = a.Assign(values)
 	}
 	return a.Arg(false)
 }
 
-func (r *resources[T]) shared(use int) mesh.Array[T] {
+func (r *resources[T]) shared(use int) device.Array[T] {
 	if !r.rooms[use].Allocated() {
 		r.rooms[use] = allocate[T](r, r.room)
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
@@ -13,8 +14,8 @@ import (
 type split[T mesh.Number] struct {
 	*batch[T]
 	comm          *mpi.Comm
-	pieces, whole [2]mesh.Array[T] // the parts of the two rooms that either form fills
-	sent, got     []int            // points for and from each rank, on the way out
+	pieces, whole [2]device.Array[T] // the parts of the two rooms that either form fills
+	sent, got     []int              // points for and from each rank, on the way out
 }
 
 // portion shares out n things.
@@ -25,7 +26,7 @@ func portion(n, ranks, rank int) (first, count int) {
 
 func newSplit[T mesh.Number](b *batch[T], comm *mpi.Comm) *split[T] {
 	x := &split[T]{batch: b, comm: comm}
-	b.fail(b.grid.Direct("the lines of a split axis"))
+	b.fail(b.grid.Home().Direct("the lines of a split axis"))
 	geometry, size := b.grid.Geometry(), b.grid.Owned().Size()
 	for rank := range comm.Size() {
 		_, count := portion(size.Count()/size[b.axis], comm.Size(), rank)

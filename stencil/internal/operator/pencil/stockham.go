@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
@@ -76,7 +77,7 @@ func stockham[T mesh.Number](b *batch[T], dfts []dft) operation[T] {
 	if len(passes) > 1 {
 		atOnce = min(b.count, max(1, workPoints/length))
 	}
-	var work [2]mesh.Array[complex128]
+	var work [2]device.Array[complex128]
 	for i := range min(len(work), len(passes)-1) {
 		work[i] = allocate[complex128](b.resources, atOnce*length)
 	}

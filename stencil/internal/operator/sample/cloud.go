@@ -3,6 +3,7 @@ package sample
 import (
 	"errors"
 
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
@@ -15,8 +16,8 @@ type Cloud struct {
 	cells   geom.Vec
 	corners [][]Point // the least and the greatest along each axis
 	at      array     // all points' first coordinates, then their second
-	turns   mesh.Array[int32]
-	starts  mesh.Array[int32] // of each cell's points, and the end of the last
+	turns   device.Array[int32]
+	starts  device.Array[int32] // of each cell's points, and the end of the last
 }
 
 // NewCloud takes each axis's part of the points. It is local.
@@ -38,20 +39,20 @@ func NewCloud(g *mesh.Grid, points [][]Point, cells geom.Vec, starts []int32) (*
 		}
 	}
 	var errs [3]error
-	c.at, errs[0] = mesh.ArrayOf(g, nonEmpty(at))
-	c.turns, errs[1] = mesh.ArrayOf(g, nonEmpty(turns))
-	c.starts, errs[2] = mesh.ArrayOf(g, starts)
+	c.at, errs[0] = device.ArrayOf(g.Device(), nonEmpty(at))
+	c.turns, errs[1] = device.ArrayOf(g.Device(), nonEmpty(turns))
+	c.starts, errs[2] = device.ArrayOf(g.Device(), starts)
 	return c, errors.Join(errs[:]...)
 }
 
 // Free releases the memory.
 func (c *Cloud) Free() error {
-	return errors.Join(c.at.Free(c.grid), c.turns.Free(c.grid), c.starts.Free(c.grid))
+	return errors.Join(c.at.Free(), c.turns.Free(), c.starts.Free())
 }
 
 // atPoints is a derivative of the functions of a basis that are not zero at each point of a cloud.
 type atPoints struct {
-	first  mesh.Array[int32]
+	first  device.Array[int32]
 	values array // those of all points' first functions, then of their second
 }
 
@@ -71,7 +72,7 @@ func (s *cloudSum) basis(b *Basis, axis, order int) atPoints {
 		return t
 	}
 	n, g := s.count, w.grid
-	t := atPoints{borrow[int32](w)(mesh.NewArray[int32](g, max(1, n))), borrow[float64](w)(mesh.NewArray[float64](g, max(1, n*(b.Degree+1))))}
+	t := atPoints{borrow[int32](w)(device.NewArray[int32](g.Device(), max(1, n))), borrow[float64](w)(device.NewArray[float64](g.Device(), max(1, n*(b.Degree+1))))}
 	s.bases[key] = t
 	if g.Stream() != nil {
 		f := basisFrame{n, axis * n, b.Degree, b.Last, b.Period, 0, order}

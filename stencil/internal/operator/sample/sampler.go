@@ -114,7 +114,7 @@ func (s *sampler) run(at places, evaluate func(l symbolic.Leaf, to array, offset
 		}
 		part, err := s.operands.in.Slice(plane*at.count, (plane+1)*at.count)
 		if err == nil {
-			err = part.Assign(s.grid, s.Opaques[l.Index].at(positions, at.count))
+			err = part.Assign(s.Opaques[l.Index].at(positions, at.count))
 		}
 		s.Fail(err)
 	}
@@ -142,7 +142,7 @@ func (w *Work) download(a array, n int) []float64 {
 	if w.err == nil && n > 0 {
 		part, err := a.Slice(0, n)
 		if err == nil {
-			err = part.Values(w.grid, values)
+			err = part.Values(values)
 		}
 		w.Fail(err)
 	}

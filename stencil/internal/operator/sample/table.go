@@ -3,7 +3,7 @@ package sample
 import (
 	"math"
 
-	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/device"
 )
 
 // Table is a matrix along one axis. It has a window of consecutive columns for each slot of each row.
@@ -13,7 +13,7 @@ type Table struct {
 	weights            []float64 // width for each window
 
 	onDevice struct {
-		windows mesh.Array[int32]
+		windows device.Array[int32]
 		weights array // by place in the window first
 	}
 }
@@ -81,5 +81,5 @@ func (t *Table) upload(w *Work) {
 		byPlace[i%t.width*n+i/t.width] = weight
 	}
 	t.onDevice.windows, t.onDevice.weights = upload(w, t.windows), upload(w, byPlace)
-	w.borrowed = append(w.borrowed, func() error { t.onDevice.windows = mesh.Array[int32]{}; return nil })
+	w.borrowed = append(w.borrowed, func() error { t.onDevice.windows = device.Array[int32]{}; return nil })
 }

@@ -12,10 +12,11 @@ import (
 	"github.com/halogo/halogo/cuda/nvrtc"
 	"github.com/halogo/halogo/internal/source"
 	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
-type array = mesh.Array[float64]
+type array = device.Array[float64]
 
 // Work is one collective task, with the memory that it borrows. After an error its local steps do nothing.
 type Work struct {
@@ -29,7 +30,7 @@ type Work struct {
 // NewWork starts a task on a grid's back end. The caller ends it with Finish.
 func NewWork(g *mesh.Grid) *Work {
 	w := &Work{grid: g}
-	w.spoilt = borrow[float64](w)(mesh.NewArray[float64](g, 1))
+	w.spoilt = borrow[float64](w)(device.NewArray[float64](g.Device(), 1))
 	return w
 }
 
@@ -46,7 +47,7 @@ func (w *Work) agree() bool {
 func (w *Work) Finite() bool {
 	spoilt := []float64{0}
 	if w.err == nil {
-		w.Fail(w.spoilt.Values(w.grid, spoilt))
+		w.Fail(w.spoilt.Values(spoilt))
 	}
 	w.Fail(mpi.Allreduce(w.grid.Comm(), spoilt, spoilt, mpi.Max))
 	return spoilt[0] == 0
@@ -56,7 +57,7 @@ func (w *Work) Finite() bool {
 func (w *Work) Finish() error {
 	w.release(0)
 	for i := range w.between {
-		w.Fail(w.between[i].Free(w.grid))
+		w.Fail(w.between[i].Free())
 	}
 	w.agree()
 	return w.err
@@ -70,20 +71,20 @@ func (w *Work) release(n int) {
 	w.borrowed = w.borrowed[:n]
 }
 
-func borrow[T any](w *Work) func(mesh.Array[T], error) mesh.Array[T] {
-	return func(a mesh.Array[T], err error) mesh.Array[T] {
+func borrow[T any](w *Work) func(device.Array[T], error) device.Array[T] {
+	return func(a device.Array[T], err error) device.Array[T] {
 		w.Fail(err)
-		w.borrowed = append(w.borrowed, func() error { return a.Free(w.grid) })
+		w.borrowed = append(w.borrowed, func() error { return a.Free() })
 		return a
 	}
 }
 
 // upload returns the values on the back end, which may share their memory.
-func upload[T any](w *Work, values []T) mesh.Array[T] {
+func upload[T any](w *Work, values []T) device.Array[T] {
 	if w.grid.Stream() == nil || w.err != nil {
-		return mesh.Array[T]{Host: values}
+		return device.Array[T]{Host: values}
 	}
-	return borrow[T](w)(mesh.ArrayOf(w.grid, nonEmpty(values)))
+	return borrow[T](w)(device.ArrayOf(w.grid.Device(), nonEmpty(values)))
 }
 
 // nonEmpty gives a kernel something to point to.
@@ -103,9 +104,9 @@ type room struct {
 func (w *Work) reserve(r *room, n int) array {
 	if n = max(n, 1); n > r.len && w.err == nil {
 		r.len = n + n/4 // tiles differ a little
-		err := r.Free(w.grid)
+		err := r.Free()
 		var more error
-		r.array, more = mesh.NewArray[float64](w.grid, r.len)
+		r.array, more = device.NewArray[float64](w.grid.Device(), r.len)
 		w.Fail(errors.Join(err, more))
 	}
 	return r.array
@@ -113,7 +114,7 @@ func (w *Work) reserve(r *room, n int) array {
 
 func (w *Work) newRoom() *room {
 	r := &room{}
-	w.borrowed = append(w.borrowed, func() error { return r.Free(w.grid) })
+	w.borrowed = append(w.borrowed, func() error { return r.Free() })
 	return r
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
@@ -25,16 +26,16 @@ func (p point) vec() geom.Vec { return geom.Vec{int(p[0]), int(p[1]), int(p[2])}
 // First come the rank's own points that any rank reads, by reader, and then those that it receives.
 type gather[T mesh.Number] struct {
 	points   []point
-	listed   mesh.Array[point]
+	listed   device.Array[point]
 	first    int // slot
-	packed   mesh.Array[T]
+	packed   device.Array[T]
 	messages []message[T] // receives first, so that none arrives unexpected
 }
 
 type message[T mesh.Number] struct {
 	peer, lo, hi int
 	sends        bool
-	slots        mesh.Array[T]
+	slots        device.Array[T]
 }
 
 // plan is collective. It takes the rising numbers of the field's points that this rank reads, and appends
@@ -75,13 +76,13 @@ func (g *gather[T]) plan(grid *mesh.Grid, numbers op.Numbering, wanted, columns 
 }
 
 // place gives the planned gather its memory.
-func (g *gather[T]) place(home *mesh.Grid, slots mesh.Array[T]) (err error) {
+func (g *gather[T]) place(home *mesh.Grid, slots device.Array[T]) (err error) {
 	if len(g.messages) > 0 {
-		err = home.Direct("the points that a sparse matrix reads")
+		err = home.Home().Direct("the points that a sparse matrix reads")
 	}
 	if len(g.points) > 0 && err == nil {
 		if g.packed, err = slots.Slice(g.first, g.first+len(g.points)); err == nil {
-			g.listed, err = mesh.ArrayOf(home, g.points)
+			g.listed, err = device.ArrayOf(home.Device(), g.points)
 		}
 	}
 	for i := 0; i < len(g.messages) && err == nil; i++ {
@@ -102,7 +103,7 @@ func (g *gather[T]) run(s *cuda.Stream, kernel *cuda.Kernel, f *mesh.Field[T]) e
 			g.packed.Host[n] = x.Host[layout.Index(p.vec())]
 		}
 	} else if n := len(g.points); n > 0 {
-		err = kernel.Launch(s, cuda.Over(n), g.packed.Arg(true), x.Arg(false), mesh.LayoutOf(layout), g.listed.Arg(false), n)
+		err = kernel.Launch(s, cuda.Over(n), g.packed.Arg(true), x.Arg(false), layout.Strides(), g.listed.Arg(false), n)
 	}
 	var requests []*mpi.Request
 	for i := 0; i < len(g.messages) && err == nil; i++ {

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
@@ -14,10 +15,10 @@ import (
 type rows[T mesh.Number] struct {
 	numbers []int
 	count   int // of entries
-	points  mesh.Array[point]
-	starts  mesh.Array[int]
-	slots   mesh.Array[int32]
-	values  mesh.Array[T]
+	points  device.Array[point]
+	starts  device.Array[int]
+	slots   device.Array[int32]
+	values  device.Array[T]
 }
 
 // fill takes merged entries, all in the field on g.
@@ -36,15 +37,15 @@ func (r *rows[T]) fill(g *mesh.Grid, numbers op.Numbering, entries []op.Entry[T]
 		slots[i], values[i] = slotOf[e.Column], e.Value
 	}
 	var errs [4]error
-	r.points, errs[0] = mesh.ArrayOf(g, points)
-	r.starts, errs[1] = mesh.ArrayOf(g, append(starts, r.count))
-	r.slots, errs[2] = mesh.ArrayOf(g, slots)
-	r.values, errs[3] = mesh.ArrayOf(g, values)
+	r.points, errs[0] = device.ArrayOf(g.Device(), points)
+	r.starts, errs[1] = device.ArrayOf(g.Device(), append(starts, r.count))
+	r.slots, errs[2] = device.ArrayOf(g.Device(), slots)
+	r.values, errs[3] = device.ArrayOf(g.Device(), values)
 	return errors.Join(errs[:]...)
 }
 
 // multiply sets the points of f that have rows, or adds to them.
-func (r *rows[T]) multiply(s *cuda.Stream, kernel *cuda.Kernel, f *mesh.Field[T], gathered mesh.Array[T], adds bool) error {
+func (r *rows[T]) multiply(s *cuda.Stream, kernel *cuda.Kernel, f *mesh.Field[T], gathered device.Array[T], adds bool) error {
 	y, err := f.Array()
 	if err != nil || r.count == 0 {
 		return err
@@ -56,7 +57,7 @@ func (r *rows[T]) multiply(s *cuda.Stream, kernel *cuda.Kernel, f *mesh.Field[T]
 		if adds {
 			flag = 1
 		}
-		return kernel.Launch(s, cuda.Over(n*team), y.Arg(true), mesh.LayoutOf(layout), r.points.Arg(false), n,
+		return kernel.Launch(s, cuda.Over(n*team), y.Arg(true), layout.Strides(), r.points.Arg(false), n,
 			r.starts.Arg(false), r.slots.Arg(false), r.values.Arg(false), gathered.Arg(false), flag)
 	}
 	const batch = 1024
@@ -82,7 +83,7 @@ func (r *rows[T]) entries(g *mesh.Grid, columns []int, yield func(row, column in
 		return nil
 	}
 	starts, slots, values := make([]int, len(r.numbers)+1), make([]int32, r.count), make([]T, r.count)
-	if err := errors.Join(r.starts.Values(g, starts), r.slots.Values(g, slots), r.values.Values(g, values)); err != nil {
+	if err := errors.Join(r.starts.Values(starts), r.slots.Values(slots), r.values.Values(values)); err != nil {
 		return err
 	}
 	for i, row := range r.numbers {
@@ -94,5 +95,5 @@ func (r *rows[T]) entries(g *mesh.Grid, columns []int, yield func(row, column in
 }
 
 func (r *rows[T]) free(g *mesh.Grid) error {
-	return errors.Join(r.points.Free(g), r.starts.Free(g), r.slots.Free(g), r.values.Free(g))
+	return errors.Join(r.points.Free(), r.starts.Free(), r.slots.Free(), r.values.Free())
 }

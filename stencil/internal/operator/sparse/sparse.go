@@ -14,6 +14,7 @@ import (
 	"github.com/halogo/halogo/internal/source"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
@@ -31,7 +32,7 @@ type matrix[T mesh.Number] struct {
 	rows             []rows[T]   // by field of the codomain
 	gathers          []gather[T] // by field of the domain
 	columns          []int       // the number of the point in each slot
-	slots            mesh.Array[T]
+	slots            device.Array[T]
 	gather, multiply *cuda.Kernel
 }
 
@@ -73,7 +74,7 @@ func (m *matrix[T]) plan(entries []op.Entry[T]) (err error) {
 }
 
 func (m *matrix[T]) store(entries []op.Entry[T]) (err error) {
-	if m.slots, err = mesh.NewArray[T](m.home, len(m.columns)); err != nil {
+	if m.slots, err = device.NewArray[T](m.home.Device(), len(m.columns)); err != nil {
 		return err
 	}
 	slotOf := make(map[int]int32, len(m.columns))
@@ -163,12 +164,12 @@ func (m *matrix[T]) Diagonal(dst algebra.Vector[T]) error {
 }
 
 func (m *matrix[T]) Close() error {
-	err := m.slots.Free(m.home)
+	err := m.slots.Free()
 	for field := range m.rows {
 		err = errors.Join(err, m.rows[field].free(m.home))
 	}
 	for field := range m.gathers {
-		err = errors.Join(err, m.gathers[field].listed.Free(m.home))
+		err = errors.Join(err, m.gathers[field].listed.Free())
 	}
 	return err
 }

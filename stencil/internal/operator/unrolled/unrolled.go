@@ -13,6 +13,7 @@ import (
 	"github.com/halogo/halogo/cuda/nvrtc"
 	"github.com/halogo/halogo/internal/node"
 	"github.com/halogo/halogo/internal/source"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
@@ -48,7 +49,7 @@ func New[T mesh.Real](values []T, columns int) *Matrix[T] {
 
 // Wide is rows of an array. Those of a GPU start on whole vectors.
 type Wide[T mesh.Real] struct {
-	Array          mesh.Array[T]
+	Array          device.Array[T]
 	Origin, Stride int
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/halogo/halogo/internal/testing/must"
 	"github.com/halogo/halogo/internal/testing/testjob"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/operator/optest"
 )
@@ -26,23 +27,23 @@ func variantsAgree[T mesh.Real](t *testing.T, rows, inner int) {
 		}
 	}
 	m, bs, cs := New(dense, inner), optest.Numbers[T](inner*columns, 2), optest.Numbers[T](rows*columns, 3)
-	b, c := must.Get(mesh.ArrayOf(g, bs)), must.Get(mesh.ArrayOf(g, cs))
-	wide := func(a mesh.Array[T]) Wide[T] { return Wide[T]{Array: a, Stride: columns} }
+	b, c := must.Get(device.ArrayOf(g.Device(), bs)), must.Get(device.ArrayOf(g.Device(), cs))
+	wide := func(a device.Array[T]) Wide[T] { return Wide[T]{Array: a, Stride: columns} }
 	var first []T
 	for _, v := range m.Variants(job.Device.Properties()) {
 		got := make([]T, len(cs))
-		must.OK(t, c.Assign(g, cs), m.Launch(job.Stream, must.Get(g.Generated(m.Program(v, true))), v, wide(c), wide(b), columns, 2, -1), c.Values(g, got))
+		must.OK(t, c.Assign(cs), m.Launch(job.Stream, must.Get(g.Generated(m.Program(v, true))), v, wide(c), wide(b), columns, 2, -1), c.Values(got))
 		if first == nil {
 			first = got
 		} else if !slices.Equal(got, first) {
 			t.Errorf("%+v differs from the first", v)
 		}
 	}
-	m.OnCPU(g.Share(), wide(mesh.Array[T]{Host: cs}), wide(mesh.Array[T]{Host: bs}), columns, 2, -1)
+	m.OnCPU(g.Share(), wide(device.Array[T]{Host: cs}), wide(device.Array[T]{Host: bs}), columns, 2, -1)
 	want := make([]complex128, len(cs))
 	for i, x := range cs {
 		want[i] = complex(float64(x), 0)
 	}
 	optest.Near(t, "the GPU's product", first, want, 8)
-	must.OK(t, b.Free(g), c.Free(g))
+	must.OK(t, b.Free(), c.Free())
 }

@@ -1,0 +1,96 @@
+package device
+
+import (
+	"runtime"
+	"sync"
+	"time"
+	"unsafe"
+
+	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/internal/native/cc"
+	"github.com/halogo/halogo/internal/node"
+)
+
+type host struct {
+	modules[*cc.Module]
+	traits   Traits
+	compiler *cc.Compiler
+}
+
+func newHost(e node.Executor, share node.Share) *host {
+	h := &host{compiler: e.Compiler}
+	h.traits = Traits{Name: node.Processor(), Language: C, Eager: e.Eager, Timed: true, Units: share.Workers, Share: share}
+	if e.Compiler == nil {
+		h.traits.Language = None
+	}
+	return h
+}
+
+func (h *host) Traits() *Traits    { return &h.traits }
+func (*host) Stream() *cuda.Stream { return nil }
+func (*host) Sync() error          { return nil }
+
+func (h *host) Load(p Program) (Kernel, error) {
+	if p.Twin != nil {
+		return &hostKernel{function: p.Twin, workers: h.traits.Units}, nil
+	}
+	module, err := h.get(p.C, func() (*cc.Module, error) { return h.compiler.Load(p.C) })
+	if err != nil {
+		return nil, err
+	}
+	function, err := module.Function(p.Name)
+	return &hostKernel{function: function, workers: h.traits.Units}, err
+}
+
+// address is an argument that a function gets as it is.
+type address struct{ p unsafe.Pointer }
+
+func addressOf[T any](p *T) any { return address{unsafe.Pointer(p)} }
+
+type hostKernel struct {
+	function cc.Function
+	workers  int
+
+	mu        sync.Mutex
+	addresses []uintptr
+}
+
+func (k *hostKernel) Launch(_ *cuda.Stream, shape Shape, args ...any) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.addresses = k.addresses[:0]
+	for i := range args {
+		// An interface's second word is an address itself, or else points to its value, which lies on the heap.
+		k.addresses = append(k.addresses, (*[2]uintptr)(unsafe.Pointer(&args[i]))[1])
+	}
+	cc.Run(k.function, k.addresses, shape.Parts, k.workers)
+	runtime.KeepAlive(args)
+	escape(args)
+	return nil
+}
+
+// escape keeps callers' arguments off their stacks, which move, even where the compiler sees through the interface.
+func escape(args []any) {
+	if never {
+		escaped = args
+	}
+}
+
+var (
+	never   bool
+	escaped []any
+)
+
+// rerun is the host's recording: its launches cost nothing worth saving.
+type rerun cuda.Work
+
+func (r rerun) Launch(s *cuda.Stream) error { return r(s) }
+func (rerun) Close() error                  { return nil }
+
+func (*host) Capture(work cuda.Work) (Recording, error) { return rerun(work), nil }
+
+func (*host) Seconds(work func() error) (float64, error) {
+	start := time.Now()
+	err := work()
+	return time.Since(start).Seconds(), err
+}
