@@ -7,10 +7,12 @@ import (
 	"math"
 	"reflect"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 
 	"github.com/halogo/halogo/internal/elem"
+	"github.com/halogo/halogo/internal/layout"
 	"github.com/halogo/halogo/internal/track"
 )
 
@@ -45,14 +47,20 @@ type param struct {
 	pointer bool
 	untyped bool           // only the size is known, as in a module that halogo did not compile
 	fits    atomic.Uintptr // the element type that was last found to suit a pointer
+	copies  atomic.Uintptr // the type that was last found to suit a struct
+	members *layout.Type   // of a struct, if known
+	checked sync.Map       // the types whose layout suits those
 	offset  int            // in an argBlock
 }
 
 // paramsOf decodes a signature of package nvrtc, which csrc/kernels/signature.h defines.
-func paramsOf(signature []int) []param {
+func paramsOf(signature []int, types []layout.Type) []param {
 	params := make([]param, len(signature))
 	for i, code := range signature {
 		params[i] = param{class: elem.Class(code & 7), pointer: code&8 != 0, size: code >> 4}
+		if len(types) == len(signature) && params[i].class == elem.Other {
+			params[i].members = &types[i]
+		}
 	}
 	return params
 }
@@ -101,8 +109,11 @@ func (p *param) storeValue(dst []byte, arg any) error {
 		return fmt.Errorf("the kernel takes a %v: pass cuda.In or cuda.Out of a buffer, not %v", p, t)
 	}
 	if p.class == elem.Other && (p.untyped || elem.ClassOf(t.Kind()) == elem.Other) && int(t.Size()) == p.size {
-		if err := elem.Check(t); err != nil {
-			return err
+		if p.copies.Load() != identity(t) {
+			if err := p.checkLayout(t); err != nil {
+				return err
+			}
+			p.copies.Store(identity(t))
 		}
 		// An interface holds a value without pointers by its address, in its second word.
 		copy(dst, unsafe.Slice((*byte)((*[2]unsafe.Pointer)(unsafe.Pointer(&arg))[1]), p.size))
@@ -116,6 +127,23 @@ func (p *param) storeValue(dst []byte, arg any) error {
 	binary.LittleEndian.PutUint64(word[:], bits)
 	copy(dst, word[:])
 	return err
+}
+
+// checkLayout is slow only the first time that it meets a type.
+func (p *param) checkLayout(t reflect.Type) error {
+	if _, done := p.checked.Load(t); done {
+		return nil
+	}
+	if err := elem.Check(t); err != nil {
+		return err
+	}
+	if p.members != nil {
+		if err := p.members.Check(t); err != nil {
+			return fmt.Errorf("the kernel takes a %v, whose members %v does not match: %w", p, t, err)
+		}
+	}
+	p.checked.Store(t, nil)
+	return nil
 }
 
 // identity returns the address of a type's descriptor, which is unique and never freed.
@@ -132,6 +160,9 @@ func (p *param) storeMemory(dst []byte, a Arg, d *track.Device) error {
 		if !p.pointer && (!p.untyped || p.size != 8) || !p.pointsTo(v.Elem) {
 			return fmt.Errorf("the kernel takes a %v, not a buffer of %v", p, v.Elem)
 		}
+		if err := p.checkLayout(v.Elem); err != nil {
+			return err
+		}
 		p.fits.Store(identity(v.Elem))
 	}
 	if v.Allocation.Device != d && v.Allocation.OnDevice() {
@@ -143,6 +174,7 @@ func (p *param) storeMemory(dst []byte, a Arg, d *track.Device) error {
 
 // pointsTo accepts numbers for a pointer to a struct, which may be a vector of
 // them. Otherwise structs must have one size, and numbers one size and family.
+// It leaves a struct's members to checkLayout.
 func (p *param) pointsTo(t reflect.Type) bool {
 	class, size := elem.ClassOf(t.Kind()), int(t.Size())
 	switch {

@@ -70,7 +70,8 @@ func newKernel(m *Module, name string, function uintptr, params []param) *Kernel
 // Launch queues the kernel. Each argument is checked against the kernel's own
 // parameter. A pointer takes [In] or [Out] of memory with its element type. A
 // number takes any Go number that it can hold, though a float never becomes an
-// integer. A struct takes a Go struct or array of the same size and layout.
+// integer. A struct takes a Go struct or array of the same size, with a
+// number of the same size and kind, or a blank field, wherever it has one.
 func (k *Kernel) Launch(s *Stream, shape Shape, args ...any) error {
 	if k == nil {
 		return errors.New("cuda.Kernel.Launch: the kernel is nil")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/halogo/halogo/cuda/nvrtc"
 	"github.com/halogo/halogo/internal/elem"
+	"github.com/halogo/halogo/internal/layout"
 	"github.com/halogo/halogo/internal/native/cu"
 	"github.com/halogo/halogo/internal/native/dl"
 	"github.com/halogo/halogo/internal/track"
@@ -22,7 +23,8 @@ import (
 type Module struct {
 	device *Device
 	handle uintptr
-	binary nvrtc.Binary      // its names alone
+	binary nvrtc.Binary // its names alone
+	types  layout.Program
 	life   *track.Allocation // every launch uses it
 
 	mu      sync.Mutex
@@ -58,13 +60,17 @@ func (d *Device) LoadBinary(b *nvrtc.Binary) (*Module, error) {
 	if d == nil || b == nil {
 		return nil, errors.New("cuda: loading a module: the device or the binary is nil")
 	}
+	types, err := layout.Decode(b.Layouts)
+	if err != nil {
+		return nil, fmt.Errorf("cuda: loading a module: its Layouts are not those that nvrtc.Compile gave: %w", err)
+	}
 	handle, err := d.loadImage(b.Cubin)
 	if err != nil {
 		return nil, fmt.Errorf("cuda: loading a module on %s (%s): %w", d.props.Name, d.props.Arch, err)
 	}
 	m := &Module{
 		device: d, handle: handle, binary: nvrtc.Binary{Symbols: maps.Clone(b.Symbols), Signatures: maps.Clone(b.Signatures)},
-		life: track.New(d.t, track.Module, 0, math.MaxInt), kernels: map[string]*Kernel{},
+		life: track.New(d.t, track.Module, 0, math.MaxInt), kernels: map[string]*Kernel{}, types: types,
 	}
 	track.Opened(m.life, "a module")
 	return m, nil
@@ -130,7 +136,7 @@ func (m *Module) findKernel(name string) (*Kernel, error) {
 		return nil, fmt.Errorf("kernel %s: %w", name, err)
 	}
 	if typed {
-		return newKernel(m, name, function, paramsOf(signature)), nil
+		return newKernel(m, name, function, paramsOf(signature, m.types.Parameters[name])), nil
 	}
 	if !d.Lib.HasFuncGetParamInfo() {
 		return nil, errors.New("checking the arguments of a loaded kernel needs a driver for CUDA 12.4 or later")
@@ -188,6 +194,11 @@ func variable[T any](m *Module, name string) (*Buffer[T], error) {
 	}
 	if bytes%uint64(t.Size()) != 0 {
 		return nil, fmt.Errorf("the %d bytes of %s are no whole number of %v", bytes, name, t)
+	}
+	if c, known := m.types.Variables[symbol]; known {
+		if err := c.Check(t); err != nil {
+			return nil, fmt.Errorf("%s is not made of %v: %w", name, t, err)
+		}
 	}
 	span := track.Span{Allocation: m.life, Offset: int(address), Length: int(bytes)}
 	return &Buffer[T]{handle: track.Hide(track.View{Span: span, Elem: t}), owner: ownedByParent}, nil

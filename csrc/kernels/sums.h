@@ -22,8 +22,9 @@ INLINE S scalar_max(S a, S b) { return re(a) > re(b) || a != a ? re(a) : re(b); 
 struct Cell {
   complex value;
   long long at;
-  INLINE S read(const complex* cells, int i) const { return scalar(at < 0 ? value : cells[at + i]); }
-  INLINE void write(complex* cells, int i, S v) const { cells[at + i] = v; }
+  // The cells are untyped, since for a value any buffer stands in for them.
+  INLINE S read(const void* cells, int i) const { return scalar(at < 0 ? value : ((const complex*)cells)[at + i]); }
+  INLINE void write(void* cells, int i, S v) const { ((complex*)cells)[at + i] = v; }
 };
 
 #if EXACT

@@ -115,10 +115,14 @@ bool compile(Program& p, const fs::path& dir, const std::vector<std::string>& op
   std::vector<std::string> command = {
       "c++", "-std=c++17", "-O1", "-w", "-shared", "-fPIC", "-Wl,-Bsymbolic", "-ffp-contract=off", "-fno-strict-aliasing",
       "-fsanitize=alignment", "-fsanitize-undefined-trap-on-error", "-fno-exceptions", "-fno-semantic-interposition",
+      "-gdwarf-4", "-fdebug-prefix-map=" + dir.string() + "=.",
       "-include", own_path().replace_filename("device.h"), "-I", dir / "include", "-o", dir / "main.so", dir / "main.cc",
       // This library brings the standard ones along when it is loaded, and reading those is most of a link.
       "-nodefaultlibs", "-Wl,--no-as-needed", own_path(), "-lgcc"};
-#ifndef __clang__
+#ifdef __clang__
+  command.push_back("-fstandalone-debug");
+#else
+  command.insert(command.end(), {"-fno-var-tracking", "-gno-statement-frontiers", "-femit-class-debug-always"});
   command.push_back("-fno-gnu-unique");  // or programs would share the statics of templates with equal names
 #endif
   for (const auto& o : options)  // the others tune code for a real GPU

@@ -2,6 +2,7 @@
 #pragma once
 #include "kernel_abi.h"
 
+#define HALOGO_LAYOUTS  // the one compile also describes the parameters' types, for which NVRTC takes a second
 #define __global__
 #define __device__
 #define __host__
@@ -102,9 +103,9 @@ template <class T> T shuffle(unsigned mask, T v, int from, int width) {
 template <auto F> struct Entry;
 template <class... A, void (*F)(A...)> struct Entry<F> {
   template <class T> static T take(void**& args) {
-    T value;
-    __builtin_memcpy((void*)&value, *args++, sizeof value);
-    return value;
+    alignas(T) char bytes[sizeof(T)];  // T may have no default constructor
+    __builtin_memcpy(bytes, *args++, sizeof bytes);
+    return *(T*)bytes;
   }
   struct Call { Call(A... a) { F(a...); } };  // braces evaluate arguments in order
   static void call(void** args) { Call{take<A>(args)...}; }

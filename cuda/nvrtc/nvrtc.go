@@ -29,6 +29,7 @@ type Binary struct {
 	Cubin      []byte
 	Symbols    map[string]string // the linker's name for each of the program's Kernels and Variables
 	Signatures map[string][]int  // a code for each parameter of each kernel, by which launches are checked; its meaning is no part of the API
+	Layouts    []byte            // the members of the parameters' structs and of the variables; likewise
 }
 
 // Error reports source or options that the compiler refused.
@@ -61,7 +62,7 @@ func Compile(p Program, arch string) (*Binary, error) {
 		p.Name = "program.cu"
 	}
 	p.Options = append([]string{"--gpu-architecture=" + arch}, p.Options...)
-	p.Source += "\n" + signatureSource
+	p.Source += "\n" + signatureSource + probes(p.Kernels)
 	if slices.ContainsFunc(p.texts(), func(s string) bool { return strings.ContainsRune(s, 0) }) {
 		return nil, errors.New("nvrtc.Compile: the program holds a NUL byte, where the compiler would stop reading")
 	}
@@ -70,7 +71,7 @@ func Compile(p Program, arch string) (*Binary, error) {
 		return nil, err
 	}
 	if p.readsFiles() {
-		return compile(lib, p)
+		return build(lib, p)
 	}
 
 	if err := cache.Check(); err != nil {
@@ -85,7 +86,7 @@ func Compile(p Program, arch string) (*Binary, error) {
 	if b, ok := cached(key); ok {
 		return b, nil
 	}
-	b, err := compile(lib, p)
+	b, err := build(lib, p)
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ func signatureName(kernel string) string {
 	return "halogo_signature::probe_<halogo_signature::of_<decltype(&" + kernel + ")>::type_>"
 }
 
-var signatureCode = regexp.MustCompile(`Li(\d+)E`)
+var signatureCode = regexp.MustCompile(`Lx(\d+)E`)
 
 // parseSignature reads the integers in such a linker name.
 func parseSignature(symbol string) []int {
