@@ -172,6 +172,12 @@ func (d *Device) EnablePeer(peer *Device) (bool, error) {
 		if code := lib.CtxEnablePeerAccess(pair[0].t.Ctx, pair[1].t.Ctx.Handle, 0); code != 0 && code != cu.CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED {
 			return false, wrap("Device.EnablePeer", d.t.Check("cuCtxEnablePeerAccess", code))
 		}
+		// A device without pools has no pooled memory to share.
+		var refused *Error
+		err := pair[1].t.SharePool(pair[0].t)
+		if err != nil && (!errors.As(err, &refused) || refused.Code != cu.CUDA_ERROR_NOT_SUPPORTED) {
+			return false, wrap("Device.EnablePeer", err)
+		}
 	}
 	return true, nil
 }

@@ -33,7 +33,7 @@ type Error = cu.Error
 
 // LibraryError reports a C library that could not be loaded, here or in any
 // other package of halogo. Its fields are Library, Tried (the files looked
-// for), Cause (why one was unusable; empty if none was found) and Cure.
+// for), Folders, Cause (why one was unusable; empty if none was found) and Cure.
 type LibraryError = dl.Error
 
 // wrap names the call in which err arose.

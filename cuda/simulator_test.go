@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"testing"
+	"unsafe"
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/cudatest"
@@ -68,6 +69,7 @@ func TestSeveralDevices(t *testing.T) {
 	other := must.Get(cuda.Open(1 - a.s.Device().Properties().Index))
 	b := rig{t, closing(t, must.Get(other.NewStream()))}
 	x, y := a.buffer(), b.buffer()
+	early := closing(t, must.Get(cuda.Alloc[float64](a.s, n, cuda.Pooled)))
 	for range 2 {
 		a.fill(x, 5, slow)
 		must.OK(t, cuda.Copy(b.s, y, x))
@@ -76,6 +78,16 @@ func TestSeveralDevices(t *testing.T) {
 		b.holds(y, 5)
 		if !must.Get(other.EnablePeer(a.s.Device())) {
 			t.Error("the devices are no peers")
+		}
+	}
+	late := closing(t, must.Get(cuda.Alloc[float64](b.s, n, cuda.Pooled)))
+	for buffer, from := range map[*cuda.Buffer[float64]]*cuda.Device{x: other, early: other, late: a.s.Device()} {
+		const accessFlags, readWrite = 16, 3
+		var flags int32
+		d := track.DeviceOf(from)
+		d.Lib.PointerGetAttribute(d.Ctx, unsafe.Pointer(&flags), accessFlags, track.Reveal(buffer).Address())
+		if flags != readWrite {
+			t.Errorf("device %d cannot reach all of its peer's memory", from.Properties().Index)
 		}
 	}
 	must.Say(t, common.fill.Launch(a.s, cuda.Over(n), cuda.Out(y), n, 1, 0), "another device")

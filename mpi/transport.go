@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/halogo/halogo/internal/launch"
+	"github.com/halogo/halogo/internal/native/dl"
 	"github.com/halogo/halogo/internal/native/libmpi"
 )
 
@@ -47,12 +48,40 @@ func detectTransport(lib *libmpi.MPI, simulated bool) (Transport, string) {
 	if lib.HasMPIX_Query_cuda_support() {
 		aware = func() bool { return lib.MPIX_Query_cuda_support() == 1 }
 	}
-	return judgeLibrary(lib.Family, lib.Release, aware)
+	if lib.IsCray() {
+		if !libmpi.CrayGPUSupport() {
+			return Standard, libmpi.CrayGPUEnv + " is not 1"
+		} else if aware == nil {
+			return CUDAAware, libmpi.CrayGPUEnv + " is on"
+		}
+	}
+	transport, reason := judgeLibrary(lib.Family, lib.Release, aware)
+	if doubt := doubtLayer(lib.Release, lib.MessageLayer()); transport == CUDAAware && doubt != "" {
+		return Standard, doubt + override
+	}
+	return transport, reason
+}
+
+const override = "; set " + transportEnv + "=cuda-aware if you know better"
+
+// doubtLayer returns why the layer that carries the messages may not take device memory, or "". A library's
+// own answer tells how it was built, and nothing about the UCX or other layer that it has found at run time.
+func doubtLayer(release, layer string) string {
+	switch {
+	case layer == "ucx" || layer == "" && dl.Has("libucp[.-]*"):
+		if !dl.Has("libuct_cuda[.-]*") {
+			return "the UCX under " + release + " has not loaded its CUDA module"
+		}
+	case layer == "" || layer == "ob1": // which copies through the host by itself where it must
+	case layer == "cm" && strings.HasPrefix(release, "Open MPI") && !strings.HasPrefix(release, "Open MPI v4"): // likewise
+	default:
+		return fmt.Sprintf("%s sends through its layer %s, which does not say whether it is CUDA-aware", release, layer)
+	}
+	return ""
 }
 
 // judgeLibrary weighs a library's answer, if it has one, against the settings that it overlooks.
 func judgeLibrary(family launch.Family, release string, aware func() bool) (Transport, string) {
-	const override = "; set " + transportEnv + "=cuda-aware if you know better"
 	switch off := []string{"0", "f", "false", "n", "no", "disabled"}; {
 	case aware == nil:
 		return Standard, release + " does not say whether it is CUDA-aware" + override

@@ -152,6 +152,19 @@ Status nvrtcVersion(int* major, int* minor) {
   return compiled;
 }
 
+// The host's compiler takes no notice of the architecture, so all will do.
+constexpr int oldest_arch = 50, arch_count = 200;
+
+Status nvrtcGetNumSupportedArchs(int* count) {
+  *count = arch_count;
+  return compiled;
+}
+
+Status nvrtcGetSupportedArchs(int* archs) {
+  for (int i = 0; i < arch_count; i++) archs[i] = oldest_arch + i;
+  return compiled;
+}
+
 Status nvrtcCreateProgram(Program** p, const char* source, const char* name, int count, const char** headers, const char** names) {
   *p = new Program;
   (*p)->name = name, (*p)->source = source;

@@ -208,6 +208,12 @@ Result cuPointerGetAttribute(void* value, int attribute, uintptr_t address) {
     case 9: *static_cast<int*>(value) = b.device ? ordinal(b.device) : 0; break;
     case 11: *static_cast<char**>(value) = b.begin; break;
     case 12: *static_cast<size_t*>(value) = b.size; break;
+    case 16: {  // whether the current device may read and write it
+      bool own = !b.device || b.device == call.device;
+      bool reached = own || (b.pooled ? b.device->pool_peers >> ordinal(call.device) : call.device->peers >> ordinal(b.device)) & 1;
+      *static_cast<int*>(value) = reached ? 3 : 0;
+      break;
+    }
     default: return invalid_value;
   }
   return success;
@@ -222,11 +228,23 @@ Result cuMemPoolCreate(Device** pool, const void*) {
 }
 
 Result cuMemPoolSetAttribute(Device*, int, void*) { return success; }
+
+Result cuMemPoolSetAccess(Device* pool, const int (*access)[3], size_t count) {
+  HALOGO_SIM_ENTER(call);
+  for (size_t i = 0; i < count; i++) {
+    const auto [type, device, flags] = access[i];
+    if (type != 1 || flags != 3) return invalid_value;
+    pool->pool_peers |= 1u << device;
+  }
+  return success;
+}
+
 Result cuMemPoolTrimTo(Device*, size_t) { return success; }
 
 Result cuMemAllocFromPoolAsync(char** address, size_t size, Device* pool, void* stream) {
   HALOGO_SIM_ENTER(call);
   if (Result r = allocate(pool, size, address)) return r;
+  blocks[*address]->pooled = true;
   return enqueue(call, stream, {{blocks[*address], *address, size, true}}, [=, p = *address] { memset(p, poison, size); });
 }
 

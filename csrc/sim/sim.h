@@ -43,7 +43,8 @@ enum Result {
 
 struct Device {
   size_t used = 0;
-  unsigned peers = 0;
+  unsigned peers = 0;       // the devices whose plain memory it reaches
+  unsigned pool_peers = 0;  // the devices that reach its pooled memory
 };
 int ordinal(const Device* device);
 
@@ -75,6 +76,7 @@ struct Block {
   Device* device;  // null for pinned memory
   char *mapping, *begin;
   size_t mapped, size;
+  bool pooled = false;
 };
 
 // Range is memory that one operation touches. Its block is null for ordinary host memory.

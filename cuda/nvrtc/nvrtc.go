@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/halogo/halogo/internal/cache"
+	"github.com/halogo/halogo/internal/native/cu"
 	"github.com/halogo/halogo/internal/native/rtc"
 )
 
@@ -66,8 +67,10 @@ func Compile(p Program, arch string) (*Binary, error) {
 	if slices.ContainsFunc(p.texts(), func(s string) bool { return strings.ContainsRune(s, 0) }) {
 		return nil, errors.New("nvrtc.Compile: the program holds a NUL byte, where the compiler would stop reading")
 	}
-	lib, err := rtc.Load()
-	if err != nil {
+	lib, err := rtc.Load(cu.Capability(arch))
+	if errors.Is(err, rtc.ErrCapability) {
+		return nil, &Error{Name: p.Name, Log: err.Error()}
+	} else if err != nil {
 		return nil, err
 	}
 	if p.readsFiles() {

@@ -73,18 +73,35 @@ func Detect() Launcher {
 	return l
 }
 
-// LibraryDirs returns the lib folder beside the launcher, which holds the one
+// LibraryDirs returns the folders beside the launcher, which hold the one
 // library sure to match it. A system folder is left to the loader, so that
 // LD_LIBRARY_PATH keeps its say.
 func (l Launcher) LibraryDirs() []string {
+	prefix := l.prefix()
+	if !filepath.IsAbs(prefix) || l.FromSystem() {
+		return nil
+	}
+	dirs := []string{filepath.Join(prefix, "lib")}
+	for _, other := range []string{"lib64", "lib/release"} { // the latter is Intel MPI's
+		if _, err := os.Stat(filepath.Join(prefix, other)); err == nil {
+			dirs = append(dirs, filepath.Join(prefix, other))
+		}
+	}
+	return dirs
+}
+
+// FromSystem reports whether the launcher is the distribution's, whose library the loader finds by itself.
+func (l Launcher) FromSystem() bool {
+	prefix := l.prefix()
+	return prefix == "/usr" || prefix == "/"
+}
+
+func (l Launcher) prefix() string {
 	program, _ := exec.LookPath("mpirun")
 	if l.Present {
 		program = ancestor()
 	}
-	if prefix := filepath.Dir(filepath.Dir(program)); filepath.IsAbs(prefix) && prefix != "/usr" && prefix != "/" {
-		return []string{filepath.Join(prefix, "lib")}
-	}
-	return nil
+	return filepath.Dir(filepath.Dir(program))
 }
 
 var (

@@ -89,6 +89,19 @@ func (d *Device) openPool() (uintptr, error) {
 	return pool, d.Lib.Check("cuMemPoolSetAttribute", d.Lib.MemPoolSetAttribute(d.Ctx, pool, cu.CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, unsafe.Pointer(&keep)))
 }
 
+// SharePool lets a peer reach the pool's memory, present and future, which peer access between contexts does not cover.
+func (d *Device) SharePool(peer *Device) error {
+	pool, err := d.openPool()
+	if err != nil {
+		return err
+	}
+	access := cu.AccessDesc{
+		Location_type: cu.CU_MEM_LOCATION_TYPE_DEVICE, Location_id: int32(peer.Ordinal),
+		Flags: cu.CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
+	}
+	return d.Check("cuMemPoolSetAccess", d.Lib.MemPoolSetAccess(d.Ctx, pool, &access, 1))
+}
+
 // TrimPool gives the pool's idle memory back to the device.
 func (d *Device) TrimPool() error {
 	d.mu.Lock()

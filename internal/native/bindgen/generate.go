@@ -136,6 +136,9 @@ func (t *Table) function(c, g *strings.Builder, i int, f funcDecl) error {
 
 	name := capital(versionSuffix.ReplaceAllString(strings.TrimPrefix(f.symbol, t.prefix), ""))
 	call := fmt.Sprintf("C.call_%s(%s)", f.symbol, strings.Join(goArgs, ", "))
+	if f.signals {
+		convert = "defer dl.GuardSignals()()\n" + convert
+	}
 	fmt.Fprintf(g, "func (l *Lib) %s(%s) %s {\n%s\n}\n\n", name, strings.Join(goParams, ", "), result, fmt.Sprintf(convert, call))
 	if f.optional {
 		fmt.Fprintf(g, "func (l *Lib) Has%s() bool { return l.fn[%d] != 0 }\n\n", name, i)

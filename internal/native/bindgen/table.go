@@ -12,8 +12,9 @@
 //
 // A function becomes a method of Lib. With @ctx it takes a dl.Context first;
 // with @optional it may be absent, and HasFoo tells; with @unchecked no header
-// declares it. A struct member named "_" is not checked, and one of a nested
-// struct is named outer.inner.
+// declares it; with @signals it may install signal handlers, and runs under
+// dl.GuardSignals. A struct member named "_" is not checked, and one of a
+// nested struct is named outer.inner.
 package bindgen
 
 import (
@@ -48,9 +49,9 @@ type structDecl struct {
 }
 
 type funcDecl struct {
-	result, symbol           string
-	params                   []variable
-	ctx, optional, unchecked bool
+	result, symbol                    string
+	params                            []variable
+	ctx, optional, unchecked, signals bool
 }
 
 var standardTypes = map[string]string{
@@ -85,7 +86,7 @@ func (t *Table) add(line string) bool {
 	flags := strings.Split(line, " @")
 	line = flags[0]
 	for _, flag := range flags[1:] {
-		if !slices.Contains([]string{"ctx", "optional", "unchecked", "narrow"}, flag) {
+		if !slices.Contains([]string{"ctx", "optional", "unchecked", "narrow", "signals"}, flag) {
 			return false // a misspelt @ctx would fail only when a goroutine changes threads
 		}
 	}
@@ -95,6 +96,7 @@ func (t *Table) add(line string) bool {
 		t.funcs = append(t.funcs, funcDecl{
 			result: strings.TrimSpace(m[1]), symbol: m[2], params: params, ctx: slices.Contains(flags, "ctx"),
 			optional: slices.Contains(flags, "optional"), unchecked: slices.Contains(flags, "unchecked"),
+			signals: slices.Contains(flags, "signals"),
 		})
 		return ok && !slices.ContainsFunc(params, func(p variable) bool { return p.length != "" })
 	}

@@ -107,6 +107,9 @@ static int32_t call_cuMemPoolCreate(uintptr_t fn, uintptr_t enter, uintptr_t ctx
 #cgo noescape call_cuMemPoolSetAttribute
 #cgo nocallback call_cuMemPoolSetAttribute
 static int32_t call_cuMemPoolSetAttribute(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, int32_t a1, void * a2) { ENTER return ((int32_t (*)(uintptr_t, int32_t, void *))fn)(a0, a1, a2); }
+#cgo noescape call_cuMemPoolSetAccess
+#cgo nocallback call_cuMemPoolSetAccess
+static int32_t call_cuMemPoolSetAccess(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, char * a1, uint64_t a2) { ENTER return ((int32_t (*)(uintptr_t, char *, uint64_t))fn)(a0, a1, a2); }
 #cgo noescape call_cuMemPoolTrimTo
 #cgo nocallback call_cuMemPoolTrimTo
 static int32_t call_cuMemPoolTrimTo(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, uint64_t a1) { ENTER return ((int32_t (*)(uintptr_t, uint64_t))fn)(a0, a1); }
@@ -185,7 +188,7 @@ import "github.com/halogo/halogo/internal/native/dl"
 // Lib is a loaded library with its functions.
 type Lib struct {
 	*dl.Library
-	fn [57]uintptr
+	fn [58]uintptr
 }
 
 func bind(lib *dl.Library) (*Lib, error) {
@@ -225,6 +228,7 @@ func bind(lib *dl.Library) (*Lib, error) {
 		"cuPointerGetAttribute",
 		"cuMemPoolCreate",
 		"cuMemPoolSetAttribute",
+		"cuMemPoolSetAccess",
 		"cuMemPoolTrimTo",
 		"cuMemAllocFromPoolAsync",
 		"cuMemFreeAsync",
@@ -263,6 +267,7 @@ const (
 	CUDA_ERROR_ILLEGAL_ADDRESS                            = 700
 	CUDA_ERROR_LAUNCH_TIMEOUT                             = 702
 	CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED                = 704
+	CUDA_ERROR_NOT_SUPPORTED                              = 801
 	CUDA_ERROR_ASSERT                                     = 710
 	CUDA_ERROR_HARDWARE_STACK_ERROR                       = 714
 	CUDA_ERROR_LAUNCH_FAILED                              = 719
@@ -287,6 +292,7 @@ const (
 	CU_MEMORYTYPE_UNIFIED                                 = 4
 	CU_MEM_ALLOCATION_TYPE_PINNED                         = 1
 	CU_MEM_LOCATION_TYPE_DEVICE                           = 1
+	CU_MEM_ACCESS_FLAGS_PROT_READWRITE                    = 3
 	CU_MEMPOOL_ATTR_RELEASE_THRESHOLD                     = 4
 	CU_JIT_ERROR_LOG_BUFFER                               = 5
 	CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES                    = 6
@@ -303,6 +309,12 @@ type PoolProps struct {
 	Location_id   int32
 	_             uintptr
 	_             [64]byte
+}
+
+type AccessDesc struct {
+	Location_type int32
+	Location_id   int32
+	Flags         int32
 }
 
 type Copy3D struct {
@@ -344,6 +356,7 @@ type UpdateResult struct {
 }
 
 func (l *Lib) Init(flags uint32) int32 {
+	defer dl.GuardSignals()()
 	return int32(C.call_cuInit(C.uintptr_t(l.fn[0]), C.uint32_t(flags)))
 }
 
@@ -384,6 +397,7 @@ func (l *Lib) DeviceTotalMem(bytes *uint64, device int32) int32 {
 }
 
 func (l *Lib) DevicePrimaryCtxRetain(context *uintptr, device int32) int32 {
+	defer dl.GuardSignals()()
 	return int32(C.call_cuDevicePrimaryCtxRetain(C.uintptr_t(l.fn[10]), (*C.char)(unsafe.Pointer(context)), C.int32_t(device)))
 }
 
@@ -479,100 +493,107 @@ func (l *Lib) MemPoolSetAttribute(ctx dl.Context, pool uintptr, attribute int32,
 	return int32(C.call_cuMemPoolSetAttribute(C.uintptr_t(l.fn[33]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(pool), C.int32_t(attribute), unsafe.Pointer(value)))
 }
 
+func (l *Lib) MemPoolSetAccess(ctx dl.Context, pool uintptr, access *AccessDesc, count uint64) int32 {
+	return int32(C.call_cuMemPoolSetAccess(C.uintptr_t(l.fn[34]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(pool), (*C.char)(unsafe.Pointer(access)), C.uint64_t(count)))
+}
+
 func (l *Lib) MemPoolTrimTo(ctx dl.Context, pool uintptr, keep uint64) int32 {
-	return int32(C.call_cuMemPoolTrimTo(C.uintptr_t(l.fn[34]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(pool), C.uint64_t(keep)))
+	return int32(C.call_cuMemPoolTrimTo(C.uintptr_t(l.fn[35]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(pool), C.uint64_t(keep)))
 }
 
 func (l *Lib) MemAllocFromPoolAsync(ctx dl.Context, address *uintptr, bytes uint64, pool uintptr, stream uintptr) int32 {
-	return int32(C.call_cuMemAllocFromPoolAsync(C.uintptr_t(l.fn[35]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(address)), C.uint64_t(bytes), C.uintptr_t(pool), C.uintptr_t(stream)))
+	return int32(C.call_cuMemAllocFromPoolAsync(C.uintptr_t(l.fn[36]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(address)), C.uint64_t(bytes), C.uintptr_t(pool), C.uintptr_t(stream)))
 }
 
 func (l *Lib) MemFreeAsync(ctx dl.Context, address uintptr, stream uintptr) int32 {
-	return int32(C.call_cuMemFreeAsync(C.uintptr_t(l.fn[36]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(address), C.uintptr_t(stream)))
+	return int32(C.call_cuMemFreeAsync(C.uintptr_t(l.fn[37]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(address), C.uintptr_t(stream)))
 }
 
 func (l *Lib) StreamBeginCapture(ctx dl.Context, stream uintptr, mode int32) int32 {
-	return int32(C.call_cuStreamBeginCapture_v2(C.uintptr_t(l.fn[37]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(stream), C.int32_t(mode)))
+	return int32(C.call_cuStreamBeginCapture_v2(C.uintptr_t(l.fn[38]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(stream), C.int32_t(mode)))
 }
 
 func (l *Lib) StreamEndCapture(ctx dl.Context, stream uintptr, graph *uintptr) int32 {
-	return int32(C.call_cuStreamEndCapture(C.uintptr_t(l.fn[38]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(stream), (*C.char)(unsafe.Pointer(graph))))
+	return int32(C.call_cuStreamEndCapture(C.uintptr_t(l.fn[39]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(stream), (*C.char)(unsafe.Pointer(graph))))
 }
 
 func (l *Lib) StreamGetCaptureInfo(ctx dl.Context, stream uintptr, status *int32, id *uint64, graph *uintptr, last *uintptr, count *uint64) int32 {
-	return int32(C.call_cuStreamGetCaptureInfo_v2(C.uintptr_t(l.fn[39]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(stream), (*C.char)(unsafe.Pointer(status)), (*C.char)(unsafe.Pointer(id)), (*C.char)(unsafe.Pointer(graph)), (*C.char)(unsafe.Pointer(last)), (*C.char)(unsafe.Pointer(count))))
+	return int32(C.call_cuStreamGetCaptureInfo_v2(C.uintptr_t(l.fn[40]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(stream), (*C.char)(unsafe.Pointer(status)), (*C.char)(unsafe.Pointer(id)), (*C.char)(unsafe.Pointer(graph)), (*C.char)(unsafe.Pointer(last)), (*C.char)(unsafe.Pointer(count))))
 }
 
 func (l *Lib) GraphInstantiateWithFlags(ctx dl.Context, exec *uintptr, graph uintptr, flags uint64) int32 {
-	return int32(C.call_cuGraphInstantiateWithFlags(C.uintptr_t(l.fn[40]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(exec)), C.uintptr_t(graph), C.uint64_t(flags)))
+	return int32(C.call_cuGraphInstantiateWithFlags(C.uintptr_t(l.fn[41]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(exec)), C.uintptr_t(graph), C.uint64_t(flags)))
 }
 
 func (l *Lib) GraphExecUpdate(ctx dl.Context, exec uintptr, graph uintptr, result *UpdateResult) int32 {
-	return int32(C.call_cuGraphExecUpdate_v2(C.uintptr_t(l.fn[41]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(exec), C.uintptr_t(graph), (*C.char)(unsafe.Pointer(result))))
+	return int32(C.call_cuGraphExecUpdate_v2(C.uintptr_t(l.fn[42]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(exec), C.uintptr_t(graph), (*C.char)(unsafe.Pointer(result))))
 }
 
 func (l *Lib) GraphExecKernelNodeSetParams(ctx dl.Context, exec uintptr, node uintptr, params *KernelNode) int32 {
-	return int32(C.call_cuGraphExecKernelNodeSetParams_v2(C.uintptr_t(l.fn[42]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(exec), C.uintptr_t(node), (*C.char)(unsafe.Pointer(params))))
+	return int32(C.call_cuGraphExecKernelNodeSetParams_v2(C.uintptr_t(l.fn[43]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(exec), C.uintptr_t(node), (*C.char)(unsafe.Pointer(params))))
 }
 
 func (l *Lib) GraphLaunch(ctx dl.Context, exec uintptr, stream uintptr) int32 {
-	return int32(C.call_cuGraphLaunch(C.uintptr_t(l.fn[43]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(exec), C.uintptr_t(stream)))
+	return int32(C.call_cuGraphLaunch(C.uintptr_t(l.fn[44]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(exec), C.uintptr_t(stream)))
 }
 
 func (l *Lib) GraphExecDestroy(ctx dl.Context, exec uintptr) int32 {
-	return int32(C.call_cuGraphExecDestroy(C.uintptr_t(l.fn[44]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(exec)))
+	return int32(C.call_cuGraphExecDestroy(C.uintptr_t(l.fn[45]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(exec)))
 }
 
 func (l *Lib) GraphDestroy(ctx dl.Context, graph uintptr) int32 {
-	return int32(C.call_cuGraphDestroy(C.uintptr_t(l.fn[45]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(graph)))
+	return int32(C.call_cuGraphDestroy(C.uintptr_t(l.fn[46]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(graph)))
 }
 
 func (l *Lib) ModuleLoadDataEx(ctx dl.Context, module *uintptr, image unsafe.Pointer, optionCount uint32, options *int32, values *uintptr) int32 {
-	return int32(C.call_cuModuleLoadDataEx(C.uintptr_t(l.fn[46]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(module)), unsafe.Pointer(image), C.uint32_t(optionCount), (*C.char)(unsafe.Pointer(options)), (*C.char)(unsafe.Pointer(values))))
+	defer dl.GuardSignals()()
+	return int32(C.call_cuModuleLoadDataEx(C.uintptr_t(l.fn[47]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(module)), unsafe.Pointer(image), C.uint32_t(optionCount), (*C.char)(unsafe.Pointer(options)), (*C.char)(unsafe.Pointer(values))))
 }
 
 func (l *Lib) ModuleGetGlobal(ctx dl.Context, address *uintptr, bytes *uint64, module uintptr, name string) int32 {
-	return int32(C.call_cuModuleGetGlobal_v2(C.uintptr_t(l.fn[47]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(address)), (*C.char)(unsafe.Pointer(bytes)), C.uintptr_t(module), dl.CString(name)))
+	defer dl.GuardSignals()()
+	return int32(C.call_cuModuleGetGlobal_v2(C.uintptr_t(l.fn[48]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(address)), (*C.char)(unsafe.Pointer(bytes)), C.uintptr_t(module), dl.CString(name)))
 }
 
 func (l *Lib) ModuleUnload(ctx dl.Context, module uintptr) int32 {
-	return int32(C.call_cuModuleUnload(C.uintptr_t(l.fn[48]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(module)))
+	return int32(C.call_cuModuleUnload(C.uintptr_t(l.fn[49]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(module)))
 }
 
 func (l *Lib) ModuleGetFunction(ctx dl.Context, function *uintptr, module uintptr, name string) int32 {
-	return int32(C.call_cuModuleGetFunction(C.uintptr_t(l.fn[49]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(function)), C.uintptr_t(module), dl.CString(name)))
+	defer dl.GuardSignals()()
+	return int32(C.call_cuModuleGetFunction(C.uintptr_t(l.fn[50]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(function)), C.uintptr_t(module), dl.CString(name)))
 }
 
 func (l *Lib) FuncGetAttribute(ctx dl.Context, value *int32, attribute int32, function uintptr) int32 {
-	return int32(C.call_cuFuncGetAttribute(C.uintptr_t(l.fn[50]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(value)), C.int32_t(attribute), C.uintptr_t(function)))
+	return int32(C.call_cuFuncGetAttribute(C.uintptr_t(l.fn[51]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(value)), C.int32_t(attribute), C.uintptr_t(function)))
 }
 
 func (l *Lib) FuncSetAttribute(ctx dl.Context, function uintptr, attribute int32, value int32) int32 {
-	return int32(C.call_cuFuncSetAttribute(C.uintptr_t(l.fn[51]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(function), C.int32_t(attribute), C.int32_t(value)))
+	return int32(C.call_cuFuncSetAttribute(C.uintptr_t(l.fn[52]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(function), C.int32_t(attribute), C.int32_t(value)))
 }
 
 func (l *Lib) FuncGetParamInfo(ctx dl.Context, function uintptr, index uint64, offset *uint64, bytes *uint64) int32 {
-	return int32(C.call_cuFuncGetParamInfo(C.uintptr_t(l.fn[52]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(function), C.uint64_t(index), (*C.char)(unsafe.Pointer(offset)), (*C.char)(unsafe.Pointer(bytes))))
+	return int32(C.call_cuFuncGetParamInfo(C.uintptr_t(l.fn[53]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(function), C.uint64_t(index), (*C.char)(unsafe.Pointer(offset)), (*C.char)(unsafe.Pointer(bytes))))
 }
 
-func (l *Lib) HasFuncGetParamInfo() bool { return l.fn[52] != 0 }
+func (l *Lib) HasFuncGetParamInfo() bool { return l.fn[53] != 0 }
 
 func (l *Lib) OccupancyMaxPotentialBlockSize(ctx dl.Context, blocks *int32, threads *int32, function uintptr, sharedOf uintptr, sharedBytes uint64, limit int32) int32 {
-	return int32(C.call_cuOccupancyMaxPotentialBlockSize(C.uintptr_t(l.fn[53]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(blocks)), (*C.char)(unsafe.Pointer(threads)), C.uintptr_t(function), C.uintptr_t(sharedOf), C.uint64_t(sharedBytes), C.int32_t(limit)))
+	return int32(C.call_cuOccupancyMaxPotentialBlockSize(C.uintptr_t(l.fn[54]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(blocks)), (*C.char)(unsafe.Pointer(threads)), C.uintptr_t(function), C.uintptr_t(sharedOf), C.uint64_t(sharedBytes), C.int32_t(limit)))
 }
 
 func (l *Lib) LaunchKernel(ctx dl.Context, function uintptr, gridX uint32, gridY uint32, gridZ uint32, blockX uint32, blockY uint32, blockZ uint32, sharedBytes uint32, stream uintptr, params *uintptr, extra *uintptr) int32 {
-	return int32(C.call_cuLaunchKernel(C.uintptr_t(l.fn[54]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(function), C.uint32_t(gridX), C.uint32_t(gridY), C.uint32_t(gridZ), C.uint32_t(blockX), C.uint32_t(blockY), C.uint32_t(blockZ), C.uint32_t(sharedBytes), C.uintptr_t(stream), (*C.char)(unsafe.Pointer(params)), (*C.char)(unsafe.Pointer(extra))))
+	return int32(C.call_cuLaunchKernel(C.uintptr_t(l.fn[55]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(function), C.uint32_t(gridX), C.uint32_t(gridY), C.uint32_t(gridZ), C.uint32_t(blockX), C.uint32_t(blockY), C.uint32_t(blockZ), C.uint32_t(sharedBytes), C.uintptr_t(stream), (*C.char)(unsafe.Pointer(params)), (*C.char)(unsafe.Pointer(extra))))
 }
 
 func (l *Lib) SimDeclare(stream uintptr, address uintptr, bytes uint64, writes int32) {
-	C.call_cuSimDeclare(C.uintptr_t(l.fn[55]), C.uintptr_t(stream), C.uintptr_t(address), C.uint64_t(bytes), C.int32_t(writes))
+	C.call_cuSimDeclare(C.uintptr_t(l.fn[56]), C.uintptr_t(stream), C.uintptr_t(address), C.uint64_t(bytes), C.int32_t(writes))
 }
 
-func (l *Lib) HasSimDeclare() bool { return l.fn[55] != 0 }
+func (l *Lib) HasSimDeclare() bool { return l.fn[56] != 0 }
 
 func (l *Lib) SimFault() string {
-	return dl.GoString(uintptr(C.call_cuSimFault(C.uintptr_t(l.fn[56]))))
+	return dl.GoString(uintptr(C.call_cuSimFault(C.uintptr_t(l.fn[57]))))
 }
 
-func (l *Lib) HasSimFault() bool { return l.fn[56] != 0 }
+func (l *Lib) HasSimFault() bool { return l.fn[57] != 0 }

@@ -7,10 +7,12 @@ package dl
 #cgo LDFLAGS: -ldl
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <fnmatch.h>
 #include <link.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 // dlerror is per thread, so it is read in the call that failed.
 static void *open_library(const char *name, int global, char *why, size_t size) {
@@ -20,6 +22,21 @@ static void *open_library(const char *name, int global, char *why, size_t size) 
 }
 
 static _Bool is_loaded(const char *name) { return dlopen(name, RTLD_LAZY | RTLD_NOLOAD); }
+
+struct wanted { const char *pattern, *path; };
+
+static int match_name(struct dl_phdr_info *info, size_t size, void *data) {
+	struct wanted *w = data;
+	const char *slash = strrchr(info->dlpi_name, '/');
+	if (slash && fnmatch(w->pattern, slash + 1, 0) == 0) w->path = info->dlpi_name;
+	return w->path != 0;
+}
+
+static const char *loaded_path(const char *pattern) {
+	struct wanted w = {pattern, 0};
+	dl_iterate_phdr(match_name, &w);
+	return w.path;
+}
 
 static const char *library_path(void *h) {
 	struct link_map *map;
@@ -36,25 +53,11 @@ static uintptr_t find_symbol(void *h, int global, const char *name) {
 import "C"
 
 import (
-	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"unsafe"
 )
-
-// Spec says how to find one library.
-type Spec struct {
-	Name   string   // as users know it, such as "HDF5"
-	Env    string   // variable that names the file; when set, nothing else is tried
-	Files  []string // file names, best first
-	First  []string // folders searched before the system loader's path
-	Dirs   []string // folders searched after it and the conda prefix
-	Cure   string   // what to install
-	Global bool     // show its symbols to the plug-ins that it loads
-}
 
 // Library is a loaded library.
 type Library struct {
@@ -63,63 +66,23 @@ type Library struct {
 	handle unsafe.Pointer
 }
 
-// ErrMissing matches the Error of a library that is not installed, as opposed
-// to one that is there, or was asked for by name, and is unusable.
-var ErrMissing = errors.New("library not found")
+func isLoaded(file string) bool { return bool(C.is_loaded((*C.char)(CString(file)))) }
 
-// Error reports a library that could not be loaded.
-type Error struct {
-	Library string   // its name
-	Tried   []string // the files looked for
-	Cause   string   // why one was unusable; empty if none was found
-	Cure    string   // what to install or set
+// loadedPath returns the path of a loaded library whose name matches a pattern, or "".
+func loadedPath(pattern string) string {
+	return C.GoString(C.loaded_path((*C.char)(CString(pattern))))
 }
 
-func (e *Error) Error() string {
-	if e.Cause != "" {
-		return fmt.Sprintf("%s cannot be used (%s): %s", e.Library, e.Cause, e.Cure)
-	}
-	return fmt.Sprintf("%s not found (tried %s): %s", e.Library, strings.Join(e.Tried, ", "), e.Cure)
-}
-
-// Is makes the error match ErrMissing when nothing was found.
-func (e *Error) Is(target error) bool { return target == ErrMissing && e.Cause == "" }
-
-func (s Spec) fail(tried []string, cause string) *Error {
-	cure := fmt.Sprintf("%s, or set %s to the library's path", s.Cure, s.Env)
-	return &Error{Library: s.Name, Tried: tried, Cause: cause, Cure: cure}
-}
-
-// Open loads the first candidate that the system accepts.
-func Open(s Spec) (*Library, error) {
-	if path := os.Getenv(s.Env); path != "" {
-		lib, why := open(s, path)
-		if lib == nil {
-			return nil, s.fail([]string{path}, s.Env+": "+why)
-		}
-		return lib, nil
-	}
-	var cause string
-	// The empty folder stands for the loader's own search, which covers LD_LIBRARY_PATH and so modules.
-	for _, dir := range slices.Concat(s.First, []string{""}, Under("lib", "CONDA_PREFIX"), s.Dirs) {
-		for _, file := range s.Files {
-			path := filepath.Join(dir, file)
-			lib, why := open(s, path)
-			if lib != nil {
-				return lib, nil
-			}
-			if cause == "" && !strings.HasPrefix(why, path+": cannot open shared object file: No") {
-				cause = why
-			}
-		}
-	}
-	return nil, s.fail(s.Files, cause)
-}
+// Has reports whether the process has loaded a library whose file name matches a pattern.
+func Has(pattern string) bool { return loadedPath(pattern) != "" }
 
 // Loaded returns those of the spec's files that the process has loaded already.
 func Loaded(s Spec) (libs []*Library) {
 	for _, file := range append([]string{os.Getenv(s.Env)}, s.Files...) {
-		if file == "" || !C.is_loaded((*C.char)(CString(file))) {
+		if strings.Contains(file, "*") {
+			file = loadedPath(file)
+		}
+		if file == "" || !isLoaded(file) {
 			continue
 		}
 		if lib, _ := open(s, file); lib != nil {
@@ -127,22 +90,6 @@ func Loaded(s Spec) (libs []*Library) {
 		}
 	}
 	return libs
-}
-
-// Under returns the folder sub of each prefix that the variables name.
-func Under(sub string, variables ...string) []string {
-	var dirs []string
-	for _, v := range variables {
-		if prefix := os.Getenv(v); prefix != "" {
-			dirs = append(dirs, filepath.Join(prefix, sub))
-		}
-	}
-	return dirs
-}
-
-// ToolkitDirs returns the folders where a CUDA toolkit keeps its libraries.
-func ToolkitDirs() []string {
-	return append(Under("lib64", "CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"), "/usr/local/cuda/lib64")
 }
 
 // Preload loads the file at path if it can, so that a library which asks for

@@ -3,13 +3,12 @@ package dl_test
 import (
 	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/halogo/halogo/internal/native/dl"
+	"github.com/halogo/halogo/internal/testing/standin"
 	"github.com/halogo/halogo/internal/testing/testenv"
 )
 
@@ -22,16 +21,7 @@ func spec(files ...string) dl.Spec {
 // build compiles a library into the lib folder of a new prefix.
 func build(t *testing.T, name, source string, flags ...string) (path string) {
 	t.Helper()
-	path = filepath.Join(t.TempDir(), "lib", name)
-	if err := os.Mkdir(filepath.Dir(path), 0o777); err != nil {
-		t.Fatal(err)
-	}
-	cc := exec.Command("cc", slices.Concat([]string{"-shared", "-fPIC", "-o", path}, flags, []string{"-x", "c", "-"})...)
-	cc.Stdin = strings.NewReader(source)
-	if out, err := cc.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	return path
+	return standin.Build(t, filepath.Join(t.TempDir(), "lib", name), source, flags...)
 }
 
 func wantPath(t *testing.T, s dl.Spec, want string) {
@@ -51,8 +41,11 @@ func wantUnusable(t *testing.T, err error, cause string) {
 
 func TestMissingLibraryNamesTheSearchAndTheCure(t *testing.T) {
 	s := spec("libabsent.so.2", "libabsent.so.1")
-	s.First, s.Dirs = []string{t.TempDir()}, []string{"/nonexistent"}
-	const want = "Widget not found (tried libabsent.so.2, libabsent.so.1): install it, or set " + env + " to the library's path"
+	s.First, s.Chosen, s.Dirs = []string{"/no/first"}, []string{"/no/chosen"}, []string{"/no/last"}
+	t.Setenv("LD_LIBRARY_PATH", "/no/module:")
+	t.Setenv("CONDA_PREFIX", "")
+	const want = "Widget not found (tried libabsent.so.2, libabsent.so.1 in /no/first, /no/module, /no/chosen, /no/last " +
+		"and the system's folders): install it, or set " + env + " to the library's path"
 	if _, err := dl.Open(s); !errors.Is(err, dl.ErrMissing) || err.Error() != want {
 		t.Errorf("got %v, want %s", err, want)
 	}
@@ -90,18 +83,42 @@ func TestVariableAllowsNoFallback(t *testing.T) {
 	wantUnusable(t, err, env+": /nonexistent/libnamed.so")
 }
 
-func TestFoldersAreSearchedInOrder(t *testing.T) {
-	const name = "libordered.so"
-	first, conda, last := build(t, name, "int a;"), build(t, name, "int b;"), build(t, name, "int c;")
+func TestFoldersOutrankFileNames(t *testing.T) {
+	// Each place has a file that is worse, by its name, than those of the places that it must beat.
+	s := spec("libordered.so.5", "libc.so.6", "libordered.so.4", "libordered.so.3", "libordered_*.so", "libordered.so.1")
 	t.Setenv("CONDA_PREFIX", "")
-	t.Setenv("WIDGET_ROOT", filepath.Dir(filepath.Dir(last)))
-	s := spec("libabsent.so", name)
-	s.Dirs = dl.Under("lib", "WIDGET_UNSET", "WIDGET_ROOT")
-	wantPath(t, s, last)
+	s.Dirs = []string{filepath.Dir(build(t, "libordered.so.5", "int a;"))}
+	if lib, err := dl.Open(s); err != nil || filepath.Base(lib.Path) != "libc.so.6" {
+		t.Errorf("got %+v, %v; want the system's library", lib, err)
+	}
+	conda := build(t, "libordered.so.4", "int a;")
 	t.Setenv("CONDA_PREFIX", filepath.Dir(filepath.Dir(conda)))
 	wantPath(t, s, conda)
+
+	for _, folder := range []string{"lib", "lib64"} {
+		t.Setenv("WIDGET_ROOT", t.TempDir())
+		s.Chosen = dl.Under("WIDGET_UNSET", "WIDGET_ROOT")
+		wantPath(t, s, standin.Build(t, filepath.Join(os.Getenv("WIDGET_ROOT"), folder, "libordered.so.3"), "int a;"))
+	}
+	module := build(t, "libordered_123.so", "int a;")
+	standin.Build(t, filepath.Join(filepath.Dir(module), "libordered_91.so"), "int a;")
+	t.Setenv("LD_LIBRARY_PATH", filepath.Dir(module)+":"+s.Dirs[0])
+	wantPath(t, s, module)
+	first := build(t, "libordered.so.1", "int a;")
 	s.First = []string{filepath.Dir(first)}
 	wantPath(t, s, first)
+
+	s.Refuse = func(lib *dl.Library) string { return map[string]string{first: "it is too old"}[lib.Path] }
+	wantPath(t, s, module)
+}
+
+func TestLoadedLibraryGetsNoSecondCopy(t *testing.T) {
+	const name = "liblinked.so.1"
+	linked, other := build(t, name, "int a;", "-Wl,-soname,"+name), build(t, name, "int a;", "-Wl,-soname,"+name)
+	dl.Preload(linked)
+	s := spec(name)
+	s.Chosen = []string{filepath.Dir(other)}
+	wantPath(t, s, linked)
 }
 
 func TestModulesPrecedeConda(t *testing.T) {

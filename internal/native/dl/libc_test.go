@@ -1,7 +1,10 @@
 package dl_test
 
 import (
+	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -36,6 +39,7 @@ func wantRecoverable(t *testing.T) {
 func TestLibraryCannotKeepGosSignals(t *testing.T) {
 	for name, statements := range map[string]string{
 		"Replaced":             "signal(SIGSEGV, leave);",
+		"RoundTheGuard":        "int __sigaction(); __sigaction(SIGSEGV, &(struct sigaction){.sa_handler = leave}, 0);",
 		"RestoredWithoutFlags": "signal(SIGSEGV, signal(SIGSEGV, leave));",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -47,6 +51,48 @@ func TestLibraryCannotKeepGosSignals(t *testing.T) {
 			}
 			wantRecoverable(t)
 		})
+	}
+}
+
+func TestSignalDuringAForeignCallReachesGo(t *testing.T) {
+	for name, install := range map[string]string{
+		"Signal":    "signal(SIGTERM, leave);",
+		"ISO":       "extern __sighandler_t __sysv_signal(int, __sighandler_t); __sysv_signal(SIGTERM, leave);",
+		"Sigaction": "sigaction(SIGTERM, &(struct sigaction){.sa_handler = leave}, 0);",
+		"Ignored":   "signal(SIGTERM, SIG_IGN);",
+	} {
+		t.Run(name, func(t *testing.T) {
+			if !testenv.Isolated(t) {
+				return
+			}
+			caught := make(chan os.Signal, 1)
+			signal.Notify(caught, syscall.SIGTERM)
+			if _, err := dl.Open(onLoad(t, install+"raise(SIGTERM);")); err != nil {
+				t.Fatal(err)
+			}
+			select {
+			case <-caught:
+			case <-time.After(time.Minute):
+				t.Error("the signal was lost")
+			}
+		})
+	}
+}
+
+func TestProgramKeepsWhatItSetsDuringAGuard(t *testing.T) {
+	if !testenv.Isolated(t) {
+		return
+	}
+	signal.Ignore(syscall.SIGHUP)
+	caught := make(chan os.Signal, 1)
+	dl.KeepSignals(func() { signal.Notify(caught, syscall.SIGHUP) })
+	if err := syscall.Kill(os.Getpid(), syscall.SIGHUP); err != nil {
+		t.Fatal(err)
+	}
+	select {
+	case <-caught:
+	case <-time.After(time.Minute):
+		t.Error("the signal is ignored again")
 	}
 }
 

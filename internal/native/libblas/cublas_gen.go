@@ -476,6 +476,7 @@ func (l *Lib) GetProperty(property int32, value *int32) int32 {
 }
 
 func (l *Lib) Create(ctx dl.Context, handle *uintptr) int32 {
+	defer dl.GuardSignals()()
 	return int32(C.call_cublasCreate_v2(C.uintptr_t(l.fn[3]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(handle))))
 }
 

@@ -18,8 +18,6 @@ const (
 	LtEnv = "HALOGO_CUBLASLT_LIB"
 )
 
-const oldest, newest = 12, 13
-
 var loaded struct {
 	sync.Mutex
 	lib *Lib
@@ -33,23 +31,23 @@ func Load() (*Lib, error) {
 	if loaded.lib != nil {
 		return loaded.lib, nil
 	}
-	limit := newest
+	limit := cu.NewestFor(cu.OldestCard())
 	if driver, err := cu.Load(); err == nil {
 		major, _ := driver.Version()
-		limit = max(oldest, min(major, newest))
+		limit = max(cu.OldestRelease, min(major, limit))
 	}
 	var err error
 	loaded.lib, err = load(limit)
 	return loaded.lib, err
 }
 
-// load takes no release above limit, whose kernels the driver would refuse.
+// load takes no release above limit, whose kernels the driver or a card would refuse.
 func load(limit int) (*Lib, error) {
 	if path := os.Getenv(LtEnv); path != "" {
 		dl.Preload(path) // cuBLAS asks for it by its bare name
 	}
 	spec := Spec("cuBLAS", Env, limit)
-	for major := limit; major >= oldest; major-- {
+	for major := limit; major >= cu.OldestRelease; major-- {
 		spec.Files = append(spec.Files, fmt.Sprint("libcublas.so.", major))
 	}
 	lib, err := dl.Open(spec)
@@ -61,19 +59,16 @@ func load(limit int) (*Lib, error) {
 		return nil, err
 	}
 	if l.Major() > limit {
-		return nil, l.Unusable(fmt.Sprintf("release %s is too new: halogo and this driver take up to %d", l.Release(), limit))
+		const cause = "release %s is too new: halogo, this driver and its GPUs take up to %d"
+		return nil, l.Unusable(fmt.Sprintf(cause, l.Release(), limit))
 	}
 	return l, nil
 }
 
 // Spec says where the libraries of a release lie, and leaves the file names to the caller.
 func Spec(name, env string, major int) dl.Spec {
-	return dl.Spec{
-		Name: name,
-		Env:  env,
-		Dirs: dl.ToolkitDirs(),
-		Cure: fmt.Sprintf("load your CUDA module or run `conda install -c conda-forge libcublas=%d`", major),
-	}
+	const cure = "load your CUDA module or run `conda install -c conda-forge libcublas=%d`"
+	return dl.Toolkit(name, env, fmt.Sprintf(cure, major))
 }
 
 func (l *Lib) property(which int32) (value int32) {

@@ -6,15 +6,11 @@ package libmpi
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/halogo/halogo/internal/launch"
 	"github.com/halogo/halogo/internal/native/dl"
 )
-
-// Env names the variable that overrides the search for MPI.
-const Env = "HALOGO_MPI_LIB"
 
 // MPI is a loaded library with the constants of its ABI.
 type MPI struct {
@@ -23,41 +19,6 @@ type MPI struct {
 	Family   launch.Family // of the implementation, whose launcher it needs
 	Standard bool          // it has the standard ABI, not its family's
 	Release  string        // its own description, such as "Open MPI v4.1.4"
-}
-
-var (
-	files = map[launch.Family][]string{
-		launch.OpenMPI: {"libmpi.so.40"},
-		launch.MPICH:   {"libmpi.so.12", "libmpich.so.12", "libmpi_cray.so.12"},
-	}
-	standardFiles = []string{"libmpi_abi.so.1", "libmpi_abi.so.0"}
-	allFiles      = slices.Concat(files[launch.OpenMPI], files[launch.MPICH], standardFiles)
-)
-
-var spec = dl.Spec{
-	Name:   "MPI",
-	Env:    Env,
-	Files:  allFiles,
-	Cure:   "load your MPI module, or run `apt-get install openmpi-bin` or `conda install -c conda-forge openmpi`",
-	Global: true,
-}
-
-// Load returns the library that goes with the launcher, without starting it.
-func Load(l launch.Launcher) (*MPI, error) {
-	s := spec
-	s.First, s.Dirs = l.LibraryDirs(), dl.Under("lib", "MPI_HOME", "MPI_ROOT", "I_MPI_ROOT")
-	if l.Family != "" {
-		s.Name, s.Files = fmt.Sprintf("the launcher's MPI library, %s,", l.Family), slices.Concat(files[l.Family], standardFiles)
-	}
-	library, err := dl.Open(s)
-	if err != nil {
-		return nil, err
-	}
-	m, err := identify(library)
-	if err == nil && l.Family != "" && m.Family != "" && l.Family != m.Family {
-		return nil, m.Unusable(fmt.Sprintf("it is %s, and each rank would be a job of its own", m.Family))
-	}
-	return m, err
 }
 
 // Started returns the library that has been started in this process, or nil. It loads none.

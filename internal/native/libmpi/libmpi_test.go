@@ -103,6 +103,15 @@ func checkLibrary(t *testing.T) {
 		seen[handle] = true
 	}
 
+	if m.Family == launch.OpenMPI && !m.Standard {
+		var provided int32
+		m.Init_thread(dl.Context{}, nil, nil, m.ThreadMultiple, &provided)
+		if layer := m.MessageLayer(); layer != "ob1" && layer != "ucx" {
+			t.Errorf("the message layer is %q", layer)
+		}
+		m.Finalize(dl.Context{})
+	}
+
 	t.Setenv(Env, m.Path)
 	other := map[launch.Family]launch.Family{launch.OpenMPI: launch.MPICH, launch.MPICH: launch.OpenMPI}[m.Family]
 	if _, err := Load(launch.Launcher{Present: true, Family: other}); err == nil || !strings.Contains(err.Error(), "a job of its own") {

@@ -10,13 +10,10 @@ const Env = "HALOGO_NVTX_LIB"
 
 // Load returns NVTX.
 func Load() (*Lib, error) {
-	lib, err := dl.Open(dl.Spec{
-		Name:  "NVTX",
-		Env:   Env,
-		Files: []string{"libnvtx3interop.so.1", "libnvToolsExt.so.1"},
-		Dirs:  dl.ToolkitDirs(),
-		Cure:  "only profiling needs it: load your CUDA module or run `conda install -c conda-forge cuda-nvtx`",
-	})
+	const cure = "only profiling needs it: load your CUDA module or run `conda install -c conda-forge cuda-nvtx`"
+	spec := dl.Toolkit("NVTX", Env, cure)
+	spec.Files = []string{"libnvtx3interop.so.1", "libnvToolsExt.so.1"}
+	lib, err := dl.Open(spec)
 	if err != nil {
 		return nil, err
 	}

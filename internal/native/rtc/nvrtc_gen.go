@@ -10,6 +10,12 @@ static uintptr_t call_nvrtcGetErrorString(uintptr_t fn, int32_t a0) { return ((u
 #cgo noescape call_nvrtcVersion
 #cgo nocallback call_nvrtcVersion
 static int32_t call_nvrtcVersion(uintptr_t fn, char * a0, char * a1) { return ((int32_t (*)(char *, char *))fn)(a0, a1); }
+#cgo noescape call_nvrtcGetNumSupportedArchs
+#cgo nocallback call_nvrtcGetNumSupportedArchs
+static int32_t call_nvrtcGetNumSupportedArchs(uintptr_t fn, char * a0) { return ((int32_t (*)(char *))fn)(a0); }
+#cgo noescape call_nvrtcGetSupportedArchs
+#cgo nocallback call_nvrtcGetSupportedArchs
+static int32_t call_nvrtcGetSupportedArchs(uintptr_t fn, char * a0) { return ((int32_t (*)(char *))fn)(a0); }
 #cgo noescape call_nvrtcCreateProgram
 #cgo nocallback call_nvrtcCreateProgram
 static int32_t call_nvrtcCreateProgram(uintptr_t fn, char * a0, void * a1, void * a2, int32_t a3, char * a4, char * a5) { return ((int32_t (*)(char *, void *, void *, int32_t, char *, char *))fn)(a0, a1, a2, a3, a4, a5); }
@@ -46,7 +52,7 @@ import "github.com/halogo/halogo/internal/native/dl"
 // Lib is a loaded library with its functions.
 type Lib struct {
 	*dl.Library
-	fn [11]uintptr
+	fn [13]uintptr
 }
 
 func bind(lib *dl.Library) (*Lib, error) {
@@ -54,6 +60,8 @@ func bind(lib *dl.Library) (*Lib, error) {
 	err := lib.Resolve(l.fn[:],
 		"nvrtcGetErrorString",
 		"nvrtcVersion",
+		"nvrtcGetNumSupportedArchs",
+		"nvrtcGetSupportedArchs",
 		"nvrtcCreateProgram",
 		"nvrtcDestroyProgram",
 		"nvrtcAddNameExpression",
@@ -83,38 +91,47 @@ func (l *Lib) Version(major *int32, minor *int32) int32 {
 	return int32(C.call_nvrtcVersion(C.uintptr_t(l.fn[1]), (*C.char)(unsafe.Pointer(major)), (*C.char)(unsafe.Pointer(minor))))
 }
 
+func (l *Lib) GetNumSupportedArchs(count *int32) int32 {
+	return int32(C.call_nvrtcGetNumSupportedArchs(C.uintptr_t(l.fn[2]), (*C.char)(unsafe.Pointer(count))))
+}
+
+func (l *Lib) GetSupportedArchs(capabilities *int32) int32 {
+	return int32(C.call_nvrtcGetSupportedArchs(C.uintptr_t(l.fn[3]), (*C.char)(unsafe.Pointer(capabilities))))
+}
+
 func (l *Lib) CreateProgram(program *uintptr, source string, name string, headerCount int32, headers *uintptr, headerNames *uintptr) int32 {
-	return int32(C.call_nvrtcCreateProgram(C.uintptr_t(l.fn[2]), (*C.char)(unsafe.Pointer(program)), dl.CString(source), dl.CString(name), C.int32_t(headerCount), (*C.char)(unsafe.Pointer(headers)), (*C.char)(unsafe.Pointer(headerNames))))
+	return int32(C.call_nvrtcCreateProgram(C.uintptr_t(l.fn[4]), (*C.char)(unsafe.Pointer(program)), dl.CString(source), dl.CString(name), C.int32_t(headerCount), (*C.char)(unsafe.Pointer(headers)), (*C.char)(unsafe.Pointer(headerNames))))
 }
 
 func (l *Lib) DestroyProgram(program *uintptr) int32 {
-	return int32(C.call_nvrtcDestroyProgram(C.uintptr_t(l.fn[3]), (*C.char)(unsafe.Pointer(program))))
+	return int32(C.call_nvrtcDestroyProgram(C.uintptr_t(l.fn[5]), (*C.char)(unsafe.Pointer(program))))
 }
 
 func (l *Lib) AddNameExpression(program uintptr, expression string) int32 {
-	return int32(C.call_nvrtcAddNameExpression(C.uintptr_t(l.fn[4]), C.uintptr_t(program), dl.CString(expression)))
+	return int32(C.call_nvrtcAddNameExpression(C.uintptr_t(l.fn[6]), C.uintptr_t(program), dl.CString(expression)))
 }
 
 func (l *Lib) CompileProgram(program uintptr, optionCount int32, options *uintptr) int32 {
-	return int32(C.call_nvrtcCompileProgram(C.uintptr_t(l.fn[5]), C.uintptr_t(program), C.int32_t(optionCount), (*C.char)(unsafe.Pointer(options))))
+	defer dl.GuardSignals()()
+	return int32(C.call_nvrtcCompileProgram(C.uintptr_t(l.fn[7]), C.uintptr_t(program), C.int32_t(optionCount), (*C.char)(unsafe.Pointer(options))))
 }
 
 func (l *Lib) GetLoweredName(program uintptr, expression string, name *uintptr) int32 {
-	return int32(C.call_nvrtcGetLoweredName(C.uintptr_t(l.fn[6]), C.uintptr_t(program), dl.CString(expression), (*C.char)(unsafe.Pointer(name))))
+	return int32(C.call_nvrtcGetLoweredName(C.uintptr_t(l.fn[8]), C.uintptr_t(program), dl.CString(expression), (*C.char)(unsafe.Pointer(name))))
 }
 
 func (l *Lib) GetProgramLogSize(program uintptr, size *uint64) int32 {
-	return int32(C.call_nvrtcGetProgramLogSize(C.uintptr_t(l.fn[7]), C.uintptr_t(program), (*C.char)(unsafe.Pointer(size))))
+	return int32(C.call_nvrtcGetProgramLogSize(C.uintptr_t(l.fn[9]), C.uintptr_t(program), (*C.char)(unsafe.Pointer(size))))
 }
 
 func (l *Lib) GetProgramLog(program uintptr, log *byte) int32 {
-	return int32(C.call_nvrtcGetProgramLog(C.uintptr_t(l.fn[8]), C.uintptr_t(program), (*C.char)(unsafe.Pointer(log))))
+	return int32(C.call_nvrtcGetProgramLog(C.uintptr_t(l.fn[10]), C.uintptr_t(program), (*C.char)(unsafe.Pointer(log))))
 }
 
 func (l *Lib) GetCUBINSize(program uintptr, size *uint64) int32 {
-	return int32(C.call_nvrtcGetCUBINSize(C.uintptr_t(l.fn[9]), C.uintptr_t(program), (*C.char)(unsafe.Pointer(size))))
+	return int32(C.call_nvrtcGetCUBINSize(C.uintptr_t(l.fn[11]), C.uintptr_t(program), (*C.char)(unsafe.Pointer(size))))
 }
 
 func (l *Lib) GetCUBIN(program uintptr, cubin *byte) int32 {
-	return int32(C.call_nvrtcGetCUBIN(C.uintptr_t(l.fn[10]), C.uintptr_t(program), (*C.char)(unsafe.Pointer(cubin))))
+	return int32(C.call_nvrtcGetCUBIN(C.uintptr_t(l.fn[12]), C.uintptr_t(program), (*C.char)(unsafe.Pointer(cubin))))
 }

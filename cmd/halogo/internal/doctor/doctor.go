@@ -106,7 +106,7 @@ func libraries() (list []library) {
 		major, minor := driver.Version()
 		return driver.Path, fmt.Sprintf("CUDA %d.%d", major, minor)
 	})
-	compiler, err := rtc.Load()
+	compiler, err := rtc.Load(cu.OldestCard())
 	add("NVRTC", err, func() (string, string) { return compiler.Path, compiler.Release() })
 	messages, err := libmpi.Load(launch.Detect())
 	add("MPI", err, func() (string, string) { return messages.Path, messages.Release })

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"slices"
 
 	"github.com/halogo/halogo/internal/native/dl"
 )
@@ -30,11 +29,10 @@ type Library struct {
 }
 
 func spec() dl.Spec {
-	prefixes := []string{"HDF5_ROOT", "HDF5_DIR", "HDF5_HOME"}
 	s := dl.Spec{
 		Name:  "HDF5",
 		Env:   Env,
-		First: slices.Concat(dl.Under("lib", prefixes...), dl.Under("lib64", prefixes...)),
+		First: dl.Under("HDF5_ROOT", "HDF5_DIR", "HDF5_HOME"),
 		Cure:  "load your HDF5 module (1.10 or later) or run `apt install libhdf5-dev` or `conda install -c conda-forge hdf5`",
 	}
 	// The sonames of 2.x, 1.14, 1.12 and 1.10, then the link that any other release installs.

@@ -114,6 +114,7 @@ func (l *Lib) GetProperty(property int32, value *int32) int32 {
 }
 
 func (l *Lib) Create(ctx dl.Context, handle *uintptr) int32 {
+	defer dl.GuardSignals()()
 	return int32(C.call_cublasLtCreate(C.uintptr_t(l.fn[1]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(handle))))
 }
 
@@ -150,6 +151,7 @@ func (l *Lib) MatmulPreferenceSetAttribute(ctx dl.Context, preference uintptr, a
 }
 
 func (l *Lib) MatmulAlgoGetHeuristic(ctx dl.Context, handle uintptr, desc uintptr, a uintptr, b uintptr, c uintptr, d uintptr, preference uintptr, wanted int32, results *Heuristic, found *int32) int32 {
+	defer dl.GuardSignals()()
 	return int32(C.call_cublasLtMatmulAlgoGetHeuristic(C.uintptr_t(l.fn[10]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(handle), C.uintptr_t(desc), C.uintptr_t(a), C.uintptr_t(b), C.uintptr_t(c), C.uintptr_t(d), C.uintptr_t(preference), C.int32_t(wanted), (*C.char)(unsafe.Pointer(results)), (*C.char)(unsafe.Pointer(found))))
 }
 
