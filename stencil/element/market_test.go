@@ -1,12 +1,14 @@
 package element_test
 
 import (
+	"os"
 	"strings"
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/stencil/element"
 )
 
@@ -20,6 +22,8 @@ func TestMatrixMarketAsFilesCome(t *testing.T) {
 		"%%MatrixMarket matrix array real symmetric\n3 3\n1\n2\n3\n4\n5\n6\n":                                                                              symmetric,
 		"%%MatrixMarket matrix coordinate integer symmetric\n3 3 6\n1 1 1\n2 1 2\n3 1 3\n2 2 4\n3 2 5\n3 3 6\n":                                            symmetric,
 		"%%MatrixMarket matrix coordinate real symmetric\n3 3 6\n1 1 1\n1 2 2\n1 3 3\n2 2 4\n2 3 5\n3 3 6\n":                                               symmetric,
+		"%%MatrixMarket matrix array unsigned-integer symmetric\n%\n3 3\n1\n2\n3\n4\n5\n6\n":                                                               symmetric,
+		"%%MatrixMarket matrix array real hermitian\n3 3\n1\n2\n3\n4\n5\n6\n\x1a":                                                                          symmetric,
 		"%%MatrixMarket matrix array real skew-symmetric\n3 3\n1\n2\n3\n":                                                                                  skew,
 		"%%MatrixMarket matrix coordinate pattern general\n1 2 1\n1 2\n":                                                                                   mat.NewDense(1, 2, []float64{0, 1}),
 		"%%MatrixMarket matrix coordinate real general\n1 1 0\n":                                                                                           mat.NewDense(1, 1, nil),
@@ -37,6 +41,9 @@ func TestMatrixMarketErrorsNameTheLine(t *testing.T) {
 		{"% note\n2 2 1\n", "line 2", "header"},
 		{"%%MatrixMarket matrix coordinate complex general\n", "line 1", "complex"},
 		{"%%MatrixMarket matrix array\n", "line 1", "five words"},
+		{"%%MatrixMarket matrix array unsigned-integer skew-symmetric\n", "line 1", "save it as general"},
+		{"%%MatrixMarket matrix array unsigned-integer general\n1 1\n-1\n", "line 3", "negative"},
+		{general + "1 1 2\n1 1 1e308\n1 1 1e308\n", "line 5", "add up"},
 		{general, "line 2", "before the size"},
 		{general + "2 2\n", "line 3", "rows, columns and entries"},
 		{general + "99999 99999 1\n", "line 3", "too many"},
@@ -53,5 +60,20 @@ func TestMatrixMarketErrorsNameTheLine(t *testing.T) {
 		{"%%MatrixMarket matrix array real general\n1 1\n1\n2\n", "line 4", "more than the 1"},
 	} {
 		must.Say(t, must.Err(element.ReadMatrixMarket(strings.NewReader(c[0]))), c[1]+":", c[2])
+	}
+}
+
+func TestMatrixMarketReferenceFiles(t *testing.T) {
+	for name, want := range map[string]*mat.Dense{
+		"coordinate_pattern_symmetric_row": mat.NewDense(3, 3, []float64{0, 0, 1, 0, 0, 1, 1, 1, 0}),
+		"coordinate_skew_symmetric_row":    mat.NewDense(3, 3, []float64{0, 0, -10, 0, 0, -20, 10, 20, 0}),
+		"nist_ex1_more_freeformat": mat.NewDense(5, 5, []float64{
+			1, 0, 0, 6, 0, 0, 10.5, 0, 0, 0, 0, 0, 0.015, 0, 0, 0, 250.5, 0, -280, 33.32, 0, 0, 0, 0, 12,
+		}),
+	} {
+		text := must.Get(os.ReadFile(testenv.Reference(t, "more/files/"+name+".mtx")))
+		if got, err := element.ReadMatrixMarket(strings.NewReader(string(text))); err != nil || !mat.Equal(got, want) {
+			t.Errorf("%s gives %v and %v", name, got, err)
+		}
 	}
 }
