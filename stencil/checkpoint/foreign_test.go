@@ -71,13 +71,22 @@ type referenceDataset struct {
 }
 
 func TestForeignReferenceFiles(t *testing.T) {
+	checkReferenceFolder(t, "hdf5/")
+	checkReferenceFolder(t, "more/hdf5/")
+	r := openForeign(t, testenv.Reference(t, "hdf5/issue1152.nc"))
+	if name := must.Get(r.Dataset("")).Name(); name != "v" {
+		t.Errorf("the only NetCDF variable is %q", name)
+	}
+}
+
+func checkReferenceFolder(t *testing.T, folder string) {
 	var files map[string]struct{ Datasets map[string]referenceDataset }
-	must.OK(t, json.Unmarshal(must.Get(os.ReadFile(testenv.Reference(t, "hdf5/contents.json"))), &files))
+	must.OK(t, json.Unmarshal(must.Get(os.ReadFile(testenv.Reference(t, folder+"contents.json"))), &files))
 	refusals := map[string]string{
 		"array.mat:empty": "empty MATLAB array", "array.mat:string": "MATLAB char array", "issue1152.nc:x": "NetCDF dimension",
 	}
 	for file, contents := range files {
-		r := openForeign(t, testenv.Reference(t, "hdf5/"+file))
+		r := openForeign(t, testenv.Reference(t, folder+file))
 		for name, want := range contents.Datasets {
 			t.Run(file+":"+name, func(t *testing.T) {
 				if reason := refusals[file+":"+name]; reason != "" {
@@ -88,8 +97,8 @@ func TestForeignReferenceFiles(t *testing.T) {
 			})
 		}
 	}
-	if name := must.Get(openForeign(t, testenv.Reference(t, "hdf5/issue1152.nc")).Dataset("")).Name(); name != "v" || len(files) == 0 {
-		t.Errorf("the only NetCDF variable is %q, and %d files are listed", name, len(files))
+	if len(files) == 0 {
+		t.Error("no file is listed")
 	}
 }
 

@@ -30,21 +30,74 @@ func (d *Dataset) SetAttr(name string, value any) error {
 	return d.file.setAttr(d.id, d.subject(), name, value)
 }
 
-func (f *File) attr(object int64, owner, name string) (value any, err error) {
-	err = f.run(fmt.Sprintf("attribute %q of %s", name, owner), func(op *operation) (err error) {
-		if err := checkName(name); err != nil {
+// AttrAt returns an attribute of any dataset or group, as Dataset.Attr does, and keeps nothing open.
+func (f *File) AttrAt(path, name string) (value any, err error) {
+	err = f.run(fmt.Sprintf("attribute %q of %q", name, path), func(op *operation) error {
+		if err := checkName("/" + path); err != nil {
 			return err
 		}
-		if op.check(op.Aexists(object, name)) == 0 {
-			return ErrNoAttr
+		attr, err := op.openAttr(op.own(op.Oopen(f.id, "/"+path, h5.H5P_DEFAULT)), name)
+		if err == nil {
+			value, err = op.readAttr(attr)
 		}
-		value, err = op.readAttr(op.own(op.Aopen(object, name, h5.H5P_DEFAULT)))
+		return err
+	})
+	return value, err
+}
+
+// AttrType names the type of an attribute of numbers as Type does, and is empty for any other or for none.
+func (d *Dataset) AttrType(name string) (kind string) {
+	_ = d.file.withAttr(d.id, d.subject(), name, func(op *operation, attr int64) error {
+		if typ := op.own(op.Aget_type(attr)); isReal(op.Tget_class(typ)) {
+			kind = op.realName(typ)
+		}
+		return nil
+	})
+	return kind
+}
+
+// Strings returns an attribute that holds any number of strings, and nil for any other or for none.
+func (d *Dataset) Strings(name string) (list []string) {
+	_ = d.file.withAttr(d.id, d.subject(), name, func(op *operation, attr int64) error {
+		n := op.Sget_simple_extent_npoints(op.own(op.Aget_space(attr)))
+		if typ := op.own(op.Aget_type(attr)); op.Tget_class(typ) == h5.H5T_STRING && n > 0 {
+			list = op.readStrings(attr, typ, n)
+		}
+		return nil
+	})
+	return list
+}
+
+func (f *File) attr(object int64, owner, name string) (value any, err error) {
+	err = f.withAttr(object, owner, name, func(op *operation, attr int64) (err error) {
+		value, err = op.readAttr(attr)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
 	return value, nil
+}
+
+func (f *File) withAttr(object int64, owner, name string, do func(op *operation, attr int64) error) error {
+	return f.run(fmt.Sprintf("attribute %q of %s", name, owner), func(op *operation) error {
+		attr, err := op.openAttr(object, name)
+		if err != nil {
+			return err
+		}
+		return do(op, attr)
+	})
+}
+
+func (op *operation) openAttr(object int64, name string) (int64, error) {
+	if err := checkName(name); err != nil {
+		return 0, err
+	}
+	if op.check(op.Aexists(object, name)) == 0 {
+		return 0, ErrNoAttr
+	}
+	attr := op.own(op.Aopen(object, name, h5.H5P_DEFAULT))
+	return attr, op.err
 }
 
 func (op *operation) readAttr(attr int64) (any, error) {
@@ -59,7 +112,7 @@ func (op *operation) readAttr(attr int64) (any, error) {
 	case class == h5.H5T_STRING && n == 0:
 		return "", nil
 	case class == h5.H5T_STRING:
-		return op.readString(attr, typ), nil
+		return op.readStrings(attr, typ, 1)[0], nil
 	}
 	if !isReal(class) && !op.isBool(typ, class) {
 		return nil, notNumbers(class)
@@ -67,21 +120,27 @@ func (op *operation) readAttr(attr int64) (any, error) {
 	return readValues[float64](op, attr, op.NativeDouble, n), nil
 }
 
-func (op *operation) readString(attr, typ int64) string {
+func (op *operation) readStrings(attr, typ, n int64) []string {
+	list := make([]string, n)
 	if op.Tis_variable_str(typ) > 0 {
-		var address uintptr
-		if op.check(op.Aread(attr, typ, unsafe.Pointer(&address))) < 0 || address == 0 {
-			return ""
+		for i, address := range readValues[uintptr](op, attr, typ, n) {
+			if address != 0 {
+				list[i] = dl.GoString(address)
+				op.Free_memory(dl.Pointer(address))
+			}
 		}
-		defer op.Free_memory(dl.Pointer(address))
-		return dl.GoString(address)
+		return list
 	}
-	text := make([]byte, op.Tget_size(typ)+1)
+	size := int(op.Tget_size(typ))
+	text := make([]byte, len(list)*size+1)
 	op.check(op.Aread(attr, typ, unsafe.Pointer(&text[0])))
-	if op.Tget_strpad(typ) == h5.H5T_STR_SPACEPAD { // as Fortran writes
-		return strings.TrimRight(dl.Text(text), " ")
+	for i := range list {
+		list[i], _, _ = strings.Cut(string(text[i*size:][:size]), "\x00")
+		if op.Tget_strpad(typ) == h5.H5T_STR_SPACEPAD { // as Fortran writes
+			list[i] = strings.TrimRight(list[i], " ")
+		}
 	}
-	return dl.Text(text)
+	return list
 }
 
 // HDF5 has no booleans. h5py's convention is an enum of these names, on one byte.

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/halogo/halogo/internal/native/dl"
 	"github.com/halogo/halogo/internal/native/hdf5/h5"
 )
 
@@ -24,11 +23,10 @@ func (f *File) attrs(object int64, owner string) (map[string]any, error) {
 		}
 		for i := range uint64(max(op.check(op.Aget_num_attrs(object)), 0)) {
 			attr := op.own(op.Aopen_by_idx(object, ".", h5.H5_INDEX_NAME, h5.H5_ITER_NATIVE, i, h5.H5P_DEFAULT, h5.H5P_DEFAULT))
-			text := make([]byte, max(op.check64(op.Aget_name(attr, 0, nil)), 0)+1)
-			if op.check64(op.Aget_name(attr, uint64(len(text)), &text[0])); op.err != nil {
+			name := op.text(func(text *byte, size uint64) int64 { return op.Aget_name(attr, size, text) })
+			if op.err != nil {
 				return op.err
 			}
-			name := dl.Text(text)
 			if values[name], err = op.readExact(attr); err != nil {
 				return fmt.Errorf("%q: %w", name, err)
 			}
@@ -57,7 +55,7 @@ func (op *operation) readExact(attr int64) (any, error) {
 	case rank == 1 && (class == h5.H5T_STRING || op.isBool(typ, class)):
 		return nil, errors.New("it is a list of strings or booleans")
 	case class == h5.H5T_STRING:
-		return op.readString(attr, typ), nil
+		return op.readStrings(attr, typ, 1)[0], nil
 	case op.isBool(typ, class):
 		return readValues[float64](op, attr, op.NativeDouble, n)[0] != 0, nil
 	case !isReal(class):

@@ -25,6 +25,9 @@ func Read[T elem.Number](d *Dataset, lo, hi []int, dst []T) error {
 		if err != nil || len(dst) == 0 {
 			return err
 		}
+		if err := d.checkNeeded(); err != nil {
+			return err
+		}
 		typ, _ := typesOf[T](op, d.element)
 		if op.check(op.Dread(d.id, typ, memory, stored, h5.H5P_DEFAULT, unsafe.Pointer(&dst[0]))) < 0 {
 			// Not asked beforehand: a writer skips an optional filter on chunks that it does not shrink.

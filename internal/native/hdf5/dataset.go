@@ -10,7 +10,6 @@ import (
 	"unsafe"
 
 	"github.com/halogo/halogo/internal/elem"
-	"github.com/halogo/halogo/internal/native/dl"
 	"github.com/halogo/halogo/internal/native/hdf5/h5"
 )
 
@@ -25,7 +24,12 @@ type Dataset struct {
 	shape   []int
 	home    string
 	element element
+	files   []string
+	needed  map[string]int64 // as in storage
 }
+
+// Name returns the path in the file, without the leading slash.
+func (d *Dataset) Name() string { return d.name }
 
 // Shape returns the extents, slowest axis first. A scalar has none.
 func (d *Dataset) Shape() []int { return slices.Clone(d.shape) }
@@ -36,6 +40,15 @@ func (d *Dataset) File() string { return d.home }
 // Type returns "float32", "float64" or "complex128" if just that is stored, in either byte order,
 // and otherwise a short description such as "int16".
 func (d *Dataset) Type() string { return d.element.name }
+
+// Fill returns the value that a real dataset has where nothing was written, or 0 if it has no such value.
+func (d *Dataset) Fill() (value float64, err error) {
+	err = d.file.run(d.subject(), func(op *operation) error {
+		op.Pget_fill_value(op.own(op.Dget_create_plist(d.id)), op.NativeDouble, unsafe.Pointer(&value))
+		return nil
+	})
+	return value, err
+}
 
 // Offset returns the place in the file of a contiguous dataset's bytes, or 0 if it is empty. Anyone
 // may write there, even while the file is open, unless Read or Write, which buffer, is used on the dataset too.
@@ -61,6 +74,7 @@ func (f *File) newDataset(name string) *Dataset {
 }
 
 // Dataset opens a dataset of integers, floats or complex numbers. The name may start with a slash.
+// It is an error if values that lie in other files are not there.
 func (f *File) Dataset(name string) (*Dataset, error) {
 	d := f.newDataset(name)
 	err := f.run(d.subject(), func(op *operation) (err error) {
@@ -71,16 +85,16 @@ func (f *File) Dataset(name string) (*Dataset, error) {
 		if err := checkName("/" + d.name); err != nil {
 			return err
 		}
-		if d.id = op.check64(op.Oopen(f.id, "/"+d.name, h5.H5P_DEFAULT)); d.id < 0 {
-			return op.whyNotOpened(f.id, d.name)
+		s := newStorage(op)
+		d.id, err = s.open(f.id, d.name)
+		if err != nil {
+			return err
 		}
-		if d.shape, d.element, err = op.inspect(d.id); err != nil {
+		if err := s.survey(d); err != nil {
 			op.own(d.id)
 			return err
 		}
-		var home [4096]byte
-		op.check64(op.Fget_name(d.id, &home[0], uint64(len(home))))
-		d.home, f.datasets[d.name] = dl.Text(home[:]), d
+		f.datasets[d.name] = d
 		return nil
 	})
 	if err != nil {

@@ -73,11 +73,7 @@ func newFile(path string, writable bool, open func(op *operation, access int64) 
 		if err := checkName(path); err != nil {
 			return err
 		}
-		access := op.own(op.Pcreate(op.FileAccess))
-		if op.HasPset_file_locking() {
-			op.check(op.Pset_file_locking(access, false, true))
-		}
-		f.id, err = open(op, access)
+		f.id, err = open(op, op.fileAccess())
 		return err
 	})
 	if err != nil {
@@ -85,6 +81,17 @@ func newFile(path string, writable bool, open func(op *operation, access int64) 
 	}
 	return f, nil
 }
+
+func (op *operation) fileAccess() int64 {
+	access := op.own(op.Pcreate(op.FileAccess))
+	if op.HasPset_file_locking() {
+		op.check(op.Pset_file_locking(access, false, true))
+	}
+	return access
+}
+
+// Path returns the path that the file was opened by.
+func (f *File) Path() string { return f.path }
 
 // checkRegular refuses what HDF5 would misreport or, like a pipe, wait on for ever.
 func checkRegular(path string) error {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/halogo/halogo/internal/native/dl"
 	"github.com/halogo/halogo/internal/native/hdf5/h5"
 )
 
@@ -67,18 +66,8 @@ func (op *operation) datasets(file int64) []string {
 
 // links returns the names in a group, sorted.
 func (op *operation) links(group int64) []string {
-	var info h5.GroupInfo
-	op.check(op.Gget_info(group, &info))
-	var names []string
-	for i := uint64(0); i < info.Nlinks && op.err == nil; i++ {
-		// In any but the native order, HDF5 sorts the whole group for each name.
-		get := func(name *byte, size int64) int64 {
-			return op.check64(op.Lget_name_by_idx(group, ".", h5.H5_INDEX_NAME, h5.H5_ITER_NATIVE, i, name, uint64(size), h5.H5P_DEFAULT))
-		}
-		name := make([]byte, max(get(nil, 0), 0)+1)
-		get(&name[0], int64(len(name)))
-		names = append(names, dl.Text(name))
-	}
+	names, status := op.Members(group)
+	op.check(status)
 	slices.Sort(names)
 	return names
 }

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/halogo/halogo/internal/native/dl"
 	"github.com/halogo/halogo/internal/native/hdf5/h5"
 )
 
@@ -79,6 +80,13 @@ func (op *operation) own(id int64) int64 {
 		op.owned = append(op.owned, id)
 	}
 	return id
+}
+
+// text calls a function of the kind that returns the length of a text, and copies as much of it as fits.
+func (op *operation) text(get func(text *byte, size uint64) int64) string {
+	text := make([]byte, max(op.check64(get(nil, 0)), 0)+1)
+	op.check64(get(&text[0], uint64(len(text))))
+	return dl.Text(text)
 }
 
 // creation returns the properties of a new object. They keep timestamps out of the file, and attributes in

@@ -23,9 +23,10 @@ type Library struct {
 	// Predefined types, whose identifiers are known only at run time.
 	NativeFloat, NativeDouble, NativeInt64, NativeUint64 int64
 	F32LE, F32BE, F64LE, F64BE, I8LE, I64LE, CString     int64
+	ObjectReference                                      int64
 	ComplexF64LE                                         int64 // 0 before release 2.0
 	// Classes of property lists, likewise.
-	FileAccess, FileCreate, GroupCreate, DatasetCreate int64
+	FileAccess, FileCreate, GroupCreate, DatasetCreate, LinkAccess int64
 }
 
 func spec() dl.Spec {
@@ -54,6 +55,14 @@ func Load() (*Library, error) {
 	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
+	// Only this variable turns locks off before 1.10.7, and in any release for the sources of a virtual dataset,
+	// which read as fill values if the lock is refused. It must be set before the library starts.
+	const locking = "HDF5_USE_FILE_LOCKING"
+	if os.Getenv(locking) == "" {
+		if err := os.Setenv(locking, "FALSE"); err != nil {
+			return nil, lib.Unusable(err.Error())
+		}
+	}
 	// A file whose close failed stays registered, half freed, and HDF5's exit handler crashes on it.
 	// This must precede every other call, any of which would install the handler.
 	raw.Dont_atexit()
@@ -71,13 +80,6 @@ func Load() (*Library, error) {
 	if err := l.readIdentifiers(); err != nil {
 		return nil, err
 	}
-	// Without the property, only this variable turns file locks off.
-	const locking = "HDF5_USE_FILE_LOCKING"
-	if !l.HasPset_file_locking() && os.Getenv(locking) == "" {
-		if err := os.Setenv(locking, "FALSE"); err != nil {
-			return nil, lib.Unusable(err.Error())
-		}
-	}
 	return l, nil
 }
 
@@ -94,6 +96,8 @@ func (l *Library) readIdentifiers() error {
 		"H5T_STD_I8LE_g":              &l.I8LE,
 		"H5T_STD_I64LE_g":             &l.I64LE,
 		"H5T_C_S1_g":                  &l.CString,
+		"H5T_STD_REF_OBJ_g":           &l.ObjectReference,
+		"H5P_CLS_LINK_ACCESS_ID_g":    &l.LinkAccess,
 		"H5P_CLS_FILE_ACCESS_ID_g":    &l.FileAccess,
 		"H5P_CLS_FILE_CREATE_ID_g":    &l.FileCreate,
 		"H5P_CLS_GROUP_CREATE_ID_g":   &l.GroupCreate,

@@ -28,6 +28,12 @@ static int32_t call_H5Idec_ref(uintptr_t fn, int64_t a0) { return ((int32_t (*)(
 #cgo noescape call_H5Iget_type
 #cgo nocallback call_H5Iget_type
 static int32_t call_H5Iget_type(uintptr_t fn, int64_t a0) { return ((int32_t (*)(int64_t))fn)(a0); }
+#cgo noescape call_H5Iget_name
+#cgo nocallback call_H5Iget_name
+static int64_t call_H5Iget_name(uintptr_t fn, int64_t a0, char * a1, uint64_t a2) { return ((int64_t (*)(int64_t, char *, uint64_t))fn)(a0, a1, a2); }
+#cgo noescape call_H5Rdereference2
+#cgo nocallback call_H5Rdereference2
+static int64_t call_H5Rdereference2(uintptr_t fn, int64_t a0, int64_t a1, int32_t a2, void * a3) { return ((int64_t (*)(int64_t, int64_t, int32_t, void *))fn)(a0, a1, a2, a3); }
 #cgo noescape call_H5Pcreate
 #cgo nocallback call_H5Pcreate
 static int64_t call_H5Pcreate(uintptr_t fn, int64_t a0) { return ((int64_t (*)(int64_t))fn)(a0); }
@@ -49,6 +55,36 @@ static int32_t call_H5Pset_obj_track_times(uintptr_t fn, int64_t a0, _Bool a1) {
 #cgo noescape call_H5Pset_file_locking
 #cgo nocallback call_H5Pset_file_locking
 static int32_t call_H5Pset_file_locking(uintptr_t fn, int64_t a0, _Bool a1, _Bool a2) { return ((int32_t (*)(int64_t, _Bool, _Bool))fn)(a0, a1, a2); }
+#cgo noescape call_H5Pset_elink_cb
+#cgo nocallback call_H5Pset_elink_cb
+static int32_t call_H5Pset_elink_cb(uintptr_t fn, int64_t a0, uintptr_t a1, void * a2) { return ((int32_t (*)(int64_t, uintptr_t, void *))fn)(a0, a1, a2); }
+#cgo noescape call_H5Pget_fill_value
+#cgo nocallback call_H5Pget_fill_value
+static int32_t call_H5Pget_fill_value(uintptr_t fn, int64_t a0, int64_t a1, void * a2) { return ((int32_t (*)(int64_t, int64_t, void *))fn)(a0, a1, a2); }
+#cgo noescape call_H5Pget_layout
+#cgo nocallback call_H5Pget_layout
+static int32_t call_H5Pget_layout(uintptr_t fn, int64_t a0) { return ((int32_t (*)(int64_t))fn)(a0); }
+#cgo noescape call_H5Pget_external_count
+#cgo nocallback call_H5Pget_external_count
+static int32_t call_H5Pget_external_count(uintptr_t fn, int64_t a0) { return ((int32_t (*)(int64_t))fn)(a0); }
+#cgo noescape call_H5Pget_external
+#cgo nocallback call_H5Pget_external
+static int32_t call_H5Pget_external(uintptr_t fn, int64_t a0, uint32_t a1, uint64_t a2, char * a3, char * a4, char * a5) { return ((int32_t (*)(int64_t, uint32_t, uint64_t, char *, char *, char *))fn)(a0, a1, a2, a3, a4, a5); }
+#cgo noescape call_H5Pget_virtual_count
+#cgo nocallback call_H5Pget_virtual_count
+static int32_t call_H5Pget_virtual_count(uintptr_t fn, int64_t a0, char * a1) { return ((int32_t (*)(int64_t, char *))fn)(a0, a1); }
+#cgo noescape call_H5Pget_virtual_filename
+#cgo nocallback call_H5Pget_virtual_filename
+static int64_t call_H5Pget_virtual_filename(uintptr_t fn, int64_t a0, uint64_t a1, char * a2, uint64_t a3) { return ((int64_t (*)(int64_t, uint64_t, char *, uint64_t))fn)(a0, a1, a2, a3); }
+#cgo noescape call_H5Pget_virtual_dsetname
+#cgo nocallback call_H5Pget_virtual_dsetname
+static int64_t call_H5Pget_virtual_dsetname(uintptr_t fn, int64_t a0, uint64_t a1, char * a2, uint64_t a3) { return ((int64_t (*)(int64_t, uint64_t, char *, uint64_t))fn)(a0, a1, a2, a3); }
+#cgo noescape call_H5Pget_virtual_vspace
+#cgo nocallback call_H5Pget_virtual_vspace
+static int64_t call_H5Pget_virtual_vspace(uintptr_t fn, int64_t a0, uint64_t a1) { return ((int64_t (*)(int64_t, uint64_t))fn)(a0, a1); }
+#cgo noescape call_H5Pget_virtual_srcspace
+#cgo nocallback call_H5Pget_virtual_srcspace
+static int64_t call_H5Pget_virtual_srcspace(uintptr_t fn, int64_t a0, uint64_t a1) { return ((int64_t (*)(int64_t, uint64_t))fn)(a0, a1); }
 #cgo noescape call_H5Pget_nfilters
 #cgo nocallback call_H5Pget_nfilters
 static int32_t call_H5Pget_nfilters(uintptr_t fn, int64_t a0) { return ((int32_t (*)(int64_t))fn)(a0); }
@@ -76,21 +112,27 @@ static int64_t call_H5Oopen(uintptr_t fn, int64_t a0, void * a1, int64_t a2) { r
 #cgo noescape call_H5Gcreate2
 #cgo nocallback call_H5Gcreate2
 static int64_t call_H5Gcreate2(uintptr_t fn, int64_t a0, void * a1, int64_t a2, int64_t a3, int64_t a4) { return ((int64_t (*)(int64_t, void *, int64_t, int64_t, int64_t))fn)(a0, a1, a2, a3, a4); }
-#cgo noescape call_H5Gget_info
-#cgo nocallback call_H5Gget_info
-static int32_t call_H5Gget_info(uintptr_t fn, int64_t a0, char * a1) { return ((int32_t (*)(int64_t, char *))fn)(a0, a1); }
+#cgo noescape call_H5Giterate
+#cgo nocallback call_H5Giterate
+static int32_t call_H5Giterate(uintptr_t fn, int64_t a0, void * a1, char * a2, uintptr_t a3, void * a4) { return ((int32_t (*)(int64_t, void *, char *, uintptr_t, void *))fn)(a0, a1, a2, a3, a4); }
 #cgo noescape call_H5Gget_objinfo
 #cgo nocallback call_H5Gget_objinfo
 static int32_t call_H5Gget_objinfo(uintptr_t fn, int64_t a0, void * a1, _Bool a2, char * a3) { return ((int32_t (*)(int64_t, void *, _Bool, char *))fn)(a0, a1, a2, a3); }
 #cgo noescape call_H5Lexists
 #cgo nocallback call_H5Lexists
 static int32_t call_H5Lexists(uintptr_t fn, int64_t a0, void * a1, int64_t a2) { return ((int32_t (*)(int64_t, void *, int64_t))fn)(a0, a1, a2); }
-#cgo noescape call_H5Lget_name_by_idx
-#cgo nocallback call_H5Lget_name_by_idx
-static int64_t call_H5Lget_name_by_idx(uintptr_t fn, int64_t a0, void * a1, int32_t a2, int32_t a3, uint64_t a4, char * a5, uint64_t a6, int64_t a7) { return ((int64_t (*)(int64_t, void *, int32_t, int32_t, uint64_t, char *, uint64_t, int64_t))fn)(a0, a1, a2, a3, a4, a5, a6, a7); }
 #cgo noescape call_H5Screate_simple
 #cgo nocallback call_H5Screate_simple
 static int64_t call_H5Screate_simple(uintptr_t fn, int32_t a0, char * a1, char * a2) { return ((int64_t (*)(int32_t, char *, char *))fn)(a0, a1, a2); }
+#cgo noescape call_H5Scopy
+#cgo nocallback call_H5Scopy
+static int64_t call_H5Scopy(uintptr_t fn, int64_t a0) { return ((int64_t (*)(int64_t))fn)(a0); }
+#cgo noescape call_H5Sget_select_type
+#cgo nocallback call_H5Sget_select_type
+static int32_t call_H5Sget_select_type(uintptr_t fn, int64_t a0) { return ((int32_t (*)(int64_t))fn)(a0); }
+#cgo noescape call_H5Sget_select_npoints
+#cgo nocallback call_H5Sget_select_npoints
+static int64_t call_H5Sget_select_npoints(uintptr_t fn, int64_t a0) { return ((int64_t (*)(int64_t))fn)(a0); }
 #cgo noescape call_H5Sget_simple_extent_dims
 #cgo nocallback call_H5Sget_simple_extent_dims
 static int32_t call_H5Sget_simple_extent_dims(uintptr_t fn, int64_t a0, char * a1, char * a2) { return ((int32_t (*)(int64_t, char *, char *))fn)(a0, a1, a2); }
@@ -115,6 +157,9 @@ static int32_t call_H5Tinsert(uintptr_t fn, int64_t a0, void * a1, uint64_t a2, 
 #cgo noescape call_H5Tequal
 #cgo nocallback call_H5Tequal
 static int32_t call_H5Tequal(uintptr_t fn, int64_t a0, int64_t a1) { return ((int32_t (*)(int64_t, int64_t))fn)(a0, a1); }
+#cgo noescape call_H5Tvlen_create
+#cgo nocallback call_H5Tvlen_create
+static int64_t call_H5Tvlen_create(uintptr_t fn, int64_t a0) { return ((int64_t (*)(int64_t))fn)(a0); }
 #cgo noescape call_H5Tenum_create
 #cgo nocallback call_H5Tenum_create
 static int64_t call_H5Tenum_create(uintptr_t fn, int64_t a0) { return ((int64_t (*)(int64_t))fn)(a0); }
@@ -226,7 +271,7 @@ import "github.com/halogo/halogo/internal/native/dl"
 // Lib is a loaded library with its functions.
 type Lib struct {
 	*dl.Library
-	fn [71]uintptr
+	fn [86]uintptr
 }
 
 func bind(lib *dl.Library) (*Lib, error) {
@@ -240,6 +285,8 @@ func bind(lib *dl.Library) (*Lib, error) {
 		"H5Ewalk2",
 		"H5Idec_ref",
 		"H5Iget_type",
+		"H5Iget_name",
+		"H5Rdereference2",
 		"H5Pcreate",
 		"H5Pset_alloc_time",
 		"H5Pset_attr_phase_change",
@@ -247,6 +294,16 @@ func bind(lib *dl.Library) (*Lib, error) {
 		"H5Pset_libver_bounds",
 		"H5Pset_obj_track_times",
 		"H5Pset_file_locking?",
+		"H5Pset_elink_cb",
+		"H5Pget_fill_value",
+		"H5Pget_layout",
+		"H5Pget_external_count",
+		"H5Pget_external",
+		"H5Pget_virtual_count",
+		"H5Pget_virtual_filename",
+		"H5Pget_virtual_dsetname",
+		"H5Pget_virtual_vspace",
+		"H5Pget_virtual_srcspace",
 		"H5Pget_nfilters",
 		"H5Pget_filter2",
 		"H5Zfilter_avail",
@@ -256,11 +313,13 @@ func bind(lib *dl.Library) (*Lib, error) {
 		"H5Fget_name",
 		"H5Oopen",
 		"H5Gcreate2",
-		"H5Gget_info",
+		"H5Giterate",
 		"H5Gget_objinfo",
 		"H5Lexists",
-		"H5Lget_name_by_idx",
 		"H5Screate_simple",
+		"H5Scopy",
+		"H5Sget_select_type",
+		"H5Sget_select_npoints",
 		"H5Sget_simple_extent_dims",
 		"H5Sget_simple_extent_npoints",
 		"H5Sget_simple_extent_type",
@@ -269,6 +328,7 @@ func bind(lib *dl.Library) (*Lib, error) {
 		"H5Tcreate",
 		"H5Tinsert",
 		"H5Tequal",
+		"H5Tvlen_create",
 		"H5Tenum_create",
 		"H5Tenum_insert",
 		"H5Tget_class",
@@ -315,6 +375,7 @@ const (
 	H5_ITER_NATIVE       = 2
 	H5D_ALLOC_TIME_EARLY = 1
 	H5D_FILL_TIME_NEVER  = 1
+	H5D_VIRTUAL          = 3
 	H5E_DEFAULT          = 0
 	H5E_WALK_UPWARD      = 0
 	H5F_ACC_RDONLY       = 0
@@ -327,9 +388,13 @@ const (
 	H5I_GROUP            = 2
 	H5I_DATASET          = 5
 	H5P_DEFAULT          = 0
+	H5R_OBJECT           = 0
 	H5S_MAX_RANK         = 32
 	H5S_NULL             = 2
+	H5S_SEL_HYPERSLABS   = 2
+	H5S_SEL_ALL          = 3
 	H5S_SELECT_SET       = 0
+	H5S_SELECT_AND       = 2
 	H5T_INTEGER          = 0
 	H5T_FLOAT            = 1
 	H5T_STRING           = 3
@@ -354,13 +419,6 @@ type ErrorRecord struct {
 	_    uintptr
 	_    uintptr
 	Desc uintptr
-}
-
-type GroupInfo struct {
-	_      int32
-	Nlinks uint64
-	_      int64
-	_      bool
 }
 
 type Stat struct {
@@ -405,256 +463,316 @@ func (l *Lib) Iget_type(id int64) int32 {
 	return int32(C.call_H5Iget_type(C.uintptr_t(l.fn[7]), C.int64_t(id)))
 }
 
+func (l *Lib) Iget_name(object int64, name *byte, size uint64) int64 {
+	return int64(C.call_H5Iget_name(C.uintptr_t(l.fn[8]), C.int64_t(object), (*C.char)(unsafe.Pointer(name)), C.uint64_t(size)))
+}
+
+func (l *Lib) Rdereference2(place int64, access int64, kind int32, reference unsafe.Pointer) int64 {
+	return int64(C.call_H5Rdereference2(C.uintptr_t(l.fn[9]), C.int64_t(place), C.int64_t(access), C.int32_t(kind), unsafe.Pointer(reference)))
+}
+
 func (l *Lib) Pcreate(class int64) int64 {
-	return int64(C.call_H5Pcreate(C.uintptr_t(l.fn[8]), C.int64_t(class)))
+	return int64(C.call_H5Pcreate(C.uintptr_t(l.fn[10]), C.int64_t(class)))
 }
 
 func (l *Lib) Pset_alloc_time(list int64, when int32) int32 {
-	return int32(C.call_H5Pset_alloc_time(C.uintptr_t(l.fn[9]), C.int64_t(list), C.int32_t(when)))
+	return int32(C.call_H5Pset_alloc_time(C.uintptr_t(l.fn[11]), C.int64_t(list), C.int32_t(when)))
 }
 
 func (l *Lib) Pset_attr_phase_change(list int64, maxCompact uint32, minDense uint32) int32 {
-	return int32(C.call_H5Pset_attr_phase_change(C.uintptr_t(l.fn[10]), C.int64_t(list), C.uint32_t(maxCompact), C.uint32_t(minDense)))
+	return int32(C.call_H5Pset_attr_phase_change(C.uintptr_t(l.fn[12]), C.int64_t(list), C.uint32_t(maxCompact), C.uint32_t(minDense)))
 }
 
 func (l *Lib) Pset_fill_time(list int64, when int32) int32 {
-	return int32(C.call_H5Pset_fill_time(C.uintptr_t(l.fn[11]), C.int64_t(list), C.int32_t(when)))
+	return int32(C.call_H5Pset_fill_time(C.uintptr_t(l.fn[13]), C.int64_t(list), C.int32_t(when)))
 }
 
 func (l *Lib) Pset_libver_bounds(list int64, low int32, high int32) int32 {
-	return int32(C.call_H5Pset_libver_bounds(C.uintptr_t(l.fn[12]), C.int64_t(list), C.int32_t(low), C.int32_t(high)))
+	return int32(C.call_H5Pset_libver_bounds(C.uintptr_t(l.fn[14]), C.int64_t(list), C.int32_t(low), C.int32_t(high)))
 }
 
 func (l *Lib) Pset_obj_track_times(list int64, track bool) int32 {
-	return int32(C.call_H5Pset_obj_track_times(C.uintptr_t(l.fn[13]), C.int64_t(list), C._Bool(track)))
+	return int32(C.call_H5Pset_obj_track_times(C.uintptr_t(l.fn[15]), C.int64_t(list), C._Bool(track)))
 }
 
 func (l *Lib) Pset_file_locking(list int64, lock bool, ignoreDisabled bool) int32 {
-	return int32(C.call_H5Pset_file_locking(C.uintptr_t(l.fn[14]), C.int64_t(list), C._Bool(lock), C._Bool(ignoreDisabled)))
+	return int32(C.call_H5Pset_file_locking(C.uintptr_t(l.fn[16]), C.int64_t(list), C._Bool(lock), C._Bool(ignoreDisabled)))
 }
 
-func (l *Lib) HasPset_file_locking() bool { return l.fn[14] != 0 }
+func (l *Lib) HasPset_file_locking() bool { return l.fn[16] != 0 }
+
+func (l *Lib) Pset_elink_cb(list int64, visit uintptr, data unsafe.Pointer) int32 {
+	return int32(C.call_H5Pset_elink_cb(C.uintptr_t(l.fn[17]), C.int64_t(list), C.uintptr_t(visit), unsafe.Pointer(data)))
+}
+
+func (l *Lib) Pget_fill_value(list int64, typ int64, value unsafe.Pointer) int32 {
+	return int32(C.call_H5Pget_fill_value(C.uintptr_t(l.fn[18]), C.int64_t(list), C.int64_t(typ), unsafe.Pointer(value)))
+}
+
+func (l *Lib) Pget_layout(list int64) int32 {
+	return int32(C.call_H5Pget_layout(C.uintptr_t(l.fn[19]), C.int64_t(list)))
+}
+
+func (l *Lib) Pget_external_count(list int64) int32 {
+	return int32(C.call_H5Pget_external_count(C.uintptr_t(l.fn[20]), C.int64_t(list)))
+}
+
+func (l *Lib) Pget_external(list int64, index uint32, room uint64, name *byte, offset *int64, size *uint64) int32 {
+	return int32(C.call_H5Pget_external(C.uintptr_t(l.fn[21]), C.int64_t(list), C.uint32_t(index), C.uint64_t(room), (*C.char)(unsafe.Pointer(name)), (*C.char)(unsafe.Pointer(offset)), (*C.char)(unsafe.Pointer(size))))
+}
+
+func (l *Lib) Pget_virtual_count(list int64, count *uint64) int32 {
+	return int32(C.call_H5Pget_virtual_count(C.uintptr_t(l.fn[22]), C.int64_t(list), (*C.char)(unsafe.Pointer(count))))
+}
+
+func (l *Lib) Pget_virtual_filename(list int64, index uint64, name *byte, size uint64) int64 {
+	return int64(C.call_H5Pget_virtual_filename(C.uintptr_t(l.fn[23]), C.int64_t(list), C.uint64_t(index), (*C.char)(unsafe.Pointer(name)), C.uint64_t(size)))
+}
+
+func (l *Lib) Pget_virtual_dsetname(list int64, index uint64, name *byte, size uint64) int64 {
+	return int64(C.call_H5Pget_virtual_dsetname(C.uintptr_t(l.fn[24]), C.int64_t(list), C.uint64_t(index), (*C.char)(unsafe.Pointer(name)), C.uint64_t(size)))
+}
+
+func (l *Lib) Pget_virtual_vspace(list int64, index uint64) int64 {
+	return int64(C.call_H5Pget_virtual_vspace(C.uintptr_t(l.fn[25]), C.int64_t(list), C.uint64_t(index)))
+}
+
+func (l *Lib) Pget_virtual_srcspace(list int64, index uint64) int64 {
+	return int64(C.call_H5Pget_virtual_srcspace(C.uintptr_t(l.fn[26]), C.int64_t(list), C.uint64_t(index)))
+}
 
 func (l *Lib) Pget_nfilters(list int64) int32 {
-	return int32(C.call_H5Pget_nfilters(C.uintptr_t(l.fn[15]), C.int64_t(list)))
+	return int32(C.call_H5Pget_nfilters(C.uintptr_t(l.fn[27]), C.int64_t(list)))
 }
 
 func (l *Lib) Pget_filter2(list int64, index uint32, flags *uint32, count *uint64, values *uint32, size uint64, name *byte, config *uint32) int32 {
-	return int32(C.call_H5Pget_filter2(C.uintptr_t(l.fn[16]), C.int64_t(list), C.uint32_t(index), (*C.char)(unsafe.Pointer(flags)), (*C.char)(unsafe.Pointer(count)), (*C.char)(unsafe.Pointer(values)), C.uint64_t(size), (*C.char)(unsafe.Pointer(name)), (*C.char)(unsafe.Pointer(config))))
+	return int32(C.call_H5Pget_filter2(C.uintptr_t(l.fn[28]), C.int64_t(list), C.uint32_t(index), (*C.char)(unsafe.Pointer(flags)), (*C.char)(unsafe.Pointer(count)), (*C.char)(unsafe.Pointer(values)), C.uint64_t(size), (*C.char)(unsafe.Pointer(name)), (*C.char)(unsafe.Pointer(config))))
 }
 
 func (l *Lib) Zfilter_avail(filter int32) int32 {
-	return int32(C.call_H5Zfilter_avail(C.uintptr_t(l.fn[17]), C.int32_t(filter)))
+	return int32(C.call_H5Zfilter_avail(C.uintptr_t(l.fn[29]), C.int32_t(filter)))
 }
 
 func (l *Lib) Fopen(path string, flags uint32, access int64) int64 {
-	return int64(C.call_H5Fopen(C.uintptr_t(l.fn[18]), dl.CString(path), C.uint32_t(flags), C.int64_t(access)))
+	return int64(C.call_H5Fopen(C.uintptr_t(l.fn[30]), dl.CString(path), C.uint32_t(flags), C.int64_t(access)))
 }
 
 func (l *Lib) Fcreate(path string, flags uint32, creation int64, access int64) int64 {
-	return int64(C.call_H5Fcreate(C.uintptr_t(l.fn[19]), dl.CString(path), C.uint32_t(flags), C.int64_t(creation), C.int64_t(access)))
+	return int64(C.call_H5Fcreate(C.uintptr_t(l.fn[31]), dl.CString(path), C.uint32_t(flags), C.int64_t(creation), C.int64_t(access)))
 }
 
 func (l *Lib) Fclose(file int64) int32 {
-	return int32(C.call_H5Fclose(C.uintptr_t(l.fn[20]), C.int64_t(file)))
+	return int32(C.call_H5Fclose(C.uintptr_t(l.fn[32]), C.int64_t(file)))
 }
 
 func (l *Lib) Fget_name(object int64, path *byte, size uint64) int64 {
-	return int64(C.call_H5Fget_name(C.uintptr_t(l.fn[21]), C.int64_t(object), (*C.char)(unsafe.Pointer(path)), C.uint64_t(size)))
+	return int64(C.call_H5Fget_name(C.uintptr_t(l.fn[33]), C.int64_t(object), (*C.char)(unsafe.Pointer(path)), C.uint64_t(size)))
 }
 
 func (l *Lib) Oopen(place int64, name string, access int64) int64 {
-	return int64(C.call_H5Oopen(C.uintptr_t(l.fn[22]), C.int64_t(place), dl.CString(name), C.int64_t(access)))
+	return int64(C.call_H5Oopen(C.uintptr_t(l.fn[34]), C.int64_t(place), dl.CString(name), C.int64_t(access)))
 }
 
 func (l *Lib) Gcreate2(place int64, name string, link int64, creation int64, access int64) int64 {
-	return int64(C.call_H5Gcreate2(C.uintptr_t(l.fn[23]), C.int64_t(place), dl.CString(name), C.int64_t(link), C.int64_t(creation), C.int64_t(access)))
+	return int64(C.call_H5Gcreate2(C.uintptr_t(l.fn[35]), C.int64_t(place), dl.CString(name), C.int64_t(link), C.int64_t(creation), C.int64_t(access)))
 }
 
-func (l *Lib) Gget_info(group int64, info *GroupInfo) int32 {
-	return int32(C.call_H5Gget_info(C.uintptr_t(l.fn[24]), C.int64_t(group), (*C.char)(unsafe.Pointer(info))))
+func (l *Lib) Giterate(place int64, group string, index *int32, visit uintptr, data unsafe.Pointer) int32 {
+	return int32(C.call_H5Giterate(C.uintptr_t(l.fn[36]), C.int64_t(place), dl.CString(group), (*C.char)(unsafe.Pointer(index)), C.uintptr_t(visit), unsafe.Pointer(data)))
 }
 
 func (l *Lib) Gget_objinfo(place int64, name string, follow bool, stat *Stat) int32 {
-	return int32(C.call_H5Gget_objinfo(C.uintptr_t(l.fn[25]), C.int64_t(place), dl.CString(name), C._Bool(follow), (*C.char)(unsafe.Pointer(stat))))
+	return int32(C.call_H5Gget_objinfo(C.uintptr_t(l.fn[37]), C.int64_t(place), dl.CString(name), C._Bool(follow), (*C.char)(unsafe.Pointer(stat))))
 }
 
 func (l *Lib) Lexists(place int64, name string, access int64) int32 {
-	return int32(C.call_H5Lexists(C.uintptr_t(l.fn[26]), C.int64_t(place), dl.CString(name), C.int64_t(access)))
-}
-
-func (l *Lib) Lget_name_by_idx(place int64, group string, index int32, order int32, n uint64, name *byte, size uint64, access int64) int64 {
-	return int64(C.call_H5Lget_name_by_idx(C.uintptr_t(l.fn[27]), C.int64_t(place), dl.CString(group), C.int32_t(index), C.int32_t(order), C.uint64_t(n), (*C.char)(unsafe.Pointer(name)), C.uint64_t(size), C.int64_t(access)))
+	return int32(C.call_H5Lexists(C.uintptr_t(l.fn[38]), C.int64_t(place), dl.CString(name), C.int64_t(access)))
 }
 
 func (l *Lib) Screate_simple(rank int32, extents *uint64, limits *uint64) int64 {
-	return int64(C.call_H5Screate_simple(C.uintptr_t(l.fn[28]), C.int32_t(rank), (*C.char)(unsafe.Pointer(extents)), (*C.char)(unsafe.Pointer(limits))))
+	return int64(C.call_H5Screate_simple(C.uintptr_t(l.fn[39]), C.int32_t(rank), (*C.char)(unsafe.Pointer(extents)), (*C.char)(unsafe.Pointer(limits))))
+}
+
+func (l *Lib) Scopy(space int64) int64 {
+	return int64(C.call_H5Scopy(C.uintptr_t(l.fn[40]), C.int64_t(space)))
+}
+
+func (l *Lib) Sget_select_type(space int64) int32 {
+	return int32(C.call_H5Sget_select_type(C.uintptr_t(l.fn[41]), C.int64_t(space)))
+}
+
+func (l *Lib) Sget_select_npoints(space int64) int64 {
+	return int64(C.call_H5Sget_select_npoints(C.uintptr_t(l.fn[42]), C.int64_t(space)))
 }
 
 func (l *Lib) Sget_simple_extent_dims(space int64, extents *uint64, limits *uint64) int32 {
-	return int32(C.call_H5Sget_simple_extent_dims(C.uintptr_t(l.fn[29]), C.int64_t(space), (*C.char)(unsafe.Pointer(extents)), (*C.char)(unsafe.Pointer(limits))))
+	return int32(C.call_H5Sget_simple_extent_dims(C.uintptr_t(l.fn[43]), C.int64_t(space), (*C.char)(unsafe.Pointer(extents)), (*C.char)(unsafe.Pointer(limits))))
 }
 
 func (l *Lib) Sget_simple_extent_npoints(space int64) int64 {
-	return int64(C.call_H5Sget_simple_extent_npoints(C.uintptr_t(l.fn[30]), C.int64_t(space)))
+	return int64(C.call_H5Sget_simple_extent_npoints(C.uintptr_t(l.fn[44]), C.int64_t(space)))
 }
 
 func (l *Lib) Sget_simple_extent_type(space int64) int32 {
-	return int32(C.call_H5Sget_simple_extent_type(C.uintptr_t(l.fn[31]), C.int64_t(space)))
+	return int32(C.call_H5Sget_simple_extent_type(C.uintptr_t(l.fn[45]), C.int64_t(space)))
 }
 
 func (l *Lib) Sselect_hyperslab(space int64, op int32, start *uint64, stride *uint64, count *uint64, block *uint64) int32 {
-	return int32(C.call_H5Sselect_hyperslab(C.uintptr_t(l.fn[32]), C.int64_t(space), C.int32_t(op), (*C.char)(unsafe.Pointer(start)), (*C.char)(unsafe.Pointer(stride)), (*C.char)(unsafe.Pointer(count)), (*C.char)(unsafe.Pointer(block))))
+	return int32(C.call_H5Sselect_hyperslab(C.uintptr_t(l.fn[46]), C.int64_t(space), C.int32_t(op), (*C.char)(unsafe.Pointer(start)), (*C.char)(unsafe.Pointer(stride)), (*C.char)(unsafe.Pointer(count)), (*C.char)(unsafe.Pointer(block))))
 }
 
 func (l *Lib) Tcopy(typ int64) int64 {
-	return int64(C.call_H5Tcopy(C.uintptr_t(l.fn[33]), C.int64_t(typ)))
+	return int64(C.call_H5Tcopy(C.uintptr_t(l.fn[47]), C.int64_t(typ)))
 }
 
 func (l *Lib) Tcreate(class int32, size uint64) int64 {
-	return int64(C.call_H5Tcreate(C.uintptr_t(l.fn[34]), C.int32_t(class), C.uint64_t(size)))
+	return int64(C.call_H5Tcreate(C.uintptr_t(l.fn[48]), C.int32_t(class), C.uint64_t(size)))
 }
 
 func (l *Lib) Tinsert(typ int64, name string, offset uint64, member int64) int32 {
-	return int32(C.call_H5Tinsert(C.uintptr_t(l.fn[35]), C.int64_t(typ), dl.CString(name), C.uint64_t(offset), C.int64_t(member)))
+	return int32(C.call_H5Tinsert(C.uintptr_t(l.fn[49]), C.int64_t(typ), dl.CString(name), C.uint64_t(offset), C.int64_t(member)))
 }
 
 func (l *Lib) Tequal(a int64, b int64) int32 {
-	return int32(C.call_H5Tequal(C.uintptr_t(l.fn[36]), C.int64_t(a), C.int64_t(b)))
+	return int32(C.call_H5Tequal(C.uintptr_t(l.fn[50]), C.int64_t(a), C.int64_t(b)))
+}
+
+func (l *Lib) Tvlen_create(base int64) int64 {
+	return int64(C.call_H5Tvlen_create(C.uintptr_t(l.fn[51]), C.int64_t(base)))
 }
 
 func (l *Lib) Tenum_create(base int64) int64 {
-	return int64(C.call_H5Tenum_create(C.uintptr_t(l.fn[37]), C.int64_t(base)))
+	return int64(C.call_H5Tenum_create(C.uintptr_t(l.fn[52]), C.int64_t(base)))
 }
 
 func (l *Lib) Tenum_insert(typ int64, name string, value unsafe.Pointer) int32 {
-	return int32(C.call_H5Tenum_insert(C.uintptr_t(l.fn[38]), C.int64_t(typ), dl.CString(name), unsafe.Pointer(value)))
+	return int32(C.call_H5Tenum_insert(C.uintptr_t(l.fn[53]), C.int64_t(typ), dl.CString(name), unsafe.Pointer(value)))
 }
 
 func (l *Lib) Tget_class(typ int64) int32 {
-	return int32(C.call_H5Tget_class(C.uintptr_t(l.fn[39]), C.int64_t(typ)))
+	return int32(C.call_H5Tget_class(C.uintptr_t(l.fn[54]), C.int64_t(typ)))
 }
 
 func (l *Lib) Tget_member_index(typ int64, name string) int32 {
-	return int32(C.call_H5Tget_member_index(C.uintptr_t(l.fn[40]), C.int64_t(typ), dl.CString(name)))
+	return int32(C.call_H5Tget_member_index(C.uintptr_t(l.fn[55]), C.int64_t(typ), dl.CString(name)))
 }
 
 func (l *Lib) Tget_member_type(typ int64, index uint32) int64 {
-	return int64(C.call_H5Tget_member_type(C.uintptr_t(l.fn[41]), C.int64_t(typ), C.uint32_t(index)))
+	return int64(C.call_H5Tget_member_type(C.uintptr_t(l.fn[56]), C.int64_t(typ), C.uint32_t(index)))
 }
 
 func (l *Lib) Tget_sign(typ int64) int32 {
-	return int32(C.call_H5Tget_sign(C.uintptr_t(l.fn[42]), C.int64_t(typ)))
+	return int32(C.call_H5Tget_sign(C.uintptr_t(l.fn[57]), C.int64_t(typ)))
 }
 
 func (l *Lib) Tget_super(typ int64) int64 {
-	return int64(C.call_H5Tget_super(C.uintptr_t(l.fn[43]), C.int64_t(typ)))
+	return int64(C.call_H5Tget_super(C.uintptr_t(l.fn[58]), C.int64_t(typ)))
 }
 
 func (l *Lib) Tget_nmembers(typ int64) int32 {
-	return int32(C.call_H5Tget_nmembers(C.uintptr_t(l.fn[44]), C.int64_t(typ)))
+	return int32(C.call_H5Tget_nmembers(C.uintptr_t(l.fn[59]), C.int64_t(typ)))
 }
 
 func (l *Lib) Tget_size(typ int64) uint64 {
-	return uint64(C.call_H5Tget_size(C.uintptr_t(l.fn[45]), C.int64_t(typ)))
+	return uint64(C.call_H5Tget_size(C.uintptr_t(l.fn[60]), C.int64_t(typ)))
 }
 
 func (l *Lib) Tget_strpad(typ int64) int32 {
-	return int32(C.call_H5Tget_strpad(C.uintptr_t(l.fn[46]), C.int64_t(typ)))
+	return int32(C.call_H5Tget_strpad(C.uintptr_t(l.fn[61]), C.int64_t(typ)))
 }
 
 func (l *Lib) Tis_variable_str(typ int64) int32 {
-	return int32(C.call_H5Tis_variable_str(C.uintptr_t(l.fn[47]), C.int64_t(typ)))
+	return int32(C.call_H5Tis_variable_str(C.uintptr_t(l.fn[62]), C.int64_t(typ)))
 }
 
 func (l *Lib) Tset_cset(typ int64, set int32) int32 {
-	return int32(C.call_H5Tset_cset(C.uintptr_t(l.fn[48]), C.int64_t(typ), C.int32_t(set)))
+	return int32(C.call_H5Tset_cset(C.uintptr_t(l.fn[63]), C.int64_t(typ), C.int32_t(set)))
 }
 
 func (l *Lib) Tset_size(typ int64, size uint64) int32 {
-	return int32(C.call_H5Tset_size(C.uintptr_t(l.fn[49]), C.int64_t(typ), C.uint64_t(size)))
+	return int32(C.call_H5Tset_size(C.uintptr_t(l.fn[64]), C.int64_t(typ), C.uint64_t(size)))
 }
 
 func (l *Lib) Dcreate2(place int64, name string, typ int64, space int64, link int64, creation int64, access int64) int64 {
-	return int64(C.call_H5Dcreate2(C.uintptr_t(l.fn[50]), C.int64_t(place), dl.CString(name), C.int64_t(typ), C.int64_t(space), C.int64_t(link), C.int64_t(creation), C.int64_t(access)))
+	return int64(C.call_H5Dcreate2(C.uintptr_t(l.fn[65]), C.int64_t(place), dl.CString(name), C.int64_t(typ), C.int64_t(space), C.int64_t(link), C.int64_t(creation), C.int64_t(access)))
 }
 
 func (l *Lib) Dget_create_plist(dataset int64) int64 {
-	return int64(C.call_H5Dget_create_plist(C.uintptr_t(l.fn[51]), C.int64_t(dataset)))
+	return int64(C.call_H5Dget_create_plist(C.uintptr_t(l.fn[66]), C.int64_t(dataset)))
 }
 
 func (l *Lib) Dget_offset(dataset int64) uint64 {
-	return uint64(C.call_H5Dget_offset(C.uintptr_t(l.fn[52]), C.int64_t(dataset)))
+	return uint64(C.call_H5Dget_offset(C.uintptr_t(l.fn[67]), C.int64_t(dataset)))
 }
 
 func (l *Lib) Dget_space(dataset int64) int64 {
-	return int64(C.call_H5Dget_space(C.uintptr_t(l.fn[53]), C.int64_t(dataset)))
+	return int64(C.call_H5Dget_space(C.uintptr_t(l.fn[68]), C.int64_t(dataset)))
 }
 
 func (l *Lib) Dget_type(dataset int64) int64 {
-	return int64(C.call_H5Dget_type(C.uintptr_t(l.fn[54]), C.int64_t(dataset)))
+	return int64(C.call_H5Dget_type(C.uintptr_t(l.fn[69]), C.int64_t(dataset)))
 }
 
 func (l *Lib) Dread(dataset int64, typ int64, memory int64, stored int64, transfer int64, data unsafe.Pointer) int32 {
-	return int32(C.call_H5Dread(C.uintptr_t(l.fn[55]), C.int64_t(dataset), C.int64_t(typ), C.int64_t(memory), C.int64_t(stored), C.int64_t(transfer), unsafe.Pointer(data)))
+	return int32(C.call_H5Dread(C.uintptr_t(l.fn[70]), C.int64_t(dataset), C.int64_t(typ), C.int64_t(memory), C.int64_t(stored), C.int64_t(transfer), unsafe.Pointer(data)))
 }
 
 func (l *Lib) Dwrite(dataset int64, typ int64, memory int64, stored int64, transfer int64, data unsafe.Pointer) int32 {
-	return int32(C.call_H5Dwrite(C.uintptr_t(l.fn[56]), C.int64_t(dataset), C.int64_t(typ), C.int64_t(memory), C.int64_t(stored), C.int64_t(transfer), unsafe.Pointer(data)))
+	return int32(C.call_H5Dwrite(C.uintptr_t(l.fn[71]), C.int64_t(dataset), C.int64_t(typ), C.int64_t(memory), C.int64_t(stored), C.int64_t(transfer), unsafe.Pointer(data)))
 }
 
 func (l *Lib) Dclose(dataset int64) int32 {
-	return int32(C.call_H5Dclose(C.uintptr_t(l.fn[57]), C.int64_t(dataset)))
+	return int32(C.call_H5Dclose(C.uintptr_t(l.fn[72]), C.int64_t(dataset)))
 }
 
 func (l *Lib) Aexists(object int64, name string) int32 {
-	return int32(C.call_H5Aexists(C.uintptr_t(l.fn[58]), C.int64_t(object), dl.CString(name)))
+	return int32(C.call_H5Aexists(C.uintptr_t(l.fn[73]), C.int64_t(object), dl.CString(name)))
 }
 
 func (l *Lib) Aopen(object int64, name string, access int64) int64 {
-	return int64(C.call_H5Aopen(C.uintptr_t(l.fn[59]), C.int64_t(object), dl.CString(name), C.int64_t(access)))
+	return int64(C.call_H5Aopen(C.uintptr_t(l.fn[74]), C.int64_t(object), dl.CString(name), C.int64_t(access)))
 }
 
 func (l *Lib) Aopen_by_idx(place int64, object string, index int32, order int32, n uint64, access int64, link int64) int64 {
-	return int64(C.call_H5Aopen_by_idx(C.uintptr_t(l.fn[60]), C.int64_t(place), dl.CString(object), C.int32_t(index), C.int32_t(order), C.uint64_t(n), C.int64_t(access), C.int64_t(link)))
+	return int64(C.call_H5Aopen_by_idx(C.uintptr_t(l.fn[75]), C.int64_t(place), dl.CString(object), C.int32_t(index), C.int32_t(order), C.uint64_t(n), C.int64_t(access), C.int64_t(link)))
 }
 
 func (l *Lib) Aget_num_attrs(object int64) int32 {
-	return int32(C.call_H5Aget_num_attrs(C.uintptr_t(l.fn[61]), C.int64_t(object)))
+	return int32(C.call_H5Aget_num_attrs(C.uintptr_t(l.fn[76]), C.int64_t(object)))
 }
 
 func (l *Lib) Aget_name(attribute int64, size uint64, name *byte) int64 {
-	return int64(C.call_H5Aget_name(C.uintptr_t(l.fn[62]), C.int64_t(attribute), C.uint64_t(size), (*C.char)(unsafe.Pointer(name))))
+	return int64(C.call_H5Aget_name(C.uintptr_t(l.fn[77]), C.int64_t(attribute), C.uint64_t(size), (*C.char)(unsafe.Pointer(name))))
 }
 
 func (l *Lib) Acreate2(object int64, name string, typ int64, space int64, creation int64, access int64) int64 {
-	return int64(C.call_H5Acreate2(C.uintptr_t(l.fn[63]), C.int64_t(object), dl.CString(name), C.int64_t(typ), C.int64_t(space), C.int64_t(creation), C.int64_t(access)))
+	return int64(C.call_H5Acreate2(C.uintptr_t(l.fn[78]), C.int64_t(object), dl.CString(name), C.int64_t(typ), C.int64_t(space), C.int64_t(creation), C.int64_t(access)))
 }
 
 func (l *Lib) Adelete(object int64, name string) int32 {
-	return int32(C.call_H5Adelete(C.uintptr_t(l.fn[64]), C.int64_t(object), dl.CString(name)))
+	return int32(C.call_H5Adelete(C.uintptr_t(l.fn[79]), C.int64_t(object), dl.CString(name)))
 }
 
 func (l *Lib) Aget_space(attribute int64) int64 {
-	return int64(C.call_H5Aget_space(C.uintptr_t(l.fn[65]), C.int64_t(attribute)))
+	return int64(C.call_H5Aget_space(C.uintptr_t(l.fn[80]), C.int64_t(attribute)))
 }
 
 func (l *Lib) Aget_type(attribute int64) int64 {
-	return int64(C.call_H5Aget_type(C.uintptr_t(l.fn[66]), C.int64_t(attribute)))
+	return int64(C.call_H5Aget_type(C.uintptr_t(l.fn[81]), C.int64_t(attribute)))
 }
 
 func (l *Lib) Aread(attribute int64, typ int64, data unsafe.Pointer) int32 {
-	return int32(C.call_H5Aread(C.uintptr_t(l.fn[67]), C.int64_t(attribute), C.int64_t(typ), unsafe.Pointer(data)))
+	return int32(C.call_H5Aread(C.uintptr_t(l.fn[82]), C.int64_t(attribute), C.int64_t(typ), unsafe.Pointer(data)))
 }
 
 func (l *Lib) Awrite(attribute int64, typ int64, data unsafe.Pointer) int32 {
-	return int32(C.call_H5Awrite(C.uintptr_t(l.fn[68]), C.int64_t(attribute), C.int64_t(typ), unsafe.Pointer(data)))
+	return int32(C.call_H5Awrite(C.uintptr_t(l.fn[83]), C.int64_t(attribute), C.int64_t(typ), unsafe.Pointer(data)))
 }
 
 func (l *Lib) Lcreate_hard(from int64, target string, place int64, name string, link int64, access int64) int32 {
-	return int32(C.call_H5Lcreate_hard(C.uintptr_t(l.fn[69]), C.int64_t(from), dl.CString(target), C.int64_t(place), dl.CString(name), C.int64_t(link), C.int64_t(access)))
+	return int32(C.call_H5Lcreate_hard(C.uintptr_t(l.fn[84]), C.int64_t(from), dl.CString(target), C.int64_t(place), dl.CString(name), C.int64_t(link), C.int64_t(access)))
 }
 
 func (l *Lib) Lcreate_soft(target string, place int64, name string, link int64, access int64) int32 {
-	return int32(C.call_H5Lcreate_soft(C.uintptr_t(l.fn[70]), dl.CString(target), C.int64_t(place), dl.CString(name), C.int64_t(link), C.int64_t(access)))
+	return int32(C.call_H5Lcreate_soft(C.uintptr_t(l.fn[85]), dl.CString(target), C.int64_t(place), dl.CString(name), C.int64_t(link), C.int64_t(access)))
 }
