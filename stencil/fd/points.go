@@ -20,12 +20,10 @@ type corner struct {
 	weight float64
 }
 
-// snap is how near, in cells, a position must be to a point to count as on it.
-// It absorbs the rounding of origin + index*spacing.
-const snap = 1e-9
-
-func snapped(x float64) float64 {
-	if math.Abs(x-math.Round(x)) < snap {
+// snapped returns the index of a point if x, in cells, is on it but for rounding. That grows with the size
+// of the coordinates, also in cells, as it does for a map's.
+func snapped(x, size float64) float64 {
+	if math.Abs(x-math.Round(x)) < min(1e-9+0x1p-51*size, 0.125) {
 		return math.Round(x)
 	}
 	return x
@@ -90,7 +88,8 @@ func corners[T stencil.Real](list []corner, f *mesh.Field[T], position []float64
 	along := [3][]share{{{0, 1}}, {{0, 1}}, {{0, 1}}}
 	for i, axis := range geom.Axes(g.Axes) {
 		l := line{g.Shape[axis], f.Stagger()[axis], f.Edges()[axis]}
-		x, last := snapped((position[i]-g.Origin[axis])/g.Spacing[axis]), float64(l.n-1)
+		size := (math.Abs(position[i]) + math.Abs(g.Origin[axis])) / g.Spacing[axis]
+		x, last := snapped((position[i]-g.Origin[axis])/g.Spacing[axis], size), float64(l.n-1)
 		if g.Periodic[axis] {
 			last++
 		}
@@ -98,7 +97,7 @@ func corners[T stencil.Real](list []corner, f *mesh.Field[T], position []float64
 			return nil, fmt.Errorf("the position %v is outside the grid, which spans %g to %g on axis %d",
 				position, g.Origin[axis], g.Origin[axis]+last*g.Spacing[axis], i)
 		}
-		x = snapped(x - float64(l.stagger)/2)
+		x = snapped(x - float64(l.stagger)/2, size)
 		below, fraction := int(math.Floor(x)), x-math.Floor(x)
 		if g.Periodic[axis] {
 			along[axis] = l.stored([]share{{(below + l.n) % l.n, 1 - fraction}, {(below + 1) % l.n, fraction}})

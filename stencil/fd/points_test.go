@@ -167,3 +167,20 @@ func staggeredPoints(t *testing.T, job *bind.Job) {
 		}), 0)
 	}
 }
+
+// Map coordinates round by far more than 1e-9 of a cell.
+func TestPositionsFarFromZeroMeetTheirPoints(t *testing.T) {
+	testjob.Each(t, func(t *testing.T, job *bind.Job) {
+		g := global{shape: []int{8}}.like(func(p []int) float64 { return float64(1 + p[0]) })
+		for _, c := range []struct{ origin, spacing, last float64 }{
+			{6712345.6, 0.1, 6712346.3}, {-6712346.3, 0.1, -6712345.6}, {1700000000.1, 0.001, 1700000000.107},
+		} {
+			u := field[float64](t, g.grid(t, job, stencil.Origin(c.origin), stencil.Spacing(c.spacing)), g)
+			positions := [][]float64{{math.Nextafter(c.origin, -1e300)}, {c.origin + 3*c.spacing}, {c.last}}
+			receivers := must.Get(fd.NewReceivers(u, positions...))
+			must.OK(t, must.Get(fd.NewSources(u, nil, positions...)).Add(10, 20, 30), receivers.Record())
+			agree(t, job, "the samples", must.Get(receivers.Traces()), []float64{11, 24, 38}, 0)
+			must.Say(t, must.Err(fd.NewReceivers(u, []float64{c.last + c.spacing/100})), "outside the grid")
+		}
+	})
+}
