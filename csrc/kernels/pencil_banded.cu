@@ -98,9 +98,12 @@ extern "C" __global__ void __launch_bounds__(128, sizeof(T) > 8 ? 2 : 5)
   tile.store(dst, to);
 }
 
-// For lines that are too long for that. They lie side by side, and are solved in place.
+// For lines that are too long for that, or that each have tables of their own, `rows` apart. They lie side by side, and are solved in place.
 extern "C" __global__ void __launch_bounds__(128)
-    pencil_banded_long(T* x, Lines at, Band band, const int* pivots, const T* lower, const T* upper) {
+    pencil_banded_long(T* x, Lines at, Band band, const int* pivots, const T* lower, const T* upper, long long rows) {
   const unsigned line = blockIdx.x * blockDim.x + threadIdx.x;
-  if (line < at.count) substitute(Unknowns<long long>{x + at.start(line), at.step, int(at.n), band.folded != 0}, band, pivots, lower, upper);
+  const long long first = line * rows;
+  if (line < at.count)
+    substitute(Unknowns<long long>{x + at.start(line), at.step, int(at.n), band.folded != 0}, band, pivots + first,
+               lower + first * band.below, upper + first * (band.above + 1));
 }

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math/cmplx"
-	"reflect"
-	"slices"
 
 	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/stencil"
@@ -25,7 +23,7 @@ func NewKronecker[T stencil.Number](g *stencil.Grid, factors ...*linop.CSR[T]) (
 		if len(factors) != len(shape) {
 			return nil, fmt.Errorf("mismatched spaces: there are %d factors for %d axes", len(factors), len(shape))
 		}
-		checked := make([]*pencil.Factor, len(shape))
+		checked, exponent, count := make([]*pencil.Factor, len(shape)), 0, 0
 		for axis, m := range factors {
 			if m == nil {
 				continue
@@ -37,7 +35,14 @@ func NewKronecker[T stencil.Number](g *stencil.Grid, factors ...*linop.CSR[T]) (
 			if err != nil {
 				return nil, fmt.Errorf("the factor of axis %d: %w", axis, err)
 			}
-			checked[axis] = &f
+			checked[axis], exponent, count = &f, exponent+f.Exponent(), count+1
+		}
+		// With factors of one size, nothing on the way from the input to the result is larger or smaller than both.
+		for _, f := range checked {
+			if f != nil {
+				own := exponent / count
+				*f, exponent, count = f.Scaled(own-f.Exponent()), exponent-own, count-1
+			}
 		}
 		return func(form pencil.Form) (steps []pencil.Step[T]) {
 			for axis, f := range checked {
@@ -76,6 +81,7 @@ type Separable[T stencil.Number] struct {
 
 // NewFastDiagonalization returns the inverse of a sum. Each axis's generalised eigenproblem is solved once, on
 // the host, in time cubic in its length. An application is two dense products along each axis, and a division.
+// If the sum is real and positive definite, an axis that is much the longest takes banded solves instead, in linear time.
 func NewFastDiagonalization[T stencil.Number](g *stencil.Grid, sum Separable[T]) (*linop.Matrix[T], error) {
 	return alongAxes("NewFastDiagonalization", "a fast diagonalisation", g, fmt.Sprint(digest(sum.Stiffness), digest(sum.Mass), sum.Shift, sum.PseudoInverse), func(shape []int) (pencil.Recipe[T], error) {
 		if len(sum.Mass) == 0 {
@@ -88,22 +94,8 @@ func NewFastDiagonalization[T stencil.Number](g *stencil.Grid, sum Separable[T])
 		if cmplx.IsNaN(shift) || cmplx.IsInf(shift) {
 			return nil, errors.New("the shift is not finite")
 		}
-		// Go cannot recover from an allocation that fails.
-		const bytesAnEntry = 160
-		share, longest := (*mesh.Grid)(g).Share(), min(int64(slices.Max(shape)), 1<<26)
-		if err := share.Reserve(bytesAnEntry * longest * longest); err != nil {
-			return nil, fmt.Errorf("the dense matrices of an axis of %d points do not fit: %w", slices.Max(shape), err)
-		}
-		defer share.Release(bytesAnEntry * longest * longest)
-		modes := make([]pencil.Modes, len(shape))
-	axes:
+		factors := pencil.Sum{Shift: shift, Pseudo: sum.PseudoInverse}
 		for axis, n := range shape {
-			for earlier := range axis {
-				if shape[earlier] == n && reflect.DeepEqual(sum.Stiffness[earlier], sum.Stiffness[axis]) && reflect.DeepEqual(sum.Mass[earlier], sum.Mass[axis]) {
-					modes[axis] = modes[earlier]
-					continue axes
-				}
-			}
 			stiffness, err := pencil.NewFactor((*op.CSR[T])(sum.Stiffness[axis]), n)
 			if err != nil {
 				return nil, fmt.Errorf("the stiffness of axis %d: %w", axis, err)
@@ -112,12 +104,8 @@ func NewFastDiagonalization[T stencil.Number](g *stencil.Grid, sum Separable[T])
 			if err != nil {
 				return nil, fmt.Errorf("the mass of axis %d: %w", axis, err)
 			}
-			if modes[axis], err = pencil.NewModes[T](stiffness, mass); err != nil {
-				return nil, fmt.Errorf("axis %d: %w", axis, err)
-			}
+			factors.Stiffness, factors.Mass = append(factors.Stiffness, stiffness), append(factors.Mass, mass)
 		}
-		return func(form pencil.Form) []pencil.Step[T] {
-			return pencil.Diagonalized[T](modes, shift, sum.PseudoInverse, form)
-		}, nil
+		return pencil.Diagonalized[T]((*mesh.Grid)(g), factors)
 	})
 }

@@ -57,29 +57,44 @@ func forRegisters(width int) int {
 // Solve returns the step that multiplies each line by the inverse of a factor in some form.
 func Solve[T mesh.Number](axis int, f Factor, form Form) Step[T] {
 	return Step[T]{axis: axis, build: func(b *batch[T]) operation[T] {
-		pad := unpadded
-		if b.onGPU() {
-			pad = forRegisters
-		}
-		exact, err := f.in(form).factorize(pad)
-		s := &substitution[T]{exact.below, exact.above, exact.folded, exact.pivots, rounded[T](exact.lower), rounded[T](exact.upper)}
-		if err == nil && !finite(s.upper...) {
+		return substitute(b, axis, 1, unpadded, func(int) Factor { return f.in(form) })
+	}}
+}
+
+// substitute returns the solve with one factor for all lines, or with one for each. Those need tables of the same widths.
+func substitute[T mesh.Number](b *batch[T], axis, factors int, widen func(int) int, factor func(line int) Factor) operation[T] {
+	pad := widen
+	if b.onGPU() {
+		pad = func(width int) int { return forRegisters(widen(width)) }
+	}
+	s := &substitution[T]{}
+	for line := 0; line < factors && b.err == nil; line++ {
+		exact, err := factor(line).factorize(pad)
+		upper := rounded[T](exact.upper)
+		if err == nil && !finite(upper...) {
 			err = errors.New("its inverse overflows: scale the matrix")
 		}
 		if err != nil {
 			b.fail(fmt.Errorf("the factor of axis %d: %w", axis, err))
 		}
-		if b.onGPU() {
-			return s.onGPU(b)
+		s = &substitution[T]{exact.below, exact.above, exact.folded,
+			append(s.pivots, exact.pivots...), append(s.lower, rounded[T](exact.lower)...), append(s.upper, upper...)}
+	}
+	rows := b.n * flag(factors > 1) // from one line's tables to the next's
+	if b.onGPU() {
+		return s.onGPU(b, rows)
+	}
+	return b.onCPU(func() func(int, []T) {
+		work := make([]T, b.n)
+		return func(number int, line []T) {
+			own, first := *s, number*rows
+			own.pivots, own.lower, own.upper = s.pivots[first:][:b.n], s.lower[first*s.below:], s.upper[first*(s.above+1):]
+			own.solve(line, work)
 		}
-		return b.onCPU(func() func(int, []T) {
-			work := make([]T, b.n)
-			return func(_ int, line []T) { s.solve(line, work) }
-		})
-	}}
+	})
 }
 
-func (s *substitution[T]) onGPU(b *batch[T]) operation[T] {
+func (s *substitution[T]) onGPU(b *batch[T], rows int) operation[T] {
 	const (
 		threads     = 128
 		sharedBytes = 48 << 10 // which lets a multiprocessor hold several blocks
@@ -89,7 +104,7 @@ func (s *substitution[T]) onGPU(b *batch[T]) operation[T] {
 	pivots, lower, upper := table(b.resources, s.pivots), table(b.resources, s.lower), table(b.resources, s.upper)
 	code := program[T](bandedKernel, longBandedKernel)
 
-	for width := 32; width >= fewestLines; width /= 2 {
+	for width := 32; width >= fewestLines && rows == 0; width /= 2 {
 		if bytes := (width + 1) * b.n * sizeOf[T](); bytes <= sharedBytes {
 			kernel, shape := b.kernel(code, bandedKernel), blocks(geom.CeilDiv(b.count, width), threads, bytes)
 			return operation[T]{run: func(q *cuda.Stream, dst, src view[T]) error {
@@ -102,7 +117,7 @@ func (s *substitution[T]) onGPU(b *batch[T]) operation[T] {
 	return operation[T]{run: func(q *cuda.Stream, dst, src view[T]) error {
 		err := b.move(q, work, src)
 		if err == nil {
-			err = kernel.Launch(q, shape, work.array.Arg(true), work.lines, band, pivots, lower, upper)
+			err = kernel.Launch(q, shape, work.array.Arg(true), work.lines, band, pivots, lower, upper, rows)
 		}
 		if err != nil {
 			return err

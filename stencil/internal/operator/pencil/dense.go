@@ -5,38 +5,12 @@ import (
 	"fmt"
 	"math"
 	"math/cmplx"
-	"slices"
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
-
-// Diagonalized returns the steps that invert a sum of Kronecker products in some form, from each axis's
-// modes: to the modes' coefficients, a division by the sums of their values and the shift, and back.
-// A sum that is zero to rounding is an error, unless pseudo is set: then its mode is dropped.
-func Diagonalized[T mesh.Number](modes []Modes, shift complex128, pseudo bool, form Form) (steps []Step[T]) {
-	if form.Conjugated {
-		shift = cmplx.Conj(shift)
-	}
-	// The slowest axis is the one most often split. In the middle, its two products share their messages.
-	for axis, m := range slices.Backward(modes) {
-		steps = append(steps, Step[T]{axis: axis, build: func(b *batch[T]) operation[T] {
-			d := divisors{cutoff: -1}
-			if axis == 0 {
-				d = newDivisors(b, modes, shift, pseudo)
-			}
-			return multiply(b, m.matrix(true, form), d)
-		}})
-	}
-	for axis, m := range modes {
-		steps = append(steps, Step[T]{axis: axis, build: func(b *batch[T]) operation[T] {
-			return multiply(b, m.matrix(false, form), divisors{cutoff: -1})
-		}})
-	}
-	return steps
-}
 
 // matrix returns, column after column, the matrix of the vectors or its adjoint.
 func (m Modes) matrix(adjoint bool, form Form) []complex128 {
@@ -70,19 +44,12 @@ func (d divisors) at(line, point int) (value complex128, vanishes bool) {
 }
 
 // newDivisors returns those of lines along the first axis.
+// A sum that is zero to rounding is an error, unless pseudo is set: then its mode is dropped.
 func newDivisors[T mesh.Number](b *batch[T], modes []Modes, shift complex128, pseudo bool) divisors {
-	scale := cmplx.Abs(shift)
-	for _, m := range modes {
-		scale += max(slices.Max(m.values), -slices.Min(m.values))
-	}
-	// The values are uncertain by the rounding of the factors, and by that of the eigensolver.
-	rounding := scale * (2*epsilon[T]() + 64*epsilon[float64]())
+	scale, rounding := uncertainty[T](modes, shift)
 	d := divisors{make([]complex128, b.count), modes[0].values, rounding}
 	for line := range d.ofLine {
-		d.ofLine[line] = shift
-		for axis, i := range geom.Narrow(b.index(line), len(modes))[1:] {
-			d.ofLine[line] += complex(modes[axis+1].values[i], 0)
-		}
+		d.ofLine[line] = b.across(line, modes, 0, shift)
 		for point := 0; point < b.n && b.err == nil; point++ {
 			value, vanishes := d.at(line, point)
 			// Without a gap above what is dropped, modes that belong to the solution may be among that.

@@ -22,8 +22,8 @@ type Modes struct {
 	vectors [][]complex128
 }
 
-// NewModes checks that, to the precision of T, both factors are Hermitian and the mass is positive definite.
-func NewModes[T mesh.Number](stiffness, mass Factor) (Modes, error) {
+// newModes checks that, to the precision of T, both factors are Hermitian and the mass is positive definite.
+func newModes[T mesh.Number](stiffness, mass Factor) (Modes, error) {
 	n, size := mass.n, mass.n
 	for _, e := range slices.Concat(stiffness.entries, mass.entries) {
 		if imag(e.Value) != 0 {

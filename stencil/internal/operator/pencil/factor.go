@@ -76,17 +76,22 @@ func (f Factor) band(folded bool) (below, above int) {
 	return below, above
 }
 
+func (f Factor) narrowestBand() (below, above int, folded bool) {
+	below, above = f.band(false)
+	if b, a := f.band(true); b+a < below+above {
+		return b, a, true
+	}
+	return below, above, false
+}
+
 var errSingular = errors.New("the matrix is singular")
 
 // factorize is Gaussian elimination with partial pivoting, in whichever order has the narrower band.
 // The tables' widths are what pad makes of the least that serve.
 func (f Factor) factorize(pad func(int) int) (substitution[complex128], error) {
 	n := f.n
-	s := substitution[complex128]{pivots: make([]int32, n)}
-	below, above := f.band(false)
-	if b, a := f.band(true); b+a < below+above {
-		below, above, s.folded = b, a, true
-	}
+	below, above, folded := f.narrowestBand()
+	s := substitution[complex128]{pivots: make([]int32, n), folded: folded}
 	reach := min(below+above, n-1) // of U, with the fill from exchanges of rows
 	rows := make([]complex128, n*(below+reach+1))
 	at := func(i, j int) *complex128 { return &rows[i*(below+reach+1)+below+j-i] }
@@ -131,6 +136,34 @@ func (f Factor) factorize(pad func(int) int) (substitution[complex128], error) {
 		}
 	}
 	return s, nil
+}
+
+// Exponent returns the mean exponent of two of the rows' largest entries, which a few penalties hardly move.
+func (f Factor) Exponent() int {
+	largest := make([]float64, f.n)
+	for _, e := range f.entries {
+		largest[e.Row] = max(largest[e.Row], cmplx.Abs(e.Value))
+	}
+	sum, rows := 0, 0
+	for _, x := range largest {
+		if x > 0 {
+			sum, rows = sum+math.Ilogb(x), rows+1
+		}
+	}
+	return sum / max(rows, 1)
+}
+
+// Scaled returns a copy of the factor times a power of two.
+func (f Factor) Scaled(exponent int) Factor {
+	f = f.in(Form{})
+	for i, e := range f.entries {
+		f.entries[i].Value = ldexp(e.Value, exponent)
+	}
+	return f
+}
+
+func ldexp(z complex128, exponent int) complex128 {
+	return complex(math.Ldexp(real(z), exponent), math.Ldexp(imag(z), exponent))
 }
 
 func unpadded(width int) int { return width }

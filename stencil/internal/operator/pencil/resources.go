@@ -64,15 +64,22 @@ func (r *resources[T]) shared(use int) device.Array[T] {
 	return r.rooms[use]
 }
 
-func (r *resources[T]) hostMemory(n int) []T {
-	share, bytes := r.grid.Share(), int64(n)*int64(sizeOf[T]())
+// reserve counts host memory for as long as the operator lives.
+func (r *resources[T]) reserve(bytes int64) {
+	share := r.grid.Share()
 	if r.err == nil {
 		r.err = share.Reserve(bytes)
 	}
+	if r.err == nil {
+		r.frees = append(r.frees, func() error { share.Release(bytes); return nil })
+	}
+}
+
+func (r *resources[T]) hostMemory(n int) []T {
+	r.reserve(int64(n) * int64(sizeOf[T]()))
 	if r.err != nil {
 		return nil
 	}
-	r.frees = append(r.frees, func() error { share.Release(bytes); return nil })
 	return make([]T, n)
 }
 
