@@ -10,18 +10,18 @@ var (
 		rho = squares(r)
 		beta, omega = 0, 0
 	}`)
-	bicgStep = definePass("bicg_step", `func(shadow, q vector, alpha, rho, done scalar) {
+	bicgStep = definePass("bicg_step", `func(shadow, q vector, alpha, rho, count, bound, done scalar) {
 		if done != 0 { return }
-		sq := dot(shadow, q)
-		alpha = rho/sq
-		if !finite(sq) { done = NotFinite } else if !finite(alpha) { done = Breakdown }
+		product := dot(shadow, q)
+		alpha = rho/product
+		if OFFSCALE { done = offScale } else if !finite(product) { done = NotFinite } else if !finite(alpha) { done = Breakdown }
 	}`)
 
-	bicgWeigh = definePass("bicg_weigh", `func(rs, z vector, rho, beta, done scalar) {
+	bicgWeigh = definePass("bicg_weigh", `func(rs, z vector, rho, beta, count, bound, done scalar) {
 		if done != 0 { return }
-		next := dot(rs, z)
-		beta, rho = next/rho, next
-		if !finite(rho) { done = NotFinite } else if rho == 0 { done = Breakdown }
+		product := dot(rs, z)
+		beta, rho = product/rho, product
+		if OFFSCALE { done = offScale } else if !finite(rho) { done = NotFinite } else if rho == 0 { done = Breakdown }
 	}`)
 	bicgDirection = definePass("bicg_direction", `func(p, ps, z, zs vector, beta, done scalar) {
 		if done != 0 { return }

@@ -36,6 +36,7 @@ type krylovPass struct {
 
 // passWords are what the text of a pass may use beyond the language of package algebra. RECORD ends
 // an iteration whose residual is the local norm, in units of scale, and needs the parameters PROGRESS.
+// OFFSCALE tests the local product, which is about as large as the operators, and needs count and bound.
 var passWords = strings.NewReplacer(
 	"PROGRESS", "done, count, slot, aim, limit, scale scalar, ring array",
 	"RECORD", fmt.Sprintf(`
@@ -44,6 +45,8 @@ var passWords = strings.NewReplacer(
 		if slot == %d { slot = 0 }
 		if !finite(norm) { done = %d } else if scale*norm <= aim { done = %d } else if count >= limit { done = %d }`,
 		ringLength, NotFinite, Converged, IterationLimit),
+	"OFFSCALE", "count == 0 && bound > 0 && !(abs(product) < bound && abs(product) > 1/bound)",
+	"offScale", fmt.Sprint(int(offScale)), "goOn", fmt.Sprint(int(goOn)),
 	"Converged", fmt.Sprint(int(Converged)), "LeastSquares", fmt.Sprint(int(LeastSquares)), "IterationLimit", fmt.Sprint(int(IterationLimit)),
 	"Breakdown", fmt.Sprint(int(Breakdown)), "Stagnated", fmt.Sprint(int(Stagnated)),
 	"NotFinite", fmt.Sprint(int(NotFinite)), "Indefinite", fmt.Sprint(int(Indefinite)),
@@ -66,8 +69,8 @@ var (
 	// measurePass turns r from A*x into b - A*x, and judges it. The norms are those of algebra.Norm2.
 	// A later round aims at half the tolerance, lest rounding leave it just short again, and no round
 	// aims so far below its start that the recurrence would underflow.
-	measurePass = definePass("krylov_measure", `func(r, b vector, first, givenRelative, givenAbsolute, givenLimit, givenEpsilon, huge,
-		cause, residual, size, relative, epsilon, slack, largest scalar, PROGRESS) {
+	measurePass = definePass("krylov_measure", `func(r, b vector, first, givenRelative, givenAbsolute, givenLimit, givenEpsilon, givenBound, huge,
+		cause, residual, size, relative, epsilon, bound, slack, largest, tries scalar, PROGRESS) {
 		r = b - r
 		rPlain := squares(r)
 		rShrunk := squares(r, 0x1p-600)
@@ -80,8 +83,9 @@ var (
 		if !finite(bPlain) { size = real(sqrt(bShrunk) * 0x1p600) } else if bPlain < 0x1p-900 { size = sqrt(bGrown) * 0x1p-600 }
 		if size == 0 { residual = 0 }
 
-		cause, done, slack, scale = done, 0, 0.5, 1
-		if first { count, slot, largest, slack, relative, limit, epsilon = 0, 0, 0, 1, givenRelative, givenLimit, givenEpsilon }
+		cause, done, slack, scale, bound = done, 0, 0.5, 1, first*givenBound
+		if first { count, slot, largest, tries, slack = 0, 0, 0, 0, 1 }
+		relative, limit, epsilon = givenRelative, givenLimit, givenEpsilon
 		goal := max(relative*size, givenAbsolute)
 		if !(residual <= huge) || !finite(size) {
 			done = NotFinite
@@ -97,8 +101,9 @@ var (
 	beginPass = definePass("krylov_begin", `func(r vector, scale scalar) { r = r/scale }`)
 
 	// correctPass ends a round. It leaves a copy of x in d, so that operators see only the solver's vectors.
-	correctPass = definePass("krylov_correct", `func(x, d vector, scale scalar) {
-		x += scale*d
+	correctPass = definePass("krylov_correct", `func(x, d vector, gain, scale, done scalar) {
+		if done == offScale { return }
+		x += scale*gain*d
 		d = x
 	}`)
 

@@ -10,22 +10,22 @@ var (
 		rho = squares(r)
 		beta, curvature = 0, 1
 	}`)
-	cgRevise = definePass("cg_revise", `func(r, z, q vector, rho, beta, curvature, done scalar) {
+	cgRevise = definePass("cg_revise", `func(r, z, q vector, rho, beta, curvature, count, bound, done scalar) {
 		if done != 0 { return }
-		rz := dot(r, z)
+		product := dot(r, z)
 		qz := dot(q, z)
-		rho, beta = real(rz), -qz/curvature
-		if !finite(rho) { done = NotFinite } else if rho <= 0 { done = Indefinite }
+		rho, beta = real(product), -qz/curvature
+		if OFFSCALE { done = offScale } else if !finite(rho) { done = NotFinite } else if rho <= 0 { done = Indefinite }
 	}`)
 	cgDirection = definePass("cg_direction", `func(p, z vector, beta, done scalar) {
 		if done != 0 { return }
 		p = z + beta*p
 	}`)
-	cgStep = definePass("cg_step", `func(p, q vector, alpha, rho, curvature, done scalar) {
+	cgStep = definePass("cg_step", `func(p, q vector, alpha, rho, curvature, count, bound, done scalar) {
 		if done != 0 { return }
-		pq := dot(p, q)
-		alpha, curvature = rho/real(pq), real(pq)
-		if !finite(pq) { done = NotFinite } else if pq <= 0 { done = Indefinite }
+		product := dot(p, q)
+		alpha, curvature = rho/real(product), real(product)
+		if OFFSCALE { done = offScale } else if !finite(product) { done = NotFinite } else if product <= 0 { done = Indefinite }
 	}`)
 	cgUpdate = definePass("cg_update", `func(d, r, p, q vector, alpha, beta, rho scalar, PROGRESS) {
 		if done != 0 { return }

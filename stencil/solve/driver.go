@@ -1,6 +1,7 @@
 package solve
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -44,10 +45,11 @@ func (k *krylov[T]) solve(ctx context.Context, x, b algebra.Vector[T], fromZero 
 		if k.finish != nil {
 			k.finish()
 		}
-		k.run(correctPass, x, k.d)
+		k.run(correctPass, x, k.d, cmp.Or(k.ofA, 1))
 		k.queue.Idle = nil
 		k.apply(k.a, k.r, k.d)
 		k.measure(b, 0)
+		k.weigh(b)
 		if k.checks {
 			k.begin()
 		}
@@ -56,6 +58,9 @@ func (k *krylov[T]) solve(ctx context.Context, x, b algebra.Vector[T], fromZero 
 		}
 		if k.err != nil {
 			return Result{}, k.err
+		}
+		if k.reason(causeAt) == offScale {
+			return k.solveWithGains(ctx, x, b)
 		}
 
 		now := Result{Iterations: k.count(), Residual: k.value(residualAt)}
@@ -82,7 +87,7 @@ func (k *krylov[T]) verdict(cancelled, helped bool) Reason {
 		return Cancelled
 	case k.count() >= k.limit:
 		return IterationLimit
-	case helped:
+	case helped || cause == goOn:
 		return 0
 	case cause == Breakdown:
 		return Breakdown
@@ -95,7 +100,7 @@ func (k *krylov[T]) measure(b algebra.Vector[T], first int) {
 	if _, single := any(T(0)).(float32); single {
 		epsilon, huge = 0x1p-23, math.MaxFloat32
 	}
-	k.run(measurePass, k.r, b, first, k.relative, k.absolute, k.limit, epsilon, huge)
+	k.run(measurePass, k.r, b, first, k.relative, k.absolute, k.limit, epsilon, k.bound(), huge)
 }
 
 func (k *krylov[T]) begin() {

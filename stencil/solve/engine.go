@@ -26,6 +26,8 @@ type recurrence struct {
 type krylov[T stencil.Number] struct {
 	krylovSettings
 	recurrence
+	gains
+	rows[T]
 	method Method
 	home   *mesh.Grid
 
@@ -127,6 +129,9 @@ func (k *krylov[T]) apply(m *op.Matrix[T], dst, src algebra.Vector[T]) algebra.V
 	// An inner solver may fail on what is left in the vectors after the end, and that is no fault.
 	if k.queue.Idle != nil && errors.Is(k.err, ErrNotConverged) && k.head.Values(k.state[:]) == nil && k.reason(doneAt) != 0 {
 		k.err = nil
+	}
+	if k.queue.Idle != nil {
+		k.amplify(m, dst, src)
 	}
 	return dst
 }

@@ -30,7 +30,7 @@ var (
 		w -= known*before
 		found = dot(v, w)
 	}`)
-	gmresRotate = definePass("gmres_rotate", `func(w, v vector, known, j scalar, h, cosines, sines, g array, inverse, filled, largest, epsilon scalar, PROGRESS) {
+	gmresRotate = definePass("gmres_rotate", `func(w, v vector, known, j scalar, h, cosines, sines, g array, inverse, filled, largest, epsilon, bound scalar, PROGRESS) {
 		if done != 0 { return }
 		w -= known*v
 		ww := squares(w)
@@ -42,6 +42,8 @@ var (
 		diagonal := hypot(entry, length)
 		largest = max(largest, diagonal)
 		if !finite(diagonal) { done = NotFinite } else if diagonal <= epsilon*largest { done = Breakdown }
+		product := diagonal
+		if OFFSCALE { done = offScale }
 		if done != 0 { return }
 		h[j], cosines[j], sines[j] = diagonal, entry/diagonal, length/diagonal
 		g[j], g[j+1] = conj(cosines[j])*g[j], -sines[j]*g[j]

@@ -27,7 +27,7 @@ func New[T stencil.Number](method Method, a linop.Operator[T], options ...Option
 	if err != nil {
 		return nil, wrap("New", err)
 	}
-	k := &krylov[T]{method: method, krylovSettings: settings, batches: map[int]*batch{}}
+	k := &krylov[T]{method: method, krylovSettings: settings, batches: map[int]*batch{}, gains: gains{ofA: 1, ofM: 1}}
 	if err := k.takeOperators(a); err != nil {
 		return nil, wrap("New", err)
 	}
@@ -38,6 +38,8 @@ func New[T stencil.Number](method Method, a linop.Operator[T], options ...Option
 	k.work = algebra.NewWorkspace(k.home)
 	codomain, domain := k.a.Spaces()
 	k.r, k.d = k.vector(codomain), k.vector(domain)
+	k.queue.Stream = k.home.Stream()
+	k.findDiagonal()
 	k.recurrence = [...]func() recurrence{CG: k.cg, BiCG: k.bicg, BiCGStab: k.bicgstab, MINRES: k.minres, GMRES: k.gmres, LSMR: k.lsmr}[method]()
 	if err := k.home.Home().Adopt(k, cmp.Or(k.err, k.allocateCells())); err != nil {
 		return nil, wrap("New", err)

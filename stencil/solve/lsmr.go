@@ -1,28 +1,35 @@
 package solve
 
-import "github.com/halogo/halogo/stencil/internal/grid/algebra"
+import (
+	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/grid/algebra"
+)
 
 // LSMR on B = A*M, in the notation of its authors, Fong and Saunders. The directions h are
 // made of M*v, not of v, so that d needs no product at the end. The cell largest bounds |B| from below.
 var (
 	// lsmrExtend is half a step of the bidiagonalisation.
-	lsmrExtend = definePass("lsmr_extend", `func(u, q vector, known, found, inverse, done scalar) {
+	lsmrExtend = definePass("lsmr_extend", `func(u, q vector, known, found, opens, inverse, count, bound, done scalar) {
 		if done != 0 { return }
 		u = q - known*u
 		uu := squares(u)
 		found, inverse = sqrt(uu), 0
 		if !finite(uu) { done = NotFinite } else if uu > 0 { inverse = 1/found }
+		product := found
+		if opens && OFFSCALE { done = offScale }
 	}`)
 	// Here alpha is |adjoint(B)*r|/|r| for the true residual, so this is also the check of a least-squares solution.
-	lsmrStart = definePass("lsmr_start", `func(h, hBar, z vector, alpha, alphaBar, zeta, zetaBar, rho, rhoBar, cBar, sBar,
+	// A square system has one only if it is singular, and so its recurrence goes on until it is so to rounding.
+	lsmrStart = definePass("lsmr_start", `func(h, hBar, z vector, square, flat, slack, epsilon, cause, size, alpha, alphaBar, zeta, zetaBar, rho, rhoBar, cBar, sBar,
 		betaDot, betaDots, rhoDot, tauTilde, thetaTilde, gradient, largest, relative, scale, done scalar) {
 		if done != 0 { return }
 		h = z
 		hBar = 0
 		alphaBar, zeta, zetaBar, rho, rhoBar, cBar, sBar = alpha, 0, alpha, 1, 1, 1, 0
 		betaDot, betaDots, rhoDot, tauTilde, thetaTilde = 0, 1, 1, 0, 0
-		gradient = alpha*scale
-		if alpha <= relative*largest { done = LeastSquares }
+		gradient, flat = alpha*(scale/size), max(slack*relative, epsilon)
+		if square { flat = min(flat, 16*epsilon) }
+		if alpha <= relative*largest && (!square || cause == LeastSquares || alpha <= flat*largest) { done = LeastSquares }
 	}`)
 	lsmrRotate = definePass("lsmr_rotate", `func(v vector, inverse, alpha, beta, alphaBar, zeta, zetaBar, rho, rhoBar, cBar, sBar,
 		betaDot, betaDots, rhoDot, tauTilde, thetaTilde, far, near, stride, estimate, largest, done scalar) {
@@ -46,19 +53,30 @@ var (
 		largest = max(largest, max(rho, hypot(alpha, beta)))
 		if !finite(stride) { done = Breakdown }
 	}`)
-	lsmrUpdate = definePass("lsmr_update", `func(d, hBar, h, z vector, far, near, stride, estimate, zetaBar, largest, relative, slack, epsilon scalar, PROGRESS) {
+	lsmrUpdate = definePass("lsmr_update", `func(d, hBar, h, z vector, far, near, stride, estimate, zetaBar, largest, flat scalar, PROGRESS) {
 		if done != 0 { return }
 		hBar = h - far*hBar
 		d += stride*hBar
 		h = z - near*h
 		norm := estimate
 		RECORD
-		if done == 0 && abs(zetaBar) <= max(slack*relative, epsilon)*largest*norm { done = LeastSquares }
+		if done == 0 && abs(zetaBar) <= flat*largest*norm { done = LeastSquares }
 	}`)
 )
 
+func points(s stencil.Space) (n int) {
+	for _, g := range s {
+		n += g.Bounds().Len()
+	}
+	return n
+}
+
 func (k *krylov[T]) lsmr() recurrence {
-	codomain, _ := k.a.Spaces()
+	codomain, domain := k.a.Spaces()
+	square := 0
+	if points(codomain) == points(domain) {
+		square = 1
+	}
 	u, q := k.r, k.vector(codomain)
 	v, t, h, hBar, room := k.likeX(), k.likeX(), k.likeX(), k.likeX(), k.room()
 	aH, mH := k.adjoint(k.a), k.adjoint(k.m)
@@ -69,15 +87,15 @@ func (k *krylov[T]) lsmr() recurrence {
 		checks: true,
 		start: func() {
 			k.do(algebra.Fill, v, 0)
-			k.run(lsmrExtend, v, k.apply(mH, room, k.apply(aH, t, u)), 0, alpha)
+			k.run(lsmrExtend, v, k.apply(mH, room, k.apply(aH, t, u)), 0, alpha, 1)
 			k.run(normalizePass, v, v)
 			z = k.apply(k.m, room, v)
-			k.run(lsmrStart, h, hBar, z)
+			k.run(lsmrStart, h, hBar, z, square)
 		},
 		iterate: func(int) {
-			k.run(lsmrExtend, u, k.apply(k.a, q, z), alpha, beta)
+			k.run(lsmrExtend, u, k.apply(k.a, q, z), alpha, beta, 0)
 			k.run(normalizePass, u, u)
-			k.run(lsmrExtend, v, k.apply(mH, room, k.apply(aH, t, u)), beta, alpha)
+			k.run(lsmrExtend, v, k.apply(mH, room, k.apply(aH, t, u)), beta, alpha, 0)
 			k.run(lsmrRotate, v)
 			k.run(lsmrUpdate, k.d, hBar, h, k.apply(k.m, room, v))
 		},

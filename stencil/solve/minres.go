@@ -5,16 +5,16 @@ import "github.com/halogo/halogo/stencil/internal/grid/algebra"
 // MINRES. The Lanczos vectors v have the length gamma in the preconditioner's inner product, and u is M*v/gamma.
 // The method minimises the residual in that product too, so r is carried along for its 2-norm.
 var (
-	minresStart = definePass("minres_start", `func(v, vOld, w, wOld, r, z vector, gamma, inverse, ratio, eta, c, s, cOld, sOld, done scalar) {
+	minresStart = definePass("minres_start", `func(v, vOld, w, wOld, r, z vector, gamma, inverse, ratio, eta, c, s, cOld, sOld, count, bound, done scalar) {
 		if done != 0 { return }
 		v = r
 		vOld = 0
 		w = 0
 		wOld = 0
-		rz := dot(r, z)
-		gamma = sqrt(rz)
+		product := dot(r, z)
+		gamma = sqrt(product)
 		inverse, ratio, eta, c, s, cOld, sOld = 1/gamma, 0, gamma, 1, 0, 1, 0
-		if !finite(rz) { done = NotFinite } else if rz <= 0 { done = Indefinite }
+		if OFFSCALE { done = offScale } else if !finite(product) { done = NotFinite } else if product <= 0 { done = Indefinite }
 	}`)
 	minresProject = definePass("minres_project", `func(next, q, u vector, ratio, delta, done scalar) {
 		if done != 0 { return }
@@ -28,7 +28,7 @@ var (
 	}`)
 	// The last test is of |A*r|/|r|, which vanishes if b is outside the range of a singular operator.
 	minresRotate = definePass("minres_rotate", `func(next, z vector, gamma, inverse, ratio, delta, eta, c, s, cOld, sOld,
-		near, far, pivot, alpha, largest, epsilon, done scalar) {
+		near, far, pivot, alpha, largest, epsilon, count, bound, done scalar) {
 		if done != 0 { return }
 		nz := dot(next, z)
 		length := sqrt(nz)
@@ -37,8 +37,10 @@ var (
 		near, far, pivot = s*delta + cOld*c*gamma, sOld*gamma, hypot(diagonal, length)
 		cOld, sOld, c, s = c, s, diagonal/pivot, length/pivot
 		alpha, eta = c*eta, -s*eta
-		ratio, gamma, inverse, largest = length/gamma, length, 1/length, max(largest, hypot(delta, length))
+		product := hypot(delta, length)
+		ratio, gamma, inverse, largest = length/gamma, length, 1/length, max(largest, product)
 		if !finite(nz) { done = NotFinite } else if nz < 0 { done = Indefinite } else if slope <= epsilon*largest { done = Breakdown }
+		if OFFSCALE { done = offScale }
 	}`)
 	minresUpdate = definePass("minres_update", `func(d, r, u, wOld, w, next, z vector, near, far, pivot, alpha, s, inverse scalar, PROGRESS) {
 		if done != 0 { return }

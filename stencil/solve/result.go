@@ -20,7 +20,7 @@ type Reason int
 
 // The first two reasons are successes, and the others come with [ErrNotConverged].
 const (
-	Converged      Reason = iota + 1 // the residual meets the tolerance
+	Converged      Reason = iota + 1 // the residual meets the [Tolerance]
 	LeastSquares                     // the residual does not, but x minimises it; from [LSMR] alone
 	IterationLimit                   // see [MaxIterations]
 	Breakdown                        // the recurrence met a zero divisor, and a restart did not help
@@ -28,6 +28,12 @@ const (
 	NotFinite                        // a NaN or an infinity came in, or arose
 	Cancelled                        // the context ended on some rank
 	Indefinite                       // an operator that must be positive definite is not
+)
+
+// These end a round, and never a solve.
+const (
+	offScale = Indefinite + 1 + iota // the operators need gains
+	goOn                             // the light rows have not converged
 )
 
 var reasons = [...]struct{ name, cure string }{

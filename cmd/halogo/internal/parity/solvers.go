@@ -17,6 +17,7 @@ func solverChecks[T stencil.Number]() []check {
 		newCheck[T]("minres_start minres_project minres_subtract minres_rotate minres_update krylov_normalize", iterated, krylov[T](solve.MINRES)),
 		newCheck[T]("gmres_open gmres_project gmres_rotate gmres_substitute gmres_combine", iterated, krylov[T](solve.GMRES, solve.Restart(3))),
 		newCheck[T]("lsmr_extend lsmr_start lsmr_rotate lsmr_update", iterated, krylov[T](solve.LSMR)),
+		newCheck[T]("krylov_survey krylov_weigh", iterated, unevenRows[T]),
 		newCheck[T]("jacobi_invert", pointwise, func(t *trial) { apply(t, get(solve.NewJacobi[T](system[T](t, false)))) }),
 
 		newCheck[T]("pencil_banded", summed, func(t *trial) {
@@ -26,6 +27,11 @@ func solverChecks[T stencil.Number]() []check {
 		newCheck[T]("pencil_banded_long pencil_move", summed, func(t *trial) {
 			const long = 1409 // too long for shared memory, in any type
 			apply(t, get(solve.NewKronecker(t.grid([]int{5, long}), nil, dominant[T](t, long, false))))
+			steep := func(n int) *linop.CSR[T] { // each line along the long axis gets a factor of its own
+				return linop.Banded(n, n, 1, 1, false, func(i, j int) T { return []T{-1, 3, -1}[j-i+1] })
+			}
+			sum := solve.Separable[T]{Stiffness: []*linop.CSR[T]{steep(5), steep(131)}}
+			apply(t, get(solve.NewFastDiagonalization(t.grid([]int{5, 131}), sum)))
 		}),
 		newCheck[T]("pencil_dense", summed, func(t *trial) {
 			stiffness := convert(awkward, func(n int) *linop.CSR[T] { return hermitian[T](t, n) })
@@ -50,6 +56,17 @@ func system[T stencil.Number](t *trial, isHermitian bool) *linop.Matrix[T] {
 		}
 		return dominant[T](t, n, false)
 	})...))
+}
+
+// unevenRows has a solve that the 2-norm alone would end after one iteration, with a light half still zero.
+func unevenRows[T stencil.Number](t *trial) {
+	const n = 38
+	g := t.grid([]int{n})
+	a := get(linop.NewKronecker(g, g, linop.Banded(n, n, 0, 0, false, func(i, _ int) T { return []T{1, 0x1p30}[i%2] })))
+	x, b := field[T](t, g), field[T](t, g)
+	do(a.Apply(b, x))
+	do(get(solve.New[T](solve.CG, a, solve.Tolerance(1e-5, 0))).Apply(x, b))
+	keepField(t, x)
 }
 
 // krylov stops far from the solution, where an iterate still shows every step that led to it.

@@ -1,6 +1,7 @@
 package kron
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/halogo/halogo/stencil"
@@ -45,28 +46,33 @@ func (s *sum[T]) Entries(yield func(row, column int, value T)) error {
 	return nil
 }
 
+// Diagonal multiplies ones by the factors' diagonals, so that only those go to the device.
 func (s *sum[T]) Diagonal(dst algebra.Vector[T]) error {
-	diagonals := make([][3][]T, len(s.terms))
-	for n, t := range s.terms {
-		for axis, points := range s.domain.Geometry().Shape {
-			diagonals[n][axis] = make([]T, points)
-			for i := range points {
-				columns, values := t.row(axis, i)
-				if k, found := slices.BinarySearch(columns, i); found {
-					diagonals[n][axis][i] = values[k]
-				}
-			}
-		}
-	}
-	return op.SetPoints(dst[0], func(at geom.Vec) (value T) {
-		for _, d := range diagonals {
-			value += T(d[0][at[0]] * d[1][at[1]] * d[2][at[2]])
-		}
-		return value
+	diagonals, err := s.changed(func(m *op.CSR[T], entries []op.Entry[T]) *op.CSR[T] {
+		entries = slices.DeleteFunc(entries, func(e op.Entry[T]) bool { return e.Row != e.Column })
+		return op.Compress(m.Rows, m.Rows, 0, m.Rows, entries)
 	})
+	if err != nil {
+		return err
+	}
+	ones, err := op.NewVector[T](stencil.Space{(*stencil.Grid)(s.domain)})
+	if err == nil {
+		err = algebra.Do(s.domain.Stream(), algebra.Fill, ones, 1)
+	}
+	if err == nil {
+		err = diagonals.Apply(op.Queue{Stream: s.domain.Stream()}, dst, ones)
+	}
+	return errors.Join(err, op.Release(ones...), diagonals.Close())
 }
 
 func (s *sum[T]) Transposed(conjugate bool) (*op.Matrix[T], error) {
+	return s.changed(func(m *op.CSR[T], entries []op.Entry[T]) *op.CSR[T] {
+		return op.Compress(m.Columns, m.Rows, 0, m.Columns, op.Transpose(entries, conjugate))
+	})
+}
+
+// changed returns the sum from the codomain to the domain that has other factors.
+func (s *sum[T]) changed(factor func(*op.CSR[T], []op.Entry[T]) *op.CSR[T]) (*op.Matrix[T], error) {
 	terms := make([][]*op.CSR[T], len(s.terms))
 	for n, t := range s.terms {
 		terms[n] = geom.Narrow(t.whole, s.domain.Geometry().Axes)
@@ -78,7 +84,7 @@ func (s *sum[T]) Transposed(conjugate bool) (*op.Matrix[T], error) {
 			if err != nil {
 				return nil, err
 			}
-			terms[n][i] = op.Compress(m.Columns, m.Rows, 0, m.Columns, op.Transpose(entries, conjugate))
+			terms[n][i] = factor(m, entries)
 		}
 	}
 	return New((*stencil.Grid)(s.domain), (*stencil.Grid)(s.codomain), terms)
