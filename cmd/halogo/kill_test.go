@@ -20,7 +20,7 @@ import (
 )
 
 // endless is more steps than any test waits for, with a record that fits any disk.
-const endless = " --steps 100000000 --record-every 100"
+const endless = " --steps 100000000 --record-every 100 --freq 1.5"
 
 // running is a command in the background.
 type running struct {

@@ -91,7 +91,7 @@ func TestFreeSurfaceMatchesImageSource(t *testing.T) {
 
 // The scheme is written out here as stated, in its own terms, for a model that differs along every axis.
 func TestShotFollowsTheStatedScheme(t *testing.T) {
-	const nx, nz, pad, steps, dt, freq = 9, 7, 4, 60, 0.001, 40.0
+	const nx, nz, pad, steps, dt, freq = 9, 7, 4, 60, 0.001, 30.0
 	h := [2]float64{10, 8}
 	vp := newArray([]int{nx, nz}, func(n int) float64 { return 1500 + 31*float64(n%17) })
 	type point [2]int
@@ -125,7 +125,7 @@ func TestShotFollowsTheStatedScheme(t *testing.T) {
 		u, prev = next, u
 	}
 
-	o := onCPU.succeed(t, "wave --order 2 --spacing 10,8 --dt 0.001 --steps 60 --freq 40 --damping 4 --source 23,12 --receiver-depth 26 --precision 64 --model "+
+	o := onCPU.succeed(t, "wave --order 2 --spacing 10,8 --dt 0.001 --steps 60 --freq 30 --damping 4 --source 23,12 --receiver-depth 26 --precision 64 --model "+
 		writeModel(t, vp, nil, "vp"))
 	within(t, "the record", readArray(t, o.shot(), "receivers").values, record, 1e-13)
 	within(t, "the field", readArray(t, o.shot(), "u").values, newArray(vp.shape, func(n int) float64 { return u[point{n / nz, n % nz}] }).values, 1e-13)

@@ -12,9 +12,9 @@ import (
 
 // With 3 or 4 ranks, the sources lie between ranks, and in the deep model the receivers do too.
 var smallShots = map[string]string{
-	"2d_deep": "wave --shape 5,88 --order 16 --damping 4 --steps 90 --freq 40 --source 13,275 --receiver-depth 277.7",
-	"2d_four": "wave --shape 5,88 --order 6 --damping 4 --steps 90 --freq 40 --source 13,435 --receiver-depth 433.3 --precision 64",
-	"3d":      "wave --shape 18,17,10 --damping 3 --free-surface --steps 40 --freq 60 --source 47,84,7 --receiver-depth 13 --precision 64",
+	"2d_deep": "wave --shape 5,88 --order 16 --damping 4 --steps 90 --freq 30 --source 13,275 --receiver-depth 277.7",
+	"2d_four": "wave --shape 5,88 --order 6 --damping 4 --steps 90 --freq 30 --source 13,435 --receiver-depth 433.3 --precision 64",
+	"3d":      "wave --shape 18,17,10 --damping 3 --free-surface --steps 40 --freq 30 --source 47,84,7 --receiver-depth 13 --precision 64",
 }
 
 func TestSameBitsOnAnyRankCount(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/halogo/halogo/internal/testing/mpirun"
 	"github.com/halogo/halogo/internal/testing/must"
 )
 
@@ -47,15 +46,4 @@ func TestLongRecordLosesNoRow(t *testing.T) {
 	all := readArray(t, onCPU.succeed(t, line+textFile(t, strings.Repeat("60,10\n", many))).shot(), "receivers").values
 	one := readArray(t, onCPU.succeed(t, line+textFile(t, "60,10")).shot(), "receivers").values
 	within(t, "the last trace", newArray([]int{len(all) / many}, func(n int) float64 { return all[n*many+many-1] }).values, one, 0)
-}
-
-func TestModelInKilometresASecondDrawsOneWarning(t *testing.T) {
-	slow := "wave --damping 0 --model " + writeModel(t, newArray([]int{9, 9}, func(int) float64 { return 1.5 }), 10.0, "vp")
-	if o := onCPU.on(mpirun.All(t)[0], 2).succeed(t, slow); strings.Count(o.stderr, "look like km/s") != 1 {
-		t.Errorf("it said %q", o.stderr)
-	}
-	onCPU.run(t, slow+" --dt 1e-8").says(t, "look like km/s", "more steps than fit", "the default duration")
-	if o := onCPU.succeed(t, "wave --damping 0 --model "+writeModel(t, newArray([]int{9, 9}, func(int) float64 { return 340 }), 10.0, "vp")); o.stderr != "" {
-		t.Errorf("a model of air drew %q", o.stderr)
-	}
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // echoing has no damping, so that an error at any step lasts to the end.
-const echoing = "wave --shape 24,18 --order 4 --damping 0 --freq 40 --source 113,84"
+const echoing = "wave --shape 24,18 --order 4 --damping 0 --freq 30 --source 113,84"
 
 func stepFile(dir string, step int) string {
 	return filepath.Join(dir, fmt.Sprintf("step-%010d.h5", step))
@@ -59,7 +59,7 @@ func (o outcome) says(t *testing.T, phrases ...string) {
 func TestResumeOnOtherRankCounts(t *testing.T) {
 	needHDF5(t)
 	// Some of 6 ranks own nothing but padding. The first checkpoint has no row yet, and none is at a recorded step.
-	line := "wave --shape 7,4,30 --order 4 --damping 8 --freq 60 --record-every 7 --receivers " + textFile(t, "33,12,145\n0,0,0\n60,30,288.8\n")
+	line := "wave --shape 7,4,30 --order 4 --damping 8 --freq 25 --record-every 7 --receivers " + textFile(t, "33,12,145\n0,0,0\n60,30,288.8\n")
 	want, launchers, dir := onCPU.succeed(t, line+" --steps 60"), mpirun.All(t), filepath.Join(t.TempDir(), "new")
 	onCPU.on(launchers[0], 4).succeed(t, line+" --steps 33 --every 5 --keep 2 --resume --checkpoint "+dir).says(t, "starting afresh")
 	wantSteps(t, dir, 30, 33)
@@ -135,7 +135,7 @@ func TestResumeRefusesAnotherRun(t *testing.T) {
 func TestResumeBeforeTheFirstRow(t *testing.T) {
 	needHDF5(t)
 	dir := t.TempDir()
-	line := echoing + " --steps 20 --every 10 --record-every 15 --resume --checkpoint " + dir
+	line := echoing + " --steps 20 --every 10 --freq 10 --record-every 15 --resume --checkpoint " + dir
 	want := onCPU.succeed(t, line)
 	must.OK(t, os.Remove(stepFile(dir, 20)))
 	o := onCPU.succeed(t, line)

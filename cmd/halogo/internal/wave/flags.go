@@ -20,7 +20,7 @@ and exit with code 75.`
 
 // settings are the flags. Zero, nil or NaN stands for a default that depends on the model.
 type settings struct {
-	model                            string
+	model, units, axes               string
 	shape                            []int
 	spacing, source                  []float64
 	order, steps, damping, precision int
@@ -43,6 +43,10 @@ func readFlags(args []string) (settings, *cli.Flags) {
 	s := settings{order: 8, damping: 40, precision: 32, freq: 10, receiverDepth: math.NaN(), recordEvery: 1, saving: saving{every: 1000, keep: 3}}
 	f := cli.NewFlags("wave", about)
 	f.StringVar(&s.model, "model", "", "`FILE[:DATASET]`: speeds in an HDF5 file; without DATASET, the file's only dataset\n(default: a built-in layered model with a dome)")
+	f.StringVar(&s.units, "units", "", "`UNIT`: of the speeds in --model, such as m/s, km/s or ft/s\n"+
+		"(default: the dataset's units attribute, or else m/s)")
+	f.StringVar(&s.axes, "axes", "", "`LIST`: the axes of --model as h5py shows them, such as z,x; -z if the bottom comes first\n"+
+		"(default: by the names of the dataset's dimensions, or else x,z or x,y,z)")
 	cli.Numbers(f, &s.shape, "shape", "`NX,[NY,]NZ`: points of the built-in model (default: 401,201)")
 	cli.Numbers(f, &s.spacing, "spacing", "`H[,H...]`: distance between points, one number or one an axis\n(default: the dataset's spacing attribute; 10 in the built-in model)")
 	cli.Number(f, &s.order, "order", "`N`: order of accuracy in space, even, from 2 to 16 (default: 8)", func(n int) string {
@@ -83,6 +87,10 @@ func (s settings) checkCombination(f *cli.Flags) error {
 	switch {
 	case given["checkpoint"] && (s.folder == "" || strings.HasPrefix(s.folder, "--")): // as when a script's variable is unset
 		return cli.Badf("--checkpoint needs a folder, not %q", s.folder)
+	case (given["units"] || given["axes"]) && s.model == "":
+		return cli.Badf("--units and --axes describe a file, and need --model")
+	case given["units"] && metresASecond(s.units) == 0:
+		return cli.Badf("--units is %q, but must be a unit of speed, such as m/s, km/s or ft/s", s.units)
 	case given["receivers"] && s.receiverFile == "":
 		return cli.Badf("--receivers needs a file")
 	case given["receivers"] && given["receiver-depth"]:

@@ -1,11 +1,15 @@
 package wave
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"os"
 	"slices"
 	"strings"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
 	"github.com/halogo/halogo/mpi"
@@ -18,12 +22,15 @@ const chunkPoints = 1 << 22
 
 // model is speeds in m/s, read a box at a time.
 type model struct {
-	name    string
-	files   []string // the one named, and the one that holds the values, which a link may lead to
-	shape   []int
-	spacing []float64
-	read    func(dst []float64, box stencil.Box) error
-	close   func() error
+	name     string
+	files    []string // all that it needs
+	layout   layout
+	unit     string // the file's, or "" if none is stated
+	labelled bool   // the unit is from an attribute
+	shape    []int
+	spacing  []float64
+	read     func(dst []float64, box stencil.Box) error
+	close    func() error
 }
 
 func openModel(world *mpi.Comm, s settings) (*model, error) {
@@ -31,7 +38,7 @@ func openModel(world *mpi.Comm, s settings) (*model, error) {
 	if s.model != "" && s.shape != nil {
 		err = cli.Badf("--shape is for the built-in model; a file's model has its own")
 	} else if s.model != "" {
-		m, err = fromFile(world, s.model, s.spacing == nil)
+		m, err = fromFile(world, s)
 	}
 	if err != nil {
 		return nil, err
@@ -53,7 +60,6 @@ func openModel(world *mpi.Comm, s settings) (*model, error) {
 
 func positive(x float64) bool { return x > 0 && x <= math.MaxFloat64 }
 
-// list writes numbers as flags take them.
 func usableShape(shape []int) bool {
 	return (len(shape) == 2 || len(shape) == 3) && slices.Min(shape) > 0
 }
@@ -71,8 +77,8 @@ func splitModel(flag string) (path, dataset string) {
 	return flag, ""
 }
 
-func fromFile(world *mpi.Comm, flag string, needSpacing bool) (m *model, err error) {
-	path, name := splitModel(flag)
+func fromFile(world *mpi.Comm, s settings) (m *model, err error) {
+	path, name := splitModel(s.model)
 	file, err := checkpoint.Open(world, path)
 	if err != nil {
 		return nil, cli.Bad(err)
@@ -86,20 +92,77 @@ func fromFile(world *mpi.Comm, flag string, needSpacing bool) (m *model, err err
 	if err != nil {
 		return nil, err
 	}
-	m = &model{
-		name: path + ":" + data.Name(), files: []string{path, data.File()}, shape: data.Shape(), close: file.Close,
-		read: func(dst []float64, box stencil.Box) error { return cli.Bad(checkpoint.ReadArray(data, box, dst)) },
-	}
-	if !usableShape(m.shape) {
-		return nil, fmt.Errorf("%s has the shape (%s), but a model has 2 or 3 axes with points on each", m.name, cli.List(m.shape))
-	}
-	if needSpacing {
-		attribute, err := data.Attr("spacing")
-		if m.spacing, _ = attribute.([]float64); err != nil || m.spacing == nil {
-			return nil, fmt.Errorf("%s has no spacing attribute of numbers: give --spacing", m.name)
-		}
+	m = &model{name: path + ":" + data.Name(), files: append(data.Files(), path), close: file.Close}
+	if err := mpi.Agree(world, m.describe(file, data, s)); err != nil {
+		return nil, fmt.Errorf("%s: %w", m.name, err)
 	}
 	return m, nil
+}
+
+// describe takes from the file what the flags do not state.
+func (m *model) describe(file *checkpoint.Reader, data *checkpoint.Dataset, s settings) (err error) {
+	if !usableShape(data.Shape()) {
+		return fmt.Errorf("it has the shape (%s), but a model has 2 or 3 axes with points on each", cli.List(data.Shape()))
+	}
+	m.layout, err = layoutOf(data, s.axes)
+	if err != nil {
+		return err
+	}
+	m.shape = inModelOrder(m.layout, data.Shape())
+	m.unit = s.units
+	if m.unit == "" {
+		m.unit, m.labelled = unitOf(file, data), true
+	}
+	scale := metresASecond(cmp.Or(m.unit, "m/s"))
+	if scale == 0 {
+		return fmt.Errorf("it is in %.40q, which is no known unit of speed: if it holds speeds, give --units, such as m/s", m.unit)
+	}
+	m.read = func(dst []float64, box stencil.Box) error {
+		err := m.layout.read(data, box, dst)
+		floats.Scale(scale, dst)
+		return cli.Bad(err)
+	}
+	if s.spacing == nil {
+		m.spacing, err = spacingOf(data, m.layout)
+	}
+	return err
+}
+
+// unitOf returns the dataset's unit, or else the file's if that is one of speed, or "".
+func unitOf(file *checkpoint.Reader, data *checkpoint.Dataset) string {
+	names := []string{"units", "unit", "Units", "Unit", "UNITS"}
+	for _, name := range names {
+		value, err := data.Attr(name)
+		if err != nil {
+			return "an unreadable attribute"
+		}
+		if text := strings.TrimSpace(fmt.Sprint(value)); value != nil && text != "" {
+			return text
+		}
+	}
+	for _, name := range names {
+		if value, _ := file.Attr(name); metresASecond(fmt.Sprint(value)) != 0 {
+			return fmt.Sprint(value)
+		}
+	}
+	return ""
+}
+
+// spacingOf returns the attribute in metres, and in the model's order.
+func spacingOf(data *checkpoint.Dataset, l layout) ([]float64, error) {
+	attribute, _ := data.Attr("spacing")
+	spacing, _ := attribute.([]float64)
+	unit := cmp.Or(textAttr(data, "spacing_units"), textAttr(data, "spacing_unit"), "m")
+	switch {
+	case spacing == nil:
+		return nil, errors.New("it has no spacing attribute of numbers: give --spacing")
+	case unitIn(lengths, unit) == 0:
+		return nil, fmt.Errorf("its spacing is in %.40q, which is no known unit of length: give --spacing", unit)
+	case len(spacing) == len(l.stored):
+		spacing = inModelOrder(l, spacing)
+	}
+	floats.Scale(unitIn(lengths, unit), spacing)
+	return spacing, nil
 }
 
 // builtIn is water over sediments, which a salt dome has lifted. It stretches to any shape.
@@ -126,7 +189,9 @@ func builtIn(shape []int) (*model, error) {
 		}
 		return nil
 	}
-	return &model{name: "built-in", shape: shape, spacing: []float64{10}, read: read, close: func() error { return nil }}, nil
+	m := &model{name: "built-in", shape: shape, spacing: []float64{10}, read: read, close: func() error { return nil }}
+	m.layout.stored = []int{0, 1, 2}[:len(shape)]
+	return m, nil
 }
 
 // layered returns the speed at a depth from 0 to 1, where the dome has reached the share lift of its height.

@@ -1,8 +1,10 @@
 package wave
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
+	"io"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,153 +12,161 @@ import (
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
 )
 
-var (
-	word      = regexp.MustCompile(`[a-z]+`)
-	bracketed = regexp.MustCompile(`\s*[(\[][^)\]]*[)\]]`)
-	otherUnit = regexp.MustCompile(`(?i)(?:^|[^a-z])(km|cm|mm|ft|feet|kilomet(?:er|re)s?)(?:$|[^a-z])`)
-	thousands = regexp.MustCompile(`^\+?[1-9]\d{0,2},\d{3}$`)
-	numeric   = regexp.MustCompile(`^[-+.]?\d`)
+// positionReader reads a list of positions. Below the header, a line is a comment, a position or an error.
+type positionReader struct {
+	header
+	doubts
+	inside    func(position []float64) error
+	axes      []string
+	above     []line // the first position
+	separator rune   // 0 until then
+	values    []float64
+}
 
-	axisNames = map[string]string{
-		"x": "x", "rx": "x", "gx": "x", "easting": "x", "y": "y", "ry": "y", "gy": "y", "northing": "y", "z": "z", "rz": "z", "gz": "z", "depth": "z",
-	}
+const mostTitles, mostValues = 1000, 1 << 26
+
+var (
+	plainComment = regexp.MustCompile(`^\s*(([#%!]|//) +\D|##)`)
+	ruleOrUnits  = regexp.MustCompile(`(?i)^[\s|,;:+]*[-=_]{3}[-=_\s|,;:+]*$|^\D*(\b(m|met(er|re)s?)\b\D*){2}$`)
+	unitName     = regexp.MustCompile(`(?i)(^|[^a-z])(units?|uom)\W*$`)
+	summary      = regexp.MustCompile(`(?i)^((sub|grand )?totals?|sum|mean|average):?$`)
+	otherUnit    = regexp.MustCompile(`^(km|k?ft(US)?|feet|mi|cm|mm)$`)
+	meantAsValue = regexp.MustCompile(`(?i)^[-+.(~<>]*\d|^([-?.]+|#.+|n\.?/?[ad]\.?|nan|null|none|tbd|unknown|missing)$`)
 )
 
-// parsePositions reads one position a line, each of which must pass the check. What could mean two things is an error.
-func parsePositions(data string, axes int, check func([]float64) error) (positions [][]float64, err error) {
-	lines, err := splitLines(data)
-	if err != nil {
-		return nil, err
-	}
-	separator := separatorOf(lines)
-	first := firstRow(lines, separator, axes)
-	if first < 0 {
-		return nil, errors.New("it holds no position")
-	}
-	columns, width, err := findColumns(lines[:first], separator, axes)
-	if err != nil {
-		return nil, err
-	}
-	var marks decimalMarks
-	var rows []int // the line of each position
-	for _, l := range lines[first:] {
-		row := cells(l.text, separator)
-		if len(row) == 0 {
-			continue
-		}
-		// Unnamed cells beyond the header's may be the halves of numbers with decimal commas.
-		if len(row) > width || len(row) <= slices.Max(columns) {
-			return nil, fmt.Errorf("line %d: %.60q has %s, but must have %d; the model has %d axes", l.number, l.text, cli.Count(len(row), "value"), width, axes)
-		}
-		position := make([]float64, axes)
-		for axis, column := range columns {
-			var ok bool
-			if position[axis], ok = number(row[column]); !ok {
-				return nil, fmt.Errorf("line %d: %.60q is not a plain number, without a unit or a mark for thousands", l.number, row[column])
-			}
-			marks.see(row[column], l.number, separator)
-		}
-		positions, rows = append(positions, position), append(rows, l.number)
-	}
-	if err := marks.check(); err != nil {
-		return nil, err
-	}
-	for i, position := range positions {
-		if err := check(position); err != nil {
-			return nil, fmt.Errorf("line %d: %w", rows[i], err)
-		}
-	}
-	return positions, nil
-}
-
-// firstRow returns the index of the first line that is meant as a position, even if it is mistyped, or -1.
-func firstRow(lines []line, separator rune, axes int) int {
-	start := 0
-	for i, l := range lines {
-		row := cells(l.text, separator)
-		if n := countNumbers(row); n >= axes {
-			break
-		} else if names := namesOf(l.text, separator); n == 0 && slices.Contains(names, "x") && slices.Contains(names, "z") {
-			start = i + 1 // titles above a header may hold numbers
-		}
-	}
-	for i := start; i < len(lines); i++ {
-		if row := cells(lines[i].text, separator); countNumbers(row) > 0 || failedCell(lines[i].text) || len(row) > 0 && numeric.MatchString(row[0]) {
-			return i
-		}
-	}
-	return -1
-}
-
-// namesOf returns "x", "y", "z" or "" for each cell of a header.
-func namesOf(text string, separator rune) []string {
-	names := cells(bracketed.ReplaceAllString(strings.ToLower(text), ""), separator)
-	for i, cell := range names {
-		names[i] = ""
-		for _, w := range word.FindAllString(cell, -1) {
-			if name, ok := axisNames[w]; ok {
-				names[i] = name
-			}
-		}
-	}
-	return names
-}
-
-// findColumns returns the column of each axis, and how many there are: as the last header that names all axes has it, or else in order.
-func findColumns(above []line, separator rune, axes int) (columns []int, width int, err error) {
-	wanted := map[int][]string{2: {"x", "z"}, 3: {"x", "y", "z"}}[axes]
-	for _, l := range slices.Backward(above) {
-		text := l.text
-		if text == "" && len(namesOf(l.comment, separator)) == axes { // as NumPy writes a header; anything longer is prose
-			text = l.comment
-		}
-		if unit := otherUnit.FindStringSubmatch(text); unit != nil {
-			return nil, 0, fmt.Errorf("line %d speaks of %s, but positions must be in metres", l.number, unit[1])
-		}
-		names, found := namesOf(text, separator), []int(nil)
-		for _, name := range wanted {
-			found = append(found, slices.Index(names, name))
-		}
-		named := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == "" })
-		if complete := slices.Min(found) >= 0; complete && len(named) > axes {
-			return nil, 0, fmt.Errorf("line %d names the coordinates %s, but the model has %s", l.number, strings.Join(named, ","), strings.Join(wanted, ","))
-		} else if complete {
-			return found, len(names), nil
-		}
-		for axis, column := range found {
-			if column >= 0 && column != axis && len(names) == axes && l.text != "" {
-				return nil, 0, fmt.Errorf("line %d has %s in column %d: name the columns %s", l.number, wanted[axis], column+1, strings.Join(wanted, ","))
-			}
-		}
-	}
-	return []int{0, 1, 2}[:axes], axes, nil
-}
-
-// decimalMarks finds out whether a comma or a point may stand for thousands.
-type decimalMarks struct {
-	point, comma, doubtful string // the first number of each kind, with its line
-}
-
-func (m *decimalMarks) see(cell string, line int, separator rune) {
-	kind := &m.point
+// readPositions returns the coordinates of one position after another. What could mean two things is an error.
+func readPositions(text io.Reader, axes int, inside func([]float64) error) ([]float64, error) {
+	r := &positionReader{inside: inside, axes: axesOf[axes]}
+	r.header = header{names: r.axes, columns: []int{0, 1, 2}[:axes]}
+	err := eachRecord(text, r.read)
 	switch {
-	case separator != ';' && thousands.MatchString(cell):
-		kind = &m.doubtful
-	case strings.Contains(cell, ","):
-		kind = &m.comma
-	case !strings.Contains(cell, "."):
-		return
+	case err != nil || r.values != nil:
+		return r.values, cmp.Or(err, r.settle(r.values, axes, inside))
+	case r.above != nil:
+		l := r.above[len(r.above)-1]
+		return nil, l.errorf("%.60q is not %d plain numbers, and the file holds no position", l.text, axes)
 	}
-	if *kind == "" {
-		*kind = fmt.Sprintf("line %d: %q", line, cell)
-	}
+	return nil, errors.New("it holds no position")
 }
 
-func (m *decimalMarks) check() error {
-	if m.comma != "" && m.point != "" {
-		return fmt.Errorf("%s has a point, but %s a comma: use one decimal mark, and none for thousands", m.point, m.comma)
-	} else if m.doubtful != "" && m.comma == "" {
-		return fmt.Errorf("%s may have a decimal comma or one for thousands: use a decimal point, and no mark for thousands", m.doubtful)
+func (r *positionReader) read(l line) error {
+	switch {
+	case strings.Trim(l.text, separators+`"`) == "":
+		return nil
+	case r.separator != 0:
+		return r.row(l)
+	case l.isComment() && len(r.above) > mostTitles/2:
+		return r.seeProse(l)
+	case len(r.above) > mostTitles:
+		return l.errorf("there is still no position")
 	}
+	r.separator = r.separatorOf(l)
+	if r.separator != 0 {
+		return r.begin(l)
+	}
+	r.above = append(r.above, l)
 	return nil
+}
+
+// separatorOf returns 0 unless the line has the numbers of a position.
+func (r *positionReader) separatorOf(l line) (found rune) {
+	for _, separator := range separators {
+		row, _ := l.cells(separator, 2)
+		whole, _ := l.cells(separator, math.MaxInt)
+		enough := countNumbers(whole) >= len(r.axes)
+		switch {
+		case l.isComment() && l.text[0] != '"':
+		case len(row) > 1 && countNumbers(row) == len(row), enough && findHeader(r.above, separator, r.axes) >= 0:
+			return separator
+		case enough && separator != ' ':
+			found = cmp.Or(found, separator)
+		}
+	}
+	return found
+}
+
+// begin finds the header, and makes sure that no line above the first position was meant as one.
+func (r *positionReader) begin(first line) error {
+	at := findHeader(r.above, r.separator, r.axes)
+	for i, l := range r.above {
+		h, named := headerOf(l, r.separator, r.axes)
+		row, _ := l.cells(r.separator, math.MaxInt)
+		below := i > at && at >= 0 && !r.above[at].isComment()
+		var err error
+		switch {
+		case i == at && len(named) > len(r.axes):
+			err = l.errorf("it names %s, but the model has %s", strings.Join(named, ","), strings.Join(r.axes, ","))
+		case i == at:
+			r.header, err = h, cmp.Or(h.check(r.axes), r.seeUnits(l))
+		case !l.isComment() && i < at && r.valued(row):
+			err = l.errorf("%.60q looks like a position, but stands above the header", l.text)
+		case ruleOrUnits.MatchString(l.text) || i < at || l.isComment() && !below:
+			err = r.seeProse(l)
+		case below || slices.ContainsFunc(row, meantAsValue.MatchString):
+			err = cmp.Or(r.row(l), r.seeProse(l))
+		case len(h.names) == len(r.axes):
+			err = cmp.Or(header{l, h.names, []int{0, 1, 2}}.check(r.axes), r.seeProse(l))
+		default:
+			err = r.seeProse(l)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	row, _ := first.cells(r.separator, len(r.axes))
+	cure := "put a header such as " + strings.Join(r.axes, ",")
+	switch {
+	case at < 0 && !slices.IsSorted(r.spoken):
+		return first.errorf("the lines above speak of %s, in that order: %s above it", strings.Join(r.spoken, ","), cure)
+	case at < 0 && slices.Equal(row, []string{"0", "1", "2"}[:len(r.axes)]):
+		return first.errorf("it may be a position, or pandas' numbers of the columns: %s above it, or in its place", cure)
+	}
+	return r.row(first)
+}
+
+// valued reports whether a row has a value, be it missing or mistyped, for each axis.
+func (r *positionReader) valued(row []string) bool {
+	return len(slices.DeleteFunc(row, func(cell string) bool { return !meantAsValue.MatchString(cell) })) >= len(r.axes)
+}
+
+// row reads a line below the header. What begins as a comment may be a row if the first column is not a coordinate.
+func (r *positionReader) row(l line) error {
+	separator, unit := r.separator, slices.IndexFunc(r.names, unitName.MatchString)
+	if separator == '\t' && len(r.names) == len(r.axes) { // with no names to hold them, any blanks may align numbers
+		separator = ' '
+	}
+	row, comment := l.cells(separator, max(slices.Max(r.columns), unit)+1)
+	valueless := func(i int) bool { return i == 0 || i >= len(row) || !meantAsValue.MatchString(row[i]) }
+	switch {
+	case l.isComment() && (plainComment.MatchString(l.text) || slices.ContainsFunc(r.columns, valueless)):
+		if h, _ := headerOf(l, separator, r.axes); len(h.names) == len(r.names) && !slices.Contains(h.columns, -1) &&
+			!slices.Equal(h.columns, r.columns) {
+			return l.errorf("it names the columns in another order than the lines above have")
+		}
+		return r.seeProse(l)
+	case l.isComment() && l.text[0] != '"':
+		return l.errorf("%.60q may be a row or a comment: quote the name, or begin the comment with ##", l.text)
+	case len(row) > len(r.names) || len(row) <= slices.Max(r.columns): // more cells may be the halves of decimal numbers
+		return l.errorf("%.60q has %s, but must have %d: the model has %d axes, and other columns need a header",
+			l.text, cli.Count(len(row), "value"), len(r.names), len(r.axes))
+	case unit >= 0 && unit < len(row) && row[unit] != "" && unitIn(lengths, row[unit]) != 1,
+		slices.ContainsFunc(row, otherUnit.MatchString):
+		return l.errorf("%.60q has another unit, but positions must be in metres", l.text)
+	case slices.ContainsFunc(row, summary.MatchString):
+		return l.errorf("%.60q sums up the positions, and is not one: remove it", l.text)
+	case len(r.values) >= mostValues:
+		return l.errorf("there are too many positions")
+	}
+	for _, column := range r.columns {
+		x, ok := number(row[column])
+		if !ok {
+			return l.errorf("%.60q is not a plain number, without a unit or a mark for thousands", row[column])
+		}
+		r.seeMark(line{l.number, row[column]}, r.separator)
+		r.values = append(r.values, x)
+	}
+	if err := r.inside(r.values[len(r.values)-len(r.axes):]); err != nil {
+		return l.errorf("%w", err)
+	}
+	return r.seeUnits(comment)
 }

@@ -1,9 +1,9 @@
 package wave
 
 import (
-	"fmt"
-	"io"
+	"errors"
 	"os"
+	"slices"
 
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
 	"github.com/halogo/halogo/mpi"
@@ -15,36 +15,35 @@ func (t *shot) readReceivers(world *mpi.Comm) (err error) {
 	if t.receiverFile == "" {
 		return nil
 	}
-	var data []byte
+	var values []float64
 	if world.Rank() == 0 {
-		data, err = readText(t.receiverFile)
+		values, err = t.readReceiverFile()
 	}
 	if err := mpi.Agree(world, err); err != nil {
-		return cli.Badf("--receivers: %w", err)
-	}
-	texts, err := mpi.AllgatherText(world, string(data))
-	if err != nil {
-		return err
-	}
-	if t.positions, err = parsePositions(texts[0], len(t.shape), t.checkInside); err != nil {
 		return cli.Badf("--receivers %s: %w", t.receiverFile, err)
 	}
+	count := []int{len(values)}
+	if err := mpi.Bcast(world, count, 0); err != nil {
+		return err
+	}
+	if world.Rank() != 0 {
+		values = make([]float64, count[0])
+	}
+	if err := mpi.Bcast(world, values, 0); err != nil {
+		return err
+	}
+	t.positions = slices.Collect(slices.Chunk(values, len(t.shape)))
 	t.positionsDigest = digestOf(t.positions)
 	return nil
 }
 
-func readText(path string) ([]byte, error) {
-	const longest = 256 << 20
-	f, err := os.Open(path)
+func (t *shot) readReceiverFile() ([]float64, error) {
+	f, err := os.Open(t.receiverFile)
 	if err != nil {
-		return nil, err
+		return nil, errors.Unwrap(err) // the caller names the file
 	}
 	defer func() { _ = f.Close() }() // it was only read
-	data, err := io.ReadAll(io.LimitReader(f, longest+1))
-	if len(data) > longest {
-		return nil, fmt.Errorf("%s is over 256 MiB, too long for a list of positions", path)
-	}
-	return data, err
+	return readPositions(f, len(t.shape), t.checkInside)
 }
 
 // columns is the box of the model's horizontal indices: without --receivers, one receiver each.

@@ -20,6 +20,7 @@ type report struct {
 	Steps        int           `json:"steps"`
 	Resumed      int           `json:"resumed_step"` // how many of them earlier attempts took
 	DT           float64       `json:"dt"`
+	Resolution   float64       `json:"points_per_wavelength"` // in the shortest, at 2.5 times --freq
 	Seconds      float64       `json:"seconds"`
 	Saving       float64       `json:"checkpoint_seconds"` // besides
 	PointRate    float64       `json:"points_per_s"`
@@ -36,7 +37,7 @@ func newReport(job *bind.Job, t *shot, resumed int, seconds float64, before cuda
 	points := stencil.Box{Lo: make([]int, len(t.padded)), Hi: t.padded}.Len()
 	r := report{
 		Device: cli.DeviceName(job), Ranks: job.World.Size(), Grid: t.padded, Steps: t.steps, Resumed: resumed, DT: t.dt,
-		Seconds:     seconds,
+		Resolution: t.pointsAWavelength(), Seconds: seconds,
 		DeviceBytes: after.PeakBytes, Uploaded: after.UploadBytes - before.UploadBytes, Downloaded: after.DownloadBytes - before.DownloadBytes,
 		Files: []string{t.out},
 	}
@@ -70,7 +71,7 @@ func (r report) String() string {
 	if r.Resumed > 0 {
 		took = fmt.Sprintf("the last %d %s", r.Steps-r.Resumed, took)
 	}
-	return fmt.Sprintf("wrote %s: %s of %.6g s on %s points, %s\n%s, %s: %s\n",
+	return fmt.Sprintf("wrote %s: %s of %.6g s on %s points, %s\n%.3g points a wavelength, at %v times the peak frequency\n%s, %s: %s\n",
 		strings.Join(r.Files, " and "), cli.Count(r.Steps, "step"), r.DT, strings.ReplaceAll(cli.List(r.Grid), ",", "x"), took,
-		r.Device, cli.Count(r.Ranks, "rank"), speed)
+		r.Resolution, band, r.Device, cli.Count(r.Ranks, "rank"), speed)
 }

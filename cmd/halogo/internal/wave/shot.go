@@ -39,8 +39,8 @@ func newShot(s settings, vp *model) (*shot, error) {
 		middle = append(middle, extent[axis]/2)
 	}
 	t.extent = extent
-	if t.freeSurface && t.padded[z] < 2 {
-		return nil, cli.Badf("--free-surface needs a grid at least two points deep")
+	if t.freeSurface && t.shape[z] < 2 {
+		return nil, cli.Badf("--free-surface needs a model at least two points deep")
 	}
 
 	middle[z] = min(2*t.spacing[z], extent[z])
@@ -95,10 +95,8 @@ func (t *shot) chooseTime(least, most float64) error {
 		return cli.Badf("no time step suits a speed of %v m/s and a spacing of %s m", most, cli.List(t.spacing))
 	}
 	if t.dt > limit {
-		// Rounded down, so that the figure can be passed back.
-		unit := math.Pow(10, math.Floor(math.Log10(limit))-5)
 		return cli.Badf("--dt %v is unstable: the limit is %.6g s, for order %d and the greatest speed, %v m/s",
-			t.dt, math.Floor(limit/unit)*unit, t.order, most)
+			t.dt, roundDown(limit, 6), t.order, most)
 	}
 	if t.dt == 0 {
 		t.dt = 0.9 * limit

@@ -30,7 +30,7 @@ func (m *model) summarise(world *mpi.Comm, part stencil.Box, counts bool) (_ spe
 		if i := slices.IndexFunc(values, func(v float64) bool { return !positive(v) }); i >= 0 {
 			var index []int
 			index, first[0] = m.locate(chunk, i)
-			bad = cli.Badf("%s has the speed %v at index (%s), but speeds must be positive and finite", m.name, values[i], cli.List(index))
+			bad = m.badSpeed(values[i], index)
 			break
 		}
 		extremes[0], extremes[1] = max(extremes[0], -slices.Min(values)), max(extremes[1], slices.Max(values))
@@ -55,6 +55,33 @@ func (m *model) summarise(world *mpi.Comm, part stencil.Box, counts bool) (_ spe
 		err = mpi.Allreduce(world, digest, digest, mpi.Sum)
 	}
 	return speeds{-extremes[0], extremes[1], digest[0]}, err
+}
+
+// badSpeed names the point as the file has it.
+func (m *model) badSpeed(v float64, index []int) error {
+	point := stencil.Box{Lo: index, Hi: slices.Clone(index)}
+	for axis := range index {
+		point.Hi[axis]++
+	}
+	why := "speeds must be positive and finite"
+	if math.IsNaN(v) {
+		why += "; a fill value, or one outside the valid range, reads as NaN"
+	}
+	return cli.Badf("%s has the speed %v at index (%s), but %s", m.name, v, cli.List(m.layout.inFile(point, m.shape).Lo), why)
+}
+
+// checkUnit refuses speeds that cannot be in the unit that was assumed, or that an attribute gave.
+func (m *model) checkUnit(v speeds) error {
+	const slowest, fastest = 20, 1e5 // in m/s; no rock reaches 20 km/s, and sound in air is far above 20 m/s
+	switch {
+	case m.unit == "" && v.most < slowest:
+		return cli.Badf("%s states no unit, and its speeds, %.4g to %.4g, look like km/s: give --units km/s, or --units m/s",
+			m.name, v.least, v.most)
+	case m.labelled && metresASecond(m.unit) > 1 && v.least > fastest:
+		return cli.Badf("%s says that it is in %s, which makes its speeds %.4g to %.4g m/s: give --units m/s, or --units %[2]q",
+			m.name, m.unit, v.least, v.most)
+	}
+	return nil
 }
 
 // locate returns the index of the n-th point of box, and its place in the model's row-major order.

@@ -1,112 +1,103 @@
 package wave
 
 import (
-	"encoding/binary"
-	"errors"
+	"encoding/csv"
+	"fmt"
+	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf16"
+
+	"github.com/halogo/halogo/internal/lines"
 )
 
 // line is a line of a table that someone has typed or exported.
 type line struct {
-	number        int
-	text, comment string
+	number int
+	text   string
 }
+
+// separators are in the order in which they are tried. The space stands for any run of blanks.
+const separators = ";\t|, "
 
 var (
-	commentMark = regexp.MustCompile(`^"?[#%!]|(^|\s)//|\s#|[\d,;"]#`)
-	cellError   = regexp.MustCompile(`(^|[\s,;"|])#(N/A|NV|[A-Z/0]+[!?]|#{2,})($|[,;\t"|])`) // a spreadsheet's, which is no comment
-	typography  = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "", "\u200b", "", "\x1a", "",
-		"\u00a0", " ", "\u202f", " ", "\u2212", "-", "\u201c", `"`, "\u201d", `"`)
+	laterComment = regexp.MustCompile(`#|\s//|\s[%!].`)
+	afterQuote   = regexp.MustCompile(`" +([,;|\t])`)
+	failedCell   = regexp.MustCompile(`^"?#(N/A|NV|[A-Z/0]+[!?])($|[\s,;"|])|^#{3,}[,;\t|][#\d]`) // a spreadsheet's
+	openQuote    = regexp.MustCompile(`(^|[,;|\t])"[^"]*$`)
+	quotedRow    = regexp.MustCompile(`^[^"]*\d[,;|\s]+\d`)
+	decimalComma = regexp.MustCompile(`^([-+]?\d+),(\d)`)
 )
 
-// splitLines decodes UTF-8, or UTF-16 with a byte order mark.
-func splitLines(data string) ([]line, error) {
-	for mark, order := range map[string]binary.ByteOrder{"\xff\xfe": binary.LittleEndian, "\xfe\xff": binary.BigEndian} {
-		if strings.HasPrefix(data, mark) {
-			units := make([]uint16, len(data)/2)
-			if _, err := binary.Decode([]byte(data), order, units); err != nil {
-				return nil, err
+// eachRecord joins the lines that a quoted cell spans, unless that could hide a row.
+func eachRecord(text io.Reader, do func(line) error) error {
+	var l line
+	_, err := lines.Each(text, func(number int, text string) error {
+		switch {
+		case l.text == "":
+			l = line{number, text}
+		case quotedRow.MatchString(text) || len(l.text) > 1<<12:
+			return l.errorf("a quote is not closed")
+		default:
+			l.text += " " + text
+		}
+		if strings.Count(l.text, `"`)%2 == 1 && openQuote.MatchString(strings.ReplaceAll(l.text, `""`, "")) && !l.isComment() {
+			return nil
+		}
+		defer func() { l.text = "" }()
+		return do(l)
+	})
+	if err == nil && l.text != "" {
+		return l.errorf("a quote is not closed")
+	}
+	return err
+}
+
+func (l line) isComment() bool {
+	return commentStart.MatchString(l.text) && !failedCell.MatchString(l.text)
+}
+
+func (l line) errorf(format string, args ...any) error {
+	return fmt.Errorf("line %d: %w", l.number, fmt.Errorf(format, args...))
+}
+
+// cells leaves out the empty ones at the end. A comment begins only after those needed, as a name may hold its mark.
+func (l line) cells(separator rune, needed int) (row []string, comment line) {
+	for _, at := range append(laterComment.FindAllStringIndex(l.text, 16), []int{len(l.text)}) {
+		text := afterQuote.ReplaceAllString(l.text[:at[0]], `"$1`)
+		if separator == ' ' {
+			text = strings.Join(strings.Fields(text), " ")
+		}
+		r := csv.NewReader(strings.NewReader(text))
+		r.Comma, r.LazyQuotes, r.TrimLeadingSpace = separator, true, separator != '\t'
+		row, _ = r.Read() // with lazy quotes, only an empty text fails
+		for i, cell := range slices.Backward(row) {
+			row[i] = strings.Trim(cell, " \t\"'")
+			if row[i] == "" && i == len(row)-1 {
+				row = row[:i]
 			}
-			data = string(utf16.Decode(units))
+		}
+		comment = line{l.number, l.text[at[0]:]}
+		if len(row) >= needed {
+			break
 		}
 	}
-	if strings.Contains(data, "\x00") {
-		return nil, errors.New("it is not text: save it as CSV in UTF-8")
-	}
-	var lines []line
-	for text := range strings.SplitSeq(typography.Replace(data), "\n") {
-		l := line{number: len(lines) + 1, text: strings.Trim(text, " ")}
-		if at := commentMark.FindStringIndex(l.text); at != nil && !failedCell(l.text) {
-			l.text, l.comment = strings.TrimRight(l.text[:at[1]], "#%!/"), l.text[at[1]:]
-		}
-		lines = append(lines, l)
-	}
-	return lines, nil
-}
-
-// failedCell reports a row with a spreadsheet's error. A rule of nothing but # is a comment.
-func failedCell(text string) bool {
-	at := cellError.FindStringIndex(text)
-	return at != nil && !strings.Contains(text[:at[0]], "#") && strings.Trim(text, "# \t") != ""
-}
-
-// cells parts text at each separator outside quotes, or at each run of blanks if that is a space. Empty cells at the end are dropped.
-func cells(text string, separator rune) (all []string) {
-	start, quoted := 0, false
-	add := func(end int) {
-		if cell := strings.Trim(text[start:end], " \t\"'"); cell != "" || separator != ' ' {
-			all = append(all, cell)
-		}
-	}
-	for i, r := range text {
-		if r == '"' {
-			quoted = !quoted
-		} else if !quoted && (r == separator || separator == ' ' && r == '\t') {
-			add(i)
-			start = i + 1
-		}
-	}
-	for add(len(text)); len(all) > 0 && all[len(all)-1] == ""; {
-		all = all[:len(all)-1]
-	}
-	return all
-}
-
-// separatorOf returns the one that yields the most numbers. In a tie, as of "1,5;2,5", commas are decimal.
-func separatorOf(lines []line) (best rune) {
-	const sample = 1000
-	most := -1
-	for _, separator := range ";\t ,|" {
-		count, seen := 0, 0
-		for i := 0; i < len(lines) && seen < sample; i++ {
-			row := cells(lines[i].text, separator)
-			count, seen = count+countNumbers(row), seen+min(1, len(row))
-		}
-		if count > most {
-			best, most = separator, count
-		}
-	}
-	return best
-}
-
-func countNumbers(row []string) (n int) {
-	for _, cell := range row {
-		if _, ok := number(cell); ok {
-			n++
-		}
-	}
-	return n
+	return row, comment
 }
 
 // number takes a comma between digits for a decimal point, and Fortran's D for an E.
 func number(cell string) (float64, bool) {
-	if i := strings.IndexByte(cell, ','); i > 0 && i+1 < len(cell) && unicode.IsDigit(rune(cell[i+1])) {
-		cell = cell[:i] + "." + cell[i+1:]
-	}
-	x, err := strconv.ParseFloat(strings.Replace(strings.ToLower(cell), "d", "e", 1), 64)
+	text := strings.Replace(strings.ToLower(decimalComma.ReplaceAllString(cell, "$1.$2")), "d", "e", 1)
+	x, err := strconv.ParseFloat(text, 64)
 	return x + 0, err == nil // the sum turns a negative zero into zero
+}
+
+func countNumbers(row []string) (n int) {
+	for _, cell := range row {
+		if _, ok := number(strings.TrimSpace(laterComment.Split(cell, 2)[0])); ok {
+			n++
+		}
+	}
+	return n
 }

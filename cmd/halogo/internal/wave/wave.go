@@ -2,6 +2,7 @@
 package wave
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -52,6 +53,9 @@ func shoot(job *bind.Job, s settings, interrupt *checkpoint.Interrupt) (r report
 		return r, err
 	}
 	if err := t.readReceivers(job.World); err != nil {
+		return r, err
+	}
+	if err := t.checkSurface(); err != nil {
 		return r, err
 	}
 	saves, err := openSaver(job.World, s) // first, since the output may go into its folder
@@ -122,16 +126,14 @@ func (t *shot) survey(world *mpi.Comm, owned stencil.Box) (err error) {
 	if t.speeds, err = t.vp.summarise(world, t.inModel(owned), !padding); err != nil {
 		return err
 	}
-	const slowest = 20 // no rock reaches this in km/s, and air is far above it in m/s
-	if t.speeds.most < slowest {
-		say(world, "warning: the speeds of %s, %.4g to %.4g, look like km/s, but count as m/s: multiply them by 1000, "+
-			"or the wave is so slow that the record stays empty, or takes more steps than fit", t.vp.name, t.speeds.least, t.speeds.most)
+	if err := cmp.Or(t.vp.checkUnit(t.speeds), t.checkGrid()); err != nil {
+		return err
 	}
 	if err := t.chooseTime(t.speeds.least, t.speeds.most); err != nil {
 		return err
 	}
-	if t.steps < t.recordEvery {
-		return cli.Badf("--record-every %d would record nothing in %s", t.recordEvery, cli.Count(t.steps, "step"))
+	if err := t.checkRecording(); err != nil {
+		return err
 	}
 	if world.Rank() == 0 {
 		err = t.checkRoom()

@@ -1,0 +1,71 @@
+package wave
+
+import (
+	"cmp"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// header says where a row has what.
+type header struct {
+	line
+	names   []string
+	columns []int // of each axis, or -1
+}
+
+var (
+	commentStart = regexp.MustCompile(`(?i)^\s*"?([#%!]+|//)(.*[:=]|\s*columns?\b)?\s*`)
+	remark       = regexp.MustCompile(`\s(#|//)\s.*`)
+	bracketed    = regexp.MustCompile(`\s*[(\[][^)\]]*[)\]]`)
+	punctuation  = regexp.MustCompile(`\s*[,;|]\s*|\s+`)
+
+	// These match the words of a column's name, and its brackets.
+	noDistance = regexp.MustCompile(`\b(lon|lng|longitude|lat|latitude|deg\w*|elev\w*|height|alt|altitude|up|index|idx|` +
+		`i[xyz]|px|pixels?|[un]m)\b|[µμ]m| in$|^(id|no|nr|name|station|channel|[ijk])$`)
+	inMetres = regexp.MustCompile(`(?i)^$|^\D*[\[(_](m|met(er|re)s?|[xyz]|east\w*|north\w*|depth|down|local|model|utm)[\])_]`)
+)
+
+// headerOf reads a line as a header. One in a comment may have a label, such as "columns:", and any separator.
+func headerOf(l line, separator rune, axes []string) (h header, named []string) {
+	text := remark.ReplaceAllString(commentStart.ReplaceAllString(l.text, ""), "")
+	text = bracketed.ReplaceAllStringFunc(text, func(s string) string { return punctuation.ReplaceAllString(strings.TrimSpace(s), "_") })
+	if commentStart.MatchString(l.text) {
+		text = punctuation.ReplaceAllString(text, string(separator))
+	}
+	names, _ := line{text: text}.cells(separator, math.MaxInt)
+	for _, name := range names {
+		named = append(named, axisNamed(name, axisOf))
+	}
+	return header{l, names, places(axes, named)}, slices.DeleteFunc(named, func(axis string) bool { return axis == "" })
+}
+
+// findHeader returns the index of the last line that names all axes, or else of such a comment that names nothing more, or -1.
+func findHeader(above []line, separator rune, axes []string) (index int) {
+	index = -1
+	for i, l := range slices.Backward(above) {
+		switch h, _ := headerOf(l, separator, axes); {
+		case slices.Contains(h.columns, -1):
+		case !commentStart.MatchString(l.text):
+			return i
+		case len(h.names) == len(axes):
+			index = max(index, i)
+		}
+	}
+	return index
+}
+
+// check refuses a column that holds something other than its coordinate.
+func (h header) check(axes []string) error {
+	for i, axis := range axes {
+		name := h.names[h.columns[i]]
+		if other := cmp.Or(axisNamed(name, axisOf), axis); other != axis && slices.Contains(axes, other) {
+			return h.errorf("it has %s in column %d: name the columns %s", other, i+1, strings.Join(axes, ","))
+		}
+		if noDistance.MatchString(strings.Join(words(name), " ")) || !inMetres.MatchString(bracketed.FindString(name)) {
+			return h.errorf("the column %.60q must be %s in metres from the model's first point, with z down", name, axis)
+		}
+	}
+	return nil
+}
