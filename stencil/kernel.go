@@ -8,6 +8,7 @@ import (
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/nvrtc"
 	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
@@ -80,7 +81,7 @@ func (k *Kernel[T]) build(spec KernelSpec[T]) (err error) {
 	}
 	// Ranks that disagreed on the ghosts would wait for each other for ever.
 	all, failed := mpi.AllgatherText(k.grid.Comm(), fmt.Sprint(k.reaches))
-	switch onGPU := k.grid.Stream() != nil; {
+	switch onGPU := k.grid.Device().Traits().Language == device.CUDA; {
 	case err != nil || failed != nil:
 		return errors.Join(err, failed)
 	case slices.Min(all) != slices.Max(all):

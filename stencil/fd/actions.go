@@ -8,7 +8,9 @@ import (
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/taps"
 )
 
 // Inject ends each step with [Sources.Add]. The function gets zeros, one for each source, and sets the
@@ -120,7 +122,7 @@ func (a *injection[T]) String() string {
 
 func (a *injection[T]) prepare(slot, _ int) {
 	if a.slots[slot] == nil {
-		a.slots[slot] = make([]T, len(a.batches)*len(amplitudes[T]{}))
+		a.slots[slot] = make([]T, len(a.batches)*taps.Batch)
 	}
 	clear(a.slots[slot])
 	a.set(a.slots[slot][:a.count:a.count])
@@ -160,7 +162,7 @@ func (a *recording[T]) run() error {
 }
 
 func (a *recording[T]) capture(stream *cuda.Stream, slot int) error {
-	return a.launch(stream, cuda.Live(&a.rows[slot]))
+	return a.launch(stream, device.Live(a.field.Grid().Device(), &a.rows[slot]))
 }
 
 func (a *recording[T]) fields() []*mesh.Field[T] { return []*mesh.Field[T]{a.field} }

@@ -58,8 +58,9 @@ func (h *History[T]) place(frames int, s historySettings) error {
 	needs := "it needs " + byteSize(bytes)
 
 	h.placement = Streamed
+	onHost := !g.Device().Traits().Queues
 	switch {
-	case g.Stream() == nil:
+	case onHost:
 		h.placement, h.reason = Resident, "the grid is on the CPU"
 	case s.placement == Streamed:
 		h.reason = "Keep asks for it"
@@ -76,7 +77,7 @@ func (h *History[T]) place(frames int, s historySettings) error {
 		if h.frames, err = mesh.NewResident[T](g, frames); !errors.Is(err, cuda.ErrOutOfMemory) {
 			return err
 		}
-		if g.Stream() == nil {
+		if onHost {
 			return fmt.Errorf("the history does not fit; save fewer steps or use more nodes: %w", err)
 		}
 		h.placement, h.reason = Streamed, needs+", which the device refused"

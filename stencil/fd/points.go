@@ -1,15 +1,11 @@
 package fd
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"slices"
 
-	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/device"
-	"github.com/halogo/halogo/stencil/internal/gpu"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
@@ -97,7 +93,7 @@ func corners[T stencil.Real](list []corner, f *mesh.Field[T], position []float64
 			return nil, fmt.Errorf("the position %v is outside the grid, which spans %g to %g on axis %d",
 				position, g.Origin[axis], g.Origin[axis]+last*g.Spacing[axis], i)
 		}
-		x = snapped(x - float64(l.stagger)/2, size)
+		x = snapped(x-float64(l.stagger)/2, size)
 		below, fraction := int(math.Floor(x)), x-math.Floor(x)
 		if g.Periodic[axis] {
 			along[axis] = l.stored([]share{{(below + l.n) % l.n, 1 - fraction}, {(below + 1) % l.n, fraction}})
@@ -115,57 +111,4 @@ func corners[T stencil.Real](list []corner, f *mesh.Field[T], position []float64
 		}
 	}
 	return list, nil
-}
-
-// tap is the Tap of csrc/kernels/points.cu: a corner that this rank owns.
-type tap[T stencil.Real] struct {
-	at     [3]int32 // local
-	source int32
-	weight T
-}
-
-func newTap[T stencil.Real](g *mesh.Grid, c corner, source int) tap[T] {
-	at := c.at.Sub(g.Owned().Lo)
-	return tap[T]{[3]int32{int32(at[0]), int32(at[1]), int32(at[2])}, int32(source), T(c.weight)}
-}
-
-func (t tap[T]) index(l geom.Layout) int {
-	return l.Index(geom.Vec{int(t.at[0]), int(t.at[1]), int(t.at[2])})
-}
-
-// tapTable is groups of taps on a grid's back end. Group n has those from starts[n] up to starts[n+1].
-type tapTable[T stencil.Real] struct {
-	groups int
-	starts device.Array[int32]
-	taps   device.Array[tap[T]]
-}
-
-func newTapTable[T stencil.Real](g *mesh.Grid, groups [][]tap[T]) (t tapTable[T], err error) {
-	starts := []int32{0}
-	var taps []tap[T]
-	for _, group := range groups {
-		taps = append(taps, group...)
-		starts = append(starts, int32(len(taps)))
-	}
-	if len(taps) > math.MaxInt32 {
-		return t, errors.New("the positions touch more than 2^31 points of one rank")
-	}
-	t.groups = len(groups)
-	if t.starts, err = device.ArrayOf(g.Device(), starts); err == nil {
-		t.taps, err = device.ArrayOf(g.Device(), taps)
-	}
-	return t, err
-}
-
-// group is for the CPU.
-func (t *tapTable[T]) group(n int) []tap[T] { return t.taps.Host[t.starts.Host[n]:t.starts.Host[n+1]] }
-
-func (t *tapTable[T]) free(g *mesh.Grid) error { return errors.Join(t.starts.Free(), t.taps.Free()) }
-
-// pointKernel returns nil on the CPU.
-func pointKernel[T stencil.Real](g *mesh.Grid, name string) (*cuda.Kernel, error) {
-	if g.Stream() == nil {
-		return nil, nil
-	}
-	return g.Kernel(gpu.PointsProgram[T](), name)
 }

@@ -8,7 +8,9 @@ import (
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/taps"
 )
 
 // Receivers records a field's value at fixed positions.
@@ -20,11 +22,11 @@ import (
 type Receivers[T stencil.Real] struct {
 	field  *mesh.Field[T]
 	count  int
-	table  tapTable[T] // a group for each value that this rank records
-	terms  []term      // on rank 0: every rank's values, in the order in which they are added
-	widths []int       // how many values each rank records
+	table  taps.Table[T] // a group for each value that this rank records
+	terms  []term        // on rank 0: every rank's values, in the order in which they are added
+	widths []int         // how many values each rank records
 	tape   *tape[T]
-	kernel *cuda.Kernel
+	row    device.Slot[int]
 	closed bool
 }
 
@@ -48,7 +50,7 @@ func (r *Receivers[T]) place(positions [][]float64) (err error) {
 	g := r.field.Grid()
 	geometry, me := g.Geometry(), g.Comm().Rank()
 	r.widths = make([]int, g.Comm().Size())
-	var groups [][]tap[T]
+	var groups [][]taps.Tap[T]
 	var around []corner
 	for receiver, position := range positions {
 		if around, err = corners(around[:0], r.field, position, line.reading); err != nil {
@@ -64,18 +66,15 @@ func (r *Receivers[T]) place(positions [][]float64) (err error) {
 				r.terms = append(r.terms, term{receiver, owner, r.widths[owner]})
 			}
 			if r.widths[owner]++; owner == me {
-				var group []tap[T]
+				var group []taps.Tap[T]
 				for _, c := range part {
-					group = append(group, newTap[T](g, c, 0))
+					group = append(group, taps.New[T](g, c.at, 0, c.weight))
 				}
 				groups = append(groups, group)
 			}
 		}
 	}
-	if r.table, err = newTapTable(g, groups); err != nil {
-		return err
-	}
-	if r.kernel, err = pointKernel[T](g, "sample"); err != nil {
+	if err := r.table.Fill(g.Device(), groups); err != nil {
 		return err
 	}
 	r.tape, err = newTape[T](g, len(groups), slices.Max(r.widths))
@@ -107,13 +106,8 @@ func (r *Receivers[T]) Record() error {
 }
 
 // recordAt writes a row of the tape's block, and sends that off as soon as it is full.
-func (r *Receivers[T]) recordAt(row int) (err error) {
-	if r.kernel != nil {
-		err = r.launch(r.field.Grid().Stream(), row)
-	} else {
-		err = r.sampleOnHost(row)
-	}
-	if err != nil {
+func (r *Receivers[T]) recordAt(row int) error {
+	if err := r.launch(r.field.Grid().Stream(), r.row.Holding(row)); err != nil {
 		return err
 	}
 	return r.tape.reserve(1)
@@ -121,29 +115,7 @@ func (r *Receivers[T]) recordAt(row int) (err error) {
 
 // launch takes the row as a number, or as a live one.
 func (r *Receivers[T]) launch(stream *cuda.Stream, row any) error {
-	u, err := r.field.Array()
-	if err != nil {
-		return err
-	}
-	t := &r.table
-	return r.kernel.Launch(stream, cuda.Over(t.groups), r.tape.block.Arg(true), row,
-		u.Arg(false), r.field.Layout().Strides(), t.starts.Arg(false), t.taps.Arg(false), t.groups)
-}
-
-func (r *Receivers[T]) sampleOnHost(row int) error {
-	u, err := r.field.Array()
-	if err != nil {
-		return err
-	}
-	layout, t := r.field.Layout(), &r.table
-	for n := range t.groups {
-		var sum T
-		for _, tap := range t.group(n) {
-			sum += T(tap.weight * u.Host[tap.index(layout)])
-		}
-		r.tape.block.Host[row*t.groups+n] = sum
-	}
-	return nil
+	return r.table.Sample(stream, r.tape.block, row, r.field)
 }
 
 // Traces hands over all that was recorded and not yet handed over: on rank 0,
@@ -227,9 +199,8 @@ func (r *Receivers[T]) Close() error {
 	if r == nil {
 		return wrap("Receivers.Close", errNilReceivers)
 	}
-	g := r.field.Grid()
 	r.closed = true
-	err := errors.Join(g.Home().Disown(r), r.table.free(g), r.tape.close())
+	err := errors.Join(r.field.Grid().Home().Disown(r), r.table.Free(), r.tape.close())
 	r.tape = nil
 	return wrap("Receivers.Close", err)
 }

@@ -8,22 +8,20 @@ import (
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/gpu"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/taps"
 )
 
 // Sources adds values to a field at fixed positions.
 type Sources[T stencil.Real] struct {
 	field, scale *mesh.Field[T]
 	count        int
-	batches      []tapTable[T] // of gpu.SourceBatch sources each, with a group for each point
-	kernel       *cuda.Kernel
+	batches      []taps.Table[T] // of taps.Batch sources each, with a group for each point
+	amplitudes   device.Slot[taps.Amplitudes[T]]
 	closed       bool
 }
-
-// amplitudes is the Amplitudes of csrc/kernels/points.cu.
-type amplitudes[T stencil.Real] [gpu.SourceBatch]T
 
 // NewSources places sources in u, at positions in the units of the grid's
 // origin and spacing. Each spreads over u's values around it, staggered or not, with
@@ -40,7 +38,7 @@ func NewSources[T stencil.Real](u, scale *stencil.Field[T], positions ...[]float
 	return s, nil
 }
 
-func (s *Sources[T]) place(positions [][]float64) (err error) {
+func (s *Sources[T]) place(positions [][]float64) error {
 	g := s.field.Grid()
 	if s.scale != nil {
 		if err := s.scale.Usable(); err != nil {
@@ -50,8 +48,9 @@ func (s *Sources[T]) place(positions [][]float64) (err error) {
 			return errors.New("the scale must be another field on the same grid")
 		}
 	}
-	for batch := range slices.Chunk(positions, gpu.SourceBatch) {
-		var groups [][]tap[T]
+	s.batches = make([]taps.Table[T], geom.CeilDiv(len(positions), taps.Batch))
+	for b, batch := range slices.Collect(slices.Chunk(positions, taps.Batch)) {
+		var groups [][]taps.Tap[T]
 		groupOf := map[geom.Vec]int{}
 		for source, position := range batch {
 			around, err := corners(nil, s.field, position, line.spreading)
@@ -65,16 +64,14 @@ func (s *Sources[T]) place(positions [][]float64) (err error) {
 				if _, seen := groupOf[c.at]; !seen {
 					groupOf[c.at], groups = len(groups), append(groups, nil)
 				}
-				groups[groupOf[c.at]] = append(groups[groupOf[c.at]], newTap[T](g, c, source))
+				groups[groupOf[c.at]] = append(groups[groupOf[c.at]], taps.New[T](g, c.at, source, c.weight))
 			}
 		}
-		table, err := newTapTable(g, groups)
-		if s.batches = append(s.batches, table); err != nil {
+		if err := s.batches[b].Fill(g.Device(), groups); err != nil {
 			return err
 		}
 	}
-	s.kernel, err = pointKernel[T](g, "inject")
-	return err
+	return nil
 }
 
 func (s *Sources[T]) fields() []*mesh.Field[T] {
@@ -108,35 +105,18 @@ func (s *Sources[T]) add(values []T) error {
 
 // queue adds the sources. A capture gives live in place of values: it fills whole batches, and each replay reads it again.
 func (s *Sources[T]) queue(stream *cuda.Stream, values, live []T) error {
-	scale := cmp.Or(s.scale, s.field) // a stand-in is not read
-	u, err := s.field.Array()
-	if err != nil {
-		return err
-	}
-	factors, err := scale.Array()
-	for b := 0; b < len(s.batches) && err == nil; b++ {
-		table := &s.batches[b]
-		var batch amplitudes[T]
-		copy(batch[:], values[min(len(values), b*len(batch)):])
-		if s.kernel != nil {
-			var arg any = batch
-			if live != nil {
-				arg = cuda.Live((*amplitudes[T])(live[b*len(batch):]))
-			}
-			err = s.kernel.Launch(stream, cuda.Over(table.groups),
-				u.Arg(true), s.field.Layout().Strides(), factors.Arg(false), scale.Layout().Strides(), s.scale != nil,
-				table.starts.Arg(false), table.taps.Arg(false), table.groups, arg)
-			continue
+	for b := range s.batches {
+		var batch taps.Amplitudes[T]
+		copy(batch[:], values[min(len(values), b*taps.Batch):])
+		arg := s.amplitudes.Holding(batch)
+		if live != nil {
+			arg = device.Live(s.field.Grid().Device(), (*taps.Amplitudes[T])(live[b*taps.Batch:]))
 		}
-		for _, t := range table.taps.Host {
-			term := t.weight * batch[t.source]
-			if s.scale != nil {
-				term *= factors.Host[t.index(scale.Layout())]
-			}
-			u.Host[t.index(s.field.Layout())] += T(term)
+		if err := s.batches[b].Inject(stream, s.field, s.scale, arg); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // Close frees the sources. The fields stay.
@@ -144,11 +124,10 @@ func (s *Sources[T]) Close() error {
 	if s == nil {
 		return wrap("Sources.Close", errNilSources)
 	}
-	g := s.field.Grid()
-	err := g.Home().Disown(s)
+	err := s.field.Grid().Home().Disown(s)
 	s.closed = true
 	for b := range s.batches {
-		err = errors.Join(err, s.batches[b].free(g))
+		err = errors.Join(err, s.batches[b].Free())
 	}
 	return wrap("Sources.Close", err)
 }

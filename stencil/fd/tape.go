@@ -41,7 +41,8 @@ func newTape[T stencil.Real](g *mesh.Grid, width, widest int) (t *tape[T], err e
 	const blockValues, maxRows = 1 << 21, 256
 	t = &tape[T]{grid: g, width: width, blockRows: min(max(1, blockValues/max(1, widest)), maxRows)}
 	n := width * t.blockRows
-	if t.block, err = device.NewArray[T](g.Device(), n); err != nil || g.Stream() == nil || g.Home().NoTransfers {
+	t.block, err = device.NewArray[T](g.Device(), n)
+	if err != nil || !g.Device().Traits().Queues || g.Home().NoTransfers {
 		return t, err
 	}
 	gpu := g.Stream().Device()
@@ -67,7 +68,7 @@ func (t *tape[T]) reserve(rows int) (err error) {
 		return nil
 	case t.stream != nil:
 		err = t.ship()
-	case t.grid.Stream() != nil:
+	case t.grid.Device().Traits().Queues:
 		err = t.keep()
 	default:
 		err = t.fetch()

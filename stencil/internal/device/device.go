@@ -64,6 +64,9 @@ type Program struct {
 	CUDA nvrtc.Program
 	C    string      // the source of a cc.Function
 	Twin cc.Function // or one that was built with the library
+
+	// Constants follow a twin's arguments: what a GPU has from its source or its shape. A pointer is passed as it is.
+	Constants []any
 }
 
 // Shape is how a launch is cut: into blocks of threads on a GPU, and into parts for the host's workers.

@@ -32,7 +32,7 @@ func (*host) Sync() error          { return nil }
 
 func (h *host) Load(p Program) (Kernel, error) {
 	if p.Twin != nil {
-		return &hostKernel{function: p.Twin, workers: h.traits.Units}, nil
+		return &hostKernel{function: p.Twin, constants: p.Constants, workers: h.traits.Units}, nil
 	}
 	module, err := h.get(p.C, func() (*cc.Module, error) { return h.compiler.Load(p.C) })
 	if err != nil {
@@ -48,8 +48,9 @@ type address struct{ p unsafe.Pointer }
 func addressOf[T any](p *T) any { return address{unsafe.Pointer(p)} }
 
 type hostKernel struct {
-	function cc.Function
-	workers  int
+	function  cc.Function
+	constants []any
+	workers   int
 
 	mu        sync.Mutex
 	addresses []uintptr
@@ -59,9 +60,11 @@ func (k *hostKernel) Launch(_ *cuda.Stream, shape Shape, args ...any) error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.addresses = k.addresses[:0]
-	for i := range args {
-		// An interface's second word is an address itself, or else points to its value, which lies on the heap.
-		k.addresses = append(k.addresses, (*[2]uintptr)(unsafe.Pointer(&args[i]))[1])
+	for _, list := range [][]any{args, k.constants} {
+		for i := range list {
+			// An interface's second word is an address itself, or else points to its value, which lies on the heap.
+			k.addresses = append(k.addresses, (*[2]uintptr)(unsafe.Pointer(&list[i]))[1])
+		}
 	}
 	cc.Run(k.function, k.addresses, shape.Parts, k.workers)
 	runtime.KeepAlive(args)

@@ -16,6 +16,7 @@ import (
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/taps"
 )
 
 // more holds the programs of other packages. Each adds its own, in a file beside this one.
@@ -58,7 +59,7 @@ func programs[T mesh.Real]() []nvrtc.Program {
 	field := geom.NewLayout(geom.Vec{9, 9, 9}, geom.Vec{8, 8, 8}, 4)
 	layouts := []geom.Layout{field, field, {Stride: geom.Vec{1, 0, 0}}, {Stride: geom.Vec{0, 1, 0}}, {Stride: geom.Vec{0, 0, 1}}}
 	return []nvrtc.Program{Program[T](stage, layouts, wraps, Plain), Program[T](stage, layouts, wraps, variants[len(variants)-1]),
-		BlockedProgram[T](scheme, layouts, Tiling{Steps: 2, Width: 32, Height: 16, Rows: 2, Blocks: 1}), PointsProgram[T](), mesh.CopyProgram[T]()}
+		BlockedProgram[T](scheme, layouts, Tiling{Steps: 2, Width: 32, Height: 16, Rows: 2, Blocks: 1}), taps.Program[T](), mesh.CopyProgram[T]()}
 }
 
 func TestNoKernelFileIsLeftOut(t *testing.T) {

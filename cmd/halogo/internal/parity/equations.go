@@ -29,13 +29,13 @@ func equationChecks[T stencil.Real]() []check {
 			do(get(fd.Compile(g, "s = max(u); u /= s; s = min(u); u -= s; s = sum(u); u /= s", fd.Names{"u": u, "s": s})).Run())
 			keepField(t, u)
 		}),
-		newCheck[T]("inject", pointwise, func(t *trial) {
+		newCheck[T]("inject", equal, func(t *trial) {
 			g := t.grid(awkward)
 			u := field[T](t, g)
 			do(get(fd.NewSources(u, field[T](t, g), positions...)).Add(numbers[T](t, len(positions))...))
 			keepField(t, u)
 		}),
-		newCheck[T]("sample", pointwise, func(t *trial) {
+		newCheck[T]("sample", equal, func(t *trial) {
 			r := get(fd.NewReceivers(field[T](t, t.grid(awkward)), positions...))
 			do(r.Record())
 			keep(t, get(r.Traces())...)

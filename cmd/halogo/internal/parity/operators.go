@@ -18,13 +18,14 @@ func operatorChecks[T stencil.Number]() []check {
 		}
 	}
 	checks := []check{
-		newCheck[T]("band_product", summed, func(t *trial) {
+		newCheck[T]("band_product", equal, func(t *trial) {
 			g := t.grid(awkward, stencil.Periodic(1))
 			apply(t, randomStencil[T](t, g, g, linop.Band{Pads: []int{1, 1, 2}}))
 			apply(t, randomStencil[T](t, g, g, linop.Band{Pads: []int{1}, Symmetric: true}))
 			apply(t, shifted[T](t))
+			apply(t, get(linop.NewConstant(g, g, []int{1}, numbers[T](t, 27))))
 		}),
-		newCheck[T]("band_combine", pointwise, func(t *trial) {
+		newCheck[T]("band_combine", equal, func(t *trial) {
 			a := get(shifted[T](t).Adjoint())
 			do(a.Add(number[T](t), get(get(a.Transpose()).Adjoint())))
 			do(a.Scale(number[T](t)))
@@ -33,10 +34,10 @@ func operatorChecks[T stencil.Number]() []check {
 			do(a.Rows(rows, values))
 			keep(t, values...)
 		}),
-		newCheck[T]("kronecker_across", summed, kronecker(0, 1)),
-		newCheck[T]("kronecker_along", summed, kronecker(2)),
-		newCheck[T]("kronecker_both", summed, kronecker(0, 1, 2)),
-		newCheck[T]("sparse_gather sparse_multiply", summed, coupling[T]),
+		newCheck[T]("kronecker_across", equal, kronecker(0, 1)),
+		newCheck[T]("kronecker_along", equal, kronecker(2)),
+		newCheck[T]("kronecker_both", equal, kronecker(0, 1, 2)),
+		newCheck[T]("sparse_gather sparse_multiply", equal, coupling[T]),
 	}
 	if elem.IsComplex[T]() { // a real diagonal is its own adjoint
 		checks = append(checks, newCheck[T]("vector_multiply_conj", pointwise, func(t *trial) {

@@ -20,11 +20,11 @@ func solverChecks[T stencil.Number]() []check {
 		newCheck[T]("krylov_survey krylov_weigh", iterated, unevenRows[T]),
 		newCheck[T]("jacobi_invert", pointwise, func(t *trial) { apply(t, get(solve.NewJacobi[T](system[T](t, false)))) }),
 
-		newCheck[T]("pencil_banded", summed, func(t *trial) {
+		newCheck[T]("pencil_banded", equal, func(t *trial) {
 			factors := []*linop.CSR[T]{dominant[T](t, awkward[0], false), dominant[T](t, awkward[1], true), dominant[T](t, awkward[2], false)}
 			apply(t, get(solve.NewKronecker(t.grid(awkward, stencil.Periodic(1)), factors...)))
 		}),
-		newCheck[T]("pencil_banded_long pencil_move", summed, func(t *trial) {
+		newCheck[T]("pencil_banded_long pencil_move", equal, func(t *trial) {
 			const long = 1409 // too long for shared memory, in any type
 			apply(t, get(solve.NewKronecker(t.grid([]int{5, long}), nil, dominant[T](t, long, false))))
 			steep := func(n int) *linop.CSR[T] { // each line along the long axis gets a factor of its own
@@ -33,11 +33,11 @@ func solverChecks[T stencil.Number]() []check {
 			sum := solve.Separable[T]{Stiffness: []*linop.CSR[T]{steep(5), steep(131)}}
 			apply(t, get(solve.NewFastDiagonalization(t.grid([]int{5, 131}), sum)))
 		}),
-		newCheck[T]("pencil_dense", summed, func(t *trial) {
+		newCheck[T]("pencil_dense", equal, func(t *trial) {
 			stiffness := convert(awkward, func(n int) *linop.CSR[T] { return hermitian[T](t, n) })
 			apply(t, get(solve.NewFastDiagonalization(t.grid(awkward), solve.Separable[T]{Stiffness: stiffness, Shift: 1})))
 		}),
-		newCheck[T]("pencil_fourier", summed, func(t *trial) {
+		newCheck[T]("pencil_fourier", equal, func(t *trial) {
 			g, transforms := t.grid([]int{7, 12, 37}), []solve.Transform{solve.DST1, solve.DCT2, solve.DCT4}
 			if elem.IsComplex[T]() {
 				transforms[2] = solve.FFT

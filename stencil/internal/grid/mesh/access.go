@@ -44,13 +44,11 @@ func (f *Field[T]) VisitStored(box geom.Box, a Access, visit func(chunk geom.Box
 	}
 	limit := max(1, ChunkPoints/copies)
 	host := make([]T, copies*min(box.Size().Count(), limit))
-	scratch := device.Array[T]{Host: host}
-	if g.Stream() != nil {
-		if scratch, err = device.NewArray[T](g.Device(), len(host)); err != nil {
-			return err
-		}
-		defer func() { err = errors.Join(err, scratch.Free()) }()
+	scratch, err := device.Beside(g.Device(), host)
+	if err != nil {
+		return err
 	}
+	defer func() { err = errors.Join(err, scratch.Free()) }()
 
 	for chunk := range box.Chunks(limit) {
 		values := host[:copies*chunk.Size().Count()]
@@ -60,8 +58,9 @@ func (f *Field[T]) VisitStored(box geom.Box, a Access, visit func(chunk geom.Box
 		}
 		inField, inDense := inLayout(f.Layout(), chunk.Lo.Sub(g.owned.Lo)), inBox(chunk, chunk.Lo)
 		if a == Read {
-			if err = moveOnce(g, dense, field, newMove(inDense, inField, chunk.Size()).times(copies)); err == nil && dense.Device != nil {
-				err = dense.Device.Download(g.Stream(), values)
+			err = moveOnce(g, dense, field, newMove(inDense, inField, chunk.Size()).times(copies))
+			if err == nil {
+				err = dense.Values(values)
 			}
 		}
 		if err == nil {
@@ -82,7 +81,7 @@ func (f *Field[T]) VisitStored(box geom.Box, a Access, visit func(chunk geom.Box
 // Set copies this rank's part of box from values, which hold all of box.
 func (f *Field[T]) Set(box geom.Box, values []T) error {
 	return f.Visit(box, Write, func(chunk geom.Box, dense []T) error {
-		moveOnHost(dense, values, newMove(inBox(chunk, chunk.Lo), inBox(box, chunk.Lo), chunk.Size()))
+		copyRows(dense, chunk, values, box, chunk)
 		return nil
 	})
 }
@@ -114,7 +113,7 @@ func (f *Field[T]) Scatter(box geom.Box, src []T) error {
 	for rank := 1; rank < comm.Size(); rank++ {
 		for chunk := range box.Intersect(g.geometry.Owned(rank)).Chunks(ChunkPoints) {
 			values = slices.Grow(values[:0], chunk.Size().Count())[:chunk.Size().Count()]
-			moveOnHost(values, src, newMove(inBox(chunk, chunk.Lo), inBox(box, chunk.Lo), chunk.Size()))
+			copyRows(values, chunk, src, box, chunk)
 			if err := mpi.Send(comm, values, rank, f.GatherTag()); err != nil {
 				return err
 			}
@@ -157,7 +156,7 @@ func (f *Field[T]) Gather(box geom.Box, dst []T) error {
 		if comm.Rank() != 0 {
 			return mpi.Send(comm, values, 0, f.GatherTag())
 		}
-		moveOnHost(dst, values, newMove(inBox(box, chunk.Lo), inBox(chunk, chunk.Lo), chunk.Size()))
+		copyRows(dst, box, values, chunk, chunk)
 		return nil
 	}
 	if err := f.Visit(box, Read, place); err != nil || comm.Rank() != 0 {

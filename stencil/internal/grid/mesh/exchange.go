@@ -93,7 +93,7 @@ func (e *Exchange[T]) Prepare(d Direction) error {
 		build = r.accumulate
 	}
 	if err := build(e.grid, tag, e.traffic); err != nil {
-		return errors.Join(err, r.free(e.grid))
+		return errors.Join(err, r.free())
 	}
 	e.routes[d] = r
 	return nil
@@ -171,7 +171,8 @@ func (e *Exchange[T]) Start(s *cuda.Stream, d Direction) (err error) {
 	if err := r.before.run(s, e.arrays); err != nil {
 		return err
 	}
-	if e.active = r; e.grid.Stream() != nil {
+	e.active = r
+	if e.grid.Device().Traits().Queues {
 		return nil // MPI would wait for the pack, and leave the GPU idle until the interior is queued
 	}
 	return r.post()
@@ -223,7 +224,7 @@ func (e *Exchange[T]) Hold(on bool) {
 func (e *Exchange[T]) Free() error {
 	routes := e.routes
 	e.routes, e.active = [2]*route[T]{}, nil
-	return errors.Join(routes[Fill].free(e.grid), routes[Accumulate].free(e.grid))
+	return errors.Join(routes[Fill].free(), routes[Accumulate].free())
 }
 
 // clearGhosts zeroes all the level's ghosts. Those beyond a zero edge then stay so, as no exchange writes them.
@@ -237,7 +238,7 @@ func (f *Field[T]) clearGhosts(stream *cuda.Stream) error {
 			moves = append(moves, m)
 		}
 		if err := s.clearer.add(s.grid, moves); err != nil {
-			return errors.Join(err, s.clearer.free(s.grid))
+			return errors.Join(err, s.clearer.free())
 		}
 	}
 	a := f.array()

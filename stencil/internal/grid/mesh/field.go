@@ -248,7 +248,7 @@ func (f *Field[T]) Deepen(depth geom.Vec) error {
 			err = f.copyStored(fresh[level], layout, old.Array)
 		}
 		if err != nil {
-			return errors.Join(fmt.Errorf("making room for ghosts: %w", err), freeAll(s.grid, fresh[:]))
+			return errors.Join(fmt.Errorf("making room for ghosts: %w", err), freeAll(fresh[:]))
 		}
 	}
 	err := s.release()
@@ -271,7 +271,7 @@ func (f *Field[T]) copyStored(dst device.Array[T], layout geom.Layout, src devic
 	return nil
 }
 
-func freeAll[T any](g *Grid, arrays []device.Array[T]) (err error) {
+func freeAll[T any](arrays []device.Array[T]) (err error) {
 	for i := range arrays {
 		err = errors.Join(err, arrays[i].Free())
 	}
@@ -280,7 +280,7 @@ func freeAll[T any](g *Grid, arrays []device.Array[T]) (err error) {
 
 // release frees all that depends on the layout.
 func (s *store[T]) release() error {
-	err := s.clearer.free(s.grid)
+	err := s.clearer.free()
 	for level := range s.arrays {
 		err = errors.Join(err, s.arrays[level].Free())
 	}

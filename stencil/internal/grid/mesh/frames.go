@@ -1,9 +1,6 @@
 package mesh
 
 import (
-	"slices"
-
-	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
@@ -62,26 +59,17 @@ func (f *Field[T]) moveFrame(a Access, dense device.Array[T], at int) error {
 	if a == Write {
 		dst, src = src, dst
 	}
-	moveOf := func(part geom.Box) move {
+	const launchPoints = 1 << 30
+	for part := range points.Chunks(launchPoints) {
 		to, from := inBox(points, part.Lo), inLayout(f.Layout(), part.Lo)
-		if to.at += at; a == Write {
+		to.at += at
+		to.next, from.next = 0, 0 // no stack, and they must not keep the move from being widened
+		if a == Write {
 			to, from = from, to
 		}
-		to.next, from.next = 0, 0 // no stack, and they must not keep the move from being widened
-		return newMove(to, from, part.Size())
-	}
-
-	const workerPoints, launchPoints = 1 << 18, 1 << 30
-	if g.Stream() == nil {
-		parts := slices.Collect(points.Chunks(workerPoints))
-		g.Share().Each(len(parts), func(_, i int) { moveOnHost(dst.Host, src.Host, moveOf(parts[i])) })
-		return nil
-	}
-	kernel, err := g.Kernel(CopyProgram[T](), "copy_box")
-	for part := range points.Chunks(launchPoints) {
-		if m := moveOf(part).widened(geom.Lanes[T]()); err == nil {
-			err = kernel.Launch(g.Stream(), copyShape(m.size.Count(), 1, 1), cuda.Out(dst.Device), cuda.In(src.Device), m)
+		if err := moveOnce(g, dst, src, newMove(to, from, part.Size()).widened(geom.Lanes[T]())); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }

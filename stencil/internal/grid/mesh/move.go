@@ -74,40 +74,11 @@ func (m move) widened(lanes int) move {
 	return w
 }
 
-func moveOnHost[T Number](dst, src []T, m move) {
-	for range m.copies {
-		moveOneOnHost(dst, src, m)
-		m.to, m.from = m.to+m.toNext, m.from+m.fromNext
-	}
-}
-
-func moveOneOnHost[T Number](dst, src []T, m move) {
-	n := m.size[2]
-	signed := func(x T) T {
-		if m.negate != 0 {
-			return -x
-		}
-		return x
-	}
-	toStep, fromStep := m.toStride[2], m.fromStride[2]
-	for i := range m.size[0] {
-		for j := range m.size[1] {
-			to, from := m.to+i*m.toStride[0]+j*m.toStride[1], m.from+i*m.fromStride[0]+j*m.fromStride[1]
-			switch {
-			case m.op == opClear: // of ghosts, whose rows have no gaps
-				clear(dst[to:][:n])
-			case m.op == opAdd:
-				for k := range n {
-					dst[to+k*toStep] += signed(src[from+k*fromStep])
-				}
-			case toStep == 1 && fromStep == 1 && m.negate == 0:
-				copy(dst[to:][:n], src[from:])
-			default:
-				for k := range n {
-					dst[to+k*toStep] = signed(src[from+k*fromStep])
-				}
-			}
-		}
+// copyRows copies a box between two slices, each of which holds a box around it without gaps.
+func copyRows[T Number](dst []T, dstBox geom.Box, src []T, srcBox, box geom.Box) {
+	n := box.Size()[2]
+	for row := range box.Tiles(geom.Vec{1, 1, n}) {
+		copy(dst[inBox(dstBox, row.Lo).at:][:n], src[inBox(srcBox, row.Lo).at:])
 	}
 }
 
@@ -117,21 +88,22 @@ func CopyProgram[T Number]() nvrtc.Program {
 }
 
 // copyShape gives each thread a few points of the largest move.
-func copyShape(largest, moves, copies int) cuda.Shape {
+func copyShape(moves ...move) device.Shape {
+	largest, copies, all := 0, 1, 0
+	for _, m := range moves {
+		largest, copies = max(largest, m.size.Count()), max(copies, m.copies)
+		all += m.size.Count() * m.copies
+	}
 	shape := cuda.Over((largest + 3) / 4)
-	shape.Grid.Y, shape.Grid.Z = moves, min(copies, math.MaxUint16)
-	return shape
+	shape.Grid.Y, shape.Grid.Z = len(moves), min(copies, math.MaxUint16)
+	return device.Spread(shape, all)
 }
 
-// moveOnce does a move of at most chunkPoints.
+// moveOnce does a move of fewer than 2^31 points.
 func moveOnce[T Number](g *Grid, dst, src device.Array[T], m move) error {
-	if g.Stream() == nil {
-		moveOnHost(dst.Host, src.Host, m)
-		return nil
-	}
-	kernel, err := g.Kernel(CopyProgram[T](), "copy_box")
+	kernel, err := device.Written[T](g.Device(), CopyProgram[T](), "copy_box")
 	if err != nil {
 		return err
 	}
-	return kernel.Launch(g.Stream(), copyShape(m.size.Count(), 1, m.copies), cuda.Out(dst.Device), cuda.In(src.Device), m)
+	return kernel.Launch(g.Stream(), copyShape(m), dst.Arg(true), src.Arg(false), m)
 }

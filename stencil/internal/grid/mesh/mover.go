@@ -20,7 +20,7 @@ const (
 // mover repeats moves among a list of arrays, which may be other ones each time.
 type mover[T Number] struct {
 	batches []*batch
-	kernel  *cuda.Kernel
+	kernel  device.Kernel
 }
 
 // batch is the moves of one launch. They number the arrays by their place in the batch.
@@ -28,19 +28,18 @@ type batch struct {
 	moves   device.Array[move]
 	arrays  []int
 	written [batchArrays]bool
-	shape   cuda.Shape
+	shape   device.Shape
 	args    [batchArrays + 1]any
 }
 
 // add appends moves that may run at once, after all earlier ones. They take one launch if its limits allow.
 func (m *mover[T]) add(g *Grid, moves []move) (err error) {
-	if len(moves) > 0 && g.Stream() != nil {
-		m.kernel, err = g.Kernel(CopyProgram[T](), "copy_boxes")
+	if len(moves) > 0 {
+		m.kernel, err = device.Written[T](g.Device(), CopyProgram[T](), "copy_boxes")
 	}
 	for len(moves) > 0 && err == nil {
 		b := &batch{}
 		var taken []move
-		largest, copies := 0, 1
 		for len(moves) > 0 && len(taken) < batchMoves {
 			mv, fits := b.admit(moves[0])
 			if !fits {
@@ -49,14 +48,10 @@ func (m *mover[T]) add(g *Grid, moves []move) (err error) {
 			if mv.size.Count() > math.MaxInt32 {
 				return fmt.Errorf("a face of %d ghosts exceeds the limit of 2^31", mv.size.Count())
 			}
-			if g.Stream() != nil {
-				mv = mv.widened(geom.Lanes[T]())
-			}
-			taken, moves, largest = append(taken, mv), moves[1:], max(largest, mv.size.Count())
-			copies = max(copies, mv.copies)
+			taken, moves = append(taken, mv.widened(geom.Lanes[T]())), moves[1:]
 		}
-		b.shape = copyShape(largest, len(taken), copies)
-		b.moves, err = device.ArrayOf(g.Device(), taken)
+		b.shape = copyShape(taken...)
+		b.moves, err = device.ArrayOf(g.Device(), append(taken, move{})) // which ends the list for the twin
 		m.batches = append(m.batches, b)
 	}
 	return err
@@ -79,12 +74,6 @@ func (b *batch) admit(m move) (_ move, fits bool) {
 
 func (m *mover[T]) run(s *cuda.Stream, arrays []device.Array[T]) error {
 	for _, b := range m.batches {
-		if m.kernel == nil {
-			for _, mv := range b.moves.Host {
-				moveOnHost(arrays[b.arrays[mv.toArray]].Host, arrays[b.arrays[mv.fromArray]].Host, mv)
-			}
-			continue
-		}
 		for i := range batchArrays {
 			n := min(i, len(b.arrays)-1) // spare parameters repeat the last
 			b.args[i] = arrays[b.arrays[n]].Arg(b.written[n])
@@ -97,7 +86,7 @@ func (m *mover[T]) run(s *cuda.Stream, arrays []device.Array[T]) error {
 	return nil
 }
 
-func (m *mover[T]) free(g *Grid) (err error) {
+func (m *mover[T]) free() (err error) {
 	for _, b := range m.batches {
 		err = errors.Join(err, b.moves.Free())
 	}

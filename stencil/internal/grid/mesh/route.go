@@ -163,9 +163,9 @@ func (r *route[T]) wait() error {
 	return mpi.WaitAll(started...)
 }
 
-func (r *route[T]) free(g *Grid) error {
+func (r *route[T]) free() error {
 	if r == nil {
 		return nil
 	}
-	return errors.Join(r.wait(), r.before.free(g), r.after.free(g), freeAll(g, r.boxes[:]))
+	return errors.Join(r.wait(), r.before.free(), r.after.free(), freeAll(r.boxes[:]))
 }

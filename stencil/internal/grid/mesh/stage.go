@@ -3,6 +3,7 @@ package mesh
 import (
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/internal/elem"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
@@ -10,7 +11,7 @@ import (
 type Stage[T Number] struct {
 	grid   *Grid
 	n      int
-	host   []T
+	host   device.Array[T] // unless there is pinned memory
 	pinned *cuda.Pinned[T]
 }
 
@@ -20,9 +21,12 @@ func NewStage[T Number](g *Grid, n int) (s *Stage[T], err error) {
 		return nil, err
 	}
 	s = &Stage[T]{grid: g, n: n}
-	if g.Stream() == nil {
-		s.host = make([]T, n)
-	} else if s.pinned, err = cuda.AllocPinned[T](g.Stream().Device(), n); err != nil {
+	if g.Device().Traits().Queues {
+		s.pinned, err = cuda.AllocPinned[T](g.Stream().Device(), n)
+	} else {
+		s.host, err = device.Beside(g.Device(), make([]T, n))
+	}
+	if err != nil {
 		g.Share().Release(bytesOf[T](n))
 		return nil, err
 	}
@@ -36,9 +40,8 @@ func (s *Stage[T]) Take(f *Field[T], box geom.Box) error {
 		return err
 	}
 	l, at, size := f.Layout(), box.Lo.Sub(f.Grid().owned.Lo), box.Size()
-	if a.Device == nil {
-		moveOnHost(s.host, a.Host, newMove(inBox(box, box.Lo), inLayout(l, at), size))
-		return nil
+	if s.pinned == nil {
+		return moveOnce(s.grid, s.host, a, newMove(inBox(box, box.Lo), inLayout(l, at), size))
 	}
 	// From the first ghost row's first owned column on, the array is a box whose rows include the gaps.
 	before := geom.Vec{l.Ghost[0], l.Ghost[1], 0}
@@ -56,17 +59,17 @@ func (s *Stage[T]) Read(f func([]T)) error {
 	if s.pinned != nil {
 		return s.pinned.Read(f)
 	}
-	f(s.host)
+	f(s.host.Host)
 	return nil
 }
 
 // Close frees the stage.
 func (s *Stage[T]) Close() error {
 	s.grid.Share().Release(bytesOf[T](s.n))
-	if s.host = nil; s.pinned != nil {
+	if s.pinned != nil {
 		return s.pinned.Close()
 	}
-	return nil
+	return s.host.Free()
 }
 
 func bytesOf[T any](n int) int64 { return int64(n) * int64(elem.Size[T]()) }

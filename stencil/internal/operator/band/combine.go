@@ -3,11 +3,9 @@ package band
 import (
 	"errors"
 	"math"
-	"slices"
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/nvrtc"
-	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/internal/source"
 	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
@@ -59,62 +57,6 @@ func CombineProgram[T mesh.Number]() nvrtc.Program {
 	return source.Program[T]("band_combine.cu", source.Kernel("band_combine.cu"), "band_combine")
 }
 
-func (c combination[T]) run() error {
-	to, err1 := c.to.stack.Array()
-	from, err2 := c.from.stack.Array()
-	if err := errors.Join(err1, err2); err != nil {
-		return err
-	}
-	if to.Device != nil {
-		return c.onGPU(to, from)
-	}
-	g, layout, offsets := c.to.stack.Grid(), c.to.stack.Layout(), c.to.offsets()[c.to.skipped():]
-	tiles, entry := slices.Collect(g.Owned().Chunks(256)), c.from.reader(from.Host)
-	g.Share().Each(len(tiles), func(_, tile int) {
-		for own := range tiles[tile].Points() {
-			first, place := c.to.First(own).Add(c.beyond), to.Host[layout.Index(own.Sub(g.Owned().Lo)):]
-			for d, offset := range offsets {
-				row, column := own, first.Add(offset)
-				if c.transposes {
-					row, column = column, row
-				}
-				value := entry(row, column)
-				if c.conjugates {
-					value = elem.Conj(value)
-				}
-				if c.scale != 1 {
-					value *= c.scale
-				}
-				if c.adds {
-					value += place[d*layout.Len]
-				}
-				place[d*layout.Len] = value
-			}
-		}
-	})
-	return nil
-}
-
-func (t table[T]) reader(values []T) func(row, column geom.Vec) T {
-	layout, origin, stored := t.stack.Layout(), t.stack.Grid().Owned().Lo, t.stored()
-	slots, skipped := geom.Box{Hi: t.Slots()}, t.skipped()
-	return func(row, column geom.Vec) T {
-		offset := column.Sub(t.First(row))
-		d := offset.Dot(slots.Hi.Dense()) - skipped
-		if d < 0 {
-			row = column
-		}
-		if !slots.Has(offset) || !stored.Has(row) {
-			return 0
-		}
-		value := values[max(d, -d)*layout.Len+layout.Index(row.Sub(origin))]
-		if d < 0 {
-			return elem.Conj(value)
-		}
-		return value
-	}
-}
-
 // deviceBand is the Band of csrc/kernels/band_combine.cu.
 type deviceBand struct {
 	at                                 geom.Strides
@@ -136,25 +78,26 @@ func (t table[T]) onDevice(rows geom.Box) deviceBand {
 	return b
 }
 
-func (c combination[T]) onGPU(to, from device.Array[T]) error {
+func (c combination[T]) run() error {
 	g := c.to.stack.Grid()
-	kernel, err := g.Kernel(CombineProgram[T](), "band_combine")
-	if err != nil {
+	to, err1 := c.to.stack.Array()
+	from, err2 := c.from.stack.Array()
+	kernel, err3 := device.Written[T](g.Device(), CombineProgram[T](), "band_combine")
+	if err := errors.Join(err1, err2, err3); err != nil {
 		return err
 	}
 	args := struct {
-		to, from  deviceBand
-		diagonals int32
-		flags     [3]int32
-		beyond    [3]int32
-		_         int32
-	}{to: c.to.onDevice(g.Owned()), from: c.from.onDevice(c.from.stored()), diagonals: int32(c.to.count()), beyond: c.beyond.Int32()}
-	for i, set := range []bool{c.adds, c.transposes, c.conjugates} {
-		if set {
-			args.flags[i] = 1
-		}
+		to, from      deviceBand
+		diagonals     int32
+		flags, beyond [3]int32
+		_             int32
+	}{
+		to: c.to.onDevice(g.Owned()), from: c.from.onDevice(c.from.stored()),
+		diagonals: int32(c.to.count()), beyond: c.beyond.Int32(),
+		flags: geom.Vec{device.Flag(c.adds), device.Flag(c.transposes), device.Flag(c.conjugates)}.Int32(),
 	}
-	shape := cuda.Over(g.Owned().Size().Count())
+	rows := g.Owned().Size().Count()
+	shape := device.Spread(cuda.Over(rows), rows*c.to.count())
 	shape.Grid.Y = min(c.to.count(), math.MaxUint16)
 	return kernel.Launch(g.Stream(), shape, to.Arg(true), from.Arg(false), c.scale, args)
 }

@@ -3,8 +3,8 @@ package band
 import (
 	"errors"
 	"math"
+	"unsafe"
 
-	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
@@ -21,7 +21,7 @@ type product[T mesh.Number] struct {
 	weights       []T            // by slot, the same in every row
 
 	reach  geom.Reach
-	kernel *cuda.Kernel
+	kernel device.Kernel
 	plain  op.StandIn[T]
 }
 
@@ -36,9 +36,9 @@ func (p *product[T]) prepare() (err error) {
 	if p.rows.Owned().Size().Count() > math.MaxInt32 {
 		return errors.New("a stencil matrix has fewer than 2^31 rows on a rank: use more ranks")
 	}
-	if p.rows.Stream() != nil {
-		p.kernel, err = p.rows.Kernel(ProductProgram(p.Map, p.half, p.ghostRows(), p.weights), "band_product")
-	}
+	program := ProductProgram(p.Map, p.half, p.ghostRows(), p.weights)
+	p.kernel, err = device.Written[T](p.rows.Device(), program, "band_product",
+		formOf(p.Map, p.half, p.ghostRows(), p.weights != nil), unsafe.SliceData(p.weights))
 	return err
 }
 
@@ -100,17 +100,4 @@ func (p *product[T]) interior(early geom.Box) geom.Box {
 		}
 	}
 	return geom.Box{Lo: b.Lo.Sub(rows.Lo), Hi: b.Hi.Sub(rows.Lo)}
-}
-
-func (p *product[T]) compute(q op.Queue, o *operands[T], boxes ...geom.Box) error {
-	switch {
-	case boxes[0].Empty():
-		return nil
-	case q.Stream != nil:
-		return p.onGPU(q, o, boxes)
-	}
-	for _, b := range boxes {
-		p.onCPU(o, b)
-	}
-	return nil
 }

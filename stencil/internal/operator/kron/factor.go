@@ -95,6 +95,6 @@ func (f *factor[T]) fill(codomain, domain *mesh.Grid, axis int, m *op.CSR[T]) (d
 	return depth, err
 }
 
-func (f *factor[T]) free(g *mesh.Grid) error { return errors.Join(f.starts.Free(), f.weights.Free()) }
+func (f *factor[T]) free() error { return errors.Join(f.starts.Free(), f.weights.Free()) }
 
 func modulo(a, n int) int { return a - n*geom.FloorDiv(a, n) }

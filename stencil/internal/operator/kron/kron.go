@@ -113,12 +113,12 @@ func (s *sum[T]) plan() (err error) {
 				s.depth[axis], t.corner[axis], size[axis] = max(s.depth[axis], depth), f.first, f.end-f.first
 			}
 		}
-		t.cut(size, s.codomain.Stream() != nil)
+		t.cut(size)
 		for i, w := range t.sweeps {
 			if i < len(t.sweeps)-1 {
 				room[i] = max(room[i], w.size[0]*strides(w.size)[0])
 			}
-			if s.codomain.Stream() != nil && err == nil {
+			if err == nil {
 				err = w.prepare(s.codomain)
 			}
 		}
@@ -130,7 +130,7 @@ func (s *sum[T]) plan() (err error) {
 }
 
 // cut lists the sweeps of a term that reads a box of the given size.
-func (t *term[T]) cut(size geom.Vec, fuses bool) {
+func (t *term[T]) cut(size geom.Vec) {
 	for axis, m := range t.whole {
 		if m == nil {
 			continue
@@ -140,7 +140,7 @@ func (t *term[T]) cut(size geom.Vec, fuses bool) {
 		switch n := len(t.sweeps); {
 		case axis < 2:
 			t.sweeps = append(t.sweeps, &sweep[T]{across: f, axis: axis, size: size})
-		case n > 0 && fuses && lineBytes[T](length) <= sharedBytes:
+		case n > 0 && lineBytes[T](length) <= sharedBytes:
 			w := t.sweeps[n-1]
 			w.along, w.size, w.fromLength = f, size, length
 		case size[1] > 1:
@@ -177,9 +177,7 @@ func (s *sum[T]) Apply(q op.Queue, dst, src algebra.Vector[T]) error {
 			if i < len(t.sweeps)-1 {
 				to, adds = view[T]{s.between[i], 0, strides(w.size)}, false
 			}
-			if q.Stream == nil {
-				w.onCPU(s.codomain.Share(), to, from, adds)
-			} else if err := w.launch(q.Stream, to, from, adds); err != nil {
+			if err := w.launch(q.Stream, to, from, adds); err != nil {
 				return err
 			}
 			from = to
@@ -207,7 +205,7 @@ func (s *sum[T]) Close() error {
 	err := errors.Join(s.plain.Close(), s.between[0].Free(), s.between[1].Free())
 	for _, t := range s.terms {
 		for axis := range t.factors {
-			err = errors.Join(err, t.factors[axis].free(s.codomain))
+			err = errors.Join(err, t.factors[axis].free())
 		}
 	}
 	return err

@@ -3,6 +3,7 @@ package kron
 import (
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/nvrtc"
+	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/internal/source"
 	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
@@ -27,15 +28,15 @@ type view[T mesh.Number] struct {
 	stride geom.Vec
 }
 
-// sweep is one pass over memory. It applies a factor across the lines, one along them, or on a GPU both in turn.
+// sweep is one pass over memory. It applies a factor across the lines, one along them, or both in turn.
 type sweep[T mesh.Number] struct {
 	across, along *factor[T]
 	axis          int      // 0 or 1, which counts the lines of a sheet; the other counts the sheets
 	size          geom.Vec // of the result
 	fromLength    int
 
-	kernel        *cuda.Kernel
-	shape         cuda.Shape
+	kernel        device.Kernel
+	shape         device.Shape
 	tiles, groups int
 	tables        []any
 }
@@ -56,7 +57,7 @@ func (s *sweep[T]) linesOf(v view[T]) lines {
 
 // lineBytes is the shared memory that one row of a block's threads takes in a sweep with two factors.
 func lineBytes[T mesh.Number](fromLength int) int {
-	return threadLines * fromLength * geom.VectorBytes / geom.Lanes[T]()
+	return threadLines * fromLength * elem.Size[T]()
 }
 
 // prepare works out all of a launch that does not depend on the vectors.
@@ -79,28 +80,27 @@ func (s *sweep[T]) prepare(g *mesh.Grid) (err error) {
 		s.tiles = 1
 	}
 	s.shape.Grid, s.shape.Block = cuda.Dim{X: s.tiles * s.groups * s.size[1-s.axis]}, cuda.Dim{X: x, Y: y}
+	width := 0
 	for _, f := range []*factor[T]{s.across, s.along} {
 		if f != nil {
-			s.tables = append(s.tables, f.starts.Arg(false), f.weights.Arg(false))
+			s.tables, width = append(s.tables, f.starts.Arg(false), f.weights.Arg(false)), width+f.width
 		}
 	}
-	s.kernel, err = g.Kernel(Program[T](), name)
+	s.shape = device.Spread(s.shape.Shape, s.size.Count()*width)
+	s.kernel, err = device.Written[T](g.Device(), Program[T](), name, s.size[1-s.axis])
 	return err
 }
 
 func (s *sweep[T]) launch(stream *cuda.Stream, to, from view[T], adds bool) error {
 	f := frame{
 		to: s.linesOf(to), from: s.linesOf(from), lines: s.size[s.axis], length: s.size[2], fromLength: s.fromLength,
-		tiles: s.tiles, groups: s.groups,
+		tiles: s.tiles, groups: s.groups, adds: device.Flag(adds),
 	}
 	if s.across != nil {
 		f.across = s.across.extent
 	}
 	if s.along != nil {
 		f.along = s.along.extent
-	}
-	if adds {
-		f.adds = 1
 	}
 	args := append(make([]any, 0, 7), to.array.Arg(true), from.array.Arg(false), f)
 	return s.kernel.Launch(stream, s.shape, append(args, s.tables...)...)

@@ -7,7 +7,6 @@ import (
 	"math/cmplx"
 
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
@@ -38,11 +37,6 @@ type divisors struct {
 	cutoff  float64
 }
 
-func (d divisors) at(line, point int) (value complex128, vanishes bool) {
-	value = d.ofLine[line] + complex(d.ofPoint[point], 0)
-	return value, math.Abs(real(value)) <= d.cutoff && math.Abs(imag(value)) <= d.cutoff
-}
-
 // newDivisors returns those of lines along the first axis.
 // A sum that is zero to rounding is an error, unless pseudo is set: then its mode is dropped.
 func newDivisors[T mesh.Number](b *batch[T], modes []Modes, shift complex128, pseudo bool) divisors {
@@ -51,7 +45,8 @@ func newDivisors[T mesh.Number](b *batch[T], modes []Modes, shift complex128, ps
 	for line := range d.ofLine {
 		d.ofLine[line] = b.across(line, modes, 0, shift)
 		for point := 0; point < b.n && b.err == nil; point++ {
-			value, vanishes := d.at(line, point)
+			value := d.ofLine[line] + complex(d.ofPoint[point], 0)
+			vanishes := math.Abs(real(value)) <= rounding && math.Abs(imag(value)) <= rounding
 			// Without a gap above what is dropped, modes that belong to the solution may be among that.
 			if pseudo && !vanishes && cmplx.Abs(value) < 8*rounding {
 				b.fail(fmt.Errorf("%w: the sum has an eigenvalue of modulus %.1e, which %T cannot tell from zero beside %.1e", errSingular, cmplx.Abs(value), T(0), scale))
@@ -70,32 +65,12 @@ func multiply[T mesh.Number](b *batch[T], exact []complex128, d divisors) operat
 	if !finite(matrix...) {
 		b.fail(errors.New("the eigenvectors overflow: scale the masses"))
 	}
-	if b.onGPU() {
-		const side, threads = 64, 128
-		kernel := b.kernel(program[T](denseKernel), denseKernel)
-		shape := blocks(geom.CeilDiv(b.count, side)*geom.CeilDiv(b.n, side), threads, 0)
-		entries, ofLine, ofPoint := table(b.resources, matrix), table(b.resources, d.ofLine), table(b.resources, d.ofPoint)
-		return operation[T]{apart: true, run: func(s *cuda.Stream, dst, src view[T]) error {
-			return kernel.Launch(s, shape, dst.array.Arg(true), dst.lines, src.array.Arg(false), src.lines, entries, ofLine, ofPoint, d.cutoff)
-		}}
-	}
-	return b.onCPU(func() func(int, []T) {
-		sums := make([]T, b.n)
-		return func(number int, line []T) {
-			clear(sums)
-			for k, x := range line {
-				for i, entry := range matrix[k*len(sums):][:len(sums)] {
-					sums[i] += T(entry * x)
-				}
-			}
-			copy(line, sums)
-			for i := 0; i < len(line) && d.cutoff >= 0; i++ {
-				if by, vanishes := d.at(number, i); vanishes {
-					line[i] = 0
-				} else {
-					line[i] = elem.From[T](elem.Complex(line[i]) / by)
-				}
-			}
-		}
-	})
+	const side, threads = 64, 128
+	kernel := b.kernel(program[T](denseKernel), denseKernel)
+	shape := blocks(geom.CeilDiv(b.count, side)*geom.CeilDiv(b.n, side), threads, 0, b.count*b.n*b.n)
+	entries, ofLine, ofPoint := table(b.resources, matrix), table(b.resources, d.ofLine), table(b.resources, d.ofPoint)
+	return operation[T]{apart: true, run: func(s *cuda.Stream, dst, src view[T]) error {
+		return kernel.Launch(s, shape, dst.array.Arg(true), dst.lines, src.array.Arg(false), src.lines,
+			entries, ofLine, ofPoint, d.cutoff)
+	}}
 }

@@ -87,11 +87,11 @@ func (f Factor) narrowestBand() (below, above int, folded bool) {
 var errSingular = errors.New("the matrix is singular")
 
 // factorize is Gaussian elimination with partial pivoting, in whichever order has the narrower band.
-// The tables' widths are what pad makes of the least that serve.
-func (f Factor) factorize(pad func(int) int) (substitution[complex128], error) {
+// Its tables are at least so wide.
+func (f Factor) factorize(least int) (substitution, error) {
 	n := f.n
 	below, above, folded := f.narrowestBand()
-	s := substitution[complex128]{pivots: make([]int32, n), folded: folded}
+	s := substitution{pivots: make([]int32, n), folded: folded}
 	reach := min(below+above, n-1) // of U, with the fill from exchanges of rows
 	rows := make([]complex128, n*(below+reach+1))
 	at := func(i, j int) *complex128 { return &rows[i*(below+reach+1)+below+j-i] }
@@ -99,7 +99,7 @@ func (f Factor) factorize(pad func(int) int) (substitution[complex128], error) {
 		*at(place(e.Row, n, s.folded), place(e.Column, n, s.folded)) = e.Value
 	}
 
-	s.below = pad(below)
+	s.below = forRegisters(max(below, least))
 	s.lower = make([]complex128, n*s.below)
 	for i := range n {
 		down, right, pivot := min(below, n-1-i), min(reach, n-1-i), 0
@@ -126,7 +126,7 @@ func (f Factor) factorize(pad func(int) int) (substitution[complex128], error) {
 		}
 	}
 
-	s.above = pad(s.above)
+	s.above = forRegisters(max(s.above, least))
 	s.upper = make([]complex128, n*(s.above+1))
 	for i := range n {
 		row := s.upper[i*(s.above+1):]
@@ -166,8 +166,6 @@ func ldexp(z complex128, exponent int) complex128 {
 	return complex(math.Ldexp(real(z), exponent), math.Ldexp(imag(z), exponent))
 }
 
-func unpadded(width int) int { return width }
-
 // equilibrated returns a copy in which the largest entry of each row, and then of each column, has modulus one.
 func (f Factor) equilibrated() Factor {
 	for range 2 {
@@ -186,11 +184,11 @@ func (f Factor) equilibrated() Factor {
 // CheckRegular reports a factor that rounding to T could make singular. Mere scaling, as by a penalty, does not count.
 func CheckRegular[T mesh.Number](f Factor) error {
 	f = f.equilibrated()
-	var solvers [2]substitution[complex128]
+	var solvers [2]substitution
 	norm := 1.0 // the geometric mean of the 1-norm and the infinity-norm, which bounds the 2-norm
 	for i, m := range []Factor{f, f.in(Form{true, true})} {
 		var err error
-		if solvers[i], err = m.factorize(unpadded); err != nil {
+		if solvers[i], err = m.factorize(0); err != nil {
 			return err
 		}
 		sums, most := make([]float64, f.n), 0.0
@@ -202,13 +200,14 @@ func CheckRegular[T mesh.Number](f Factor) error {
 	}
 
 	// Inverse iteration finds the least singular value, and the sooner the more it stands out.
-	x, work, random := make([]complex128, f.n), make([]complex128, f.n), rand.New(rand.NewPCG(1, 2))
+	// A factor and its adjoint order their unknowns alike.
+	x, random := make([]complex128, f.n), rand.New(rand.NewPCG(1, 2))
 	for i := range x {
-		x[i] = complex(random.NormFloat64(), 0)
+		x[place(i, f.n, solvers[0].folded)] = complex(random.NormFloat64(), 0)
 	}
 	for i := range 6 {
 		cmplxs.ScaleReal(1/cmplxs.Norm(x, 2), x)
-		solvers[i%2].solve(x, work)
+		solvers[i%2].solve(x)
 		if condition := norm * cmplxs.Norm(x, 2); !(condition*epsilon[T]() < 0.25) {
 			return fmt.Errorf("%w to the precision of %T: its condition number is at least %.1e", errSingular, T(0), condition)
 		}

@@ -100,9 +100,7 @@ func (p *plan[T]) build(steps []Step[T], comms [3]*mpi.Comm) error {
 		}
 		batches[i], p.room = b, max(p.room, b.count*b.n)
 	}
-	if p.onGPU() {
-		p.mover = p.kernel(program[T](moveKernel), moveKernel)
-	}
+	p.mover = p.kernel(program[T](moveKernel), moveKernel)
 
 	for i, b := range batches {
 		if c := comms[b.axis]; c == nil {

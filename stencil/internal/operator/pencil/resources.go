@@ -2,7 +2,6 @@ package pencil
 
 import (
 	"errors"
-	"unsafe"
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/nvrtc"
@@ -16,7 +15,7 @@ import (
 // first error it makes nothing more, and the operator is never applied.
 type resources[T mesh.Number] struct {
 	grid  *mesh.Grid
-	mover *cuda.Kernel
+	mover device.Kernel
 	room  int                // the most points that the rank holds at any step
 	rooms [4]device.Array[T] // of that size, each made on first need
 	frees []func() error
@@ -30,8 +29,6 @@ const (
 	between // holds the field between two steps, if the second cannot work in place
 	scratch // within one operation
 )
-
-func (r *resources[T]) onGPU() bool { return r.grid.Stream() != nil }
 
 func (r *resources[T]) fail(err error) {
 	if r.err == nil {
@@ -75,17 +72,21 @@ func (r *resources[T]) reserve(bytes int64) {
 	}
 }
 
-func (r *resources[T]) hostMemory(n int) []T {
-	r.reserve(int64(n) * int64(sizeOf[T]()))
+// hostMemory returns n values on the host, and the array that carries them.
+func (r *resources[T]) hostMemory(n int) (values []T, a device.Array[T]) {
+	r.reserve(int64(n) * int64(elem.Size[T]()))
 	if r.err != nil {
-		return nil
+		return nil, a
 	}
-	return make([]T, n)
+	values = make([]T, n)
+	a, r.err = device.Beside(r.grid.Device(), values)
+	r.frees = append(r.frees, a.Free)
+	return values, a
 }
 
-func (r *resources[T]) kernel(p nvrtc.Program, name string) (k *cuda.Kernel) {
+func (r *resources[T]) kernel(p nvrtc.Program, name string) (k device.Kernel) {
 	if r.err == nil {
-		k, r.err = r.grid.Kernel(p, name)
+		k, r.err = device.Written[T](r.grid.Device(), p, name)
 	}
 	return k
 }
@@ -120,11 +121,10 @@ func Programs[T mesh.Number]() []nvrtc.Program {
 	return []nvrtc.Program{program[T](moveKernel), program[T](bandedKernel, longBandedKernel), program[T](denseKernel), program[T](fourierKernel)}
 }
 
-func blocks(n, threads, sharedBytes int) cuda.Shape {
-	return cuda.Shape{Grid: cuda.Dim{X: n}, Block: cuda.Dim{X: threads}, SharedBytes: sharedBytes}
+func blocks(n, threads, sharedBytes, operations int) device.Shape {
+	shape := cuda.Shape{Grid: cuda.Dim{X: n}, Block: cuda.Dim{X: threads}, SharedBytes: sharedBytes}
+	return device.Spread(shape, operations)
 }
-
-func sizeOf[T mesh.Number]() int { return int(unsafe.Sizeof(T(0))) }
 
 // epsilon is the spacing of T's numbers at one.
 func epsilon[T mesh.Number]() float64 {

@@ -1,9 +1,11 @@
 package pencil
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
@@ -13,6 +15,7 @@ const (
 	fourierThreads = 256
 	largestRadix   = 1024    // of a line that takes one pass
 	partialRadix   = 256     // of each pass over a longer one
+	longestWave    = 1 << 28 // keeps the indices of a padded period within 32 bits
 	workPoints     = 1 << 21 // bounds the memory between passes, unless one line needs more
 )
 
@@ -51,7 +54,18 @@ func newPass(length, done int) (pass, []int32) {
 	return p, places
 }
 
-// stockham returns the GPU's operation for transforms of one length, one after another.
+// Transform returns the step that applies a wave in some form to each line. It computes in double precision.
+func Transform[T mesh.Number](axis int, w Wave, form Form) Step[T] {
+	return Step[T]{axis: axis, build: func(b *batch[T]) operation[T] {
+		if b.n > longestWave {
+			b.fail(fmt.Errorf("axis %d has %d points, and a transform takes at most 2^28", axis, b.n))
+			return operation[T]{}
+		}
+		return stockham(b, w.shape(b.n, form).dfts())
+	}}
+}
+
+// stockham returns the operation for transforms of one length, one after another.
 func stockham[T mesh.Number](b *batch[T], dfts []dft) operation[T] {
 	length := dfts[0].length
 	exact := make([]complex128, length)
@@ -67,7 +81,7 @@ func stockham[T mesh.Number](b *batch[T], dfts []dft) operation[T] {
 		for done, more := 1, true; more; more = done < length {
 			p, places := newPass(length, done)
 			done *= p.radix
-			p.gathers, p.scales = flag(p.done == 1 && d.before != nil), flag(done == length && d.after != nil)
+			p.gathers, p.scales = device.Flag(p.done == 1 && d.before != nil), device.Flag(done == length && d.after != nil)
 			passes, tables = append(passes, p), append(tables, []any{roots, table(b.resources, places), source, before, after})
 		}
 	}
@@ -96,8 +110,10 @@ func stockham[T mesh.Number](b *batch[T], dfts []dft) operation[T] {
 				if p.last == 0 {
 					to, out = inWork, work[i%2].Arg(true)
 				}
-				p.along = flag(src.step == 1)
-				shape := blocks(geom.CeilDiv(count*(length/p.radix), p.width), fourierThreads, p.width*p.radix*sizeOf[complex128]())
+				p.along = device.Flag(src.step == 1)
+				const perPoint = 16 // operations
+				shape := blocks(geom.CeilDiv(count*(length/p.radix), p.width), fourierThreads,
+					p.width*p.radix*elem.Size[complex128](), count*length*perPoint)
 				args := append([]any{dst.array.Arg(true), out, to, src.array.Arg(false), in, from, p}, tables[i]...)
 				if err := kernel.Launch(s, shape, args...); err != nil {
 					return err

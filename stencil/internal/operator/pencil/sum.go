@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/lapack/lapack64"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
@@ -215,9 +216,9 @@ func definite[T mesh.Number](f Factor) bool {
 func solveAlong[T mesh.Number](b *batch[T], s Sum, modes []Modes, axis int) operation[T] {
 	shifted := s.shifted(axis)
 	below, above, _ := shifted(0).narrowestBand()
-	width := min(below+above, b.n-1)                                          // at most, whatever the pivots
-	b.reserve(2 * int64(b.count*b.n) * int64(2*width+2) * int64(sizeOf[T]())) // twice, as the tables grow
-	return substitute(b, axis, b.count, func(int) int { return width }, func(line int) Factor {
+	width := min(below+above, b.n-1)                                             // at most, whatever the pivots
+	b.reserve(2 * int64(b.count*b.n) * int64(2*width+2) * int64(elem.Size[T]())) // twice, as the tables grow
+	return substitute(b, axis, b.count, width, func(line int) Factor {
 		return shifted(real(b.across(line, modes, axis, s.Shift)))
 	})
 }

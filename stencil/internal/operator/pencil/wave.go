@@ -5,6 +5,8 @@ import (
 	"math/cmplx"
 
 	"gonum.org/v1/gonum/dsp/fourier"
+
+	"github.com/halogo/halogo/stencil/internal/device"
 )
 
 // Wave is a transform of lines: Fourier's if Type is zero, or else the cosine or sine transform of type 1 to 4.
@@ -27,7 +29,7 @@ func (w Wave) shape(n int, form Form) shape {
 	if w.Inverse {
 		s.Type = [...]int{0, 1, 3, 2, 4}[w.Type]
 	}
-	whole := 2 * flag(w.Sine) // a sine starts one point from its zero
+	whole := 2 * device.Flag(w.Sine) // a sine starts one point from its zero
 	switch s.Type {
 	case 0:
 		s.period = n
@@ -139,7 +141,7 @@ func root(k, n int) complex128 {
 	return complex(cos, -sin) * [...]complex128{1, -1i, -1, 1i}[quarters%4]
 }
 
-// radices returns the factors of n for which the GPU has butterflies, and what is left.
+// radices returns the factors of n for which the kernel has butterflies, and what is left.
 func radices(n int) (factors []int, rest int) {
 	for _, r := range []int{8, 4, 2, 3, 5, 7} {
 		for ; n%r == 0; n /= r {

@@ -71,26 +71,12 @@ func (s *cloudSum) basis(b *Basis, axis, order int) atPoints {
 	if t, known := s.bases[key]; known {
 		return t
 	}
-	n, g := s.count, w.grid
-	t := atPoints{borrow[int32](w)(device.NewArray[int32](g.Device(), max(1, n))), borrow[float64](w)(device.NewArray[float64](g.Device(), max(1, n*(b.Degree+1))))}
+	n := s.count
+	t := atPoints{zeros[int32](w, n), zeros[float64](w, n*(b.Degree+1))}
 	s.bases[key] = t
-	if g.Stream() != nil {
-		f := basisFrame{n, axis * n, b.Degree, b.Last, b.Period, 0, order}
-		if b.Unit {
-			f.unit = 1
-		}
-		w.launch("spline_basis", n, t.first.Arg(true), t.values.Arg(true), s.at.Arg(false), s.turns.Arg(false), upload(w, b.Knots).Arg(false), f)
-	} else if w.err == nil {
-		w.each(n, 1<<10, func(_, lo, hi int) {
-			for k := lo; k < hi; k++ {
-				first, values := b.At(Point{s.at.Host[axis*n+k], int(s.turns.Host[axis*n+k])}, order)
-				t.first.Host[k] = int32(first)
-				for j, value := range values[:b.Degree+1] {
-					t.values.Host[j*n+k] = value
-				}
-			}
-		})
-	}
+	f := basisFrame{n, axis * n, b.Degree, b.Last, b.Period, device.Flag(b.Unit), order}
+	w.launch("spline_basis", n, (b.Degree+1)*(b.Degree+1),
+		t.first.Arg(true), t.values.Arg(true), s.at.Arg(false), s.turns.Arg(false), upload(w, b.Knots).Arg(false), f)
 	return t
 }
 
@@ -102,7 +88,8 @@ type tensorFrame struct {
 }
 
 // tensor returns all that relates a derivative of a spline to the points, whose values lie at an offset of their array.
-func (s *cloudSum) tensor(spline Spline, order [3]int, offset int) (f tensorFrame, tables [3]atPoints, args []any) {
+func (s *cloudSum) tensor(spline Spline, order [3]int, offset int) (f tensorFrame, args []any) {
+	var tables [3]atPoints
 	owned, layout := spline.Coefficients.Grid().Owned(), spline.Coefficients.Layout()
 	f = tensorFrame{count: s.count, offset: offset, origin: layout.Origin, stride: layout.Stride, first: owned.Lo, rows: owned.Size(), cells: s.cells}
 	for i, axis := range geom.Axes(len(spline.Bases)) {
@@ -114,47 +101,13 @@ func (s *cloudSum) tensor(spline Spline, order [3]int, offset int) (f tensorFram
 		}
 		args = append(args, t.first.Arg(false), t.values.Arg(false))
 	}
-	return f, tables, append(args, f)
-}
-
-// factor returns the value at point k of function i along an axis, which must be one of those that are not zero there.
-func (f *tensorFrame) factor(tables *[3]atPoints, axis, k, i int) float64 {
-	if f.width[axis] == 0 {
-		return 1
-	}
-	return tables[axis].values.Host[(i-int(tables[axis].first.Host[k]))*f.count+k]
+	return f, append(args, f)
 }
 
 func (s *cloudSum) gather(spline Spline, order [3]int, to array, offset int) {
 	from := s.ViewOf(spline.Coefficients).array
-	f, tables, args := s.tensor(spline, order, offset)
-	if s.err != nil {
-		return
-	} else if to.Device != nil {
-		s.launch("spline_gather", s.count, append([]any{to.Arg(true), from.Arg(false)}, args...)...)
-		return
-	}
-	s.each(s.count, 1<<8, func(_, lo, hi int) {
-		for k := lo; k < hi; k++ {
-			box := geom.Box{Hi: oneSlot}
-			for axis, t := range tables {
-				if f.width[axis] > 0 {
-					box.Lo[axis], box.Hi[axis] = int(t.first.Host[k]), int(t.first.Host[k])+f.width[axis]
-				}
-			}
-			sum := 0.0
-			for i := box.Lo[0]; i < box.Hi[0]; i++ {
-				for j := box.Lo[1]; j < box.Hi[1]; j++ {
-					line, start := 0.0, f.origin+geom.Vec{i, j, box.Lo[2]}.Sub(f.first).Dot(f.stride)
-					for l, c := range from.Host[start:][:f.width[2]] {
-						line += float64(c * tables[2].values.Host[l*f.count+k])
-					}
-					sum += float64(line * (f.factor(&tables, 0, k, i) * f.factor(&tables, 1, k, j)))
-				}
-			}
-			to.Host[offset+k] = sum
-		}
-	})
+	f, args := s.tensor(spline, order, offset)
+	s.launch("spline_gather", s.count, f.width.Max(oneSlot).Count(), append([]any{to.Arg(true), from.Arg(false)}, args...)...)
 }
 
 // sample returns the planes of the results at a cloud. It is collective.
@@ -188,39 +141,16 @@ func (w *Work) Deposit(c *Cloud, in *Inputs, deposits []Deposit) {
 	s, out := w.sample(c, in, weights)
 	for plane, d := range deposits {
 		to := w.ViewOf(d.To.Coefficients).array
-		f, tables, args := s.tensor(d.To, d.Order, plane*c.count)
+		f, args := s.tensor(d.To, d.Order, plane*c.count)
 		var cells []int32
 		for _, rows := range geom.Widen(d.Cells, [][2]int32{{0, 1}}) {
 			for _, row := range rows {
 				cells = append(cells, row[:]...)
 			}
 		}
-		if w.err != nil {
-			return
-		} else if to.Device == nil {
-			s.depositOnCPU(to.Host, out.Host[f.offset:], cells, &f, &tables)
-			continue
-		}
 		const warp = 32
-		w.launch("spline_deposit", warp*f.rows.Count(), append([]any{to.Arg(true), out.Arg(false), upload(w, cells).Arg(false), c.starts.Arg(false)}, args...)...)
+		threads := warp * f.rows.Count()
+		args = append([]any{to.Arg(true), out.Arg(false), upload(w, cells).Arg(false), c.starts.Arg(false)}, args...)
+		w.launch("spline_deposit", threads, 1+c.count*f.width.Max(oneSlot).Count()/threads, args...)
 	}
-}
-
-func (s *cloudSum) depositOnCPU(to, weights []float64, cells []int32, f *tensorFrame, tables *[3]atPoints) {
-	s.each(f.rows.Count(), 1<<4, func(_, lo, hi int) {
-		for n := lo; n < hi; n++ {
-			row := geom.Vec{n / f.rows[2] / f.rows[1], n / f.rows[2] % f.rows[1], n % f.rows[2]}
-			x, y, z := cells[2*row[0]:], cells[2*(f.rows[0]+row[1]):], cells[2*(f.rows[0]+f.rows[1]+row[2]):]
-			sum, function := 0.0, row.Add(f.first)
-			for i := x[0]; i < x[1]; i++ {
-				for j := y[0]; j < y[1]; j++ {
-					line := s.starts.Host[(int(i)*f.cells[1]+int(j))*f.cells[2]:]
-					for k := int(line[z[0]]); k < int(line[z[1]]); k++ {
-						sum += float64(weights[k] * f.factor(tables, 0, k, function[0]) * f.factor(tables, 1, k, function[1]) * f.factor(tables, 2, k, function[2]))
-					}
-				}
-			}
-			to[f.origin+row.Dot(f.stride)] += sum
-		}
-	})
 }

@@ -3,6 +3,7 @@ package sample
 import (
 	"slices"
 
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
@@ -126,72 +127,14 @@ func (w *Work) sweep(to, from View, axis int, t *Table, rows geom.Box, slots geo
 	slots[axis] = t.slots
 	if w.err != nil || rows.Empty() {
 		return
-	} else if w.grid.Stream() == nil {
-		w.sweepOnCPU(to, from, axis, t, rows, slots, adds)
-		return
 	}
 	count := rows.Size().Count() * slots.Count()
 	f := sweepFrame{
 		to: to.place, from: from.place, lo: rows.Lo.Int32(), rows: rows.Size().Int32(), slots: slots.Int32(),
 		axis: int32(axis), tableRows: int32(t.rows), windows: int32(t.rows * t.slots), count: uint32(count),
-	}
-	if adds {
-		f.adds = 1
+		adds: int32(device.Flag(adds)),
 	}
 	t.upload(w)
-	w.launch("spline_sweep", count, to.array.Arg(true), from.array.Arg(false), t.onDevice.windows.Arg(false), t.onDevice.weights.Arg(false), f)
-}
-
-// sweepOnCPU goes a line along the last axis at a time, where both arrays are contiguous.
-func (w *Work) sweepOnCPU(to, from View, axis int, t *Table, rows geom.Box, slots geom.Vec, adds bool) {
-	const batch = 1 << 12 // values that are worth a goroutine
-	size := rows.Size()
-	w.each(slots.Count()*size[0]*size[1], max(1, batch/size[2]), func(_, lo, hi int) {
-		sums := make([]float64, size[2])
-		for line := lo; line < hi; line++ {
-			n := line / slots[2]
-			row := rows.Lo.Add(geom.Vec{n / size[1] / slots[1] % size[0], n % size[1]})
-			slot := geom.Vec{n / size[1] / slots[1] / size[0], n / size[1] % slots[1], line % slots[2]}
-			if slot.Dot(to.slot) < to.skippedSlots {
-				continue
-			}
-			x := from.origin + row.Dot(from.row) + slot.Dot(from.slot) - row[axis]*from.row[axis] - slot[axis]*from.slot[axis]
-			if axis == 2 {
-				t.along(sums, from.array.Host, x, row[2], slot[2])
-			} else {
-				t.across(sums, from.array.Host, x, from.row[axis], row[axis], slot[axis])
-			}
-			y := to.array.Host[to.origin+row.Dot(to.row)+slot.Dot(to.slot):][:len(sums)]
-			if !adds {
-				copy(y, sums)
-				continue
-			}
-			for k, sum := range sums {
-				y[k] += sum
-			}
-		}
-	})
-}
-
-// along sets sums to a slot of the rows from row on, times the line whose column 0 is x[at].
-func (t *Table) along(sums, x []float64, at, row, slot int) {
-	for k := range sums {
-		first, weights := t.window(row+k, slot)
-		sum := 0.0
-		for i, weight := range weights {
-			sum += float64(weight * x[at+first+i])
-		}
-		sums[k] = sum
-	}
-}
-
-// across sets sums to a slot of one row, times the lines that lie a stride apart.
-func (t *Table) across(sums, x []float64, at, stride, row, slot int) {
-	clear(sums)
-	first, weights := t.window(row, slot)
-	for i, weight := range weights {
-		for k, v := range x[at+(first+i)*stride:][:len(sums)] {
-			sums[k] += float64(weight * v)
-		}
-	}
+	w.launch("spline_sweep", count, t.width,
+		to.array.Arg(true), from.array.Arg(false), t.onDevice.windows.Arg(false), t.onDevice.weights.Arg(false), f)
 }

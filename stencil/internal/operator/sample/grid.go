@@ -80,7 +80,7 @@ func (s *gridSum) cover(rows geom.Box) {
 			entries *= float64(t.slots)
 		}
 	}
-	if s.grid.Stream() != nil {
+	if s.grid.Device().Traits().Queues {
 		limit = Tiles.GPU
 	}
 	if max(values, entries) <= float64(limit) || rows.Size()[longest] < 2*thinnest {

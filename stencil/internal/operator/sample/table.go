@@ -10,11 +10,11 @@ import (
 type Table struct {
 	rows, slots, width int
 	windows            []int32   // the first column and the count, by slot and then by row
-	weights            []float64 // width for each window
+	weights            []float64 // by place in the window, and then like the windows
 
 	onDevice struct {
 		windows device.Array[int32]
-		weights array // by place in the window first
+		weights array
 	}
 }
 
@@ -32,7 +32,7 @@ func NewTable(rows, slots int, entries func(set func(row, slot, column int, weig
 	t.weights = make([]float64, rows*slots*t.width)
 	entries(func(row, slot, column int, weight float64) {
 		n := slot*rows + row
-		t.weights[n*t.width+column-int(t.windows[2*n])] = weight
+		t.weights[(column-int(t.windows[2*n]))*rows*slots+n] = weight
 	})
 	return t
 }
@@ -44,11 +44,6 @@ func Identity(n int) *Table {
 			set(i, 0, i, 1)
 		}
 	})
-}
-
-func (t *Table) window(row, slot int) (first int, weights []float64) {
-	n := slot*t.rows + row
-	return int(t.windows[2*n]), t.weights[n*t.width:][:t.windows[2*n+1]]
 }
 
 // span is the indices from lo up to hi.
@@ -63,8 +58,8 @@ func (t *Table) reach(rows span) (columns, busy span) {
 	columns, busy = nowhere, nowhere
 	for slot := range t.slots {
 		for row := rows.lo; row < rows.hi; row++ {
-			if first, weights := t.window(row, slot); len(weights) > 0 {
-				columns, busy = columns.join(span{first, first + len(weights)}), busy.join(span{row, row + 1})
+			if w := t.windows[2*(slot*t.rows+row):]; w[1] > 0 {
+				columns, busy = columns.join(span{int(w[0]), int(w[0] + w[1])}), busy.join(span{row, row + 1})
 			}
 		}
 	}
@@ -76,10 +71,6 @@ func (t *Table) upload(w *Work) {
 	if t.onDevice.windows.Allocated() {
 		return
 	}
-	n, byPlace := t.rows*t.slots, make([]float64, len(t.weights))
-	for i, weight := range t.weights {
-		byPlace[i%t.width*n+i/t.width] = weight
-	}
-	t.onDevice.windows, t.onDevice.weights = upload(w, t.windows), upload(w, byPlace)
+	t.onDevice.windows, t.onDevice.weights = upload(w, t.windows), upload(w, t.weights)
 	w.borrowed = append(w.borrowed, func() error { t.onDevice.windows = device.Array[int32]{}; return nil })
 }

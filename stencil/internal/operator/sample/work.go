@@ -30,7 +30,7 @@ type Work struct {
 // NewWork starts a task on a grid's back end. The caller ends it with Finish.
 func NewWork(g *mesh.Grid) *Work {
 	w := &Work{grid: g}
-	w.spoilt = borrow[float64](w)(device.NewArray[float64](g.Device(), 1))
+	w.spoilt = zeros[float64](w, 1)
 	return w
 }
 
@@ -71,20 +71,21 @@ func (w *Work) release(n int) {
 	w.borrowed = w.borrowed[:n]
 }
 
-func borrow[T any](w *Work) func(device.Array[T], error) device.Array[T] {
-	return func(a device.Array[T], err error) device.Array[T] {
-		w.Fail(err)
-		w.borrowed = append(w.borrowed, func() error { return a.Free() })
-		return a
-	}
+// zeros borrows n of them, or one, so that a kernel has something to point to.
+func zeros[T any](w *Work, n int) device.Array[T] {
+	a, err := device.NewArray[T](w.grid.Device(), max(1, n))
+	w.Fail(err)
+	w.borrowed = append(w.borrowed, func() error { return a.Free() })
+	return a
 }
 
-// upload returns the values on the back end, which may share their memory.
+// upload borrows a copy of the values.
 func upload[T any](w *Work, values []T) device.Array[T] {
-	if w.grid.Stream() == nil || w.err != nil {
-		return device.Array[T]{Host: values}
+	a := zeros[T](w, len(values))
+	if w.err == nil && len(values) > 0 {
+		w.Fail(a.Assign(values))
 	}
-	return borrow[T](w)(device.ArrayOf(w.grid.Device(), nonEmpty(values)))
+	return a
 }
 
 // nonEmpty gives a kernel something to point to.
@@ -123,10 +124,12 @@ func Program() nvrtc.Program {
 	return source.Program[float64]("splines.cu", source.Kernel("splines.cu"), "spline_sweep", "spline_basis", "spline_gather", "spline_deposit")
 }
 
-func (w *Work) launch(name string, threads int, args ...any) {
-	kernel, err := w.grid.Kernel(Program(), name)
-	if w.Fail(err); w.err == nil && threads > 0 {
-		w.Fail(kernel.Launch(w.grid.Stream(), cuda.Over(threads), args...))
+// launch runs one of those, with so many operations for each of a GPU's threads.
+func (w *Work) launch(name string, threads, operations int, args ...any) {
+	kernel, err := device.Written[float64](w.grid.Device(), Program(), name)
+	w.Fail(err)
+	if w.err == nil && threads > 0 {
+		w.Fail(kernel.Launch(w.grid.Stream(), device.Spread(cuda.Over(threads), threads*operations), args...))
 	}
 }
 

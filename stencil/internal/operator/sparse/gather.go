@@ -15,12 +15,7 @@ import (
 // point is a local index: the Point of csrc/kernels/sparse.cu.
 type point [3]int32
 
-func pointIn(g *mesh.Grid, at geom.Vec) point {
-	at = at.Sub(g.Owned().Lo)
-	return point{int32(at[0]), int32(at[1]), int32(at[2])}
-}
-
-func (p point) vec() geom.Vec { return geom.Vec{int(p[0]), int(p[1]), int(p[2])} }
+func pointIn(g *mesh.Grid, at geom.Vec) point { return at.Sub(g.Owned().Lo).Int32() }
 
 // gather brings the points of one field that this rank's rows read into consecutive slots.
 // First come the rank's own points that any rank reads, by reader, and then those that it receives.
@@ -92,18 +87,14 @@ func (g *gather[T]) place(home *mesh.Grid, slots device.Array[T]) (err error) {
 	return err
 }
 
-func (g *gather[T]) run(s *cuda.Stream, kernel *cuda.Kernel, f *mesh.Field[T]) error {
+func (g *gather[T]) run(s *cuda.Stream, kernel device.Kernel, f *mesh.Field[T]) error {
 	x, err := f.Array()
 	if err != nil {
 		return err
 	}
-	layout := f.Layout()
-	if s == nil {
-		for n, p := range g.points {
-			g.packed.Host[n] = x.Host[layout.Index(p.vec())]
-		}
-	} else if n := len(g.points); n > 0 {
-		err = kernel.Launch(s, cuda.Over(n), g.packed.Arg(true), x.Arg(false), layout.Strides(), g.listed.Arg(false), n)
+	if n := len(g.points); n > 0 {
+		err = kernel.Launch(s, device.Spread(cuda.Over(n), n),
+			g.packed.Arg(true), x.Arg(false), f.Layout().Strides(), g.listed.Arg(false), n)
 	}
 	var requests []*mpi.Request
 	for i := 0; i < len(g.messages) && err == nil; i++ {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil/internal/device"
-	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
 )
@@ -45,40 +44,20 @@ func (r *rows[T]) fill(g *mesh.Grid, numbers op.Numbering, entries []op.Entry[T]
 }
 
 // multiply sets the points of f that have rows, or adds to them.
-func (r *rows[T]) multiply(s *cuda.Stream, kernel *cuda.Kernel, f *mesh.Field[T], gathered device.Array[T], adds bool) error {
+func (r *rows[T]) multiply(s *cuda.Stream, kernel device.Kernel, f *mesh.Field[T], gathered device.Array[T], adds bool) error {
 	y, err := f.Array()
 	if err != nil || r.count == 0 {
 		return err
 	}
-	layout, n := f.Layout(), len(r.numbers)
-	if s != nil {
-		const team = 8 // as in the kernel
-		flag := 0
-		if adds {
-			flag = 1
-		}
-		return kernel.Launch(s, cuda.Over(n*team), y.Arg(true), layout.Strides(), r.points.Arg(false), n,
-			r.starts.Arg(false), r.slots.Arg(false), r.values.Arg(false), gathered.Arg(false), flag)
-	}
-	const batch = 1024
-	f.Grid().Share().Each(geom.CeilDiv(n, batch), func(_, item int) {
-		for row := item * batch; row < min(n, (item+1)*batch); row++ {
-			var sum T
-			for e := r.starts.Host[row]; e < r.starts.Host[row+1]; e++ {
-				sum += T(r.values.Host[e] * gathered.Host[r.slots.Host[e]])
-			}
-			result := &y.Host[layout.Index(r.points.Host[row].vec())]
-			if adds {
-				sum += *result
-			}
-			*result = sum
-		}
-	})
-	return nil
+	const team = 8 // as in the kernel
+	n := len(r.numbers)
+	return kernel.Launch(s, device.Spread(cuda.Over(n*team), r.count), y.Arg(true), f.Layout().Strides(),
+		r.points.Arg(false), n, r.starts.Arg(false), r.slots.Arg(false), r.values.Arg(false),
+		gathered.Arg(false), device.Flag(adds))
 }
 
 // entries reads the rows back. Columns has the number of the point in each slot.
-func (r *rows[T]) entries(g *mesh.Grid, columns []int, yield func(row, column int, value T)) error {
+func (r *rows[T]) entries(columns []int, yield func(row, column int, value T)) error {
 	if r.count == 0 {
 		return nil
 	}
@@ -94,6 +73,6 @@ func (r *rows[T]) entries(g *mesh.Grid, columns []int, yield func(row, column in
 	return nil
 }
 
-func (r *rows[T]) free(g *mesh.Grid) error {
+func (r *rows[T]) free() error {
 	return errors.Join(r.points.Free(), r.starts.Free(), r.slots.Free(), r.values.Free())
 }

@@ -33,7 +33,7 @@ type matrix[T mesh.Number] struct {
 	gathers          []gather[T] // by field of the domain
 	columns          []int       // the number of the point in each slot
 	slots            device.Array[T]
-	gather, multiply *cuda.Kernel
+	gather, multiply device.Kernel
 }
 
 // New returns the matrix with the given entries in this rank's rows, and reorders them. The spaces
@@ -89,12 +89,10 @@ func (m *matrix[T]) store(entries []op.Entry[T]) (err error) {
 		err = errors.Join(err, m.rows[field].fill((*mesh.Grid)(g), op.Number(m.codomain), entries[:n], slotOf))
 		entries = entries[n:]
 	}
-	if err == nil && m.home.Stream() != nil {
-		if m.gather, err = m.home.Kernel(Program[T](), "sparse_gather"); err == nil {
-			m.multiply, err = m.home.Kernel(Program[T](), "sparse_multiply")
-		}
-	}
-	return err
+	var err1, err2 error
+	m.gather, err1 = device.Written[T](m.home.Device(), Program[T](), "sparse_gather")
+	m.multiply, err2 = device.Written[T](m.home.Device(), Program[T](), "sparse_multiply")
+	return cmp.Or(err, err1, err2)
 }
 
 func (m *matrix[T]) Apply(q op.Queue, dst, src algebra.Vector[T]) error {
@@ -143,7 +141,7 @@ func (m *matrix[T]) Transposed(conjugate bool) (*op.Matrix[T], error) {
 
 func (m *matrix[T]) Entries(yield func(row, column int, value T)) error {
 	for field := range m.rows {
-		if err := m.rows[field].entries(m.home, m.columns, yield); err != nil {
+		if err := m.rows[field].entries(m.columns, yield); err != nil {
 			return err
 		}
 	}
@@ -166,7 +164,7 @@ func (m *matrix[T]) Diagonal(dst algebra.Vector[T]) error {
 func (m *matrix[T]) Close() error {
 	err := m.slots.Free()
 	for field := range m.rows {
-		err = errors.Join(err, m.rows[field].free(m.home))
+		err = errors.Join(err, m.rows[field].free())
 	}
 	for field := range m.gathers {
 		err = errors.Join(err, m.gathers[field].listed.Free())
