@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // Vector is a [Field] or a [Block].
@@ -51,13 +51,7 @@ func (b Block[T]) Close() (err error) {
 type Space []*Grid
 
 // String gives the grids' shapes.
-func (s Space) String() string {
-	shapes := make([]string, len(s))
-	for i, g := range s {
-		shapes[i] = g.inner().String()
-	}
-	return strings.Join(shapes, " and ")
-}
+func (s Space) String() string { return mesh.Space(mesh.Cast[mesh.Grid](s)).String() }
 
 // parts returns a vector as package algebra takes it.
 func parts[T Number](v Vector[T]) (algebra.Vector[T], error) {

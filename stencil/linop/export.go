@@ -71,7 +71,7 @@ func export[T stencil.Number](a Operator[T], n Numbering) (*exported[T], error) 
 	if n != Natural && n != ByRank {
 		return nil, fmt.Errorf("there is no numbering %d", n)
 	}
-	m, err := op.Of(a)
+	m, err := inside(a)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +104,7 @@ func (e *exported[T]) makeConsecutive() error {
 // LocalValues returns the values at this rank's points: row-major, one field after another. It is local.
 func LocalValues[T stencil.Number](v stencil.Vector[T]) ([]T, error) {
 	var values []T
-	err := visitOwned(op.Inner(v), mesh.Read, func(chunk []T) { values = append(values, chunk...) })
+	err := visitOwned(op.Inner[T](v), mesh.Read, func(chunk []T) { values = append(values, chunk...) })
 	if err != nil {
 		return nil, wrap("LocalValues", err)
 	}
@@ -113,7 +113,7 @@ func LocalValues[T stencil.Number](v stencil.Vector[T]) ([]T, error) {
 
 // SetLocalValues undoes [LocalValues]. It is local.
 func SetLocalValues[T stencil.Number](v stencil.Vector[T], values []T) error {
-	fields := op.Inner(v)
+	fields := op.Inner[T](v)
 	if err := algebra.Match(fields, fields); err != nil {
 		return wrap("SetLocalValues", err)
 	}

@@ -31,7 +31,7 @@ func ExportCDense[T stencil.Number](a Operator[T]) (*mat.CDense, error) {
 
 func whole[T stencil.Number, D any](a Operator[T], convert func(T) D) (rows, columns int, values []D, err error) {
 	const most = 1 << 28
-	m, err := op.Of(a)
+	m, err := inside(a)
 	if err != nil {
 		return 0, 0, nil, err
 	}

@@ -28,10 +28,10 @@ type Side struct {
 // are ignored. Along a flipped axis, the band's column j is the grid's n-1-j. Entry is called for this rank's rows,
 // with indices in each one's own grid, which do not wrap, as for [Stencil.Fill]. Zeros are not stored.
 func NewInterface[T stencil.Number](rows, columns Side, o stencil.Orientation, b Band, entry func(row, column []int) T) (*Matrix[T], error) {
-	codomain, domain := stencil.Space{rows.Grid}, stencil.Space{columns.Grid}
+	codomain, domain := op.Space{(*mesh.Grid)(rows.Grid)}, op.Space{(*mesh.Grid)(columns.Grid)}
 	err := op.CheckSpaces(codomain, domain)
 	if err == nil {
-		err = mesh.SameEverywhere((*mesh.Grid)(rows.Grid).Comm(), "interfaces",
+		err = mesh.SameEverywhere(codomain[0].Comm(), "interfaces",
 			fmt.Sprint(rows.Axis, rows.High, rows.Layers, domain, columns.Axis, columns.High, columns.Layers, o, b))
 	}
 	if err != nil {

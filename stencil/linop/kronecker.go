@@ -2,6 +2,7 @@ package linop
 
 import (
 	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/operator/kron"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
 )
@@ -12,12 +13,12 @@ import (
 // Each row of a factor costs as much as the widest, from its first entry to its last. Along
 // a periodic axis of the domain, that may be the way round the end.
 func NewKronecker[T stencil.Number](codomain, domain *stencil.Grid, factors ...*CSR[T]) (*Matrix[T], error) {
-	return made[T]("NewKronecker")(kron.New(codomain, domain, innerTerms(factors)))
+	return made[T]("NewKronecker")(kron.New((*mesh.Grid)(codomain), (*mesh.Grid)(domain), innerTerms(factors)))
 }
 
 // NewKroneckerSum returns a sum of products, each with its factors as for [NewKronecker]. One exchange of ghosts serves all.
 func NewKroneckerSum[T stencil.Number](codomain, domain *stencil.Grid, terms ...[]*CSR[T]) (*Matrix[T], error) {
-	return made[T]("NewKroneckerSum")(kron.New(codomain, domain, innerTerms(terms...)))
+	return made[T]("NewKroneckerSum")(kron.New((*mesh.Grid)(codomain), (*mesh.Grid)(domain), innerTerms(terms...)))
 }
 
 func innerTerms[T stencil.Number](terms ...[]*CSR[T]) [][]*op.CSR[T] {

@@ -5,18 +5,19 @@ import (
 	"fmt"
 
 	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/operator/lazy"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
 )
 
 // Identity returns the identity on a space.
 func Identity[T stencil.Number](s stencil.Space) (*Matrix[T], error) {
-	return made[T]("Identity")(lazy.Identity[T](s))
+	return made[T]("Identity")(lazy.Identity[T](mesh.Cast[mesh.Grid](s)))
 }
 
 // NewDiagonal returns the matrix that multiplies by d, point by point. It follows later changes to d's values.
 func NewDiagonal[T stencil.Number](d stencil.Vector[T]) (*Matrix[T], error) {
-	return made[T]("NewDiagonal")(lazy.Diagonal(op.Inner(d), false))
+	return made[T]("NewDiagonal")(lazy.Diagonal(op.Inner[T](d), false))
 }
 
 // Sum returns the operator that applies each term and adds the results, in order.
@@ -39,7 +40,7 @@ func Product[T stencil.Number](factors ...Operator[T]) (*Matrix[T], error) {
 
 // Scale returns the operator that applies a, and multiplies the result by a number.
 func Scale[T stencil.Number](number T, a Operator[T]) (*Matrix[T], error) {
-	m, err := op.Of(a)
+	m, err := inside(a)
 	if err != nil {
 		return nil, wrap("Scale", err)
 	}
@@ -57,7 +58,7 @@ func NewBlock[T stencil.Number](rows [][]Operator[T]) (*Matrix[T], error) {
 				continue
 			}
 			var err error
-			if blocks[i][j], err = op.Of(a); err != nil {
+			if blocks[i][j], err = inside(a); err != nil {
 				return nil, wrap("NewBlock", fmt.Errorf("block (%d, %d): %w", i, j, err))
 			}
 		}
@@ -72,7 +73,7 @@ func operandsOf[T stencil.Number](operators []Operator[T]) ([]*op.Matrix[T], err
 	list := make([]*op.Matrix[T], len(operators))
 	for i, a := range operators {
 		var err error
-		if list[i], err = op.Of(a); err != nil {
+		if list[i], err = inside(a); err != nil {
 			return nil, fmt.Errorf("operand %d: %w", i, err)
 		}
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/internal/testing/must"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/operator/op"
 	"github.com/halogo/halogo/stencil/internal/operator/optest"
 	"github.com/halogo/halogo/stencil/linop"
 )
@@ -102,7 +101,7 @@ func lazyOperators[T stencil.Number](t *testing.T, job *bind.Job) {
 	denseMixed := denseSum(denseGG, denseProduct(1, denseGH, denseHG))
 	optest.Acts(t, "with a user's operator", mixed, denseMixed)
 	optest.Acts(t, "with a user's operator, transposed", must.Get(linop.Transpose(mixed)), denseMixed.T())
-	if _, replays := must.Get(op.Of[T](mixed)).Stamp(); replays {
+	if _, replays := must.Get(linop.Inside[T](mixed)).Stamp(); replays {
 		t.Error("a user's operator would be captured")
 	}
 	matches(t, errors.ErrUnsupported, must.Err(linop.ExportCOO(mixed, linop.Natural)), linop.DiagonalOf(d[1], product))
@@ -140,9 +139,9 @@ func badLazy(t *testing.T, job *bind.Job) {
 		close   func() error
 	}{{a, a.Close}, {diagonal, d.Close}} {
 		outer := must.Get(linop.Sum(must.Get(linop.Identity[float64](g)), must.Get(linop.Scale(2, c.operand))))
-		before, _ := must.Get(op.Of[float64](outer)).Stamp()
+		before, _ := must.Get(linop.Inside[float64](outer)).Stamp()
 		must.OK(t, outer.Apply(y, x), c.close())
-		if after, replays := must.Get(op.Of[float64](outer)).Stamp(); after <= before || replays {
+		if after, replays := must.Get(linop.Inside[float64](outer)).Stamp(); after <= before || replays {
 			t.Errorf("the stamp went from %d to %d, and replays is %v", before, after, replays)
 		}
 		matches(t, cuda.ErrClosed, outer.Apply(y, x), must.Err(linop.Transpose(outer)), linop.DiagonalOf(y, outer), must.Err(linop.ExportCSR(outer, linop.ByRank)))

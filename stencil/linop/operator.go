@@ -2,9 +2,10 @@ package linop
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/band"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
 )
 
@@ -30,21 +31,18 @@ type Adjointer[T stencil.Number] interface {
 // Matrix is any of the library's operators but a [Stencil]. It serves one goroutine at a time.
 type Matrix[T stencil.Number] op.Matrix[T]
 
-func init() {
-	op.Native = func(a any) any {
-		// Only the very type reports itself: one that embeds it has the method too, and an Apply of its own.
-		if n, ok := a.(interface{ native(any) any }); ok {
-			return n.native(a)
-		}
-		return nil
+// inside returns an operator's inner face, which stays the caller's to close. It is local.
+// A user's type that embeds one of the library's may have its own Apply, and so is foreign.
+func inside[T stencil.Number](a Operator[T]) (m *op.Matrix[T], err error) {
+	switch a := a.(type) {
+	case *Matrix[T]:
+		m = (*op.Matrix[T])(a)
+	case *Stencil[T]:
+		m = (*band.Handle[T])(a).Op()
+	default:
+		return op.Foreign[T, stencil.Block[T]](a)
 	}
-}
-
-func (m *Matrix[T]) native(a any) any {
-	if _, same := a.(*Matrix[T]); !same {
-		return nil
-	}
-	return m.inner()
+	return m, m.Usable()
 }
 
 func (m *Matrix[T]) inner() *op.Matrix[T] { return (*op.Matrix[T])(m) }
@@ -52,18 +50,25 @@ func (m *Matrix[T]) inner() *op.Matrix[T] { return (*op.Matrix[T])(m) }
 // Domain returns the space of arguments.
 func (m *Matrix[T]) Domain() stencil.Space {
 	_, domain := m.inner().Spaces()
-	return slices.Clone(domain)
+	return mesh.Cast[stencil.Grid](domain)
 }
 
 // Codomain returns the space of results.
 func (m *Matrix[T]) Codomain() stencil.Space {
 	codomain, _ := m.inner().Spaces()
-	return slices.Clone(codomain)
+	return mesh.Cast[stencil.Grid](codomain)
 }
 
 // Apply sets dst to the matrix times src. On a GPU it may return before the work is done.
 func (m *Matrix[T]) Apply(dst, src stencil.Vector[T]) error {
-	return wrap("Matrix.Apply", m.inner().Do(dst, src))
+	return wrap("Matrix.Apply", apply(m.inner(), dst, src))
+}
+
+func apply[T stencil.Number](m *op.Matrix[T], dst, src stencil.Vector[T]) error {
+	if err := m.Usable(); err != nil {
+		return err
+	}
+	return m.Apply(op.Queue{Stream: m.Home().Stream()}, op.Inner[T](dst), op.Inner[T](src))
 }
 
 // Close frees the matrix. The operators and fields that it was made of stay.
@@ -80,7 +85,7 @@ func Adjoint[T stencil.Number](a Operator[T]) (*Matrix[T], error) {
 }
 
 func transposed[T stencil.Number](a Operator[T], conjugate bool) (*op.Matrix[T], error) {
-	m, err := op.Of(a)
+	m, err := inside(a)
 	if err != nil {
 		return nil, err
 	}
@@ -90,9 +95,9 @@ func transposed[T stencil.Number](a Operator[T], conjugate bool) (*op.Matrix[T],
 // DiagonalOf sets dst to the main diagonal of a, whose two spaces are the same.
 // If a cannot tell it, the error matches [errors.ErrUnsupported].
 func DiagonalOf[T stencil.Number](dst stencil.Vector[T], a Operator[T]) error {
-	m, err := op.Of(a)
+	m, err := inside(a)
 	if err == nil {
-		err = m.Diagonal(op.Inner(dst))
+		err = m.Diagonal(op.Inner[T](dst))
 	}
 	return wrap("DiagonalOf", err)
 }

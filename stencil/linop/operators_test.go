@@ -103,7 +103,7 @@ func hasDiagonal[T stencil.Number](t *testing.T, what string, a linop.Operator[T
 // replaysAlike also demands that a product moves nothing to or from the host.
 func replaysAlike[T stencil.Number](t *testing.T, job *bind.Job, what string, a linop.Operator[T]) {
 	t.Helper()
-	m := must.Get(op.Of[T](a))
+	m := must.Get(linop.Inside[T](a))
 	x, _ := optest.Random[T](t, a.Domain(), 3)
 	y, _ := optest.Random[T](t, a.Codomain(), 4)
 	must.OK(t, a.Apply(y, x))

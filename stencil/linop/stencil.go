@@ -15,7 +15,7 @@ import (
 // columns: see [Band]. Indices do not wrap. On a periodic axis, one beyond an end stands for the one that
 // it is modulo the length, and slots that meet there add. On another, such a slot is always zero.
 // A Stencil serves one goroutine at a time.
-type Stencil[T stencil.Number] struct{ m *band.Matrix[T] }
+type Stencil[T stencil.Number] band.Handle[T]
 
 // NewStencil returns a matrix of zeros. The grids may differ in length, but have the same
 // periodic axes, with the same number of cells along those, and arrange the ranks alike.
@@ -32,23 +32,12 @@ func stored[T stencil.Number](call string) func(*band.Matrix[T], error) (*Stenci
 		if err != nil {
 			return nil, wrap(call, err)
 		}
-		return &Stencil[T]{m}, nil
+		return (*Stencil[T])(m.Handle()), nil
 	}
 }
 
-func (s *Stencil[T]) inner() *op.Matrix[T] {
-	if s == nil || s.m == nil {
-		return nil
-	}
-	return s.m.Op
-}
-
-func (s *Stencil[T]) native(a any) any {
-	if _, same := a.(*Stencil[T]); !same {
-		return nil
-	}
-	return s.inner()
-}
+func (s *Stencil[T]) inner() *op.Matrix[T]  { return (*band.Handle[T])(s).Op() }
+func (s *Stencil[T]) band() *band.Matrix[T] { return (*band.Handle[T])(s).Matrix() }
 
 // Domain returns the space of arguments.
 func (s *Stencil[T]) Domain() stencil.Space { return (*Matrix[T])(s.inner()).Domain() }
@@ -58,25 +47,25 @@ func (s *Stencil[T]) Codomain() stencil.Space { return (*Matrix[T])(s.inner()).C
 
 // Apply sets dst to the matrix times src. On a GPU it may return before the work is done.
 func (s *Stencil[T]) Apply(dst, src stencil.Vector[T]) error {
-	return wrap("Stencil.Apply", s.inner().Do(dst, src))
+	return wrap("Stencil.Apply", apply(s.inner(), dst, src))
 }
 
 // Close frees the matrix.
 func (s *Stencil[T]) Close() error { return wrap("Stencil.Close", s.inner().Close()) }
 
-func (s *Stencil[T]) axes() int { return s.m.Op.Home().Geometry().Axes }
+func (s *Stencil[T]) axes() int { return s.inner().Home().Geometry().Axes }
 
 // Slots returns a row's number of slots along each axis. A row's values are in their row-major order. It is local.
 func (s *Stencil[T]) Slots() []int {
 	if s.inner() == nil {
 		return nil
 	}
-	return geom.Narrow(s.m.Slots(), s.axes())
+	return geom.Narrow(s.band().Slots(), s.axes())
 }
 
 // Column returns, along an axis, the column of a row's slot. It is local, and like an index it panics on an axis that is not there.
 func (s *Stencil[T]) Column(axis, row, slot int) int {
-	return s.m.Map[geom.Axes(s.axes())[axis]].Column(row, slot)
+	return s.band().Map[geom.Axes(s.axes())[axis]].Column(row, slot)
 }
 
 // Box returns this rank's rows and the ghost rows around them, a pad times the row shift deep. It is local.
@@ -84,7 +73,7 @@ func (s *Stencil[T]) Box() stencil.Box {
 	if s.inner() == nil {
 		return stencil.Box{}
 	}
-	b := s.m.Op.Home().Owned().Grow(s.m.Halo())
+	b := s.inner().Home().Owned().Grow(s.band().Halo())
 	return stencil.Box{Lo: geom.Narrow(b.Lo, s.axes()), Hi: geom.Narrow(b.Hi, s.axes())}
 }
 
@@ -107,7 +96,7 @@ func (s *Stencil[T]) Fill(value func(row, column []int) T) error {
 		}
 		axes := geom.Axes(s.axes())
 		row, column := make([]int, len(axes)), make([]int, len(axes))
-		return s.m.Set(complaint, s.m.Op.Home().Owned(), func(i, j geom.Vec, _ int) T {
+		return s.band().Set(complaint, s.inner().Home().Owned(), func(i, j geom.Vec, _ int) T {
 			for n, a := range axes {
 				row[n], column[n] = i[a], j[a]
 			}
@@ -121,7 +110,7 @@ func (s *Stencil[T]) Fill(value func(row, column []int) T) error {
 func (s *Stencil[T]) Set(rows stencil.Box, values []T) error {
 	return s.do("Set", func() error {
 		box, place, complaint := s.locate(rows, s.Codomain()[0].Bounds(), values)
-		return s.m.Set(complaint, box, func(row, _ geom.Vec, slot int) T { return *place(row, slot) })
+		return s.band().Set(complaint, box, func(row, _ geom.Vec, slot int) T { return *place(row, slot) })
 	})
 }
 
@@ -131,7 +120,7 @@ func (s *Stencil[T]) Set(rows stencil.Box, values []T) error {
 func (s *Stencil[T]) Accumulate(rows stencil.Box, values []T) error {
 	return s.do("Accumulate", func() error {
 		box, place, complaint := s.locate(rows, s.Box(), values)
-		return s.m.Accumulate(complaint, box, func(row, _ geom.Vec, slot int) T { return *place(row, slot) })
+		return s.band().Accumulate(complaint, box, func(row, _ geom.Vec, slot int) T { return *place(row, slot) })
 	})
 }
 
@@ -143,7 +132,7 @@ func (s *Stencil[T]) Rows(rows stencil.Box, dst []T) error {
 		if complaint == nil {
 			clear(dst)
 		}
-		return s.m.Read(complaint, box, func(row geom.Vec, slot int, value T) { *place(row, slot) = value })
+		return s.band().Read(complaint, box, func(row geom.Vec, slot int, value T) { *place(row, slot) = value })
 	})
 }
 
@@ -153,7 +142,7 @@ func (s *Stencil[T]) locate(rows, limit stencil.Box, values []T) (box geom.Box, 
 	for a := 0; fits && a < s.axes(); a++ {
 		fits = limit.Lo[a] <= rows.Lo[a] && rows.Lo[a] <= rows.Hi[a] && rows.Hi[a] <= limit.Hi[a]
 	}
-	slots := s.m.Slots().Count()
+	slots := s.band().Slots().Count()
 	if !fits {
 		return box, nil, fmt.Errorf("the rows %v are not within %v", rows, limit)
 	} else if len(values) != rows.Len()*slots {
@@ -166,7 +155,7 @@ func (s *Stencil[T]) locate(rows, limit stencil.Box, values []T) (box geom.Box, 
 
 // Scale multiplies the matrix by a.
 func (s *Stencil[T]) Scale(a T) error {
-	return s.do("Scale", func() error { return s.m.Update(a, s.m, false) })
+	return s.do("Scale", func() error { return s.band().Update(a, s.band(), false) })
 }
 
 // Add adds a times b, which has the same grids and no slot that s lacks.
@@ -175,7 +164,7 @@ func (s *Stencil[T]) Add(a T, b *Stencil[T]) error {
 		if err := b.inner().Usable(); err != nil {
 			return err
 		}
-		return s.m.Update(a, b.m, true)
+		return s.band().Update(a, b.band(), true)
 	})
 }
 
@@ -189,5 +178,5 @@ func (s *Stencil[T]) transpose(call string, conjugate bool) (*Stencil[T], error)
 	if err := s.inner().Usable(); err != nil {
 		return nil, wrap(call, err)
 	}
-	return stored[T](call)(s.m.Transpose(conjugate))
+	return stored[T](call)(s.band().Transpose(conjugate))
 }

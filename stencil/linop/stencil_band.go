@@ -33,10 +33,10 @@ type Band struct {
 
 // columns checks the band, and returns its map. It is collective, and fails on all ranks or on none.
 func (b Band) columns(codomain, domain *stencil.Grid, more any) (m band.Map, err error) {
-	if err := op.CheckSpaces(stencil.Space{codomain}, stencil.Space{domain}); err != nil {
+	rows, columns := (*mesh.Grid)(codomain), (*mesh.Grid)(domain)
+	if err := op.CheckSpaces(op.Space{rows, columns}); err != nil {
 		return m, err
 	}
-	rows, columns := (*mesh.Grid)(codomain), (*mesh.Grid)(domain)
 	if err := mesh.SameEverywhere(rows.Comm(), "matrices", fmt.Sprintf("%+v from %v%v", b, columns, more)); err != nil {
 		return m, err
 	}

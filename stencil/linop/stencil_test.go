@@ -16,7 +16,6 @@ import (
 	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/operator/op"
 	"github.com/halogo/halogo/stencil/internal/operator/optest"
 	"github.com/halogo/halogo/stencil/linop"
 )
@@ -126,7 +125,7 @@ func lists[T stencil.Number](t *testing.T, job *bind.Job, what string, a linop.O
 	t.Helper()
 	rows, columns := want.Dims()
 	got, flat := make([]T, rows*columns), make([]complex128, rows*columns)
-	must.OK(t, must.Get(op.Of(a)).Entries(func(i, j int, value T) { got[i*columns+j] += value }), mpi.Allreduce(job.World, got, got, mpi.Sum))
+	must.OK(t, must.Get(linop.Inside(a)).Entries(func(i, j int, value T) { got[i*columns+j] += value }), mpi.Allreduce(job.World, got, got, mpi.Sum))
 	for n := range flat {
 		flat[n] = want.At(n/columns, n%columns)
 	}

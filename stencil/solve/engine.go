@@ -49,7 +49,7 @@ type krylov[T stencil.Number] struct {
 }
 
 // vector returns a new work vector.
-func (k *krylov[T]) vector(s stencil.Space) (v algebra.Vector[T]) {
+func (k *krylov[T]) vector(s op.Space) (v algebra.Vector[T]) {
 	if k.err == nil {
 		v, k.err = op.NewVector[T](s)
 		k.fields = append(k.fields, v...)

@@ -67,7 +67,7 @@ func (k *krylov[T]) amplify(m *op.Matrix[T], dst, src algebra.Vector[T]) {
 // norm waits for the device.
 func (k *krylov[T]) norm(v algebra.Vector[T], order float64) (norm float64) {
 	if k.err == nil {
-		norm, k.err = stencil.Norm(op.Outer(v), order)
+		norm, k.err = stencil.Norm(outer(v), order)
 	}
 	return norm
 }

@@ -13,7 +13,7 @@ import (
 // NewJacobi returns the inverse of a's main diagonal as it is now, for use as a [Preconditioner].
 // If a cannot tell its diagonal, the error matches [errors.ErrUnsupported].
 func NewJacobi[T stencil.Number](a linop.Operator[T]) (*linop.Matrix[T], error) {
-	m, err := op.Of(a)
+	m, err := inside(a)
 	if err == nil {
 		_, domain := m.Spaces()
 		m, err = newJacobi(domain, func(inverse algebra.Vector[T]) error { return invertDiagonal(inverse, m) })
@@ -28,7 +28,7 @@ var reciprocalPass = algebra.Define("jacobi_invert", `func(y vector) { y = 1/y }
 
 func invertDiagonal[T stencil.Number](y algebra.Vector[T], a *op.Matrix[T]) error {
 	finite := func(otherwise string) error {
-		largest, err := stencil.Norm(op.Outer(y), math.Inf(1))
+		largest, err := stencil.Norm(outer(y), math.Inf(1))
 		if err == nil && !(largest <= math.MaxFloat64) {
 			return errors.New(otherwise)
 		}
@@ -49,11 +49,11 @@ func invertDiagonal[T stencil.Number](y algebra.Vector[T], a *op.Matrix[T]) erro
 // jacobi multiplies by a vector that it owns.
 type jacobi[T stencil.Number] struct {
 	op.Opaque[T]
-	space   stencil.Space
+	space   op.Space
 	inverse algebra.Vector[T]
 }
 
-func newJacobi[T stencil.Number](s stencil.Space, fill func(algebra.Vector[T]) error) (*op.Matrix[T], error) {
+func newJacobi[T stencil.Number](s op.Space, fill func(algebra.Vector[T]) error) (*op.Matrix[T], error) {
 	inverse, err := op.NewVector[T](s)
 	if err != nil {
 		return nil, err

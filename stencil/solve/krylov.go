@@ -48,7 +48,7 @@ func New[T stencil.Number](method Method, a linop.Operator[T], options ...Option
 }
 
 func (k *krylov[T]) takeOperators(a linop.Operator[T]) (err error) {
-	if k.a, err = op.Of(a); err != nil {
+	if k.a, err = inside(a); err != nil {
 		return err
 	}
 	codomain, domain := k.a.Spaces()
@@ -65,7 +65,7 @@ func (k *krylov[T]) takeOperators(a linop.Operator[T]) (err error) {
 	if !ok {
 		return fmt.Errorf("the preconditioner is a %T, and the operator's elements are %T", k.preconditioner, T(0))
 	}
-	if k.m, err = op.Of(m); err != nil {
+	if k.m, err = inside(m); err != nil {
 		return fmt.Errorf("the preconditioner: %w", err)
 	}
 	if to, from := k.m.Spaces(); !slices.Equal(to, domain) || !slices.Equal(from, domain) {
@@ -96,7 +96,7 @@ func (s *Solver[T]) solve(ctx context.Context, x, b stencil.Vector[T], fromZero 
 	if ctx == nil {
 		return Result{}, errors.New("the context is nil")
 	}
-	k, inner, right := s.k, op.Inner(x), op.Inner(b)
+	k, inner, right := s.k, op.Inner[T](x), op.Inner[T](b)
 	codomain, domain := k.a.Spaces()
 	if err := op.CheckPair(domain, codomain, inner, right); err != nil {
 		return Result{}, err

@@ -6,7 +6,6 @@ import (
 
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
-	"github.com/halogo/halogo/stencil/internal/operator/op"
 	"github.com/halogo/halogo/stencil/internal/operator/pencil"
 	"github.com/halogo/halogo/stencil/linop"
 )
@@ -29,13 +28,14 @@ func NewLinewise[T stencil.Number](g *stencil.Grid, axis int, routine func(line 
 
 // alongAxes makes an operator that works on lines. All ranks must have been given the same. If prepare fails on any rank, it fails on all.
 func alongAxes[T stencil.Number](call, name string, g *stencil.Grid, given any, prepare func(shape []int) (pencil.Recipe[T], error)) (*linop.Matrix[T], error) {
-	if err := op.CheckSpaces(stencil.Space{g}); err != nil {
+	grid := (*mesh.Grid)(g)
+	if err := grid.Usable(); err != nil {
 		return nil, wrap(call, err)
 	}
-	if err := mesh.SameEverywhere((*mesh.Grid)(g).Comm(), "operators", fmt.Sprint(name, " with ", given)); err != nil {
+	if err := mesh.SameEverywhere(grid.Comm(), "operators", fmt.Sprint(name, " with ", given)); err != nil {
 		return nil, wrap(call, err)
 	}
 	recipe, err := prepare(g.Shape())
-	m, err := pencil.New(g, name, recipe, err)
+	m, err := pencil.New(grid, name, recipe, err)
 	return (*linop.Matrix[T])(m), wrap(call, err)
 }

@@ -1,8 +1,8 @@
 package solve
 
 import (
-	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
 )
 
 // LSMR on B = A*M, in the notation of its authors, Fong and Saunders. The directions h are
@@ -64,17 +64,10 @@ var (
 	}`)
 )
 
-func points(s stencil.Space) (n int) {
-	for _, g := range s {
-		n += g.Bounds().Len()
-	}
-	return n
-}
-
 func (k *krylov[T]) lsmr() recurrence {
 	codomain, domain := k.a.Spaces()
 	square := 0
-	if points(codomain) == points(domain) {
+	if op.Number(codomain).Len() == op.Number(domain).Len() {
 		square = 1
 	}
 	u, q := k.r, k.vector(codomain)

@@ -1,6 +1,15 @@
 package solve
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/grid/algebra"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/band"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
+	"github.com/halogo/halogo/stencil/linop"
+)
 
 // wrap names the call in which err arose.
 func wrap(call string, err error) error {
@@ -8,4 +17,23 @@ func wrap(call string, err error) error {
 		return nil
 	}
 	return fmt.Errorf("solve.%s: %w", call, err)
+}
+
+// inside returns an operator's inner face, which stays the caller's to close. It is local.
+// A user's type that embeds one of the library's may have its own Apply, and so is foreign.
+func inside[T stencil.Number](a linop.Operator[T]) (m *op.Matrix[T], err error) {
+	switch a := a.(type) {
+	case *linop.Matrix[T]:
+		m = (*op.Matrix[T])(a)
+	case *linop.Stencil[T]:
+		m = (*band.Handle[T])(a).Op()
+	default:
+		return op.Foreign[T, stencil.Block[T]](a)
+	}
+	return m, m.Usable()
+}
+
+// outer returns a vector as package stencil takes it.
+func outer[T stencil.Number](v algebra.Vector[T]) stencil.Vector[T] {
+	return stencil.Block[T](mesh.Cast[stencil.Field[T]](v))
 }

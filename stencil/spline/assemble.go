@@ -118,7 +118,7 @@ func largestDiagonal(a *op.Matrix[float64], g *stencil.Grid) (largest float64, e
 	if err != nil {
 		return 0, err
 	}
-	if err = a.Diagonal(op.Inner(diagonal)); err == nil {
+	if err = a.Diagonal(op.Inner[float64](diagonal)); err == nil {
 		largest, err = stencil.Norm(diagonal, math.Inf(1))
 	}
 	return largest, errors.Join(err, diagonal.Close())

@@ -16,7 +16,7 @@ import (
 // Dst has a field for each entry of the formula's value, on any grid of the job that has the lists' lengths as its shape.
 // Least data travels if the lists rise, and the grid has the Ranks of the spaces' grids.
 func (d *Domain) Sample(dst stencil.Vector[float64], formula string, names Names, coordinates ...[]float64) error {
-	return wrap("Domain.Sample", d.sample(op.Inner(dst), formula, names, coordinates))
+	return wrap("Domain.Sample", d.sample(op.Inner[float64](dst), formula, names, coordinates))
 }
 
 func (d *Domain) sample(dst []*mesh.Field[float64], text string, names Names, coordinates [][]float64) error {
@@ -38,7 +38,7 @@ func (d *Domain) sample(dst []*mesh.Field[float64], text string, names Names, co
 	if slices.ContainsFunc(r.inputs.Splines, func(s sample.Spline) bool { return slices.Contains(dst, s.Coefficients) }) {
 		return errors.New("aliased input and output: the formula reads a field of the output; write to another")
 	}
-	if err := stencil.SetAll(op.Outer[float64](dst), 0.0); err != nil {
+	if err := stencil.SetAll(stencil.Block[float64](mesh.Cast[stencil.Field[float64]](dst)), 0.0); err != nil {
 		return err
 	}
 	w := sample.NewWork(d.home())

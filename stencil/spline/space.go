@@ -212,7 +212,7 @@ func (f *Function) usable() error {
 	} else if err := f.Space.usable(); err != nil {
 		return err
 	}
-	return op.Check("function", op.Inner[float64](f), f.Space.Grids())
+	return op.Check("function", op.Inner[float64](f), mesh.Cast[mesh.Grid](f.Space.Grids()))
 }
 
 // replace has fill compute a new vector from zeros, and copies it to f unless that fails. So fill may read f.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/mpi"
-	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
@@ -43,7 +42,7 @@ func New[T mesh.Number](rows, columns *mesh.Grid, m Map, half bool) (*Matrix[T],
 }
 
 func open[T mesh.Number](core op.Core[T], rows, columns *mesh.Grid, err error) (*op.Matrix[T], error) {
-	return op.New(core, stencil.Space{(*stencil.Grid)(rows)}, stencil.Space{(*stencil.Grid)(columns)}, err)
+	return op.New(core, op.Space{rows}, op.Space{columns}, err)
 }
 
 func (a *Matrix[T]) table() table[T] { return table[T]{a.Map, a.diagonals, a.half} }
@@ -152,3 +151,20 @@ func (a *Matrix[T]) Diagonal(dst algebra.Vector[T]) error {
 
 // Close frees the entries.
 func (a *Matrix[T]) Close() error { return errors.Join(op.Release(a.diagonals), a.product.Close()) }
+
+// Handle refers to a matrix. Its field is unexported because linop.Stencil has the same one.
+type Handle[T mesh.Number] struct{ matrix *Matrix[T] }
+
+// Handle returns a new one.
+func (a *Matrix[T]) Handle() *Handle[T] { return &Handle[T]{a} }
+
+// Matrix returns what a handle refers to.
+func (h *Handle[T]) Matrix() *Matrix[T] { return h.matrix }
+
+// Op returns the matrix's operator, which is nil for a handle that is nil or zero.
+func (h *Handle[T]) Op() *op.Matrix[T] {
+	if h == nil || h.matrix == nil {
+		return nil
+	}
+	return h.matrix.Op
+}

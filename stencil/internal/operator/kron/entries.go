@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
@@ -55,7 +54,7 @@ func (s *sum[T]) Diagonal(dst algebra.Vector[T]) error {
 	if err != nil {
 		return err
 	}
-	ones, err := op.NewVector[T](stencil.Space{(*stencil.Grid)(s.domain)})
+	ones, err := op.NewVector[T](op.Space{s.domain})
 	if err == nil {
 		err = algebra.Do(s.domain.Stream(), algebra.Fill, ones, 1)
 	}
@@ -87,5 +86,5 @@ func (s *sum[T]) changed(factor func(*op.CSR[T], []op.Entry[T]) *op.CSR[T]) (*op
 			terms[n][i] = factor(m, entries)
 		}
 	}
-	return New((*stencil.Grid)(s.domain), (*stencil.Grid)(s.codomain), terms)
+	return New(s.domain, s.codomain, terms)
 }

@@ -8,7 +8,6 @@ import (
 	"hash/crc32"
 
 	"github.com/halogo/halogo/mpi"
-	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
@@ -33,11 +32,11 @@ type sum[T mesh.Number] struct {
 }
 
 // New returns the sum of the terms, which each have a factor for every axis, or nil for the identity. It is collective.
-func New[T mesh.Number](codomain, domain *stencil.Grid, terms [][]*op.CSR[T]) (*op.Matrix[T], error) {
-	if err := op.CheckSpaces(stencil.Space{codomain, domain}); err != nil {
+func New[T mesh.Number](codomain, domain *mesh.Grid, terms [][]*op.CSR[T]) (*op.Matrix[T], error) {
+	if err := op.CheckSpaces(op.Space{codomain, domain}); err != nil {
 		return nil, err
 	}
-	s := &sum[T]{codomain: (*mesh.Grid)(codomain), domain: (*mesh.Grid)(domain)}
+	s := &sum[T]{codomain: codomain, domain: domain}
 	err := s.read(terms)
 	if err == nil {
 		err = s.plan()
@@ -45,7 +44,7 @@ func New[T mesh.Number](codomain, domain *stencil.Grid, terms [][]*op.CSR[T]) (*
 	if err = mpi.Agree(s.codomain.Comm(), err); err == nil {
 		err = mesh.SameEverywhere(s.codomain.Comm(), "factors", fmt.Sprintf("checksum %x", s.checksum()))
 	}
-	return op.New(s, stencil.Space{codomain}, stencil.Space{domain}, err)
+	return op.New(s, op.Space{codomain}, op.Space{domain}, err)
 }
 
 // read checks the arguments, and copies the factors.

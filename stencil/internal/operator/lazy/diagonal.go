@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/internal/elem"
-	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
@@ -15,14 +14,14 @@ import (
 var multiplyConj = algebra.Define("vector_multiply_conj", `func(z, x, y vector) { z = conj(x)*y }`)
 
 // Identity returns the identity on a space.
-func Identity[T mesh.Number](s stencil.Space) (*op.Matrix[T], error) {
+func Identity[T mesh.Number](s op.Space) (*op.Matrix[T], error) {
 	if err := op.CheckSpaces(s); err != nil {
 		return nil, err
 	}
 	return op.New(identity[T]{slices.Clone(s)}, s, s, nil)
 }
 
-type identity[T mesh.Number] struct{ space stencil.Space }
+type identity[T mesh.Number] struct{ space op.Space }
 
 func (identity[T]) Apply(q op.Queue, dst, src algebra.Vector[T]) error {
 	return algebra.Do(q.Stream, algebra.Copy, dst, src)
@@ -39,7 +38,7 @@ func (i identity[T]) Transposed(bool) (*op.Matrix[T], error) { return Identity[T
 func (i identity[T]) Entries(yield func(row, column int, value T)) error {
 	numbers := op.Number(i.space)
 	for field, g := range i.space {
-		for at := range (*mesh.Grid)(g).Owned().Points() {
+		for at := range g.Owned().Points() {
 			yield(numbers.Of(field, at), numbers.Of(field, at), 1)
 		}
 	}
@@ -59,13 +58,13 @@ func Diagonal[T mesh.Number](d algebra.Vector[T], conjugate bool) (*op.Matrix[T]
 	}
 	core := &diagonal[T]{values: d, conjugate: conjugate && elem.IsComplex[T]()}
 	for _, f := range d {
-		core.space = append(core.space, (*stencil.Grid)(f.Grid()))
+		core.space = append(core.space, f.Grid())
 	}
 	return op.New(core, core.space, core.space, core.usable())
 }
 
 type diagonal[T mesh.Number] struct {
-	space     stencil.Space
+	space     op.Space
 	values    algebra.Vector[T]
 	conjugate bool
 }

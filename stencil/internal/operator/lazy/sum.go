@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
@@ -29,7 +28,7 @@ func Block[T mesh.Number](blocks [][]*op.Matrix[T]) (*op.Matrix[T], error) {
 	if len(blocks) == 0 || len(blocks[0]) == 0 {
 		return nil, errors.New("there is no block")
 	}
-	rows, columns := make([]stencil.Space, len(blocks)), make([]stencil.Space, len(blocks[0]))
+	rows, columns := make([]op.Space, len(blocks)), make([]op.Space, len(blocks[0]))
 	for i, row := range blocks {
 		if len(row) != len(columns) {
 			return nil, fmt.Errorf("row 0 has %d blocks, and row %d has %d: give nil for a zero one", len(columns), i, len(row))
@@ -68,7 +67,7 @@ func Block[T mesh.Number](blocks [][]*op.Matrix[T]) (*op.Matrix[T], error) {
 // span is the fields from lo up to hi.
 type span struct{ lo, hi int }
 
-func spans(what string, spaces []stencil.Space) (list []span, err error) {
+func spans(what string, spaces []op.Space) (list []span, err error) {
 	at := 0
 	for i, s := range spaces {
 		if s == nil {
@@ -85,13 +84,13 @@ type place struct{ rows, columns span }
 // sum is a sum of terms that each have their place: a block operator, or a plain sum. Every field has a term that writes it.
 type sum[T mesh.Number] struct {
 	operands[T]
-	codomain, domain stencil.Space
+	codomain, domain op.Space
 	places           []place
 	follows          []bool                     // an earlier term has written the term's rows
 	results          map[span]algebra.Vector[T] // for terms that follow, and cannot add by themselves
 }
 
-func newSum[T mesh.Number](terms operands[T], places []place, codomain, domain stencil.Space) (*op.Matrix[T], error) {
+func newSum[T mesh.Number](terms operands[T], places []place, codomain, domain op.Space) (*op.Matrix[T], error) {
 	s := &sum[T]{operands: terms, codomain: codomain, domain: domain, places: places, results: map[span]algebra.Vector[T]{}}
 	err := op.CheckSpaces(codomain, domain)
 	if err != nil {

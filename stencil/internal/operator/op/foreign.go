@@ -4,89 +4,71 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
-// Operator is linop.Operator.
-type Operator[T mesh.Number] interface {
-	Domain() stencil.Space
-	Codomain() stencil.Space
-	Apply(dst, src stencil.Vector[T]) error
+// Operator is linop.Operator. Its spaces and vectors are public types, which this package cannot name.
+type Operator[S, V any] interface {
+	Domain() S
+	Codomain() S
+	Apply(dst, src V) error
 }
 
-// Native is set by package linop, whose types this package cannot name. It returns the
-// *Matrix[T] behind one of them, and otherwise nil. A user's type that embeds one is not one.
-var Native = func(any) any { return nil }
-
-// Of returns an operator's inner face, which stays the caller's to close. It is local.
-func Of[T mesh.Number](a Operator[T]) (*Matrix[T], error) {
+// Foreign returns the inner face of a user's operator. B is the public type of a block. It is local.
+func Foreign[T mesh.Number, B ~[]*F, S ~[]*G, F, G, V any](a Operator[S, V]) (*Matrix[T], error) {
 	if a == nil {
 		return nil, errors.New("the operator is nil")
 	}
-	if m, ok := Native(a).(*Matrix[T]); ok {
-		return m, m.Usable()
+	// A user gets one field as itself, and several as a block.
+	outer := func(v algebra.Vector[T]) V {
+		block := B(mesh.Cast[F](v))
+		if len(block) == 1 {
+			return any(block[0]).(V)
+		}
+		return any(block).(V)
 	}
-	m := &Matrix[T]{core: foreign[T]{Opaque[T]{fmt.Sprintf("a %T", a)}, a}, codomain: a.Codomain(), domain: a.Domain()}
-	if err := CheckSpaces(m.codomain, m.domain); err != nil {
+	inner := func(apply func(dst, src V) error) action[T] {
+		return func(dst, src algebra.Vector[T]) error { return apply(outer(dst), outer(src)) }
+	}
+	f := foreign[T]{Opaque: Opaque[T]{fmt.Sprintf("a %T", a)}, apply: inner(a.Apply)}
+	if adjointer, ok := a.(interface{ ApplyAdjoint(dst, src V) error }); ok {
+		f.adjoint = inner(adjointer.ApplyAdjoint)
+	}
+	f.codomain, f.domain = mesh.Cast[mesh.Grid](a.Codomain()), mesh.Cast[mesh.Grid](a.Domain())
+	if err := CheckSpaces(f.codomain, f.domain); err != nil {
 		return nil, fmt.Errorf("the operator, a %T: %w", a, err)
 	}
-	return m, nil
+	return f.matrix(), nil
 }
 
-// Opaque is the part of a Core that can only be applied, and is never captured. Name says what it is, as in "a transform".
-type Opaque[T mesh.Number] struct{ Name string }
-
-// Stamp says that nothing replays.
-func (Opaque[T]) Stamp() (int, bool) { return 0, false }
-
-// Transposed fails.
-func (o Opaque[T]) Transposed(bool) (*Matrix[T], error) {
-	return nil, fmt.Errorf("%s has no transpose: %w", o.Name, errors.ErrUnsupported)
-}
-
-// Entries fails.
-func (o Opaque[T]) Entries(func(int, int, T)) error {
-	return fmt.Errorf("%s does not know its entries: %w", o.Name, errors.ErrUnsupported)
-}
-
-// Diagonal fails.
-func (o Opaque[T]) Diagonal(algebra.Vector[T]) error {
-	return fmt.Errorf("%s does not know its diagonal: %w", o.Name, errors.ErrUnsupported)
-}
-
-// Close does nothing.
-func (Opaque[T]) Close() error { return nil }
+type action[T mesh.Number] func(dst, src algebra.Vector[T]) error
 
 // foreign is a user's operator. It may do anything on the host, so it is never captured.
 type foreign[T mesh.Number] struct {
 	Opaque[T]
-	a Operator[T]
+	codomain, domain Space
+	apply, adjoint   action[T] // the second may be nil
 }
 
-func (f foreign[T]) Apply(_ Queue, dst, src algebra.Vector[T]) error {
-	return f.a.Apply(Outer(dst), Outer(src))
+func (f foreign[T]) matrix() *Matrix[T] {
+	return &Matrix[T]{core: f, codomain: f.codomain, domain: f.domain}
 }
+
+func (f foreign[T]) Apply(_ Queue, dst, src algebra.Vector[T]) error { return f.apply(dst, src) }
 
 func (f foreign[T]) Transposed(conjugate bool) (*Matrix[T], error) {
-	a, ok := f.a.(adjointer[T])
-	if !ok {
+	if f.adjoint == nil {
 		return nil, fmt.Errorf("%s has no method ApplyAdjoint: %w", f.Name, errors.ErrUnsupported)
 	}
-	adjoint := &Matrix[T]{core: foreign[T]{Opaque[T]{"the adjoint of " + f.Name}, turned[T]{a}}, codomain: a.Domain(), domain: a.Codomain()}
-	return Conjugated(adjoint, !conjugate)
+	adjoint := foreign[T]{Opaque[T]{"the adjoint of " + f.Name}, f.domain, f.codomain, f.adjoint, f.apply}
+	return Conjugated(adjoint.matrix(), !conjugate)
 }
 
-type adjointer[T mesh.Number] interface {
-	Operator[T]
-	ApplyAdjoint(dst, src stencil.Vector[T]) error
+// Inner returns a user's vector as the internal packages take it. A nil one has no fields.
+func Inner[T mesh.Number, F any](v interface{ Fields() []*F }) algebra.Vector[T] {
+	if v == nil {
+		return nil
+	}
+	return mesh.Cast[mesh.Field[T]](v.Fields())
 }
-
-// turned is the adjoint of a user's operator.
-type turned[T mesh.Number] struct{ a adjointer[T] }
-
-func (t turned[T]) Domain() stencil.Space                         { return t.a.Codomain() }
-func (t turned[T]) Codomain() stencil.Space                       { return t.a.Domain() }
-func (t turned[T]) Apply(dst, src stencil.Vector[T]) error        { return t.a.ApplyAdjoint(dst, src) }
-func (t turned[T]) ApplyAdjoint(dst, src stencil.Vector[T]) error { return t.a.Apply(dst, src) }

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/mpi"
-	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
@@ -23,10 +22,10 @@ type Numbering struct {
 }
 
 // Number returns the numbering of a space.
-func Number(s stencil.Space) Numbering {
+func Number(s Space) Numbering {
 	n := Numbering{firsts: []int{0}}
 	for i, g := range s {
-		p := (*mesh.Grid)(g).Geometry().Partition
+		p := g.Geometry().Partition
 		n.parts, n.firsts = append(n.parts, p), append(n.firsts, n.firsts[i]+p.Shape.Count())
 	}
 	return n

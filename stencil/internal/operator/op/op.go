@@ -7,10 +7,13 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
+
+// Space is the grids of a vector's fields.
+type Space = mesh.Space
 
 // Queue says where an operator's work goes.
 type Queue struct {
@@ -50,14 +53,14 @@ type Core[T mesh.Number] interface {
 // Matrix is an operator with its checks. Its fields are unexported because linop.Matrix has the same ones.
 type Matrix[T mesh.Number] struct {
 	core             Core[T]
-	codomain, domain stencil.Space
+	codomain, domain Space
 	parts            []*Matrix[T]
 	closed           bool
 }
 
 // New finishes the collective making of an operator. If err is not nil on any rank, it closes
 // core and returns the error on all. The spaces have passed CheckSpaces. The codomain's first grid closes the matrix.
-func New[T mesh.Number](core Core[T], codomain, domain stencil.Space, err error) (*Matrix[T], error) {
+func New[T mesh.Number](core Core[T], codomain, domain Space, err error) (*Matrix[T], error) {
 	m := &Matrix[T]{core: core, codomain: slices.Clone(codomain), domain: slices.Clone(domain)}
 	if err := m.Home().Home().Adopt(m, err); err != nil {
 		return nil, err
@@ -66,16 +69,16 @@ func New[T mesh.Number](core Core[T], codomain, domain stencil.Space, err error)
 }
 
 // CheckSpaces reports a space without grids, and grids that are nil, closed or of different jobs.
-func CheckSpaces(spaces ...stencil.Space) error {
+func CheckSpaces(spaces ...Space) error {
 	for _, s := range spaces {
 		if len(s) == 0 {
 			return errors.New("a space has no grid")
 		}
 		for _, g := range s {
-			if err := (*mesh.Grid)(g).Usable(); err != nil {
+			if err := g.Usable(); err != nil {
 				return err
 			}
-			if !(*mesh.Grid)(g).SameJob((*mesh.Grid)(spaces[0][0])) {
+			if !g.SameJob(spaces[0][0]) {
 				return errors.New("the grids belong to different jobs")
 			}
 		}
@@ -95,25 +98,17 @@ func (m *Matrix[T]) Usable() error {
 }
 
 // Home returns the grid that owns the matrix.
-func (m *Matrix[T]) Home() *mesh.Grid { return (*mesh.Grid)(m.codomain[0]) }
+func (m *Matrix[T]) Home() *mesh.Grid { return m.codomain[0] }
 
 // Core returns what New was given.
 func (m *Matrix[T]) Core() Core[T] { return m.core }
 
 // Spaces returns the spaces of results and of arguments, which the caller must not change. A nil matrix has none.
-func (m *Matrix[T]) Spaces() (codomain, domain stencil.Space) {
+func (m *Matrix[T]) Spaces() (codomain, domain Space) {
 	if m == nil {
 		return nil, nil
 	}
 	return m.codomain, m.domain
-}
-
-// Do is Apply for a user's vectors.
-func (m *Matrix[T]) Do(dst, src stencil.Vector[T]) error {
-	if err := m.Usable(); err != nil {
-		return err
-	}
-	return m.Apply(Queue{Stream: m.Home().Stream()}, Inner(dst), Inner(src))
 }
 
 // Apply checks the vectors, and sets dst to the matrix times src.
@@ -146,7 +141,7 @@ func (m *Matrix[T]) CheckOutput(dst algebra.Vector[T]) error {
 }
 
 // CheckPair reports an output or an input that is not of its space, and a field that is in both.
-func CheckPair[T mesh.Number](out, in stencil.Space, dst, src algebra.Vector[T]) error {
+func CheckPair[T mesh.Number](out, in Space, dst, src algebra.Vector[T]) error {
 	if err := errors.Join(Check("output", dst, out), Check("input", src, in)); err != nil {
 		return err
 	}
@@ -159,7 +154,7 @@ func CheckPair[T mesh.Number](out, in stencil.Space, dst, src algebra.Vector[T])
 }
 
 // Check reports a vector that is not usable, has a field twice or is not of the space.
-func Check[T mesh.Number](what string, v algebra.Vector[T], s stencil.Space) error {
+func Check[T mesh.Number](what string, v algebra.Vector[T], s Space) error {
 	if len(v) != len(s) {
 		return fmt.Errorf("mismatched spaces: the %s has %d fields, and should have %d", what, len(v), len(s))
 	}
@@ -167,7 +162,7 @@ func Check[T mesh.Number](what string, v algebra.Vector[T], s stencil.Space) err
 		switch err := f.Usable(); {
 		case err != nil:
 			return fmt.Errorf("the %s: %w", what, err)
-		case f.Grid() != (*mesh.Grid)(s[i]):
+		case f.Grid() != s[i]:
 			return fmt.Errorf("mismatched spaces: field %d of the %s is on a grid of %v, and belongs on another, of %v", i, what, f.Grid(), s[i:i+1])
 		case slices.Index(v, f) < i:
 			return fmt.Errorf("fields %d and %d of the %s are the same", slices.Index(v, f), i, what)
@@ -182,7 +177,7 @@ func (m *Matrix[T]) Stamp() (stamp int, replays bool) {
 	if m.closed {
 		return stamp + 1, false
 	}
-	sends := func(g *stencil.Grid) bool { return (*mesh.Grid)(g).Sends() }
+	sends := (*mesh.Grid).Sends
 	return stamp, replays && !slices.ContainsFunc(m.domain, sends) && !slices.ContainsFunc(m.codomain, sends)
 }
 
@@ -228,32 +223,19 @@ func (m *Matrix[T]) Close() error {
 // Own has Close free operators that were made for this one alone. They may be nil.
 func (m *Matrix[T]) Own(parts ...*Matrix[T]) { m.parts = append(m.parts, parts...) }
 
-// Inner returns a user's vector as the internal packages take it. A nil one has no fields.
-func Inner[T mesh.Number](v stencil.Vector[T]) (inner algebra.Vector[T]) {
-	if v != nil {
-		for _, f := range v.Fields() {
-			inner = append(inner, (*mesh.Field[T])(f))
-		}
-	}
-	return inner
-}
-
-// Outer undoes Inner. One field becomes a *stencil.Field, and several a stencil.Block.
-func Outer[T mesh.Number](v algebra.Vector[T]) stencil.Vector[T] {
-	block := make(stencil.Block[T], len(v))
-	for i, f := range v {
-		block[i] = (*stencil.Field[T])(f)
-	}
-	if len(block) == 1 {
-		return block[0]
-	}
-	return block
-}
-
 // NewVector returns zeros, for an operator's or a solver's own use. It is collective.
-func NewVector[T mesh.Number](s stencil.Space) (algebra.Vector[T], error) {
-	b, err := stencil.NewBlock[T](s)
-	return Inner[T](b), err
+func NewVector[T mesh.Number](s Space) (v algebra.Vector[T], err error) {
+	if err := CheckSpaces(s); err != nil {
+		return nil, err
+	}
+	for _, g := range s {
+		f, err := mesh.NewField[T](g, geom.Edges{}, geom.Vec{})
+		if err != nil {
+			return nil, errors.Join(err, Release(v...))
+		}
+		v = append(v, f)
+	}
+	return v, nil
 }
 
 // Release closes such vectors, and matrices, unless their grids have done so already. They may be nil.

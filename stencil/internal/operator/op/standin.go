@@ -1,7 +1,6 @@
 package op
 
 import (
-	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
@@ -16,7 +15,7 @@ func (s *StandIn[T]) For(q Queue, x *mesh.Field[T], depth geom.Vec) (_ *mesh.Fie
 		return x, x.Deepen(depth)
 	}
 	if s.own == nil {
-		if s.own, err = NewVector[T](stencil.Space{(*stencil.Grid)(x.Grid())}); err != nil {
+		if s.own, err = NewVector[T](Space{x.Grid()}); err != nil {
 			return nil, err
 		}
 	}

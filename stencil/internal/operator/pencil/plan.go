@@ -7,7 +7,6 @@ import (
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/mpi"
-	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
@@ -71,8 +70,8 @@ type stage[T mesh.Number] struct {
 
 // New returns the operator of a recipe on a usable grid. It is collective, and
 // if err is not nil on any rank, it fails on all. Name is as in "a transform".
-func New[T mesh.Number](g *stencil.Grid, name string, recipe Recipe[T], err error) (*op.Matrix[T], error) {
-	return newPlan((*mesh.Grid)(g), name, recipe, Form{}, err)
+func New[T mesh.Number](g *mesh.Grid, name string, recipe Recipe[T], err error) (*op.Matrix[T], error) {
+	return newPlan(g, name, recipe, Form{}, err)
 }
 
 func newPlan[T mesh.Number](g *mesh.Grid, name string, recipe Recipe[T], form Form, err error) (*op.Matrix[T], error) {
@@ -81,7 +80,7 @@ func newPlan[T mesh.Number](g *mesh.Grid, name string, recipe Recipe[T], form Fo
 	if err = errors.Join(err, broken); err == nil {
 		err = p.build(recipe(form), comms)
 	}
-	space := stencil.Space{(*stencil.Grid)(g)}
+	space := op.Space{g}
 	return op.New[T](p, space, space, err)
 }
 

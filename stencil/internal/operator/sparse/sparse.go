@@ -13,7 +13,6 @@ import (
 	"github.com/halogo/halogo/cuda/nvrtc"
 	"github.com/halogo/halogo/internal/source"
 	"github.com/halogo/halogo/mpi"
-	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
@@ -27,7 +26,7 @@ func Program[T mesh.Number]() nvrtc.Program {
 }
 
 type matrix[T mesh.Number] struct {
-	codomain, domain stencil.Space
+	codomain, domain op.Space
 	home             *mesh.Grid
 	rows             []rows[T]   // by field of the codomain
 	gathers          []gather[T] // by field of the domain
@@ -38,9 +37,9 @@ type matrix[T mesh.Number] struct {
 
 // New returns the matrix with the given entries in this rank's rows, and reorders them. The spaces
 // have passed op.CheckSpaces. It is collective, and fails on all ranks if any passes an error.
-func New[T mesh.Number](codomain, domain stencil.Space, entries []op.Entry[T], err error) (*op.Matrix[T], error) {
+func New[T mesh.Number](codomain, domain op.Space, entries []op.Entry[T], err error) (*op.Matrix[T], error) {
 	m := &matrix[T]{
-		codomain: slices.Clone(codomain), domain: slices.Clone(domain), home: (*mesh.Grid)(codomain[0]),
+		codomain: slices.Clone(codomain), domain: slices.Clone(domain), home: codomain[0],
 		rows: make([]rows[T], len(codomain)), gathers: make([]gather[T], len(domain)),
 	}
 	if err := cmp.Or(err, mpi.Agree(m.home.Comm(), err)); err != nil {
@@ -62,7 +61,7 @@ func (m *matrix[T]) plan(entries []op.Entry[T]) (err error) {
 	wanted = slices.Compact(wanted)
 	for field, g := range m.domain {
 		n, _ := slices.BinarySearch(wanted, op.Number(m.domain[:field+1]).Len())
-		if m.columns, err = m.gathers[field].plan((*mesh.Grid)(g), op.Number(m.domain), wanted[:n], m.columns); err != nil {
+		if m.columns, err = m.gathers[field].plan(g, op.Number(m.domain), wanted[:n], m.columns); err != nil {
 			return err
 		}
 		wanted = wanted[n:]
@@ -86,7 +85,7 @@ func (m *matrix[T]) store(entries []op.Entry[T]) (err error) {
 	}
 	for field, g := range m.codomain {
 		n, _ := slices.BinarySearchFunc(entries, op.Number(m.codomain[:field+1]).Len(), func(e op.Entry[T], row int) int { return e.Row - row })
-		err = errors.Join(err, m.rows[field].fill((*mesh.Grid)(g), op.Number(m.codomain), entries[:n], slotOf))
+		err = errors.Join(err, m.rows[field].fill(g, op.Number(m.codomain), entries[:n], slotOf))
 		entries = entries[n:]
 	}
 	var err1, err2 error
