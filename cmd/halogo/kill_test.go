@@ -121,6 +121,28 @@ func TestHundredKillsLoseNothing(t *testing.T) {
 	sameBits(t, o, onCPU.succeed(t, echoing+" --record-every 3"+steps))
 }
 
+func TestSecondJobInAFolderIsRefused(t *testing.T) {
+	needHDF5(t)
+	dir := t.TempDir()
+	line := echoing + endless + " --every 1 --resume --checkpoint ."
+	first, second := onCPU.start(t, dir, line), onCPU.start(t, dir, line)
+	select {
+	case <-second.ended:
+	case <-first.ended:
+		first, second = second, first
+	case <-time.After(time.Minute):
+		t.Fatal("two jobs that started together both run")
+	}
+	first.until(func() bool { return newest(dir) > 0 })
+	for _, o := range []outcome{second.wait(), onCPU.start(t, dir, line).wait()} {
+		if o.code != 2 || !strings.Contains(o.stderr, "another job") {
+			t.Errorf("%+v", o)
+		}
+	}
+	first.signal(0, syscall.SIGTERM)
+	first.wait().ends(t, 75, "stopped by SIGTERM")
+}
+
 func TestSignalToOneRankSavesAll(t *testing.T) {
 	needHDF5(t)
 	dir, launchers := t.TempDir(), mpirun.All(t)

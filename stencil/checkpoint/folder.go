@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/halogo/halogo/internal/atomicfile"
+	"github.com/halogo/halogo/internal/claim"
 	"github.com/halogo/halogo/internal/native/hdf5"
 )
 
@@ -26,6 +27,7 @@ var (
 type folder struct {
 	dir     string
 	keep    int
+	claim   *claim.Claim  // nil while the folder cannot be written
 	damaged []int         // the steps that were passed over, until they are set aside
 	frames  map[int]frame // what the viewer's file says of each step
 }
@@ -38,10 +40,25 @@ func (f *folder) open() error {
 	if err := os.MkdirAll(f.dir, 0o777); err != nil {
 		return err
 	}
+	if err := f.hold(); errors.Is(err, claim.ErrTaken) {
+		return err
+	}
+	_, err := f.steps() // a folder that is read-only or full can still be resumed from
+	return err
+}
+
+// hold precedes each change. It claims the folder and clears what killed saves left, or checks that the claim still stands.
+func (f *folder) hold() (err error) {
+	if f.claim != nil {
+		return f.claim.Check()
+	}
+	if f.claim, err = claim.Take(f.dir); err != nil {
+		return err
+	}
 	files, err := os.ReadDir(f.dir)
 	for _, file := range files {
 		if leftoverName.MatchString(file.Name()) {
-			_ = os.Remove(filepath.Join(f.dir, file.Name())) // a folder that is read-only can still be resumed from
+			_ = os.Remove(filepath.Join(f.dir, file.Name())) // at worst it stays
 		}
 	}
 	return err
@@ -62,6 +79,9 @@ func (f *folder) steps() (steps []int, err error) {
 
 // admits refuses a step that a later Resume would pass by, for another run's.
 func (f *folder) admits(step int) error {
+	if err := f.hold(); err != nil {
+		return err
+	}
 	steps, err := f.steps()
 	for _, other := range slices.Backward(steps) {
 		if other > step && !slices.Contains(f.damaged, other) {
@@ -85,7 +105,7 @@ func (f *folder) setAside() error {
 func (f *folder) tidy(step int, h header) error {
 	f.frames[step] = h.frame(step)
 	steps, err := f.steps()
-	if err != nil {
+	if err = errors.Join(err, f.hold()); err != nil {
 		return err
 	}
 	steps = slices.DeleteFunc(steps, func(other int) bool { return other > step }) // whatever has come, the one just saved stays

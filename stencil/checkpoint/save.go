@@ -1,17 +1,16 @@
 package checkpoint
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"maps"
-	"os"
 	"slices"
-	"syscall"
-	"time"
 
 	"github.com/halogo/halogo/internal/atomicfile"
 	"github.com/halogo/halogo/internal/native/hdf5"
+	"github.com/halogo/halogo/internal/sharedfile"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
@@ -27,7 +26,7 @@ func Save(c *mpi.Comm, path string, state State) error {
 	return wrap("Save", err)
 }
 
-// save is a checkpoint on its way. Rank 0 lays out the file through HDF5, and then all ranks write their values straight into it.
+// save is a checkpoint on its way. Rank 0 lays out the file through HDF5, and then all ranks write their values into it.
 type save struct {
 	header
 	arrays []array // one for each dataset
@@ -101,7 +100,7 @@ func (s *save) write(c *mpi.Comm, path string) error {
 		if err != nil && name != "" {
 			err = renamedError{err, name, path}
 		}
-		return errors.Join(rest(c), mpi.Agree(c, err))
+		return errors.Join(sharedfile.Rest(c), mpi.Agree(c, err))
 	}
 	if err := agree(err); err != nil {
 		return err
@@ -112,7 +111,7 @@ func (s *save) write(c *mpi.Comm, path string) error {
 	}
 
 	name = names[0]
-	crcs, err := s.fill(name, offsets)
+	crcs, err := s.fill(c, name, offsets)
 	if err = agree(err); err == nil {
 		err = combine(c, crcs)
 	}
@@ -137,40 +136,27 @@ func (s *save) layOut(file *hdf5.File, offsets []int64) (err error) {
 }
 
 // fill puts the rank's values on the disk, and returns its share of each dataset's checksum.
-func (s *save) fill(name string, offsets []int64) (crcs []uint32, err error) {
-	f, err := os.OpenFile(name, os.O_WRONLY, 0)
-	if err != nil {
-		return nil, fmt.Errorf("%w; all ranks must share the file system", err)
-	}
-	defer func() { err = errors.Join(err, f.Close()) }()
+func (s *save) fill(c *mpi.Comm, name string, offsets []int64) (crcs []uint32, err error) {
+	var ranges []sharedfile.Range
 	for i, d := range s.datasets {
+		ranges = append(ranges, sharedfile.Range{Start: offsets[i], End: offsets[i] + d.bytes()})
+	}
+	w := sharedfile.Open(c, name, ranges)
+	for i := 0; i < len(s.datasets) && err == nil; i++ {
 		var crc partialCRC
-		err := s.arrays[i].pieces(func(box geom.Box, data []byte) error {
-			crc.addBox(d.flat(), box, data)
+		shape := s.datasets[i].flat()
+		err = s.arrays[i].pieces(func(box geom.Box, data []byte) error {
+			crc.addBox(shape, box, data)
 			return nil
-		}, func(box geom.Box, data []byte) error { return writeBox(f, offsets[i], d.flat(), box, data) })
-		if err != nil {
-			return nil, err
-		}
-		crcs = append(crcs, crc.extend(d.bytes()))
-	}
-	return crcs, f.Sync()
-}
-
-func writeBox(f *os.File, start int64, shape geom.Vec, box geom.Box, data []byte) error {
-	first, end := int64(-1), int64(0)
-	for offset, run := range runs(shape, box, data) {
-		if _, err := f.WriteAt(run, start+offset); err != nil {
+		}, func(box geom.Box, data []byte) (err error) {
+			for offset, run := range runs(shape, box, data) {
+				err = w.WriteAt(run, offsets[i]+offset) // a failure stays
+			}
 			return err
-		}
-		if end = offset + int64(len(run)); first < 0 {
-			first = offset
-		}
+		})
+		crcs = append(crcs, crc.extend(s.datasets[i].bytes()))
 	}
-	const startWriting = 2
-	// The disk then works while the next piece is copied. It is only a hint: Sync reports what fails.
-	_ = syscall.SyncFileRange(int(f.Fd()), start+first, end-first, startWriting)
-	return nil
+	return crcs, cmp.Or(err, w.Close())
 }
 
 // combine turns each rank's shares of checksums into the checksums.
@@ -180,18 +166,6 @@ func combine(c *mpi.Comm, crcs []uint32) error {
 	clear(crcs)
 	for i, share := range all {
 		crcs[i%len(crcs)] ^= share
-	}
-	return err
-}
-
-// rest is a barrier that sleeps. MPI's own would spin on a core that the time loop needs, for as long as the slowest disk takes.
-func rest(c *mpi.Comm) error {
-	token := []int{0}
-	request, err := mpi.Iallreduce(c, token, token, mpi.Sum)
-	for pause, done := 10*time.Microsecond, false; err == nil && !done; pause = min(2*pause, time.Millisecond) {
-		if done, _, err = request.Test(); !done {
-			time.Sleep(pause)
-		}
 	}
 	return err
 }

@@ -7,10 +7,11 @@ import (
 	"io/fs"
 	"slices"
 
+	"github.com/halogo/halogo/internal/sharedfile"
 	"github.com/halogo/halogo/mpi"
 )
 
-// Series is the checkpoints of one run, in a folder that all ranks reach and no other job uses at the time.
+// Series is the checkpoints of one run, in a folder that all ranks reach, and which it keeps to itself until Close.
 // Beside them it keeps series.xmf, which ParaView and VisIt open. It serves one goroutine at a time.
 type Series struct {
 	comm    *mpi.Comm // its own, so that a save's messages cannot meet the time loop's
@@ -21,6 +22,7 @@ type Series struct {
 }
 
 // NewSeries opens the folder, or makes it, and clears what a killed save left there.
+// If another series has the folder, in any job that still lives, it fails and changes nothing.
 // After each save, the newest keep checkpoints stay, or all if keep is 0.
 func NewSeries(c *mpi.Comm, dir string, keep int) (*Series, error) {
 	if c == nil {
@@ -37,6 +39,7 @@ func NewSeries(c *mpi.Comm, dir string, keep int) (*Series, error) {
 		s.comm, err = c.Dup()
 	}
 	if err != nil {
+		s.folder.claim.Release()
 		return nil, wrap("NewSeries", err)
 	}
 	return s, nil
@@ -142,7 +145,7 @@ func (s *Series) write(save *save) (err error) {
 	if err == nil && s.comm.Rank() == 0 {
 		err = s.folder.tidy(step, save.header)
 	}
-	return errors.Join(rest(s.comm), mpi.Agree(s.comm, err))
+	return errors.Join(sharedfile.Rest(s.comm), mpi.Agree(s.comm, err))
 }
 
 // Save adds a checkpoint, as the function [Save] writes it. Its step must not be before the newest one's.
@@ -214,11 +217,12 @@ func closeAll(stages map[any]io.Closer) (err error) {
 	return err
 }
 
-// Close waits for the save in the background, returns its error, and frees the snapshots.
+// Close waits for the save in the background, returns its error, frees the snapshots and gives up the folder.
 func (s *Series) Close() error {
 	err := s.wait()
 	if s != nil && s.comm != nil && !s.closed {
 		s.closed = true
+		s.folder.claim.Release()
 		err = errors.Join(err, closeAll(s.stages), s.comm.Close())
 	}
 	return wrap("Series.Close", err)

@@ -134,6 +134,8 @@ func TestCheckpoints(t *testing.T) {
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
 		_ = t.Run("AnyRanksAndBackEnd", func(t *testing.T) { anyRanks(t, job) }) &&
 			t.Run("Series", func(t *testing.T) { series(t, job) }) &&
+			t.Run("OneJobAtATime", func(t *testing.T) { oneJobAtATime(t, job) }) &&
+			(job.Device != nil || t.Run("OnNFS", func(t *testing.T) { onNFS(t, job) })) &&
 			t.Run("Background", func(t *testing.T) { background(t, job) }) &&
 			t.Run("Refusals", func(t *testing.T) { refusals(t, job) }) &&
 			t.Run("Staggered", func(t *testing.T) { staggered(t, job) }) &&
@@ -172,7 +174,9 @@ func anyRanks(t *testing.T, job *bind.Job) {
 
 func listing(dir string) (names []string) {
 	for _, file := range must.Get(os.ReadDir(dir)) {
-		names = append(names, strings.Replace(file.Name(), "step-000000000", "", 1))
+		if !strings.HasPrefix(file.Name(), ".claim") {
+			names = append(names, strings.Replace(file.Name(), "step-000000000", "", 1))
+		}
 	}
 	return names
 }
@@ -218,6 +222,24 @@ func series(t *testing.T, job *bind.Job) {
 	r.isAt(t, state, 5)
 }
 
+func oneJobAtATime(t *testing.T, job *bind.Job) {
+	dir := commonDir(t, job.World)
+	first, draft := must.Get(checkpoint.NewSeries(job.World, dir, 1)), filepath.Join(dir, "step-0000000002.h5.partial-A")
+	must.OK(t, first.Save(checkpoint.State{Step: 1}))
+	onRoot(t, job.World, func() error { return os.WriteFile(draft, nil, 0o666) })
+	must.Say(t, must.Err(checkpoint.NewSeries(job.World, dir, 1)), "another job", dir)
+	must.OK(t, must.Err(os.Stat(draft)), first.Save(checkpoint.State{Step: 2}), first.Close())
+
+	// As a successor does to a job that it has taken for dead.
+	second := must.Get(checkpoint.NewSeries(job.World, dir, 1))
+	onRoot(t, job.World, func() error { return os.Remove(must.Get(filepath.Glob(dir + "/.claim*"))[0]) })
+	must.Say(t, second.Save(checkpoint.State{Step: 3}), "another job")
+	must.OK(t, second.Close())
+	if got := listing(dir); !slices.Equal(got, []string{"series.xmf", "2.h5"}) {
+		t.Errorf("the folder holds %v", got)
+	}
+}
+
 func background(t *testing.T, job *bind.Job) {
 	if job.World.Size() == 1 && !testenv.Isolated(t) { // the limit below would hit go test's own log too
 		return
@@ -235,8 +257,10 @@ func background(t *testing.T, job *bind.Job) {
 	// The last rank's writes fail, as if its quota were full.
 	var limit syscall.Rlimit
 	must.OK(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
+	wide := must.Get(stencil.NewField[float64](optest.Grid(t, job, []int{1 << 16}))) // so that each rank has a block to write
 	failing := func(then func() error) error {
 		state := r.at(t, 2)
+		state.Data["wide"] = wide
 		if job.World.Rank() == job.World.Size()-1 {
 			signal.Ignore(syscall.SIGXFSZ)
 			must.OK(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 4096, Max: limit.Max}))
