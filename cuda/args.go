@@ -152,7 +152,9 @@ func identity(t reflect.Type) uintptr { return (*[2]uintptr)(unsafe.Pointer(&t))
 func (p *param) knows(t reflect.Type) bool { return p.fits.Load() == identity(t) }
 
 func (p *param) storeMemory(dst []byte, a Arg, d *track.Device) error {
-	if !a.isMemory() {
+	if a.view == nil {
+		return errors.New("it is the zero Arg, or cuda.Live of nil")
+	} else if !a.isMemory() {
 		return errNoMemory
 	}
 	v := a.view

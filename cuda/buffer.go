@@ -35,6 +35,11 @@ func Alloc[T any](s *Stream, n int, options ...AllocOption) (*Buffer[T], error) 
 	case s.t.Capturing():
 		return nil, fmt.Errorf("cuda.Alloc: %w; allocate before it", ErrCapturing)
 	}
+	for _, o := range options {
+		if o != Uninitialized && o != Pooled {
+			return nil, fmt.Errorf("cuda.Alloc: there is no option %d", o)
+		}
+	}
 	v, err := allocate[T](n, func(bytes int) (*track.Allocation, error) {
 		if slices.Contains(options, Pooled) {
 			return s.t.AllocatePooled(bytes)

@@ -142,10 +142,18 @@ func Open(index int) (*Device, error) {
 }
 
 // Properties describes the device.
-func (d *Device) Properties() Properties { return d.props }
+func (d *Device) Properties() Properties {
+	if d == nil {
+		return Properties{}
+	}
+	return d.props
+}
 
 // Attribute returns any CUdevice_attribute, by its number in cuda.h.
 func (d *Device) Attribute(number int) (int, error) {
+	if d == nil {
+		return 0, wrap("Device.Attribute", errNoDevice)
+	}
 	var value int32
 	err := d.t.Check("cuDeviceGetAttribute", d.t.Lib.DeviceGetAttribute(&value, int32(number), d.handle))
 	return int(value), wrap("Device.Attribute", err)
@@ -154,13 +162,15 @@ func (d *Device) Attribute(number int) (int, error) {
 // SetSynchronous makes every launch wait for its kernel, so that a fault is
 // returned by the launch that caused it. HALOGO_CUDA_SYNC=1 does so whatever the code says.
 func (d *Device) SetSynchronous(on bool) {
-	d.t.Synchronous.Store(on || os.Getenv("HALOGO_CUDA_SYNC") == "1")
+	if d != nil {
+		d.t.Synchronous.Store(on || os.Getenv("HALOGO_CUDA_SYNC") == "1")
+	}
 }
 
 // EnablePeer lets copies between d and peer take the direct link, and reports
 // whether there is one. [Copy] works between any two devices regardless, through the host if need be.
 func (d *Device) EnablePeer(peer *Device) (bool, error) {
-	if peer == nil {
+	if d == nil || peer == nil {
 		return false, wrap("Device.EnablePeer", errNoDevice)
 	}
 	lib := d.t.Lib
@@ -210,6 +220,9 @@ type Counters struct {
 
 // Counters returns the device's counters.
 func (d *Device) Counters() Counters {
+	if d == nil {
+		return Counters{}
+	}
 	t := d.t
 	t.TallyLaunches()
 	c := Counters{

@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/halogo/halogo/internal/native/cu"
@@ -35,6 +36,11 @@ type Error = cu.Error
 // other package of halogo. Its fields are Library, Tried (the files looked
 // for), Folders, Cause (why one was unusable; empty if none was found) and Cure.
 type LibraryError = dl.Error
+
+var (
+	errNoFunction = errors.New("the function is nil")
+	errNoWork     = errors.New("the work is nil")
+)
 
 // wrap names the call in which err arose.
 func wrap(call string, err error) error {

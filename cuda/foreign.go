@@ -11,7 +11,12 @@ import (
 )
 
 // Context returns the device's primary context, a CUcontext, for other CUDA code.
-func (d *Device) Context() uintptr { return d.t.Ctx.Handle }
+func (d *Device) Context() uintptr {
+	if d == nil {
+		return 0
+	}
+	return d.t.Ctx.Handle
+}
 
 // WrapStream returns a Stream for a CUstream that other code has created in the
 // device's primary context. That code keeps owning it, and may go on using it.
@@ -92,6 +97,9 @@ func (d *Device) checkForeign(address uintptr, bytes int) error {
 func (s *Stream) Lend(f func(stream uintptr, addresses []uintptr) error, memory ...Arg) error {
 	if s == nil {
 		return wrap("Stream.Lend", errNoStream)
+	}
+	if f == nil {
+		return wrap("Stream.Lend", errNoFunction)
 	}
 	var uses []track.Use
 	var addresses []uintptr

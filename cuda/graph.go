@@ -57,7 +57,7 @@ func (d *Device) Capture(work Work) (*Graph, error) {
 
 func (d *Device) record(work Work) (r *recording, err error) {
 	if work == nil {
-		return nil, errors.New("the work is nil")
+		return nil, errNoWork
 	}
 	capture, err := track.BeginCapture(d.t)
 	if err != nil {

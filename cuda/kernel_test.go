@@ -8,6 +8,7 @@ import (
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/nvrtc"
 	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/nils"
 )
 
 func TestArgumentsTakeTheKernelsOwnTypes(t *testing.T) {
@@ -72,13 +73,38 @@ func TestPointersToStructsAreChecked(t *testing.T) {
 }
 
 func TestNilIsAnError(t *testing.T) {
-	d := newRig(t).s.Device()
+	nils.Receivers(t, (*cuda.Device)(nil), (*cuda.Stream)(nil), (*cuda.Buffer[int])(nil), (*cuda.Pinned[int])(nil),
+		(*cuda.Event)(nil), (*cuda.Module)(nil), (*cuda.Kernel)(nil), (*cuda.Graph)(nil), (*cuda.Plan)(nil))
+
+	r := newRig(t)
+	d, x, p, host := r.s.Device(), r.buffer(), r.pinned(), make([]float64, n)
+	idle := cuda.Work(func(*cuda.Stream) error { return nil })
+	graph, event := closing(t, must.Get(d.Capture(idle))), closing(t, must.Get(r.s.Record()))
+	for _, call := range [][]any{
+		{cuda.Alloc[int], r.s, 1}, {cuda.AllocPinned[int], d, 1}, {cuda.Wrap[int], r.s, uintptr(0), 0},
+		{cuda.Copy[float64], r.s, x, p}, {x.Upload, r.s, host}, {x.Download, r.s, host}, {x.Zero, r.s},
+		{p.Read, func([]float64) {}}, {p.Write, func([]float64) {}},
+		{cuda.Constant[int], new(cuda.Module), "x"}, {cuda.Global[int], new(cuda.Module), "x"},
+		{d.Capture, idle}, {d.EnablePeer, d}, {d.LoadBinary, new(nvrtc.Binary)},
+		{graph.Launch, r.s}, {graph.Update, idle}, {event.Since, event}, {common.fill.Launch, r.s, cuda.Over(1)},
+		{r.s.Lend, func(uintptr, []uintptr) error { return nil }},
+		{cuda.Ordered(), r.s}, {cuda.Unordered(), r.s},
+	} {
+		nils.Arguments(t, call[0], call[1:]...)
+	}
+	ran := false
+	first := func(*cuda.Stream) error { ran = true; return nil }
 	for _, err := range []error{
-		(*cuda.Event)(nil).Close(), (*cuda.Event)(nil).Wait(), (*cuda.Module)(nil).Close(), must.Err(cuda.Constant[int](nil, "x")),
-		must.Err((*cuda.Kernel)(nil).Over(1, 0)), must.Err(d.Capture(nil)), must.Err((*cuda.Device)(nil).FreeBytes()),
+		cuda.Ordered(first, nil)(r.s), cuda.Unordered(first, nil)(r.s),
+		cuda.CopyBox(r.s, cuda.Window[int]{}, cuda.Window[int]{}, 1), r.s.Lend(nil, cuda.In[int](nil)),
+		common.fill.Launch(r.s, cuda.Over(1), cuda.Out(x), 1, cuda.Live[float64](nil), 0),
 	} {
 		must.Say(t, err, "nil")
 	}
+	if ran {
+		t.Error("work with a nil part was begun")
+	}
+	must.Say(t, must.Err(cuda.Alloc[int](r.s, 1, 0)), "no option 0")
 }
 
 func TestBlocksShareMemoryAndShuffle(t *testing.T) {

@@ -62,6 +62,9 @@ func (p *Pinned[T]) visit(writes bool, f func([]T)) error {
 	if v.Allocation == nil {
 		return errNoMemory
 	}
+	if f == nil {
+		return errNoFunction
+	}
 	hold, err := track.Use{Span: v.Span, Writes: writes}.Hold("an open host view")
 	if err != nil {
 		return err

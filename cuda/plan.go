@@ -11,6 +11,12 @@ type Work func(*Stream) error
 // Ordered returns the work of doing each part after the one before.
 func Ordered(parts ...Work) Work {
 	return func(s *Stream) error {
+		if s == nil {
+			return wrap("Ordered", errNoStream)
+		}
+		if slices.ContainsFunc(parts, func(part Work) bool { return part == nil }) {
+			return wrap("Ordered", errNoWork)
+		}
 		for _, part := range parts {
 			if err := part(s); err != nil {
 				return err
@@ -47,6 +53,9 @@ type Node struct {
 
 // Add adds a part that starts once the given ones have ended.
 func (p *Plan) Add(work Work, after ...Node) Node {
+	if p == nil {
+		return Node{}
+	}
 	p.parts = append(p.parts, planned{work, slices.Clone(after)})
 	return Node{p, len(p.parts) - 1}
 }
@@ -54,10 +63,16 @@ func (p *Plan) Add(work Work, after ...Node) Node {
 // Run is the plan's Work: all its parts follow what the stream holds, and
 // precede what comes next. Outside a capture they are queued one after another.
 func (p *Plan) Run(s *Stream) error {
+	if p == nil {
+		return wrap("Plan.Run", errors.New("the plan is nil"))
+	}
 	if s == nil {
 		return wrap("Plan.Run", errNoStream)
 	}
 	for _, part := range p.parts {
+		if part.work == nil {
+			return wrap("Plan.Run", errNoWork)
+		}
 		if slices.ContainsFunc(part.after, func(n Node) bool { return n.plan != p }) {
 			return wrap("Plan.Run", errors.New("a part depends on a node that is not of this plan"))
 		}

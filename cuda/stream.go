@@ -30,7 +30,12 @@ func (d *Device) NewStream() (*Stream, error) {
 }
 
 // Device returns the stream's device.
-func (s *Stream) Device() *Device { return s.device }
+func (s *Stream) Device() *Device {
+	if s == nil {
+		return nil
+	}
+	return s.device
+}
 
 // Sync waits for all the work on the stream. Results need no Sync; timing does.
 func (s *Stream) Sync() error {

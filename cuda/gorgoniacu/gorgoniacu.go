@@ -54,6 +54,9 @@ func Device(ctx cu.CUContext) (*cuda.Device, error) {
 // Do calls f on a thread where the device's context is current, as gorgonia's
 // functions require, and then gives the thread its former context back.
 func Do(d *cuda.Device, f func() error) error {
+	if f == nil {
+		return wrap("Do", errNoFunction)
+	}
 	if err := shareable(d); err != nil {
 		return wrap("Do", err)
 	}
@@ -101,6 +104,9 @@ func Lend(s *cuda.Stream, f func(stream cu.Stream, pointers []cu.DevicePtr) erro
 	if s == nil {
 		return wrap("Lend", errNoStream)
 	}
+	if f == nil {
+		return wrap("Lend", errNoFunction)
+	}
 	if err := shareable(s.Device()); err != nil {
 		return wrap("Lend", err)
 	}
@@ -124,6 +130,8 @@ func streamOf(handle uintptr) cu.Stream     { return *(*cu.Stream)(unsafe.Pointe
 func contextOf(handle uintptr) cu.CUContext { return *(*cu.CUContext)(unsafe.Pointer(&handle)) }
 
 var errNoStream = errors.New("the stream is nil")
+
+var errNoFunction = errors.New("the function is nil")
 
 func shareable(d *cuda.Device) error {
 	switch {

@@ -10,6 +10,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/bits"
 	"os"
 	"slices"
 	"syscall"
@@ -63,7 +64,8 @@ func (w *Writer) owner(offset int64) int {
 	}
 	// Scrambled, since ranks are often a power of two apart, and would all send to the same few at once.
 	const golden = 0x9e3779b97f4a7c15
-	return int((uint64(block/stripeBytes) * golden >> 32) % uint64(w.comm.Size()))
+	rank, _ := bits.Mul64(uint64(block/stripeBytes)*golden, uint64(w.comm.Size()))
+	return int(rank)
 }
 
 // WriteAt may wait until the other ranks have as much to pass on, or are in Close. It does not keep data.

@@ -41,7 +41,7 @@ func NewInterrupt(signals ...syscall.Signal) *Interrupt {
 // That is at most 8 calls after the signal. It suits every step of a time loop: ranks
 // do not wait for each other in it, unless one is more than 4 calls ahead.
 func (i *Interrupt) Poll(c *mpi.Comm) (os.Signal, error) {
-	err := i.usable()
+	err := i.usable(c)
 	if err != nil {
 		return nil, wrap("Interrupt.Poll", err)
 	}
@@ -55,7 +55,7 @@ func (i *Interrupt) Poll(c *mpi.Comm) (os.Signal, error) {
 
 // Check is Poll without the delay, for use between long phases. It waits for all ranks.
 func (i *Interrupt) Check(c *mpi.Comm) (os.Signal, error) {
-	err := i.usable()
+	err := i.usable(c)
 	if err != nil {
 		return nil, wrap("Interrupt.Check", err)
 	}
@@ -65,11 +65,13 @@ func (i *Interrupt) Check(c *mpi.Comm) (os.Signal, error) {
 	return i.agreed, wrap("Interrupt.Check", err)
 }
 
-func (i *Interrupt) usable() error {
+func (i *Interrupt) usable(c *mpi.Comm) error {
 	if i == nil || i.caught == nil {
 		return errors.New("the interrupt is nil")
 	} else if i.closed {
 		return fs.ErrClosed
+	} else if c == nil {
+		return errors.New("the communicator is nil")
 	}
 	return nil
 }
@@ -101,7 +103,9 @@ func (i *Interrupt) finish() error {
 
 // Close gives the signals back the effect that they had. After a Poll, it must come before MPI ends.
 func (i *Interrupt) Close() error {
-	if i == nil || i.caught == nil || i.closed {
+	if i == nil || i.caught == nil {
+		return wrap("Interrupt.Close", i.usable(nil))
+	} else if i.closed {
 		return nil
 	}
 	i.closed = true

@@ -63,7 +63,12 @@ func (l *Log[T]) usable() error {
 }
 
 // Rows returns their number. It is local.
-func (l *Log[T]) Rows() int { return l.rows }
+func (l *Log[T]) Rows() int {
+	if l == nil {
+		return 0
+	}
+	return l.rows
+}
 
 // Append adds rank 0's values, which are whole rows.
 func (l *Log[T]) Append(values []T) error {
@@ -105,7 +110,9 @@ func (l *Log[T]) Read(first int, dst []T) error {
 
 // Close drops the rows. It is local, and waits for any save in the background that has them.
 func (l *Log[T]) Close() error {
-	if l == nil || l.closed {
+	if l == nil {
+		return wrap("Log.Close", l.usable())
+	} else if l.closed {
 		return nil
 	}
 	l.saves.Wait()
@@ -117,10 +124,8 @@ func (l *Log[T]) Close() error {
 
 // WriteLog stores a log as a dataset whose first axis counts the rows.
 func WriteLog[T stencil.Number](w *Writer, name string, l *Log[T]) error {
+	w.note(wrap("WriteLog", l.usable()))
 	return w.do(func() error {
-		if err := l.usable(); err != nil {
-			return err
-		}
 		a := logArray[T]{l, name, l.rows}
 		d, err := a.create(w.file)
 		if err != nil {

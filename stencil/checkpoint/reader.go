@@ -33,7 +33,14 @@ func Open(c *mpi.Comm, path string) (*Reader, error) {
 }
 
 // Close closes the file. It is local.
-func (r *Reader) Close() error { return r.file.Close() }
+func (r *Reader) Close() error {
+	if r == nil {
+		return wrap("Reader.Close", errNoReader)
+	}
+	return r.file.Close()
+}
+
+var errNoReader, errNoDataset = errors.New("the reader is nil"), errors.New("the dataset is nil")
 
 // Dataset is an array of integers, floats or complex numbers, of any width and byte order, in an open file.
 type Dataset struct {
@@ -45,6 +52,9 @@ type Dataset struct {
 // dataset. What NetCDF and MATLAB store for their own use, or for text, is refused and does not count.
 // It is an error if values that lie in other files are not there.
 func (r *Reader) Dataset(name string) (*Dataset, error) {
+	if r == nil {
+		return nil, wrap("Reader.Dataset", errNoReader)
+	}
 	v, err := foreign.Find(r.file, name)
 	if err := mpi.Agree(r.comm, err); err != nil {
 		return nil, err
@@ -53,14 +63,29 @@ func (r *Reader) Dataset(name string) (*Dataset, error) {
 }
 
 // Name returns the dataset's path in its file, without the leading slash.
-func (d *Dataset) Name() string { return d.variable.Name }
+func (d *Dataset) Name() string {
+	if d == nil {
+		return ""
+	}
+	return d.variable.Name
+}
 
 // File returns the path of the file that holds the dataset, which an external link makes another than the one opened.
-func (d *Dataset) File() string { return d.variable.Data.File() }
+func (d *Dataset) File() string {
+	if d == nil {
+		return ""
+	}
+	return d.variable.Data.File()
+}
 
 // Files returns the absolute paths of all files that the dataset needs: its own, those with the links
 // that lead to it, the sources of a virtual dataset, and external storage.
-func (d *Dataset) Files() []string { return d.variable.Data.Files() }
+func (d *Dataset) Files() []string {
+	if d == nil {
+		return nil
+	}
+	return d.variable.Data.Files()
+}
 
 // Dimension is what a file says of an axis, in NetCDF's dimensions, HDF5's scales and labels, or an attribute "axes".
 type Dimension struct {
@@ -70,6 +95,9 @@ type Dimension struct {
 
 // Dimensions describes each axis. It is local.
 func (d *Dataset) Dimensions() ([]Dimension, error) {
+	if d == nil {
+		return nil, wrap("Dataset.Dimensions", errNoDataset)
+	}
 	names, coordinates, err := d.variable.Dimensions()
 	all := make([]Dimension, len(names))
 	for axis, name := range names {
@@ -82,13 +110,28 @@ func (d *Dataset) Dimensions() ([]Dimension, error) {
 }
 
 // Shape returns the extent of each axis.
-func (d *Dataset) Shape() []int { return d.variable.Data.Shape() }
+func (d *Dataset) Shape() []int {
+	if d == nil {
+		return nil
+	}
+	return d.variable.Data.Shape()
+}
 
 // Attr returns an attribute of the dataset: a string, numbers as a []float64, or nil if there is none. It is local.
-func (d *Dataset) Attr(name string) (any, error) { return optional(d.variable.Data.Attr(name)) }
+func (d *Dataset) Attr(name string) (any, error) {
+	if d == nil {
+		return nil, wrap("Dataset.Attr", errNoDataset)
+	}
+	return optional(d.variable.Data.Attr(name))
+}
 
 // Attr returns an attribute of the file, as [Dataset.Attr] does.
-func (r *Reader) Attr(name string) (any, error) { return optional(r.file.Attr(name)) }
+func (r *Reader) Attr(name string) (any, error) {
+	if r == nil {
+		return nil, wrap("Reader.Attr", errNoReader)
+	}
+	return optional(r.file.Attr(name))
+}
 
 func optional(value any, err error) (any, error) {
 	if errors.Is(err, hdf5.ErrNoAttr) {
@@ -101,6 +144,9 @@ func optional(value any, err error) (any, error) {
 // its missing and invalid values become NaN. A finite value beyond T's range is an error, and so is a complex
 // dataset for a real T. It is local.
 func ReadArray[T stencil.Number](d *Dataset, box stencil.Box, dst []T) error {
+	if d == nil {
+		return wrap("ReadArray", errNoDataset)
+	}
 	if narrow, ok := any(dst).([]float32); ok {
 		return readNarrow(d, narrow, box)
 	}
@@ -150,9 +196,12 @@ func infinite[T stencil.Real](v T) bool { return math.IsInf(float64(v), 0) }
 
 // Read sets a field from a dataset of its grid's shape. Each rank reads its own part.
 func Read[T stencil.Number](d *Dataset, dst *stencil.Field[T]) error {
+	if d == nil {
+		return wrap("Read", errNoDataset)
+	}
 	inner := (*mesh.Field[T])(dst)
 	if err := mpi.Agree(d.reader.comm, inner.Usable()); err != nil {
-		return fmt.Errorf("checkpoint.Read: %w", err)
+		return wrap("Read", err)
 	}
 	grid := dst.Grid()
 	if !slices.Equal(d.Shape(), grid.Shape()) {

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -23,6 +24,8 @@ type Writer struct {
 	draft *atomicfile.Draft // these two on rank 0 alone
 	file  *hdf5.File
 }
+
+var errNoWriter = errors.New("checkpoint: the writer is nil")
 
 // Create starts the file at path.
 func Create(c *mpi.Comm, path string) (*Writer, error) {
@@ -51,6 +54,9 @@ func (e renamedError) Unwrap() error { return e.error }
 
 // do runs f on rank 0 and tells all ranks how it went.
 func (w *Writer) do(f func() error) error {
+	if w == nil {
+		return errNoWriter
+	}
 	if w.failed != nil {
 		return w.failed
 	}
@@ -66,7 +72,7 @@ func (w *Writer) do(f func() error) error {
 
 // note has a failure on any rank end the writing on all.
 func (w *Writer) note(err error) {
-	if w.failed == nil {
+	if w != nil && w.failed == nil {
 		w.failed = mpi.Agree(w.comm, err)
 	}
 }
@@ -128,11 +134,14 @@ func (w *Writer) Commit() error {
 		}
 		return w.draft.Commit()
 	})
-	return errors.Join(err, w.Close())
+	return cmp.Or(err, w.Close())
 }
 
 // Close discards a file that was not committed; after Commit it does nothing. It is local.
 func (w *Writer) Close() error {
+	if w == nil {
+		return errNoWriter
+	}
 	if w.failed == nil {
 		w.failed = fmt.Errorf("%s: %w", w.path, fs.ErrClosed)
 	}
