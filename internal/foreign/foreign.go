@@ -32,7 +32,7 @@ func Find(f *hdf5.File, name string) (_ *Variable, err error) {
 		}
 	}
 	stored := path.Clean("/" + name)[1:]
-	if dir, base := path.Split(stored); exists(f, dir+displaced+base) {
+	if dir, base := path.Split(stored); f.AttrsAt(dir+displaced+base) != nil {
 		stored = dir + displaced + base
 	}
 	if err := checkMeaning(f, stored); err != nil {
@@ -56,11 +56,6 @@ func newVariable(f *hdf5.File, data *hdf5.Dataset) (*Variable, error) {
 func spelt(stored string) string {
 	dir, base := path.Split(stored)
 	return dir + strings.TrimPrefix(base, displaced)
-}
-
-func exists(f *hdf5.File, name string) bool {
-	_, err := f.AttrAt(name, "NAME") // any attribute would do
-	return err == nil || errors.Is(err, hdf5.ErrNoAttr)
 }
 
 func only(f *hdf5.File) (string, error) {
@@ -95,21 +90,16 @@ func checkMeaning(f *hdf5.File, name string) error {
 	if strings.HasPrefix(name, "#refs#/") || strings.HasPrefix(name, "#subsystem#/") {
 		return errors.New("it is internal to MATLAB, not a variable")
 	}
-	if label, _ := f.AttrAt(name, "NAME"); isBareDimension(label) {
-		return errors.New("it is a NetCDF dimension, not a variable")
-	}
 	for object := name; object != "."; object = path.Dir(object) {
-		has := func(attribute string) bool {
-			_, err := f.AttrAt(object, attribute)
-			return err == nil
-		}
-		value, _ := f.AttrAt(object, "MATLAB_class")
-		switch class, _ := value.(string); {
+		attrs := f.AttrsAt(object, "NAME", "MATLAB_class", "MATLAB_sparse", "MATLAB_empty")
+		switch class, _ := attrs["MATLAB_class"].(string); {
+		case isBareDimension(attrs["NAME"]):
+			return errors.New("it is a NetCDF dimension, not a variable")
 		case class != "" && !slices.Contains(matlabArrays, class):
 			return fmt.Errorf("%s is a MATLAB %.40s array, not numbers", object, class)
-		case has("MATLAB_sparse"):
+		case attrs["MATLAB_sparse"] != nil:
 			return fmt.Errorf("%s is a MATLAB sparse matrix: save full(%s)", object, strings.ReplaceAll(object, "/", "."))
-		case has("MATLAB_empty"): // what is stored is its shape
+		case attrs["MATLAB_empty"] != nil: // what is stored is its shape
 			return fmt.Errorf("%s is an empty MATLAB array", object)
 		}
 	}

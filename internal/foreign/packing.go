@@ -83,7 +83,8 @@ func coefficient(data *hdf5.Dataset, name string, absent float64) (float64, erro
 	return 0, cmp.Or(err, fmt.Errorf("it is packed, but its %s is not one number", name))
 }
 
-// numbers returns those of an attribute, which some writers spell out in a text such as "-1.e+34f". Other text has none.
+// numbers returns those of an attribute, which some writers spell out in a text such as "-1.e+34f".
+// Other text has none.
 func numbers(data *hdf5.Dataset, name string) (list []float64, present bool, err error) {
 	value, err := data.Attr(name)
 	if errors.Is(err, hdf5.ErrNoAttr) {

@@ -40,7 +40,8 @@ with h5py.File("a.nc", "w") as f:
     add(f, "least", [-1, 0, 9], "i4", valid_min=0)
     add(f, "most", [0.1, 0.2], "f4", valid_max=0.1)
     add(f, "stored range", [-1, 0, 9, 10], "i2", valid_range=np.int16([0, 9]), scale_factor=0.5, add_offset=100.0)
-    add(f, "value range", [-1, 0, 9, 10], "i2", valid_range=np.float32([95.5, 100]), scale_factor=-0.5, add_offset=100.0)
+    add(f, "value range", [-1, 0, 9, 10], "i2", valid_range=np.float32([95.5, 100]),
+        scale_factor=-0.5, add_offset=100.0)
     add(f, "unsigned range", [0, 1, -2, -1], "i1", valid_range=np.int8([1, -2]), _Unsigned="true")
     add(f, "unsigned mark", [-2, -1], "i1", missing_value=np.int16(255), _Unsigned="true")
     add(f, "wide range", [1, -2, -1], "i1", valid_range=np.int16([0, 254]))

@@ -51,7 +51,8 @@ def growing(f: h5py.File, name: str, *mappings: tuple[h5s.SpaceID, str, h5s.Spac
 with h5py.File("a.h5", "w") as f:
     f["own"] = ramp
     for name, source in {
-        "virtual": ("high.h5",), "moved": ("/no/such/folder/high.h5",), "percent": ("100%%.h5",), "linked": ("link.h5",),
+        "virtual": ("high.h5",), "moved": ("/no/such/folder/high.h5",), "percent": ("100%%.h5",),
+        "linked": ("link.h5",),
         "same file": (".", "own", slice(3, 6)), "nested": (".", "virtual", slice(3, 6)), "later": ("later.h5",),
         "no file": ("absent.h5",), "no dataset": ("high.h5", "w"), "cut file": ("cut.h5",), "short": ("short.h5",),
         "short slice": ("high.h5", "v", slice(1, 4)), "nested hole": (".", "no file", slice(3, 6)),
@@ -123,4 +124,16 @@ func TestValuesInOtherFilesAreThereOrRefused(t *testing.T) {
 			t.Errorf("%q needs the files %q, not %q", name, want, got)
 		}
 	}
+}
+
+func TestSourcesBeyondTheLimitOnOpenFilesAreRefused(t *testing.T) {
+	dir := t.TempDir()
+	testenv.RunH5py(t, storageScript, dir)
+	d := must.Get(openForeign(t, filepath.Join(dir, "a.h5")).Dataset("virtual"))
+	var usual syscall.Rlimit
+	must.OK(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &usual))
+	must.OK(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 0, Max: usual.Max}))
+	err := checkpoint.ReadArray(d, stencil.Box{Lo: []int{0}, Hi: []int{6}}, make([]float64, 6))
+	must.OK(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &usual))
+	must.Be(t, err, syscall.EMFILE)
 }

@@ -30,19 +30,28 @@ func (d *Dataset) SetAttr(name string, value any) error {
 	return d.file.setAttr(d.id, d.subject(), name, value)
 }
 
-// AttrAt returns an attribute of any dataset or group, as Dataset.Attr does, and keeps nothing open.
-func (f *File) AttrAt(path, name string) (value any, err error) {
-	err = f.run(fmt.Sprintf("attribute %q of %q", name, path), func(op *operation) error {
-		if err := checkName("/" + path); err != nil {
-			return err
+// AttrsAt returns those of the named attributes that any dataset or group has and that Attr could read.
+// It keeps nothing open, and returns nil if there is no such object.
+func (f *File) AttrsAt(path string, names ...string) (values map[string]any) {
+	_ = f.run(path, func(op *operation) error {
+		object := op.own(op.Oopen(f.id, "/"+path, h5.H5P_DEFAULT))
+		if object < 0 {
+			return nil
 		}
-		attr, err := op.openAttr(op.own(op.Oopen(f.id, "/"+path, h5.H5P_DEFAULT)), name)
-		if err == nil {
-			value, err = op.readAttr(attr)
+		values = map[string]any{}
+		for _, name := range names {
+			op.err = nil
+			attr, err := op.openAttr(object, name)
+			if err != nil {
+				continue
+			}
+			if value, err := op.readAttr(attr); err == nil && op.err == nil {
+				values[name] = value
+			}
 		}
-		return err
+		return nil
 	})
-	return value, err
+	return values
 }
 
 // AttrType names the type of an attribute of numbers as Type does, and is empty for any other or for none.

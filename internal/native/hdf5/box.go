@@ -33,7 +33,7 @@ func Read[T elem.Number](d *Dataset, lo, hi []int, dst []T) error {
 			// Not asked beforehand: a writer skips an optional filter on chunks that it does not shrink.
 			return op.missingFilter(d.id)
 		}
-		return nil
+		return d.checkDescriptors()
 	})
 }
 

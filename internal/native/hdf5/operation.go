@@ -55,9 +55,7 @@ func run(f func(*operation) error) error {
 
 	op := &operation{Library: lib}
 	err = f(op)
-	for _, id := range slices.Backward(op.owned) {
-		op.check(op.Idec_ref(id))
-	}
+	op.release(0)
 	if err != nil {
 		return err
 	}
@@ -80,6 +78,14 @@ func (op *operation) own(id int64) int64 {
 		op.owned = append(op.owned, id)
 	}
 	return id
+}
+
+// release releases the identifiers that were owned after the first n.
+func (op *operation) release(n int) {
+	for _, id := range slices.Backward(op.owned[n:]) {
+		op.check(op.Idec_ref(id))
+	}
+	op.owned = op.owned[:n]
 }
 
 // text calls a function of the kind that returns the length of a text, and copies as much of it as fits.

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/halogo/halogo/internal/native/dl"
 	"github.com/halogo/halogo/internal/native/hdf5/h5"
@@ -22,12 +23,12 @@ type storage struct {
 	*operation
 	files  map[string]bool
 	needed map[string]int64    // the files that HDF5 opens only when it reads, and the bytes that each must have
-	shapes map[[2]string][]int // of the sources that are known to be whole, by file and name
+	shapes map[[3]string][]int // of the sources that are known to be whole, by who names them and how
 	depth  int
 }
 
 func newStorage(op *operation) *storage {
-	return &storage{operation: op, files: map[string]bool{}, needed: map[string]int64{}, shapes: map[[2]string][]int{}}
+	return &storage{operation: op, files: map[string]bool{}, needed: map[string]int64{}, shapes: map[[3]string][]int{}}
 }
 
 // Files returns the absolute paths of all files that an opened dataset needs, sorted:
@@ -41,6 +42,19 @@ func (d *Dataset) checkNeeded() error {
 			return err
 		}
 	}
+	return nil
+}
+
+// checkDescriptors follows a read. HDF5 keeps sources open, and takes one that it could not open for missing.
+func (d *Dataset) checkDescriptors() error {
+	if len(d.needed) == 0 {
+		return nil
+	}
+	spare, err := os.Open(os.DevNull)
+	if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
+		return fmt.Errorf("its values lie in %d files: %w; raise ulimit -n", len(d.needed), errors.Unwrap(err))
+	}
+	_ = spare.Close() // it was only opened
 	return nil
 }
 
@@ -205,16 +219,17 @@ func (op *operation) selected(selection int64, shape []int) int64 {
 
 // source checks a source of a virtual dataset, and returns its shape. The file "." is the dataset's own.
 func (s *storage) source(dataset int64, file, name string) (shape []int, err error) {
+	key := [3]string{s.note(s.home(dataset)), file, name}
+	if shape, known := s.shapes[key]; known {
+		return shape, nil
+	}
+	defer s.release(len(s.owned)) // an open file takes half a megabyte
 	place := dataset
 	if file != "." {
-		place, err = s.openSource(s.note(s.home(dataset)), file)
+		place, err = s.openSource(key[0], file)
 		if err != nil {
 			return nil, err
 		}
-	}
-	key := [2]string{s.home(place), name}
-	if shape, known := s.shapes[key]; known {
-		return shape, nil
 	}
 	object, err := s.open(place, name)
 	if err != nil {
