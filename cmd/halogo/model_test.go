@@ -34,6 +34,7 @@ x, down, up = ("x", (0, 80), {}), (0, 48), (48, 0)
 with h5py.File("m.h5", "w") as f:
     add("plain", flat, [10, 8])
     add("km", flat / 1000, [0.01, 0.008], units="km s-1", spacing_units="km")
+    add("small", flat / 1000, [0.01, 0.008], units="km/s")
     add("feet", flat / 0.3048, [10, 8], units=np.bytes_("ft/s"))
     add("bare", flat / 1000, [10, 8])
     add("mislabelled", flat, [10, 8], units="km/s")
@@ -52,7 +53,8 @@ with h5py.File("m.h5", "w") as f:
     holed[1, 2] = -9
     add("holed", holed, [8, 10], ("depth", up, {}), x, valid_min=0)
     add("cube", cube, [10, 9, 8])
-    add("turned", cube.transpose(2, 0, 1)[::-1], [8, 10, 9], ("depth", up, {}), ("inline", down, {}), ("xline", down, {}))
+    add("turned", cube.transpose(2, 0, 1)[::-1], [8, 10, 9],
+        ("depth", up, {}), ("inline", down, {}), ("xline", down, {}))
     add("reversed", cube.T, [8, 9, 10], axes="zyx")
 
 with h5py.File("virtual.h5", "w") as f:
@@ -70,13 +72,14 @@ func TestModelsAsFilesHoldThem(t *testing.T) {
 	testenv.RunH5py(t, modelsScript, dir)
 	line := func(model string) string {
 		name, flags, _ := strings.Cut(model, " ")
-		return "wave --damping 2 --order 4 --steps 40 --freq 25 --precision 64 --model " + dir + "/m.h5:" + name + "/vp " + flags
+		const shot = "wave --damping 2 --order 4 --steps 40 --freq 25 --precision 64 --model "
+		return shot + dir + "/m.h5:" + name + "/vp " + flags
 	}
 	t.Run("SameShot", func(t *testing.T) {
 		want := onCPU.succeed(t, line("plain"))
 		for _, model := range []string{
-			"km", "feet", "bare --units km/s", "mislabelled --units m/s", "named", "named --spacing 10,8", "listed", "image", "cf",
-			"unnamed --axes -z,x", "falling", "height", "negative", "doubtful --axes x,z",
+			"km", "feet", "bare --units km/s", "mislabelled --units m/s", "named", "named --spacing 10,8",
+			"listed", "image", "cf", "unnamed --axes -z,x", "falling", "height", "negative", "doubtful --axes x,z",
 		} {
 			t.Run(model, func(t *testing.T) { shotsAgree(t, onCPU.succeed(t, line(model)), want, 1e-12) })
 		}
@@ -89,6 +92,7 @@ func TestModelsAsFilesHoldThem(t *testing.T) {
 		for model, phrases := range map[string][]string{
 			"bare":               {"look like km/s", "--units km/s"},
 			"mislabelled":        {"km/s", "--units m/s"},
+			"small":              {"may be in km", "--spacing"},
 			"slowness":           {`"s/m"`, "--units"},
 			"doubtful":           {"a depth or a height", "--axes"},
 			"timed":              {"x, twt", "--axes"},

@@ -19,8 +19,8 @@ const longest = 1 << 20
 var typography = strings.NewReplacer(
 	"\ufeff", "", "\u200b", "", "\x1a", "", "\u00a0", " ", "\u202f", " ", "\u2212", "-", "\u201c", `"`, "\u201d", `"`)
 
-// Each calls do with each line that is not empty, and its number. It returns how many lines it has read, and do's first error.
-// The text is UTF-8, or UTF-16 with a byte order mark, and has any line ends.
+// Each calls do with each line that is not empty, and its number. It returns how many lines it has read,
+// and do's first error. The text is UTF-8, or UTF-16 with a byte order mark, and has any line ends.
 func Each(r io.Reader, do func(number int, text string) error) (count int, err error) {
 	scanner := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 	scanner.Buffer(nil, longest)

@@ -177,7 +177,8 @@ func (m *market) add(i, j int, word string) error {
 	case side == 0 && m.symmetry == "skew-symmetric" && value != 0:
 		return errors.New("a skew-symmetric matrix has zeros on its diagonal")
 	case side*m.triangle < 0:
-		return fmt.Errorf("a %s file lists one triangle, and this one has entries in both: call it general if it lists all", m.symmetry)
+		return fmt.Errorf("a %s file lists one triangle, and this one has entries in both: call it general if it lists all",
+			m.symmetry)
 	case side != 0:
 		m.triangle = side
 		m.dense.Set(j, i, m.dense.At(j, i)+map[string]float64{"symmetric": 1, "skew-symmetric": -1}[m.symmetry]*value)

@@ -55,7 +55,8 @@ func (d *doubts) seeProse(l line) error {
 	return d.seeUnits(l)
 }
 
-// seeMark follows the numbers' marks. Semicolons go with decimal commas, tabs with either mark, and the rest with points.
+// seeMark follows the numbers' marks.
+// Semicolons go with decimal commas, tabs with either mark, and the rest with points.
 func (d *doubts) seeMark(number line, separator rune) {
 	switch {
 	case strings.Contains(number.text, ","):
@@ -82,7 +83,8 @@ func (d *doubts) settle(values []float64, axes int, inside func([]float64) error
 		return d.point.errorf("%q has a point, but %q in line %d a comma: use one decimal mark, and none for thousands",
 			d.point.text, d.comma.text, d.comma.number)
 	case marked.text != "" && !d.sure && (d.uneven || small):
-		return marked.errorf("%q may have a decimal mark or one for thousands: add a 0 to the decimals, or drop the mark", marked.text)
+		return marked.errorf("%q may have a decimal mark or one for thousands: add a 0 to the decimals, or drop the mark",
+			marked.text)
 	case small:
 		return d.kilometres
 	}

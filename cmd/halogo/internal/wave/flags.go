@@ -45,8 +45,8 @@ func readFlags(args []string) (settings, *cli.Flags) {
 	f.StringVar(&s.model, "model", "", "`FILE[:DATASET]`: speeds in an HDF5 file; without DATASET, the file's only dataset\n(default: a built-in layered model with a dome)")
 	f.StringVar(&s.units, "units", "", "`UNIT`: of the speeds in --model, such as m/s, km/s or ft/s\n"+
 		"(default: the dataset's units attribute, or else m/s)")
-	f.StringVar(&s.axes, "axes", "", "`LIST`: the axes of --model as h5py shows them, such as z,x; -z if the bottom comes first\n"+
-		"(default: by the names of the dataset's dimensions, or else x,z or x,y,z)")
+	f.StringVar(&s.axes, "axes", "", "`LIST`: the axes of --model as h5py shows them, such as z,x; "+
+		"-z if the bottom comes first\n(default: by the names of the dataset's dimensions, or else x,z or x,y,z)")
 	cli.Numbers(f, &s.shape, "shape", "`NX,[NY,]NZ`: points of the built-in model (default: 401,201)")
 	cli.Numbers(f, &s.spacing, "spacing", "`H[,H...]`: distance between points, one number or one an axis\n(default: the dataset's spacing attribute; 10 in the built-in model)")
 	cli.Number(f, &s.order, "order", "`N`: order of accuracy in space, even, from 2 to 16 (default: 8)", func(n int) string {

@@ -24,13 +24,16 @@ var (
 	// These match the words of a column's name, and its brackets.
 	noDistance = regexp.MustCompile(`\b(lon|lng|longitude|lat|latitude|deg\w*|elev\w*|height|alt|altitude|up|index|idx|` +
 		`i[xyz]|px|pixels?|[un]m)\b|[µμ]m| in$|^(id|no|nr|name|station|channel|[ijk])$`)
-	inMetres = regexp.MustCompile(`(?i)^$|^\D*[\[(_](m|met(er|re)s?|[xyz]|east\w*|north\w*|depth|down|local|model|utm)[\])_]`)
+	inMetres = regexp.MustCompile(
+		`(?i)^$|^\D*[\[(_](m|met(er|re)s?|[xyz]|east\w*|north\w*|depth|down|local|model|utm)[\])_]`)
 )
 
 // headerOf reads a line as a header. One in a comment may have a label, such as "columns:", and any separator.
 func headerOf(l line, separator rune, axes []string) (h header, named []string) {
 	text := remark.ReplaceAllString(commentStart.ReplaceAllString(l.text, ""), "")
-	text = bracketed.ReplaceAllStringFunc(text, func(s string) string { return punctuation.ReplaceAllString(strings.TrimSpace(s), "_") })
+	text = bracketed.ReplaceAllStringFunc(text, func(s string) string {
+		return punctuation.ReplaceAllString(strings.TrimSpace(s), "_")
+	})
 	if commentStart.MatchString(l.text) {
 		text = punctuation.ReplaceAllString(text, string(separator))
 	}
@@ -41,7 +44,8 @@ func headerOf(l line, separator rune, axes []string) (h header, named []string) 
 	return header{l, names, places(axes, named)}, slices.DeleteFunc(named, func(axis string) bool { return axis == "" })
 }
 
-// findHeader returns the index of the last line that names all axes, or else of such a comment that names nothing more, or -1.
+// findHeader returns the index of the last line that names all axes,
+// or else of such a comment that names nothing more, or -1.
 func findHeader(above []line, separator rune, axes []string) (index int) {
 	index = -1
 	for i, l := range slices.Backward(above) {

@@ -125,7 +125,8 @@ func startsAtTheBottom(d checkpoint.Dimension) (bool, error) {
 	case says("dep") || !falling:
 		return falling, nil
 	}
-	return false, fmt.Errorf("its coordinate %s falls from %v to %v, and may be a depth or a height", d.Name, ends[0], ends[1])
+	return false, fmt.Errorf("its coordinate %s falls from %v to %v, and may be a depth or a height",
+		d.Name, ends[0], ends[1])
 }
 
 // inModelOrder arranges a value for each of the file's axes.

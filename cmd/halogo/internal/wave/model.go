@@ -115,7 +115,7 @@ func (m *model) describe(file *checkpoint.Reader, data *checkpoint.Dataset, s se
 	}
 	scale := metresASecond(cmp.Or(m.unit, "m/s"))
 	if scale == 0 {
-		return fmt.Errorf("it is in %.40q, which is no known unit of speed: if it holds speeds, give --units, such as m/s", m.unit)
+		return fmt.Errorf("it is in %.40q, which is no known unit of speed: give --units, such as m/s", m.unit)
 	}
 	m.read = func(dst []float64, box stencil.Box) error {
 		err := m.layout.read(data, box, dst)
@@ -123,7 +123,7 @@ func (m *model) describe(file *checkpoint.Reader, data *checkpoint.Dataset, s se
 		return cli.Bad(err)
 	}
 	if s.spacing == nil {
-		m.spacing, err = spacingOf(data, m.layout)
+		m.spacing, err = spacingOf(data, m.layout, scale)
 	}
 	return err
 }
@@ -149,15 +149,18 @@ func unitOf(file *checkpoint.Reader, data *checkpoint.Dataset) string {
 }
 
 // spacingOf returns the attribute in metres, and in the model's order.
-func spacingOf(data *checkpoint.Dataset, l layout) ([]float64, error) {
+func spacingOf(data *checkpoint.Dataset, l layout, speedScale float64) ([]float64, error) {
 	attribute, _ := data.Attr("spacing")
 	spacing, _ := attribute.([]float64)
-	unit := cmp.Or(textAttr(data, "spacing_units"), textAttr(data, "spacing_unit"), "m")
+	stated := cmp.Or(textAttr(data, "spacing_units"), textAttr(data, "spacing_unit"))
+	unit := cmp.Or(stated, "m")
 	switch {
-	case spacing == nil:
+	case len(spacing) == 0:
 		return nil, errors.New("it has no spacing attribute of numbers: give --spacing")
 	case unitIn(lengths, unit) == 0:
 		return nil, fmt.Errorf("its spacing is in %.40q, which is no known unit of length: give --spacing", unit)
+	case stated == "" && speedScale == 1000 && slices.Max(spacing) < 1:
+		return nil, fmt.Errorf("its spacing, %s, may be in km, as its speeds are: give --spacing in m", cli.List(spacing))
 	case len(spacing) == len(l.stored):
 		spacing = inModelOrder(l, spacing)
 	}

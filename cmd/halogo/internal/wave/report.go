@@ -71,7 +71,8 @@ func (r report) String() string {
 	if r.Resumed > 0 {
 		took = fmt.Sprintf("the last %d %s", r.Steps-r.Resumed, took)
 	}
-	return fmt.Sprintf("wrote %s: %s of %.6g s on %s points, %s\n%.3g points a wavelength, at %v times the peak frequency\n%s, %s: %s\n",
+	return fmt.Sprintf("wrote %s: %s of %.6g s on %s points, %s\n"+
+		"%.3g points a wavelength, at %v times the peak frequency\n%s, %s: %s\n",
 		strings.Join(r.Files, " and "), cli.Count(r.Steps, "step"), r.DT, strings.ReplaceAll(cli.List(r.Grid), ",", "x"), took,
 		r.Resolution, band, r.Device, cli.Count(r.Ranks, "rank"), speed)
 }

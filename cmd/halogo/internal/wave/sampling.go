@@ -24,8 +24,9 @@ func (t *shot) checkGrid() error {
 		return nil
 	}
 	return cli.Badf("the grid has %v points in the shortest wavelength, %.4g m at %v times --freq, and needs 2 at least: "+
-		"give --freq %v or less, or a model with a spacing of %v m or less", roundDown(points, 3), t.speeds.least/(band*t.freq),
-		band, roundDown(t.freq*points/2, 3), roundDown(slices.Max(t.spacing)*points/2, 3))
+		"give --freq %v or less, or a model with a spacing of %v m or less",
+		roundDown(points, 3), t.speeds.least/(band*t.freq), band,
+		roundDown(t.freq*points/2, 3), roundDown(slices.Max(t.spacing)*points/2, 3))
 }
 
 // checkRecording needs a grid that checkGrid has passed, on which every stable time step is short enough.

@@ -67,7 +67,8 @@ func (m *model) badSpeed(v float64, index []int) error {
 	if math.IsNaN(v) {
 		why += "; a fill value, or one outside the valid range, reads as NaN"
 	}
-	return cli.Badf("%s has the speed %v at index (%s), but %s", m.name, v, cli.List(m.layout.inFile(point, m.shape).Lo), why)
+	stored := m.layout.inFile(point, m.shape).Lo
+	return cli.Badf("%s has the speed %v at index (%s), but %s", m.name, v, cli.List(stored), why)
 }
 
 // checkUnit refuses speeds that cannot be in the unit that was assumed, or that an attribute gave.
@@ -78,7 +79,7 @@ func (m *model) checkUnit(v speeds) error {
 		return cli.Badf("%s states no unit, and its speeds, %.4g to %.4g, look like km/s: give --units km/s, or --units m/s",
 			m.name, v.least, v.most)
 	case m.labelled && metresASecond(m.unit) > 1 && v.least > fastest:
-		return cli.Badf("%s says that it is in %s, which makes its speeds %.4g to %.4g m/s: give --units m/s, or --units %[2]q",
+		return cli.Badf("%s says %s, which makes its speeds %.4g to %.4g m/s: give --units m/s, or --units %[2]q",
 			m.name, m.unit, v.least, v.most)
 	}
 	return nil

@@ -42,7 +42,8 @@ func eachRecord(text io.Reader, do func(line) error) error {
 		default:
 			l.text += " " + text
 		}
-		if strings.Count(l.text, `"`)%2 == 1 && openQuote.MatchString(strings.ReplaceAll(l.text, `""`, "")) && !l.isComment() {
+		unpaired := strings.Count(l.text, `"`)%2 == 1
+		if unpaired && openQuote.MatchString(strings.ReplaceAll(l.text, `""`, "")) && !l.isComment() {
 			return nil
 		}
 		defer func() { l.text = "" }()
