@@ -58,7 +58,7 @@ func algebra[T stencil.Number](t *testing.T, job *bind.Job) {
 	} {
 		must.OK(t, stencil.Copy(z, y), c.do())
 		for i, got := range optest.Values(t, z) {
-			if want := elem.Complex(c.want(xs[i], ys[i])); !(cmplx.Abs(elem.Complex(got)-want) <= 4*optest.Epsilon[T]()*(1+cmplx.Abs(want))) {
+			if want := elem.Complex(c.want(xs[i], ys[i])); !(cmplx.Abs(elem.Complex(got)-want) <= 4*elem.Epsilon[T]()*(1+cmplx.Abs(want))) {
 				t.Fatalf("%s: point %d is %v, want %v", c.name, i, got, want)
 			}
 		}
@@ -72,7 +72,7 @@ func algebra[T stencil.Number](t *testing.T, job *bind.Job) {
 		norms[1], norms[2], norms[math.Inf(1)] = norms[1]+size, math.Hypot(norms[2], size), max(norms[math.Inf(1)], size)
 	}
 	first := must.Get(stencil.Inner(x, y))
-	if !(cmplx.Abs(elem.Complex(first)-inner) <= 1e-12+optest.Epsilon[T]()*cmplx.Abs(inner)) {
+	if !(cmplx.Abs(elem.Complex(first)-inner) <= 1e-12+elem.Epsilon[T]()*cmplx.Abs(inner)) {
 		t.Errorf("the inner product is %v, want %v", first, inner)
 	}
 	if again := must.Get(stencil.Inner(x, y)); again != first {

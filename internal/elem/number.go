@@ -1,6 +1,9 @@
 package elem
 
-import "math/cmplx"
+import (
+	"math/cmplx"
+	"slices"
+)
 
 // Number is the type of a field's values.
 type Number interface{ float32 | float64 | complex128 }
@@ -41,4 +44,17 @@ func Conj[T Number](x T) T {
 		*p = cmplx.Conj(*p)
 	}
 	return x
+}
+
+// Epsilon returns the spacing of T's numbers at one.
+func Epsilon[T Number]() float64 {
+	if _, single := any(T(0)).(float32); single {
+		return 0x1p-23
+	}
+	return 0x1p-52
+}
+
+// Finite reports whether none of the values is infinite or NaN.
+func Finite[T Number](values ...T) bool {
+	return !slices.ContainsFunc(values, func(x T) bool { return x*0 != 0 })
 }

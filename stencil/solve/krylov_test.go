@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/internal/testing/must"
 	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/stencil"
@@ -51,7 +52,7 @@ func TestKrylov(t *testing.T) {
 
 func krylovMatchesGonum[T stencil.Number](t *testing.T, job *bind.Job) {
 	const n, epsilons = 29, 64
-	relative := epsilons * optest.Epsilon[T]()
+	relative := epsilons * elem.Epsilon[T]()
 	b, guess := optest.Numbers[T](n, 1), optest.Numbers[T](n, 2)
 	grids := []*stencil.Grid{optest.Grid(t, job, []int{n}), optest.Grid(t, job, []int{n}, stencil.Periodic(0))}
 	for i, method := range everyMethod {
@@ -79,7 +80,7 @@ func krylovMatchesGonum[T stencil.Number](t *testing.T, job *bind.Job) {
 			o.ends(t, what, solve.Converged)
 			optest.Near(t, what, o.x, gonumSolution(t, a.dense, b), 16*epsilons)
 			size := denseResidual(a.dense, make([]T, n), b)
-			if want := denseResidual(a.dense, o.x, b); !(o.Residual <= relative*size && math.Abs(o.Residual-want) <= 2*optest.Epsilon[T]()*size) {
+			if want := denseResidual(a.dense, o.x, b); !(o.Residual <= relative*size && math.Abs(o.Residual-want) <= 2*elem.Epsilon[T]()*size) {
 				t.Errorf("%s: the residual is given as %v, is %v, and should be below %v", what, o.Residual, want, relative*size)
 			}
 			// A wrong recurrence could still get there, by restarts.

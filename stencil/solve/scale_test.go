@@ -40,7 +40,7 @@ func scaledSystems[T stencil.Number](t *testing.T, job *bind.Job, methods []solv
 	a, weights := newBandSystem[T](t, g, g, entry), must.Get(stencil.NewField[T](g))
 	want, m := gonumSolution(t, a.dense, b), must.Get(linop.NewDiagonal(weights))
 	for _, method := range methods {
-		tolerance := solve.Tolerance(64*optest.Epsilon[T](), 0)
+		tolerance := solve.Tolerance(64*elem.Epsilon[T](), 0)
 		plain := newRecorder(t, method, a.Stencil, tolerance)
 		preconditioned := newRecorder(t, method, a.Stencil, tolerance, solve.Preconditioner(m))
 		for _, size := range sizes {

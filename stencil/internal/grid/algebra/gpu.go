@@ -95,7 +95,7 @@ func (c *call[T]) kernel() (k *cuda.Kernel, err error) {
 		}
 	}
 	if k = w.kernels[key]; k == nil {
-		k, err = w.grid.Kernel(Program[T](c.pass, c.exact), c.pass.name)
+		k, err = w.grid.Generated(Program[T](c.pass, c.exact))
 		w.kernels[key] = k
 	}
 	return k, err

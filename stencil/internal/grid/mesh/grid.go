@@ -95,12 +95,7 @@ func (g *Grid) Usable() error {
 	return g.home.Usable()
 }
 
-// Kernel returns a kernel of a program that stays loaded for as long as the grid. Its name and options must identify the program.
-func (g *Grid) Kernel(p nvrtc.Program, name string) (*cuda.Kernel, error) {
-	return g.load(fmt.Sprint(p.Name, p.Options), p, name)
-}
-
-// Generated is Kernel for a program of one kernel, which its source identifies too.
+// Generated returns the kernel of a program that has one, which stays loaded for as long as the grid.
 func (g *Grid) Generated(p nvrtc.Program) (*cuda.Kernel, error) {
 	return g.load(fmt.Sprint(p.Options, p.Source), p, p.Kernels[0])
 }

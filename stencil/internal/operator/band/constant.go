@@ -21,7 +21,7 @@ const maxWeights = 17 * 17 * 17
 func NewConstant[T mesh.Number](rows, columns *mesh.Grid, m Map, weights []T) (*op.Matrix[T], error) {
 	c := &constant[T]{product[T]{Map: m, rows: rows, columns: columns, weights: weights}}
 	var err error
-	switch slots, bad := m.Slots().Count(), slices.IndexFunc(weights, func(w T) bool { return !finite(w) }); {
+	switch slots, bad := m.Slots().Count(), slices.IndexFunc(weights, func(w T) bool { return !elem.Finite(w) }); {
 	case len(weights) != slots:
 		err = fmt.Errorf("%d weights for %d slots", len(weights), slots)
 	case slots > maxWeights:

@@ -78,13 +78,11 @@ func (a *Matrix[T]) Update(scale T, b *Matrix[T], adds bool) error {
 		complaint = fmt.Errorf("%v times a Hermitian matrix is not Hermitian", scale)
 	case !a.Map[0].holds(b.Map[0]) || !a.Map[1].holds(b.Map[1]) || !a.Map[2].holds(b.Map[2]):
 		complaint = errors.New("the other matrix has slots that this one lacks: add to the wider one")
-	case !finite(scale):
+	case !elem.Finite(scale):
 		complaint = fmt.Errorf("the factor %v is not finite", scale) // it would spoil the slots without a column
 	}
 	return a.change(complaint, combination[T]{to: a.table(), from: b.table(), scale: scale, adds: adds}.run)
 }
-
-func finite[T mesh.Number](x T) bool { return x*0 == 0 }
 
 // withGhostRows calls f with a copy of all the matrix's slots that has the given ghost rows too, unless the matrix itself will do.
 func (a *Matrix[T]) withGhostRows(depth geom.Vec, f func(table[T]) error) error {

@@ -1,7 +1,6 @@
 package kron
 
 import (
-	"errors"
 	"math"
 
 	"github.com/halogo/halogo/stencil/internal/device"
@@ -64,7 +63,7 @@ type extent struct{ rows, width, wrap int }
 
 // fill stores the factor of an axis, and returns the depth of ghosts that any rank needs for it.
 // A rank that has the whole axis needs none: its sweeps wrap by themselves.
-func (f *factor[T]) fill(codomain, domain *mesh.Grid, axis int, m *op.CSR[T]) (depth int, err error) {
+func (f *factor[T]) fill(p *device.Pool, codomain, domain *mesh.Grid, axis int, m *op.CSR[T]) (depth int) {
 	to, from, n := codomain.Geometry(), domain.Geometry(), m.Columns
 	w := windowsOf(m, from.Periodic[axis])
 	lo, hi := codomain.Owned().Lo[axis], codomain.Owned().Hi[axis]
@@ -89,12 +88,8 @@ func (f *factor[T]) fill(codomain, domain *mesh.Grid, axis int, m *op.CSR[T]) (d
 			weights[modulo(m.Indices[k]-start, n)*f.rows+i] = m.Values[k]
 		}
 	}
-	if f.starts, err = device.ArrayOf(codomain.Device(), starts); err == nil {
-		f.weights, err = device.ArrayOf(codomain.Device(), weights)
-	}
-	return depth, err
+	f.starts, f.weights = device.Upload(p, starts), device.Upload(p, weights)
+	return depth
 }
-
-func (f *factor[T]) free() error { return errors.Join(f.starts.Free(), f.weights.Free()) }
 
 func modulo(a, n int) int { return a - n*geom.FloorDiv(a, n) }

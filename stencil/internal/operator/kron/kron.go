@@ -29,6 +29,7 @@ type sum[T mesh.Number] struct {
 	depth            geom.Vec
 	between          [2]device.Array[T] // a term's sweeps
 	plain            op.StandIn[T]
+	pool             device.Pool
 }
 
 // New returns the sum of the terms, which each have a factor for every axis, or nil for the identity. It is collective.
@@ -99,16 +100,14 @@ func (s *sum[T]) checksum() uint32 {
 	return h.Sum32()
 }
 
-func (s *sum[T]) plan() (err error) {
+func (s *sum[T]) plan() error {
+	s.pool.Device = s.codomain.Device()
 	var room [2]int
 	for _, t := range s.terms {
 		size := s.codomain.Owned().Size()
 		for axis, m := range t.whole {
 			if f := &t.factors[axis]; m != nil {
-				depth, err := f.fill(s.codomain, s.domain, axis, m)
-				if err != nil {
-					return err
-				}
+				depth := f.fill(&s.pool, s.codomain, s.domain, axis, m)
 				s.depth[axis], t.corner[axis], size[axis] = max(s.depth[axis], depth), f.first, f.end-f.first
 			}
 		}
@@ -117,15 +116,13 @@ func (s *sum[T]) plan() (err error) {
 			if i < len(t.sweeps)-1 {
 				room[i] = max(room[i], w.size[0]*strides(w.size)[0])
 			}
-			if err == nil {
-				err = w.prepare(s.codomain)
-			}
+			w.prepare(&s.pool)
 		}
 	}
-	for i := 0; i < len(room) && room[i] > 0 && err == nil; i++ {
-		s.between[i], err = device.NewArray[T](s.codomain.Device(), room[i])
+	for i := 0; i < len(room) && room[i] > 0; i++ {
+		s.between[i] = device.Zeros[T](&s.pool, room[i])
 	}
-	return err
+	return s.pool.Err
 }
 
 // cut lists the sweeps of a term that reads a box of the given size.
@@ -200,12 +197,4 @@ func (s *sum[T]) withGhosts(q op.Queue, src algebra.Vector[T]) (x *mesh.Field[T]
 // Stamp never grows: the factors are fixed, and only grids that send, and so never replay, have ghosts.
 func (s *sum[T]) Stamp() (int, bool) { return 0, true }
 
-func (s *sum[T]) Close() error {
-	err := errors.Join(s.plain.Close(), s.between[0].Free(), s.between[1].Free())
-	for _, t := range s.terms {
-		for axis := range t.factors {
-			err = errors.Join(err, t.factors[axis].free())
-		}
-	}
-	return err
-}
+func (s *sum[T]) Close() error { return errors.Join(s.plain.Close(), s.pool.Free()) }

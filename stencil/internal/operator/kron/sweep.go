@@ -61,7 +61,7 @@ func lineBytes[T mesh.Number](fromLength int) int {
 }
 
 // prepare works out all of a launch that does not depend on the vectors.
-func (s *sweep[T]) prepare(g *mesh.Grid) (err error) {
+func (s *sweep[T]) prepare(p *device.Pool) {
 	const warp = 32
 	name, length := "kronecker_along", geom.RoundUp(s.size[2], warp)
 	threadRows := geom.CeilDiv(s.size[s.axis], threadLines)
@@ -87,8 +87,7 @@ func (s *sweep[T]) prepare(g *mesh.Grid) (err error) {
 		}
 	}
 	s.shape = device.Spread(s.shape.Shape, s.size.Count()*width)
-	s.kernel, err = device.Written[T](g.Device(), Program[T](), name, s.size[1-s.axis])
-	return err
+	s.kernel = device.Load[T](p, Program[T](), name, s.size[1-s.axis])
 }
 
 func (s *sweep[T]) launch(stream *cuda.Stream, to, from view[T], adds bool) error {

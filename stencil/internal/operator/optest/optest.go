@@ -26,14 +26,6 @@ func Grid(t testing.TB, job *bind.Job, shape []int, options ...stencil.GridOptio
 	return g
 }
 
-// Epsilon is the spacing of T's numbers at one.
-func Epsilon[T stencil.Number]() float64 {
-	if _, single := any(T(0)).(float32); single {
-		return 0x1p-23
-	}
-	return 0x1p-52
-}
-
 // Numbers returns n numbers whose parts are within ±1, the same on all ranks.
 func Numbers[T stencil.Number](n int, seed uint64) []T {
 	random := rand.New(rand.NewPCG(seed, 0))
@@ -96,7 +88,7 @@ func Product[T stencil.Number](a mat.CMatrix, x []T) []complex128 {
 	return out
 }
 
-// Near fails the test unless got is want, to the given number of Epsilons of want's largest value.
+// Near fails the test unless got is want, to the given number of epsilons of want's largest value.
 func Near[T stencil.Number](t testing.TB, what string, got []T, want []complex128, epsilons float64) {
 	t.Helper()
 	if len(got) != len(want) {
@@ -108,7 +100,7 @@ func Near[T stencil.Number](t testing.TB, what string, got []T, want []complex12
 		largest = max(largest, cmplx.Abs(w))
 	}
 	for i := range want {
-		if !(cmplx.Abs(elem.Complex(got[i])-want[i]) <= epsilons*Epsilon[T]()*largest) {
+		if !(cmplx.Abs(elem.Complex(got[i])-want[i]) <= epsilons*elem.Epsilon[T]()*largest) {
 			t.Errorf("%s: value %d is %v, want %v", what, i, got[i], want[i])
 			return
 		}

@@ -61,20 +61,20 @@ func tablesOf[T mesh.Number](b *batch[T], axis, factors, least int, factor func(
 	var s substitution
 	var pivots []int32
 	var lower, upper []T
-	for line := 0; line < factors && b.err == nil; line++ {
+	for line := 0; line < factors && b.Err == nil; line++ {
 		var err error
 		s, err = factor(line).factorize(least)
 		rows := rounded[T](s.upper)
-		if err == nil && !finite(rows...) {
+		if err == nil && !elem.Finite(rows...) {
 			err = errors.New("its inverse overflows: scale the matrix")
 		}
 		if err != nil {
-			b.fail(fmt.Errorf("the factor of axis %d: %w", axis, err))
+			b.Fail(fmt.Errorf("the factor of axis %d: %w", axis, err))
 		}
 		pivots, lower, upper = append(pivots, s.pivots...), append(lower, rounded[T](s.lower)...), append(upper, rows...)
 	}
 	band := struct{ below, above, folded int }{s.below, s.above, device.Flag(s.folded)}
-	return []any{band, table(b.resources, pivots), table(b.resources, lower), table(b.resources, upper)}, s.below + s.above
+	return []any{band, table(b.Pool, pivots), table(b.Pool, lower), table(b.Pool, upper)}, s.below + s.above
 }
 
 // substitute returns the solve with one factor for all lines, or with one for each.
@@ -90,14 +90,14 @@ func substitute[T mesh.Number](b *batch[T], axis, factors, least int, factor fun
 
 	for width := 32; width >= fewestLines && rows == 0; width /= 2 {
 		if bytes := (width + 1) * b.n * elem.Size[T](); bytes <= sharedBytes {
-			kernel, shape := b.kernel(code, bandedKernel), blocks(geom.CeilDiv(b.count, width), threads, bytes, operations)
+			kernel, shape := device.Load[T](b.Pool, code, bandedKernel), blocks(geom.CeilDiv(b.count, width), threads, bytes, operations)
 			return operation[T]{run: func(q *cuda.Stream, dst, src view[T]) error {
 				args := []any{dst.array.Arg(true), dst.lines, src.array.Arg(false), src.lines, width}
 				return kernel.Launch(q, shape, append(args, tables...)...)
 			}}
 		}
 	}
-	kernel, shape := b.kernel(code, longBandedKernel), blocks(geom.CeilDiv(b.count, threads), threads, 0, operations)
+	kernel, shape := device.Load[T](b.Pool, code, longBandedKernel), blocks(geom.CeilDiv(b.count, threads), threads, 0, operations)
 	work := view[T]{b.shared(scratch), sideBySide(0, b.count, b.n)}
 	args := slices.Concat([]any{work.array.Arg(true), work.lines}, tables, []any{rows})
 	return operation[T]{run: func(q *cuda.Stream, dst, src view[T]) error {

@@ -7,6 +7,8 @@ import (
 	"math/cmplx"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/internal/elem"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
@@ -44,14 +46,14 @@ func newDivisors[T mesh.Number](b *batch[T], modes []Modes, shift complex128, ps
 	d := divisors{make([]complex128, b.count), modes[0].values, rounding}
 	for line := range d.ofLine {
 		d.ofLine[line] = b.across(line, modes, 0, shift)
-		for point := 0; point < b.n && b.err == nil; point++ {
+		for point := 0; point < b.n && b.Err == nil; point++ {
 			value := d.ofLine[line] + complex(d.ofPoint[point], 0)
 			vanishes := math.Abs(real(value)) <= rounding && math.Abs(imag(value)) <= rounding
 			// Without a gap above what is dropped, modes that belong to the solution may be among that.
 			if pseudo && !vanishes && cmplx.Abs(value) < 8*rounding {
-				b.fail(fmt.Errorf("%w: the sum has an eigenvalue of modulus %.1e, which %T cannot tell from zero beside %.1e", errSingular, cmplx.Abs(value), T(0), scale))
+				b.Fail(fmt.Errorf("%w: the sum has an eigenvalue of modulus %.1e, which %T cannot tell from zero beside %.1e", errSingular, cmplx.Abs(value), T(0), scale))
 			} else if !pseudo && vanishes {
-				b.fail(fmt.Errorf("%w: the sum has an eigenvalue of modulus %.1e, among others up to %.1e; add a shift, or set PseudoInverse",
+				b.Fail(fmt.Errorf("%w: the sum has an eigenvalue of modulus %.1e, among others up to %.1e; add a shift, or set PseudoInverse",
 					errSingular, cmplx.Abs(value), scale))
 			}
 		}
@@ -62,13 +64,13 @@ func newDivisors[T mesh.Number](b *batch[T], modes []Modes, shift complex128, ps
 // multiply returns the product of each line with a matrix, given column after column, and its division.
 func multiply[T mesh.Number](b *batch[T], exact []complex128, d divisors) operation[T] {
 	matrix := rounded[T](exact)
-	if !finite(matrix...) {
-		b.fail(errors.New("the eigenvectors overflow: scale the masses"))
+	if !elem.Finite(matrix...) {
+		b.Fail(errors.New("the eigenvectors overflow: scale the masses"))
 	}
 	const side, threads = 64, 128
-	kernel := b.kernel(program[T](denseKernel), denseKernel)
+	kernel := device.Load[T](b.Pool, program[T](denseKernel), denseKernel)
 	shape := blocks(geom.CeilDiv(b.count, side)*geom.CeilDiv(b.n, side), threads, 0, b.count*b.n*b.n)
-	entries, ofLine, ofPoint := table(b.resources, matrix), table(b.resources, d.ofLine), table(b.resources, d.ofPoint)
+	entries, ofLine, ofPoint := table(b.Pool, matrix), table(b.Pool, d.ofLine), table(b.Pool, d.ofPoint)
 	return operation[T]{apart: true, run: func(s *cuda.Stream, dst, src view[T]) error {
 		return kernel.Launch(s, shape, dst.array.Arg(true), dst.lines, src.array.Arg(false), src.lines,
 			entries, ofLine, ofPoint, d.cutoff)

@@ -13,6 +13,7 @@ import (
 	"gonum.org/v1/gonum/lapack/lapack64"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
@@ -30,11 +31,11 @@ func newModes[T mesh.Number](stiffness, mass Factor) (Modes, error) {
 			size = 2 * n
 		}
 	}
-	k, err := stiffness.symmetric(size, epsilon[T]())
+	k, err := stiffness.symmetric(size, elem.Epsilon[T]())
 	if err != nil {
 		return Modes{}, fmt.Errorf("the stiffness %w", err)
 	}
-	m, err := mass.symmetric(size, epsilon[T]())
+	m, err := mass.symmetric(size, elem.Epsilon[T]())
 	if err != nil {
 		return Modes{}, fmt.Errorf("the mass %w", err)
 	}
@@ -50,7 +51,7 @@ func newModes[T mesh.Number](stiffness, mass Factor) (Modes, error) {
 	blas64.Trsm(blas.Left, blas.Trans, 1, u, k)
 	blas64.Trsm(blas.Right, blas.NoTrans, 1, u, k)
 	var eigen mat.EigenSym
-	if !finite(k.Data...) || !eigen.Factorize(mat.NewSymDense(size, k.Data), true) {
+	if !elem.Finite(k.Data...) || !eigen.Factorize(mat.NewSymDense(size, k.Data), true) {
 		return Modes{}, errors.New("the eigenvalues overflow or do not converge: scale the factors")
 	}
 	var v mat.Dense

@@ -34,7 +34,7 @@ func NewFactor[T mesh.Number](m *op.CSR[T], n int) (Factor, error) {
 		entries, err = op.Compress(n, n, 0, n, entries).Entries()
 	}
 	for _, e := range entries {
-		if !finite(e.Value) {
+		if !elem.Finite(e.Value) {
 			return f, fmt.Errorf("the entry in row %d and column %d is %v, which is not finite", e.Row, e.Column, e.Value)
 		}
 		if e.Value != 0 {
@@ -208,7 +208,7 @@ func CheckRegular[T mesh.Number](f Factor) error {
 	for i := range 6 {
 		cmplxs.ScaleReal(1/cmplxs.Norm(x, 2), x)
 		solvers[i%2].solve(x)
-		if condition := norm * cmplxs.Norm(x, 2); !(condition*epsilon[T]() < 0.25) {
+		if condition := norm * cmplxs.Norm(x, 2); !(condition*elem.Epsilon[T]() < 0.25) {
 			return fmt.Errorf("%w to the precision of %T: its condition number is at least %.1e", errSingular, T(0), condition)
 		}
 	}

@@ -64,7 +64,7 @@ func (r *resources[T]) move(s *cuda.Stream, dst, src view[T]) error {
 // From a GPU, all the rank's lines come in one copy and return in another.
 func OnHost[T mesh.Number](axis int, f func(line []T) error) Step[T] {
 	return Step[T]{axis: axis, onHost: true, build: func(b *batch[T]) operation[T] {
-		b.fail(b.grid.Home().Implicit("a Go function on lines needs them copied to the host and back", "use a solver that runs on the device"))
+		b.Fail(b.grid.Home().Implicit("a Go function on lines needs them copied to the host and back", "use a solver that runs on the device"))
 		values, array := b.hostMemory(b.count * b.n)
 		staged := view[T]{array, endToEnd(b.count, b.n)}
 		return operation[T]{run: func(s *cuda.Stream, dst, src view[T]) error {

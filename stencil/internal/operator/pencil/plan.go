@@ -7,6 +7,7 @@ import (
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
@@ -75,7 +76,7 @@ func New[T mesh.Number](g *mesh.Grid, name string, recipe Recipe[T], err error) 
 }
 
 func newPlan[T mesh.Number](g *mesh.Grid, name string, recipe Recipe[T], form Form, err error) (*op.Matrix[T], error) {
-	p := &plan[T]{Opaque: op.Opaque[T]{Name: name}, resources: resources[T]{grid: g}, recipe: recipe, form: form}
+	p := &plan[T]{Opaque: op.Opaque[T]{Name: name}, resources: resources[T]{Pool: &device.Pool{Device: g.Device()}, grid: g}, recipe: recipe, form: form}
 	comms, broken := g.AxisComms() // even after an error, which the other ranks may not have
 	if err = errors.Join(err, broken); err == nil {
 		err = p.build(recipe(form), comms)
@@ -99,7 +100,7 @@ func (p *plan[T]) build(steps []Step[T], comms [3]*mpi.Comm) error {
 		}
 		batches[i], p.room = b, max(p.room, b.count*b.n)
 	}
-	p.mover = p.kernel(program[T](moveKernel), moveKernel)
+	p.mover = device.Load[T](p.Pool, program[T](moveKernel), moveKernel)
 
 	for i, b := range batches {
 		if c := comms[b.axis]; c == nil {
@@ -107,7 +108,7 @@ func (p *plan[T]) build(steps []Step[T], comms [3]*mpi.Comm) error {
 		} else if i == 0 || b.axis != batches[i-1].axis {
 			p.stages = append(p.stages, stage[T]{axis: b.axis, split: newSplit(b, c)})
 		}
-		if last := &p.stages[len(p.stages)-1]; b.count > 0 && p.err == nil {
+		if last := &p.stages[len(p.stages)-1]; b.count > 0 && p.Err == nil {
 			last.operations = append(last.operations, steps[i].build(b))
 		}
 		p.onHost = p.onHost || steps[i].onHost
@@ -116,13 +117,13 @@ func (p *plan[T]) build(steps []Step[T], comms [3]*mpi.Comm) error {
 		p.stages = []stage[T]{{axis: 2, operations: []operation[T]{{run: p.move}}}}
 	}
 	// The last stage writes the output. Going back from it, the arrays trade places wherever they must differ.
-	for i := len(p.stages) - 1; i > 0 && p.err == nil; i-- {
+	for i := len(p.stages) - 1; i > 0 && p.Err == nil; i-- {
 		s := p.stages[i]
 		if p.stages[i-1].aside = s.aside != (s.split == nil && s.operations[0].apart); p.stages[i-1].aside {
 			p.shared(between)
 		}
 	}
-	return p.err
+	return p.Err
 }
 
 func (p *plan[T]) Apply(q op.Queue, dst, src algebra.Vector[T]) error {
@@ -169,4 +170,4 @@ func (p *plan[T]) Transposed(conjugate bool) (*op.Matrix[T], error) {
 	return newPlan(p.grid, p.Name, p.recipe, Form{!p.form.Transposed, p.form.Conjugated != conjugate}, nil)
 }
 
-func (p *plan[T]) Close() error { return p.free() }
+func (p *plan[T]) Close() error { return p.Free() }

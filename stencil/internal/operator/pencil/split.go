@@ -26,7 +26,7 @@ func portion(n, ranks, rank int) (first, count int) {
 
 func newSplit[T mesh.Number](b *batch[T], comm *mpi.Comm) *split[T] {
 	x := &split[T]{batch: b, comm: comm}
-	b.fail(b.grid.Home().Direct("the lines of a split axis"))
+	b.Fail(b.grid.Home().Direct("the lines of a split axis"))
 	geometry, size := b.grid.Geometry(), b.grid.Owned().Size()
 	for rank := range comm.Size() {
 		_, count := portion(size.Count()/size[b.axis], comm.Size(), rank)
@@ -34,11 +34,11 @@ func newSplit[T mesh.Number](b *batch[T], comm *mpi.Comm) *split[T] {
 		x.sent, x.got = append(x.sent, count*size[b.axis]), append(x.got, b.count*theirs[b.axis])
 	}
 	for _, use := range []int{outbound, inbound} {
-		if room := b.shared(use); b.err == nil {
+		if room := b.shared(use); b.Err == nil {
 			var err1, err2 error
 			x.pieces[use], err1 = room.Slice(0, size.Count())
 			x.whole[use], err2 = room.Slice(0, b.count*b.n)
-			b.fail(errors.Join(err1, err2))
+			b.Fail(errors.Join(err1, err2))
 		}
 	}
 	return x

@@ -58,7 +58,7 @@ func newPass(length, done int) (pass, []int32) {
 func Transform[T mesh.Number](axis int, w Wave, form Form) Step[T] {
 	return Step[T]{axis: axis, build: func(b *batch[T]) operation[T] {
 		if b.n > longestWave {
-			b.fail(fmt.Errorf("axis %d has %d points, and a transform takes at most 2^28", axis, b.n))
+			b.Fail(fmt.Errorf("axis %d has %d points, and a transform takes at most 2^28", axis, b.n))
 			return operation[T]{}
 		}
 		return stockham(b, w.shape(b.n, form).dfts())
@@ -72,17 +72,17 @@ func stockham[T mesh.Number](b *batch[T], dfts []dft) operation[T] {
 	for k := range exact {
 		exact[k] = root(k, length)
 	}
-	roots := table(b.resources, exact)
+	roots := table(b.Pool, exact)
 
 	var passes []pass
 	var tables [][]any
 	for _, d := range dfts {
-		source, before, after := table(b.resources, d.source), table(b.resources, d.before), table(b.resources, d.after)
+		source, before, after := table(b.Pool, d.source), table(b.Pool, d.before), table(b.Pool, d.after)
 		for done, more := 1, true; more; more = done < length {
 			p, places := newPass(length, done)
 			done *= p.radix
 			p.gathers, p.scales = device.Flag(p.done == 1 && d.before != nil), device.Flag(done == length && d.after != nil)
-			passes, tables = append(passes, p), append(tables, []any{roots, table(b.resources, places), source, before, after})
+			passes, tables = append(passes, p), append(tables, []any{roots, table(b.Pool, places), source, before, after})
 		}
 	}
 	passes[0].first, passes[len(passes)-1].last = 1, 1
@@ -93,9 +93,9 @@ func stockham[T mesh.Number](b *batch[T], dfts []dft) operation[T] {
 	}
 	var work [2]device.Array[complex128]
 	for i := range min(len(work), len(passes)-1) {
-		work[i] = allocate[complex128](b.resources, atOnce*length)
+		work[i] = device.Zeros[complex128](b.Pool, atOnce*length)
 	}
-	kernel := b.kernel(program[T](fourierKernel), fourierKernel)
+	kernel := device.Load[T](b.Pool, program[T](fourierKernel), fourierKernel)
 
 	return operation[T]{run: func(s *cuda.Stream, dst, src view[T]) error {
 		for first := 0; first < b.count; first += atOnce {

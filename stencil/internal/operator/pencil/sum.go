@@ -139,7 +139,7 @@ func uncertainty[T mesh.Number](modes []Modes, shift complex128) (scale, roundin
 			scale += max(slices.Max(m.values), -slices.Min(m.values))
 		}
 	}
-	return scale, scale * (2*epsilon[T]() + 64*epsilon[float64]())
+	return scale, scale * (2*elem.Epsilon[T]() + 64*elem.Epsilon[float64]())
 }
 
 // across returns the shift plus the values of a line's modes on the other axes.
@@ -205,7 +205,7 @@ func definite[T mesh.Number](f Factor) bool {
 		}
 		largest = max(largest, math.Abs(real(e.Value)))
 	}
-	if floats.Distance(upper.RawSymBand().Data, lower.RawSymBand().Data, math.Inf(1)) > 64*epsilon[T]()*largest {
+	if floats.Distance(upper.RawSymBand().Data, lower.RawSymBand().Data, math.Inf(1)) > 64*elem.Epsilon[T]()*largest {
 		return false
 	}
 	_, ok := lapack64.Pbtrf(upper.RawSymBand())

@@ -1,8 +1,6 @@
 package sample
 
 import (
-	"errors"
-
 	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
@@ -11,7 +9,7 @@ import (
 
 // Cloud is scattered points on a back end, sorted by the cells of a box, in row-major order.
 type Cloud struct {
-	grid    *mesh.Grid
+	pool    device.Pool
 	count   int
 	cells   geom.Vec
 	corners [][]Point // the least and the greatest along each axis
@@ -22,7 +20,7 @@ type Cloud struct {
 
 // NewCloud takes each axis's part of the points. It is local.
 func NewCloud(g *mesh.Grid, points [][]Point, cells geom.Vec, starts []int32) (*Cloud, error) {
-	c := &Cloud{grid: g, count: len(points[0]), cells: cells, corners: make([][]Point, len(points))}
+	c := &Cloud{count: len(points[0]), cells: cells, corners: make([][]Point, len(points))}
 	at, turns := make([]float64, 0, len(points)*c.count), make([]int32, 0, len(points)*c.count)
 	before := func(a, b Point) bool { return a.Turn < b.Turn || a.Turn == b.Turn && a.At < b.At }
 	for axis, line := range points {
@@ -38,17 +36,13 @@ func NewCloud(g *mesh.Grid, points [][]Point, cells geom.Vec, starts []int32) (*
 			}
 		}
 	}
-	var errs [3]error
-	c.at, errs[0] = device.ArrayOf(g.Device(), nonEmpty(at))
-	c.turns, errs[1] = device.ArrayOf(g.Device(), nonEmpty(turns))
-	c.starts, errs[2] = device.ArrayOf(g.Device(), starts)
-	return c, errors.Join(errs[:]...)
+	c.pool.Device = g.Device()
+	c.at, c.turns, c.starts = device.Upload(&c.pool, at), device.Upload(&c.pool, turns), device.Upload(&c.pool, starts)
+	return c, c.pool.Err
 }
 
 // Free releases the memory.
-func (c *Cloud) Free() error {
-	return errors.Join(c.at.Free(), c.turns.Free(), c.starts.Free())
-}
+func (c *Cloud) Free() error { return c.pool.Free() }
 
 // atPoints is a derivative of the functions of a basis that are not zero at each point of a cloud.
 type atPoints struct {

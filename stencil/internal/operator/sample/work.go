@@ -88,14 +88,6 @@ func upload[T any](w *Work, values []T) device.Array[T] {
 	return a
 }
 
-// nonEmpty gives a kernel something to point to.
-func nonEmpty[T any](values []T) []T {
-	if len(values) == 0 {
-		return make([]T, 1)
-	}
-	return values
-}
-
 // room is scratch memory that grows.
 type room struct {
 	array

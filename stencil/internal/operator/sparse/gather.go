@@ -71,20 +71,18 @@ func (g *gather[T]) plan(grid *mesh.Grid, numbers op.Numbering, wanted, columns 
 }
 
 // place gives the planned gather its memory.
-func (g *gather[T]) place(home *mesh.Grid, slots device.Array[T]) (err error) {
+func (g *gather[T]) place(p *device.Pool, home *mesh.Grid, slots device.Array[T]) {
 	if len(g.messages) > 0 {
-		err = home.Home().Direct("the points that a sparse matrix reads")
+		p.Fail(home.Home().Direct("the points that a sparse matrix reads"))
 	}
-	if len(g.points) > 0 && err == nil {
-		if g.packed, err = slots.Slice(g.first, g.first+len(g.points)); err == nil {
-			g.listed, err = device.ArrayOf(home.Device(), g.points)
-		}
+	if len(g.points) > 0 && p.Err == nil {
+		g.packed, p.Err = slots.Slice(g.first, g.first+len(g.points))
+		g.listed = device.Upload(p, g.points)
 	}
-	for i := 0; i < len(g.messages) && err == nil; i++ {
+	for i := 0; i < len(g.messages) && p.Err == nil; i++ {
 		m := &g.messages[i]
-		m.slots, err = slots.Slice(m.lo, m.hi)
+		m.slots, p.Err = slots.Slice(m.lo, m.hi)
 	}
-	return err
 }
 
 func (g *gather[T]) run(s *cuda.Stream, kernel device.Kernel, f *mesh.Field[T]) error {

@@ -21,9 +21,10 @@ type rows[T mesh.Number] struct {
 }
 
 // fill takes merged entries, all in the field on g.
-func (r *rows[T]) fill(g *mesh.Grid, numbers op.Numbering, entries []op.Entry[T], slotOf map[int]int32) error {
-	if r.count = len(entries); r.count == 0 {
-		return nil
+func (r *rows[T]) fill(p *device.Pool, g *mesh.Grid, numbers op.Numbering, entries []op.Entry[T], slotOf map[int]int32) {
+	r.count = len(entries)
+	if r.count == 0 {
+		return
 	}
 	var points []point
 	var starts []int
@@ -35,12 +36,8 @@ func (r *rows[T]) fill(g *mesh.Grid, numbers op.Numbering, entries []op.Entry[T]
 		}
 		slots[i], values[i] = slotOf[e.Column], e.Value
 	}
-	var errs [4]error
-	r.points, errs[0] = device.ArrayOf(g.Device(), points)
-	r.starts, errs[1] = device.ArrayOf(g.Device(), append(starts, r.count))
-	r.slots, errs[2] = device.ArrayOf(g.Device(), slots)
-	r.values, errs[3] = device.ArrayOf(g.Device(), values)
-	return errors.Join(errs[:]...)
+	r.points, r.starts = device.Upload(p, points), device.Upload(p, append(starts, r.count))
+	r.slots, r.values = device.Upload(p, slots), device.Upload(p, values)
 }
 
 // multiply sets the points of f that have rows, or adds to them.
@@ -71,8 +68,4 @@ func (r *rows[T]) entries(columns []int, yield func(row, column int, value T)) e
 		}
 	}
 	return nil
-}
-
-func (r *rows[T]) free() error {
-	return errors.Join(r.points.Free(), r.starts.Free(), r.slots.Free(), r.values.Free())
 }

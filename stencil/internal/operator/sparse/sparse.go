@@ -33,6 +33,7 @@ type matrix[T mesh.Number] struct {
 	columns          []int       // the number of the point in each slot
 	slots            device.Array[T]
 	gather, multiply device.Kernel
+	pool             *device.Pool
 }
 
 // New returns the matrix with the given entries in this rank's rows, and reorders them. The spaces
@@ -41,6 +42,7 @@ func New[T mesh.Number](codomain, domain op.Space, entries []op.Entry[T], err er
 	m := &matrix[T]{
 		codomain: slices.Clone(codomain), domain: slices.Clone(domain), home: codomain[0],
 		rows: make([]rows[T], len(codomain)), gathers: make([]gather[T], len(domain)),
+		pool: &device.Pool{Device: codomain[0].Device()},
 	}
 	if err := cmp.Or(err, mpi.Agree(m.home.Comm(), err)); err != nil {
 		return nil, err
@@ -72,26 +74,23 @@ func (m *matrix[T]) plan(entries []op.Entry[T]) (err error) {
 	return nil
 }
 
-func (m *matrix[T]) store(entries []op.Entry[T]) (err error) {
-	if m.slots, err = device.NewArray[T](m.home.Device(), len(m.columns)); err != nil {
-		return err
-	}
+func (m *matrix[T]) store(entries []op.Entry[T]) error {
+	m.slots = device.Zeros[T](m.pool, len(m.columns))
 	slotOf := make(map[int]int32, len(m.columns))
 	for slot, number := range m.columns {
 		slotOf[number] = int32(slot)
 	}
 	for field := range m.gathers {
-		err = errors.Join(err, m.gathers[field].place(m.home, m.slots))
+		m.gathers[field].place(m.pool, m.home, m.slots)
 	}
 	for field, g := range m.codomain {
 		n, _ := slices.BinarySearchFunc(entries, op.Number(m.codomain[:field+1]).Len(), func(e op.Entry[T], row int) int { return e.Row - row })
-		err = errors.Join(err, m.rows[field].fill(g, op.Number(m.codomain), entries[:n], slotOf))
+		m.rows[field].fill(m.pool, g, op.Number(m.codomain), entries[:n], slotOf)
 		entries = entries[n:]
 	}
-	var err1, err2 error
-	m.gather, err1 = device.Written[T](m.home.Device(), Program[T](), "sparse_gather")
-	m.multiply, err2 = device.Written[T](m.home.Device(), Program[T](), "sparse_multiply")
-	return cmp.Or(err, err1, err2)
+	m.gather = device.Load[T](m.pool, Program[T](), "sparse_gather")
+	m.multiply = device.Load[T](m.pool, Program[T](), "sparse_multiply")
+	return m.pool.Err
 }
 
 func (m *matrix[T]) Apply(q op.Queue, dst, src algebra.Vector[T]) error {
@@ -160,13 +159,4 @@ func (m *matrix[T]) Diagonal(dst algebra.Vector[T]) error {
 	return err
 }
 
-func (m *matrix[T]) Close() error {
-	err := m.slots.Free()
-	for field := range m.rows {
-		err = errors.Join(err, m.rows[field].free())
-	}
-	for field := range m.gathers {
-		err = errors.Join(err, m.gathers[field].listed.Free())
-	}
-	return err
-}
+func (m *matrix[T]) Close() error { return m.pool.Free() }
