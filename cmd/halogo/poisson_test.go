@@ -51,7 +51,7 @@ func TestPoissonGivesPsydacsErrors(t *testing.T) {
 		"--cells 4,4,4" + eigenmode(3, "sin(pi*x)*sin(pi*y)*sin(pi*z)"):                   0.0017546148822053188,
 		"--cells 4,4,4 --neumann x1" + eigenmode(2.25, "sin(pi*x/2)*sin(pi*y)*sin(pi*z)"): 0.0014388350122198999,
 	} {
-		if r, o := onCPU.poisson(t, "--degree 2 "+flags); math.Abs(*r.L2Error-want) > 1e-7 {
+		if r, o := onCPU.poisson(t, "--degree 2 --quadrature 3 "+flags); math.Abs(*r.L2Error-want) > 1e-7 {
 			t.Errorf("%s: want the error %v in %s", flags, want, o.stdout)
 		}
 	}
@@ -79,6 +79,23 @@ func TestPoissonsIterationsStayFlat(t *testing.T) {
 		if r, _ := onCPU.poisson(t, problem+space); r.Iterations > coarse.Iterations+2 || r.Iterations > 30 {
 			t.Errorf("%s takes %d iterations, and the coarse space %d", space, r.Iterations, coarse.Iterations)
 		}
+	}
+}
+
+func TestPoissonsErrorIsThatOfTheSolution(t *testing.T) {
+	for _, s := range []setup{onCPU, onGPU(t)} {
+		// On one axis, linear splines interpolate this solution, and so miss it by h^2/sqrt(30).
+		if r, o := s.poisson(t, "--cells 8 --degree 1 --rhs 2 --exact x*(1-x)"); math.Abs(*r.L2Error*64*math.Sqrt(30)-1) > 1e-9 {
+			t.Error(o.stdout)
+		}
+	}
+	const exact = "sin(pi*x)*sin(pi*y)"
+	r, o := onCPU.poisson(t, "--cells 64,64 --kappa exp(30*x*y) --exact "+exact+" --rhs -div(exp(30*x*y)*grad("+exact+"))")
+	if r.Iterations > 30 || *r.L2Error > 5e-9 {
+		t.Error(o.stdout)
+	}
+	if r, o := onCPU.poisson(t, "--cells 2,5000 --degree 2 --neumann y0,y1 --reaction 1e4 --exact x*(1-x) --rhs 2+1e4*x*(1-x)"); *r.L2Error > 1e-9 {
+		t.Error(o.stdout)
 	}
 }
 
@@ -171,10 +188,13 @@ func TestPoissonRefuses(t *testing.T) {
 	needHDF5(t)
 	const command = "poisson --json --out u.h5 --png u.png --cells 4,4 "
 	for flags, phrases := range map[string][]string{
-		"--cells 4,0":                         {"--cells", "positive"},
-		"--cells 2,2,2,2":                     {"1 to 3"},
-		"--cells 20000000":                    {"--cells", "2^24"},
-		"--cells 4097,1":                      {"at most 4096"},
+		"--cells 4,0":        {"--cells", "positive"},
+		"--cells 2,2,2,2":    {"1 to 3"},
+		"--cells 20000000":   {"--cells", "2^24"},
+		"--cells 4097,5000":  {"at most 4096"},
+		"--quadrature 0":     {"--quadrature", "from 1 to 24"},
+		"--quadrature 3,3,3": {"--quadrature", "one for each"},
+		"--rhs -div(where(x<0.25,1,10)*grad(sin(pi*x)))": {"--rhs", "jump"},
 		"--degree 8":                          {"from 1 to 7"},
 		"--degree 2,2,2":                      {"--degree", "one for each"},
 		"--rhs sin(":                          {"--rhs", "column 5"},

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/internal/testing/must"
 	"github.com/halogo/halogo/internal/testing/testjob"
@@ -183,6 +184,8 @@ func TestDirectSumsWithALongAxis(t *testing.T) {
 			x := optest.Numbers[float64](g.Bounds().Len(), 1)
 			optest.Near(t, fmt.Sprint(shape), appliedTo(t, must.Get(solve.NewFastDiagonalization(g, sum)), appliedTo(t, a, x)), widened(x), 128)
 		}
+		twoLong := solve.Separable[float64]{Stiffness: make([]*linop.CSR[float64], 2)}
+		must.Be(t, must.Err(solve.NewFastDiagonalization(optest.Grid(t, job, []int{60000, 60000}), twoLong)), cuda.ErrOutOfMemory)
 		g := optest.Grid(t, job, []int{130, 4})
 		periodic := solve.Separable[float64]{Stiffness: tridiagonals(g.Shape(), -1.0, 2, true)}
 		must.Say(t, must.Err(solve.NewFastDiagonalization(g, periodic)), "singular", "PseudoInverse")

@@ -121,7 +121,7 @@ func (d *Domain) usable() error {
 // Map returns the image of the domain under a formula, whose value is the new position, and in which x, y and z
 // are the old one. It may name functions, and follows later changes to them. Both domains have the same
 // grids, so a vector of one serves the other. It is an error if
-// the mapping is seen to fold or collapse, at 7 Gauss points a cell and axis.
+// the mapping jumps, or is seen to fold or collapse at 7 Gauss points a cell and axis.
 func (d *Domain) Map(formula string, names Names) (*Domain, error) {
 	if err := d.usable(); err != nil {
 		return nil, wrap("Domain.Map", err)
@@ -134,10 +134,27 @@ func (d *Domain) Map(formula string, names Names) (*Domain, error) {
 		if others[i], err = image.integrate("where(sign*det(J) > 0, 0, 1)", Names{"sign": sign}, settings{logical: true, gauss: []int{sample.MaxDegree}}); err != nil {
 			return nil, wrap("Domain.Map", err)
 		} else if others[i] == 0 {
-			return image, nil
+			return image.whole()
 		}
 	}
 	return nil, wrap("Domain.Map", badFormula{fmt.Errorf("the mapping %q is not one to one: its Jacobian's determinant changes sign, or is zero or not finite", formula)})
+}
+
+// whole returns a mapped domain unless its mapping jumps, and so tears it.
+func (d *Domain) whole() (*Domain, error) {
+	r := newReading()
+	const position = "new_position"
+	names := Names{position: d.mapping}
+	maps.Copy(names, d.names)
+	r.mappings++
+	_, err := r.read(d.parent, "grad("+position+")", names, nil)
+	if err = r.settle(d.parent, err, nil, "a mapping"); err == nil {
+		err = r.checkJumps(d.parent, "grad("+d.mapping+")", r.derivatives, nil)
+	}
+	if err != nil {
+		return nil, wrap("Domain.Map", fmt.Errorf("the mapping must be continuous: %w", err))
+	}
+	return d, nil
 }
 
 // Close frees the domain's grids, with all vectors, operators and points on them. That closes all domains that Map has related to it.

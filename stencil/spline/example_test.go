@@ -46,5 +46,5 @@ func Example() {
 	norm, err := square.Norm("uh - exact", names)
 	check(err)
 	fmt.Printf("the error is %.4e\n", norm)
-	// Output: the error is 2.1809e-04
+	// Output: the error is 2.5682e-04
 }

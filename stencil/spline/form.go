@@ -15,9 +15,10 @@ import (
 type Option func(*settings)
 
 type settings struct {
-	gauss   []int
-	onFaces []faceTerm
-	logical bool // the measure is that of the box
+	gauss     []int
+	onFaces   []faceTerm
+	logical   bool // the measure is that of the box
+	piecewise bool
 }
 
 type faceTerm struct {
@@ -25,7 +26,8 @@ type faceTerm struct {
 	integrand string
 }
 
-// Quadrature sets the number of Gauss points in a cell: one number, or one an axis. The default is the degree plus 1.
+// Quadrature sets the number of Gauss points in a cell: one number, or one an axis. Cells are cut at the breaks of the functions
+// that a formula names. The default is the highest of the degrees plus 1, and for [Domain.Integrate] and [Domain.Norm] as many as it takes.
 func Quadrature(points ...int) Option { return func(s *settings) { s.gauss = slices.Clone(points) } }
 
 // On adds to a form the integral over some faces, in which n is the outward unit normal.
@@ -42,19 +44,14 @@ func settingsOf(options []Option) (s settings) {
 	return s
 }
 
-// points returns the number of Gauss points along each axis.
-func (s settings) points(b *box) (points []int, err error) {
+func (s settings) check(b *box) (err error) {
 	if n := len(s.gauss); n > 1 && n != b.axes() {
-		return nil, fmt.Errorf("there are %d numbers of Gauss points for %d axes", n, b.axes())
+		return fmt.Errorf("there are %d numbers of Gauss points for %d axes", n, b.axes())
 	}
-	for axis, basis := range b.bases {
-		n := basis.Degree() + 1
-		if len(s.gauss) > 0 {
-			n = s.gauss[axis%len(s.gauss)]
-		}
-		points, err = append(points, n), errors.Join(err, checkGauss(n))
+	for _, n := range s.gauss {
+		err = errors.Join(err, checkGauss(n))
 	}
-	return points, err
+	return err
 }
 
 // form is a sum of integrals that is linear in the test function and, if there is one, the trial function.
@@ -62,14 +59,16 @@ type form struct {
 	*reading
 	test, trial *Space
 	text        string // for messages
-	gauss       []int
+	rules       []quadrature
 	regions     []region
+	diagonal    bool // only that of the matrix is wanted
 }
 
 // region is the volume or a face, with the form's terms there.
 type region struct {
-	face  *face
-	terms []term
+	face        *face
+	terms       []term
+	derivatives []symbolic.Derivative // that must not meet a jump
 }
 
 // term is a weight times a logical derivative of a component of each function.
@@ -78,12 +77,14 @@ type term struct {
 	test, trial symbolic.Leaf
 }
 
-// readForm is collective. It has integrand make the volume's from the formula's value, unless that is nil.
-func readForm(test, trial *Space, text string, names Names, s settings, integrand func(r *reading, value, v symbolic.Tensor) symbolic.Tensor) (*form, error) {
+// integrand makes one from a formula's value and the test function.
+type integrand func(r *reading, value, v symbolic.Tensor) symbolic.Tensor
+
+// readForm is collective. Without an integrand, the formula is that itself.
+func readForm(test, trial *Space, text string, names Names, s settings, integrand integrand) (*form, error) {
 	d := test.domain
 	f := &form{reading: newReading(), test: test, trial: trial, text: text}
-	var err error
-	f.gauss, err = s.points(d.box)
+	err := s.check(d.box)
 	texts := map[Faces][]string{}
 	for _, t := range s.onFaces {
 		faces, wrong := d.faces(t.faces)
@@ -103,8 +104,13 @@ func readForm(test, trial *Space, text string, names Names, s settings, integran
 		for side := range faces.each() {
 			in.face = &side
 		}
+		known := len(f.derivatives)
+		f.readsNormal = false
 		if err == nil {
-			in.terms, err = f.read(in.face, texts[faces], names, s.logical, integrand)
+			in.terms, err = f.read(in.face, texts[faces], names, s, integrand)
+		}
+		if !s.piecewise && (in.face == nil || !f.readsNormal) { // across a face, a derivative is that of one side anyway
+			in.derivatives = f.derivatives[known:]
 		}
 		f.regions = append(f.regions, in)
 	}
@@ -116,10 +122,20 @@ func readForm(test, trial *Space, text string, names Names, s settings, integran
 			fmt.Fprint(&purpose, in.face, t.test, t.trial)
 		}
 	}
-	return f, f.settle(d, err, weights, fmt.Sprint(f.gauss, " points and the terms ", purpose.String()))
+	f.rules = f.quadratures(d, s)
+	err = f.settle(d, err, weights, fmt.Sprint(s.gauss, s.piecewise, " points and the terms ", purpose.String()))
+	for _, in := range f.regions {
+		if err == nil {
+			err = f.checkJumps(d, f.text, in.derivatives, in.face)
+		}
+		if err == nil && in.face == nil && !s.piecewise {
+			err = f.checkSeams(in.terms)
+		}
+	}
+	return f, err
 }
 
-func (f *form) read(on *face, texts []string, names Names, logical bool, integrand func(r *reading, value, v symbolic.Tensor) symbolic.Tensor) ([]term, error) {
+func (f *form) read(on *face, texts []string, names Names, s settings, integrand integrand) ([]term, error) {
 	v, err := f.argument(f.test, symbolic.Test)
 	if err != nil {
 		return nil, err
@@ -136,7 +152,7 @@ func (f *form) read(on *face, texts []string, names Names, logical bool, integra
 	measure, sum := g.volume(), f.Const(0)
 	if on != nil {
 		measure, own["n"] = g.surface(*on)
-	} else if logical {
+	} else if s.logical {
 		measure = f.Const(1)
 	}
 	for _, text := range texts {
@@ -151,14 +167,14 @@ func (f *form) read(on *face, texts []string, names Names, logical bool, integra
 		}
 		sum = f.Add(sum, value.Nodes[0])
 	}
-	terms, err := f.split(f.Mul(sum, measure), on != nil)
+	terms, err := f.split(f.Mul(sum, measure), on != nil || s.piecewise)
 	if err != nil {
 		return nil, fmt.Errorf("%q %w", strings.Join(texts, " + "), err)
 	}
 	return terms, nil
 }
 
-func (f *form) split(integrand *symbolic.Node, onFace bool) (terms []term, err error) {
+func (f *form) split(integrand *symbolic.Node, piecewise bool) (terms []term, err error) {
 	tests, linear := f.Terms(integrand, symbolic.Test)
 	if !linear {
 		return nil, errors.New("is not linear in the test function: each term must have v once")
@@ -174,7 +190,7 @@ func (f *form) split(integrand *symbolic.Node, onFace bool) (terms []term, err e
 			if err = f.test.conforms(v.Leaf); err == nil && f.trial != nil {
 				err = f.trial.conforms(u.Leaf)
 			}
-			if err != nil && !onFace {
+			if err != nil && !piecewise {
 				return nil, err
 			}
 			terms = append(terms, term{u.Weight, v.Leaf, u.Leaf})
@@ -228,7 +244,7 @@ func (f *form) rule(c *component, axis int, on *face) rule {
 	b := c.bases[axis]
 	first, end := b.support(f.test.domain.owned(c.grid, axis))
 	if on == nil || on.axis != axis {
-		return b.gauss(f.gauss[axis], first, end)
+		return b.gauss(f.rules[axis], first, end)
 	} else if at := on.side * b.cells(); at == first || at == end {
 		return rule{[]sample.Point{{At: b.breaks[at]}}, []float64{1}}
 	}
@@ -242,6 +258,8 @@ func (f *form) table(r rule, axis, test, trial int, orders [2]int) *sample.Table
 	var columns *component
 	if f.trial != nil {
 		columns = f.trial.components[trial]
+	}
+	if f.trial != nil && !f.diagonal {
 		reach = pad(rows.bases[axis], columns.bases[axis])
 	}
 	return sample.NewTable(hi-lo, 2*reach+1, func(set func(row, slot, column int, weight float64)) {
@@ -260,7 +278,7 @@ func (f *form) table(r rule, axis, test, trial int, orders [2]int) *sample.Table
 					continue
 				}
 				for j := firstU; j <= firstU+columns.bases[axis].Degree(); j++ {
-					if columns.free(axis, j) {
+					if columns.free(axis, j) && (j == i || !f.diagonal) {
 						set(i-lo, reach+j-i, k, r.weights[k]*(v[i-firstV]*u[j-firstU]))
 					}
 				}

@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/halogo/halogo/bind"
-	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/internal/testing/must"
 	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/stencil"
@@ -45,9 +45,18 @@ func TestFormsMatchPlainQuadrature(t *testing.T) {
 			return func(x, y float64, dx, dy int) float64 { return planar(bases, coefficients, x, y, dx, dy) }
 		}
 		U, V, Q, W := at(u), at(v), at(q), at(w)
-		xs, xWeights, _ := bases[0].Gauss(4)
-		ys, yWeights, _ := bases[1].Gauss(3)
-		integral := func(ys, yWeights []float64, f func(x, y float64) float64) (sum float64) {
+		// A form that names w has its breaks too, and its degree.
+		rule := func(axis int, form string) (points, weights []float64) {
+			breaks, degree := bases[axis].Breaks(), bases[axis].Degree()
+			if other := w.Space.Bases(0)[axis]; strings.Contains(form, "w") {
+				breaks, degree = append(breaks, other.Breaks()...), max(degree, other.Degree())
+			}
+			slices.Sort(breaks)
+			points, weights, _ = must.Get(spline.NewBasis(slices.Compact(breaks), 1)).Gauss(degree + 1)
+			return points, weights
+		}
+		integral := func(form string, ys, yWeights []float64, f func(x, y float64) float64) (sum float64) {
+			xs, xWeights := rule(0, form)
 			for i, x := range xs {
 				for j, y := range ys {
 					sum += xWeights[i] * yWeights[j] * f(x, y)
@@ -70,10 +79,11 @@ func TestFormsMatchPlainQuadrature(t *testing.T) {
 				return (W(x, y, 1, 0)*U(x, y, 0, 0) + W(x, y, 0, 0)*U(x, y, 1, 0)) * Q(x, y, 0, 0)
 			}},
 		} {
-			near(t, c.form, []float64{pairing(t, c.test, u, c.form, names)}, []float64{integral(ys, yWeights, c.want)}, 1e-12)
+			ys, yWeights := rule(1, c.form)
+			near(t, c.form, []float64{pairing(t, c.test, u, c.form, names)}, []float64{integral(c.form, ys, yWeights, c.want)}, 1e-12)
 		}
 		flux := func(x, y float64) float64 { return (2*y - 1) * (1 + x) * U(x, y, 0, 1) * V(x, y, 0, 0) }
-		want, b := integral([]float64{0, 1}, []float64{1, 1}, flux), zero(d, spline.H1)
+		want, b := integral("", []float64{0, 1}, []float64{1, 1}, flux), zero(d, spline.H1)
 		must.OK(t, spline.Load(b, "", names, spline.On(spline.Boundary, "(1 + x)*dot(grad(uh), n)*v")))
 		near(t, "faces", []float64{pairing(t, v, u, "", nil, spline.On(spline.Y0|spline.Y1, "(1 + x)*dot(grad(u), n)*v")), must.Get(stencil.Inner[float64](b, v))},
 			[]float64{want, want}, 1e-12)
@@ -88,7 +98,7 @@ func TestMappedFormsKeepTheirIdentities(t *testing.T) {
 		for _, l := range chains[3][0] {
 			u, du := random(t, d, l.from, 1), zero(d, l.to)
 			must.OK(t, must.Get(spline.Derivative(du.Space, u.Space)).Apply(du, u))
-			want := math.Pow(must.Get(d.Norm("f", spline.Names{"f": du})), 2)
+			want := math.Pow(must.Get(d.Norm("f", spline.Names{"f": du}, spline.Quadrature(3, 2, 3))), 2)
 			near(t, l.derivative, []float64{pairing(t, du, du, "dot(u, v)", nil), pairing(t, u, u, fmt.Sprintf("dot(%s(u), %[1]s(v))", l.derivative), nil)},
 				[]float64{want, want}, 1e-12)
 		}
@@ -165,6 +175,8 @@ func TestIterationsStayFlat(t *testing.T) {
 		{form: "(1 + x*y)*dot(grad(u), grad(v))", fixed: []spline.Condition{spline.Zero(spline.Boundary)}, most: 11},
 		{form: "exp(9*x)*where(y < 0.5, 1, 1000)*dot(grad(u), grad(v))", fixed: []spline.Condition{spline.Zero(spline.X1)}, most: 3},
 		{form: "where(hypot(x, y) < 0.7, 1, 10)*dot(grad(u), grad(v)) + u*v", most: 56}, // far from a product: a contrast of 10 allows 40, and the 2-norm lags
+		{form: "where(hypot(x, y) < 0.7, 1, 1e6)*dot(grad(u), grad(v))", fixed: []spline.Condition{spline.Zero(spline.Boundary)}, most: 400}, // for degree 7
+		{form: "exp(30*x*y)*u*v", most: 30},
 		{form: "dot(grad(u), grad(v))", options: []spline.Option{spline.On(spline.X0, "u*v")}, most: 12},
 		{form: "dot(grad(u), grad(v))", options: []spline.Option{spline.On(spline.Boundary, "1e6*u*v")}, most: 6},
 		{form: "exp(10*y)*dot(grad(u), grad(v)) + 1e8*u*v", fixed: []spline.Condition{spline.Zero(spline.Boundary)}, most: 6}, // the probes miss the mean by a little
@@ -223,11 +235,6 @@ func TestWhatCancelsIsNoDerivative(t *testing.T) {
 		must.Get(spline.Assemble(s, s, fmt.Sprintf("dot(%s(u), %[1]s(v))", l.derivative), nil))
 	}
 	near(t, "the norm on no face", []float64{must.Get(d.Norm("", nil, spline.On(spline.Boundary, "1")))}, []float64{0}, 0)
-}
-
-func TestALongAxisIsRefused(t *testing.T) {
-	s := must.Get(newBox(t, testjob.CPU(t), uniform(100000, 1, false), uniform(1, 1, false)).NewSpace(spline.H1))
-	must.Be(t, must.Err(spline.Preconditioner(s, "dot(grad(u), grad(v))", nil, spline.Quadrature(1))), cuda.ErrOutOfMemory)
 }
 
 // everything returns the numbers that each kind of pass gives.

@@ -20,7 +20,8 @@ import (
 //   - a string: another formula, which may use the other names;
 //   - a func(x []float64) float64 of the physical position, which must not keep x. One goroutine
 //     calls it, on the host, perhaps more than once for a point. It has no derivative;
-//   - a *[Function] on the same box, whose cells and degrees may differ. It stands for the physical function;
+//   - a *[Function] on the same box under the same mapping, or one that the mapping names.
+//     Its cells and degrees may differ. It stands for the physical function;
 //   - for [Points], a []float64 with a value for each.
 type Names map[string]any
 
@@ -36,9 +37,23 @@ func (e badFormula) Unwrap() error      { return e.error }
 type reading struct {
 	symbolic.Graph
 	inputs     sample.Inputs
+	named      []named // by the index of a spline among the inputs
 	geometries map[*Domain]*geometry
 	lists      bool // of values may be bound
+	pointwise  bool // the points may lie where a mapping collapses
 	depth      int  // of names within names
+
+	derivatives []symbolic.Derivative // that the formulas have taken
+	readsNormal bool
+	mappings    int         // that are being read
+	shaping     []*Function // that those name
+	strangers   []*geometry // of other functions, where algebra does not show it to be that of the formula
+}
+
+// named is a component of a function.
+type named struct {
+	*component
+	domain *Domain
 }
 
 func newReading() *reading { return &reading{geometries: map[*Domain]*geometry{}} }
@@ -65,7 +80,8 @@ func (r *reading) read(d *Domain, text string, names Names, own map[string]symbo
 		}
 	}
 	s := &scope{reading: r, domain: d, names: names, own: own, known: map[string]*symbolic.Tensor{}}
-	s.Scope = symbolic.Scope{Graph: &r.Graph, Inverse: g.inverse, Lookup: s.lookup}
+	s.Scope = symbolic.Scope{Graph: &r.Graph, Inverse: g.inverse, Lookup: s.lookup, Normals: g.adjugate}
+	s.Differentiated = func(d symbolic.Derivative) { r.derivatives = append(r.derivatives, d) }
 	return s.Read(text)
 }
 
@@ -90,6 +106,7 @@ func (s *scope) lookup(name string) (symbolic.Tensor, error) {
 	}
 	maps.Copy(builtIn, s.own)
 	if t, found := builtIn[name]; found {
+		s.readsNormal = s.readsNormal || name == "n"
 		return t, nil
 	}
 	all := slices.AppendSeq(slices.Collect(maps.Keys(builtIn)), maps.Keys(s.names))
@@ -113,9 +130,7 @@ func (s *scope) bind(value any) (symbolic.Tensor, error) {
 		if live.Sample(x); err == nil && math.IsNaN(x[0]-x[0]) {
 			err = fmt.Errorf("%v is not finite", x[0])
 		}
-		in.Numbers = append(in.Numbers, x[0])
-		t, _ := leaf(symbolic.Number, len(in.Numbers))
-		return t, err
+		return symbolic.Scalar(r.number(x[0])), err
 	}
 	switch v := value.(type) {
 	case string:
@@ -136,6 +151,12 @@ func (s *scope) bind(value any) (symbolic.Tensor, error) {
 	return symbolic.Tensor{}, fmt.Errorf("this %T is no number, formula, func([]float64) float64 or *spline.Function", value)
 }
 
+// number returns a leaf for a value that needs no kernel of its own.
+func (r *reading) number(x float64) *symbolic.Node {
+	r.inputs.Numbers = append(r.inputs.Numbers, x)
+	return r.Input(symbolic.Leaf{Kind: symbolic.Number, Index: len(r.inputs.Numbers) - 1})
+}
+
 func (r *reading) function(d *Domain, f *Function) (symbolic.Tensor, error) {
 	if err := f.usable(); err != nil {
 		return symbolic.Tensor{}, err
@@ -146,6 +167,11 @@ func (r *reading) function(d *Domain, f *Function) (symbolic.Tensor, error) {
 	if err != nil {
 		return symbolic.Tensor{}, err
 	}
+	if r.mappings > 0 {
+		r.shaping = append(r.shaping, f)
+	} else if !slices.Contains(r.shaping, f) && !slices.EqualFunc(g.position.Nodes, r.geometries[d].position.Nodes, symbolic.Same) {
+		r.strangers = append(r.strangers, g)
+	}
 	var logical []*symbolic.Node
 	for i, c := range f.Space.components {
 		spline := c.spline(f.Block[i])
@@ -154,6 +180,7 @@ func (r *reading) function(d *Domain, f *Function) (symbolic.Tensor, error) {
 		})
 		if index < 0 {
 			index, r.inputs.Splines = len(r.inputs.Splines), append(r.inputs.Splines, spline)
+			r.named = append(r.named, named{c, f.Space.domain})
 		}
 		logical = append(logical, r.Input(symbolic.Leaf{Kind: symbolic.Spline, Index: index}))
 	}
@@ -185,13 +212,18 @@ func (r *reading) settle(d *Domain, err error, nodes []*symbolic.Node, purpose a
 		return err
 	}
 	r.inputs.Position = r.geometries[d].position.Nodes
-	return mesh.SameEverywhere(d.home().Comm(), "formulas", fmt.Sprintf("checksum %x with the numbers %v for %v", symbolic.Digest(nodes), r.inputs.Numbers, purpose))
+	what := fmt.Sprintf("checksum %x with the numbers %v and %d derivatives for %v", symbolic.Digest(nodes), r.inputs.Numbers, len(r.derivatives), purpose)
+	if err := mesh.SameEverywhere(d.home().Comm(), "formulas", what); err != nil {
+		return err
+	}
+	return r.checkStrangers(d)
 }
 
-// finish ends the work on a formula, whose values must have been finite.
+// finish ends the work on a formula, whose values must have been finite unless it has no text.
 func finish(w *sample.Work, text string) error {
-	if !w.Finite() {
-		w.Fail(badFormula{fmt.Errorf("%q, or a function or a mapping in it, is not finite at a point where it is needed", text)})
+	if text != "" && !w.Finite() {
+		w.Fail(badFormula{fmt.Errorf("%q, or a function or a mapping in it, is not finite at a point where it is needed "+
+			"(a derivative, a vector or a density is not at a pole of the mapping)", text)})
 	}
 	return w.Finish()
 }

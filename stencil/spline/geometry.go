@@ -2,6 +2,7 @@ package spline
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
@@ -10,8 +11,8 @@ import (
 // geometry is a domain's mapping, as functions of the logical point.
 type geometry struct {
 	*symbolic.Graph
-	logical, position, jacobian, inverse symbolic.Tensor
-	det                                  *symbolic.Node
+	logical, position, jacobian, adjugate, inverse symbolic.Tensor
+	det                                            *symbolic.Node
 }
 
 func (r *reading) geometry(d *Domain) (*geometry, error) {
@@ -22,7 +23,9 @@ func (r *reading) geometry(d *Domain) (*geometry, error) {
 	g := &geometry{Graph: &r.Graph}
 	g.logical = symbolic.Build([]int{n}, func(axis int) *symbolic.Node { return r.Input(symbolic.Leaf{Kind: symbolic.Coordinate, Index: axis}) })
 	if g.position = g.logical; d.parent != nil {
+		r.mappings++
 		image, err := r.read(d.parent, d.mapping, d.names, nil)
+		r.mappings--
 		if err != nil {
 			return nil, fmt.Errorf("the mapping: %w", err)
 		} else if len(image.Nodes) != n || len(image.Shape) > 1 {
@@ -33,9 +36,49 @@ func (r *reading) geometry(d *Domain) (*geometry, error) {
 	if g.jacobian = r.Partials(g.position, n); r.Err != nil {
 		return nil, fmt.Errorf("the mapping %q: %w", d.mapping, r.Err)
 	}
-	g.inverse, g.det = r.Adjugate(g.jacobian)
-	g.inverse, r.geometries[d] = r.Over(g.inverse, g.det), g
+	g.adjugate, g.det = r.Adjugate(g.jacobian)
+	if r.pointwise {
+		g.det = r.Add(g.det, g.spoiler(d))
+	}
+	g.inverse, r.geometries[d] = r.Over(g.adjugate, g.det), g
 	return g, nil
+}
+
+// spoiler is NaN within rounding of a zero of the determinant, where a quotient by that is finite and yet has no right digit. Elsewhere it is zero.
+func (g *geometry) spoiler(d *Domain) *symbolic.Node {
+	reach := g.Const(0)
+	for axis, b := range d.bases {
+		reach = g.Add(reach, g.Mul(g.Const(16*b.rounding()), g.Call("abs", g.Partial(g.det, axis))))
+	}
+	if symbolic.Vanishes(reach) {
+		return reach
+	}
+	return g.Call("where", g.Call("max", g.Sub(g.volume(), reach), g.Const(0)), g.Const(0), g.Const(math.NaN()))
+}
+
+// checkStrangers refuses functions whose domains put a logical point elsewhere than d does. It is collective.
+func (r *reading) checkStrangers(d *Domain) error {
+	if len(r.strangers) == 0 {
+		return nil
+	}
+	nodes := slices.Clone(r.geometries[d].position.Nodes)
+	for _, g := range r.strangers {
+		nodes = append(nodes, g.position.Nodes...)
+	}
+	values, err := r.valuesAt(d, nodes, d.lattice(nil, 1<<12).points())
+	var extent, size, distance float64
+	for _, at := range values {
+		for i, x := range at {
+			axis := i % d.axes()
+			extent, size = max(extent, math.Abs(at[axis]-values[0][axis])), max(size, math.Abs(at[axis]))
+			distance = max(distance, math.Abs(x-at[axis]))
+		}
+	}
+	if distance > 1e-10*extent+noiseUnit*size {
+		return badFormula{fmt.Errorf("a named function is under another mapping, which puts the same logical point up to %.3g away: "+
+			"to read it at the logical point, bind its Block with a Space of this domain", distance)}
+	}
+	return err
 }
 
 // push returns the physical function that has the given logical components.
@@ -77,9 +120,8 @@ func (g *geometry) volume() *symbolic.Node { return g.Call("abs", g.det) }
 // surface is volume for a face, with its outward unit normal.
 func (g *geometry) surface(f face) (area *symbolic.Node, normal symbolic.Tensor) {
 	// The adjugate's rows stay finite where the mapping collapses another face.
-	adjugate, _ := g.Adjugate(g.jacobian)
 	n := len(g.logical.Nodes)
-	across := symbolic.Vector(adjugate.Nodes[f.axis*n:][:n]...)
+	across := symbolic.Vector(g.adjugate.Nodes[f.axis*n:][:n]...)
 	area = g.Call("sqrt", g.Inner(across, across))
 	sign := g.Mul(g.Const(float64(2*f.side-1)), g.Div(g.det, g.volume()))
 	return area, g.Dot(symbolic.Scalar(g.Div(sign, area)), across)

@@ -55,14 +55,16 @@ func lift(dst *Function, faces Faces, formula string, names Names, s settings) (
 	defer func() { err = errors.Join(err, b.Close(), op.Release(mass, inverse)) }()
 	s.onFaces = []faceTerm{{faces, fmt.Sprintf(pairing, data)}}
 	f, err := readForm(space, nil, "", all, s, nil)
+	var rules []quadrature // the matrix must have the load's, for a spline to be its own lifting
 	if err == nil {
-		f.text = formula
+		f.text, rules = formula, f.rules
 		err = f.load(b)
 	}
 	if s.onFaces[0].integrand = fmt.Sprintf(pairing, "u"); err == nil {
 		f, err = readForm(space, space, "", nil, s, nil)
 	}
 	if err == nil {
+		f.rules = rules
 		mass, err = f.assemble()
 	}
 	if err == nil {
@@ -108,7 +110,7 @@ func traceInverse(c *component, faces Faces) (*op.Matrix[float64], error) {
 		masses, choice := make([]*linop.CSR[float64], len(c.bases)), make([]*linop.CSR[float64], len(c.bases))
 		for axis, b := range c.bases {
 			if axis != normal {
-				masses[axis] = c.decoupled(axis, b.gram(b.gauss(b.Degree()+1, 0, b.cells()), 0))
+				masses[axis] = c.decoupled(axis, b.gram(b.gauss(plainGauss(b.Degree()+1), 0, b.cells()), 0))
 			}
 		}
 		choice[normal] = ends.matrix(across.Len(), across.Len())

@@ -45,27 +45,29 @@ func (p *Points) usable() error {
 }
 
 // Evaluate returns a formula at the rank's points: all entries of its value at one point, then all at the next.
+// It is an error if one is not finite.
 func (p *Points) Evaluate(formula string, names Names) ([]float64, error) {
 	if err := p.usable(); err != nil {
 		return nil, wrap("Points.Evaluate", err)
 	}
 	r := newReading()
-	r.lists = true
+	r.lists, r.pointwise = true, true
 	value, err := r.read(p.domain, formula, names, nil)
 	if err := r.settle(p.domain, err, value.Nodes, "points"); err != nil {
 		return nil, wrap("Points.Evaluate", err)
 	}
-	values, err := p.evaluate(r, value.Nodes)
+	values, err := p.evaluate(r, value.Nodes, formula)
 	return values, wrap("Points.Evaluate", err)
 }
 
-func (p *Points) evaluate(r *reading, nodes []*symbolic.Node) ([]float64, error) {
+// evaluate demands finite values if the nodes have a text.
+func (p *Points) evaluate(r *reading, nodes []*symbolic.Node, text string) ([]float64, error) {
 	if err := p.sendLists(r); err != nil {
 		return nil, err
 	}
 	w := sample.NewWork(p.domain.home())
 	planes := w.At(p.cloud, &r.inputs, nodes)
-	if err := w.Finish(); err != nil {
+	if err := finish(w, text); err != nil {
 		return nil, err
 	}
 	return p.route.back(planes, len(nodes))
@@ -99,7 +101,7 @@ func (p *Points) Deposit(dst *Function, form string, names Names) error {
 		return errors.New("spline.Points.Deposit: mismatched spaces: the function and the points must be of one domain, with one mapping")
 	}
 	r := newReading()
-	r.lists = true
+	r.lists, r.pointwise = true, true
 	terms, err := r.pointTerms(dst.Space, form, names)
 	var weights []*symbolic.Node
 	var leaves []symbolic.Leaf

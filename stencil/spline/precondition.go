@@ -18,19 +18,17 @@ import (
 
 // Preconditioner returns a symmetric, positive definite approximation to the inverse of what [Assemble] gives
 // for the same form on one space. For mass matrices, and for elliptic forms on H1, the iterations that it leaves
-// depend on how far the weights are from a product of one function an axis, and not on cells or degree.
+// depend on how rough the weights are beside a product of one function an axis, and not on cells or degree.
 //
 // It keeps each component's terms in which u and v have the same derivative along one axis, or none. It replaces their weights
-// with such products, and inverts the result directly. With derivatives on two axes or more, that takes time cubic in an axis's length.
+// with such products, inverts the result directly, and scales that by the root of the ratio of the two diagonals where this helps.
+// With derivatives, the set-up takes time cubic in the length of the second longest axis.
 func Preconditioner(s *Space, form string, names Names, options ...Option) (*linop.Matrix[float64], error) {
 	f, err := readBilinear(s, s, form, names, options)
 	if err != nil {
 		return nil, wrap("Preconditioner", err)
 	}
-	p, err := f.newProbes()
-	if err != nil {
-		return nil, wrap("Preconditioner", err)
-	}
+	p := f.newProbes()
 	m, err := blocks(len(s.components), len(s.components), func(i, j int) (*op.Matrix[float64], error) {
 		if i != j {
 			return nil, nil
@@ -40,9 +38,11 @@ func Preconditioner(s *Space, form string, names Names, options ...Option) (*lin
 			return nil, err
 		}
 		m, err := a.inverse()
-		return (*op.Matrix[float64])(m), err
+		if err != nil || !a.scales {
+			return (*op.Matrix[float64])(m), err
+		}
+		return a.rescaled((*op.Matrix[float64])(m))
 	})
-	m, err = owning(m, errors.Join(err, p.points.Close()))
 	return (*linop.Matrix[float64])(m), wrap("Preconditioner", err)
 }
 
@@ -50,48 +50,86 @@ func Preconditioner(s *Space, form string, names Names, options ...Option) (*lin
 type approximation struct {
 	*probes
 	*component
+	index     int
 	orders    []int // of the highest derivative along each axis
 	mass      profile
 	stiffness []fit // by axis
+	massFit   fit   // if there is no derivative
 	onFaces   map[face]profile
+
+	scales   bool                    // by the diagonals of the next two
+	taken    []region                // the form's terms that it stands for
+	products [][]*linop.CSR[float64] // its own, once it is inverted
 }
 
 // approximate takes the terms in which u and v have the same derivative: none, or the highest along one axis.
 func (p *probes) approximate(i int) (*approximation, error) {
 	axes := len(p.rules)
-	a := &approximation{probes: p, component: p.test.components[i], orders: make([]int, axes), onFaces: map[face]profile{}}
-	weights := slices.Repeat([]*symbolic.Node{p.Const(0)}, 1+axes)
-	var faces []face
+	a := &approximation{probes: p, component: p.test.components[i], index: i, orders: make([]int, axes), onFaces: map[face]profile{}}
+	leaf := symbolic.Leaf{Index: i}
+	a.taken = []region{{terms: slices.Repeat([]term{{p.Const(0), leaf, leaf}}, 1+axes)}}
 	for _, in := range p.regions {
 		for _, t := range in.block(i, i) {
 			o := t.test.Order
 			order := o[0] + o[1] + o[2]
+			positive := term{p.Call("max", t.weight, p.Const(0)), t.test, t.trial}
 			switch axis := slices.Index(o[:], order); {
 			case o != t.trial.Order:
 			case order == 0 && in.face != nil:
-				weights, faces = append(weights, t.weight), append(faces, *in.face)
+				a.taken = append(a.taken, region{face: in.face, terms: []term{positive}})
 			case order == 0:
-				weights[0] = t.weight
+				a.taken[0].terms[0] = positive
 			case in.face == nil && axis >= 0 && order > a.orders[axis]:
-				weights[1+axis], a.orders[axis] = t.weight, order
+				a.taken[0].terms[1+axis], a.orders[axis] = t, order
 			}
+		}
+	}
+	var weights []*symbolic.Node
+	for _, in := range a.taken {
+		for _, t := range in.terms {
+			weights = append(weights, t.weight)
 		}
 	}
 	profiles, err := p.profiles(weights)
 	if err != nil {
 		return nil, err
 	}
-	for n, f := range faces {
-		a.onFaces[f] = profiles[1+axes+n]
+	for n, in := range a.taken[1:] {
+		a.onFaces[*in.face] = profiles[1+axes+n]
 	}
 	a.mass = profiles[0]
+	return a, a.fitLeading(profiles[1:][:axes])
+}
+
+// fitLeading fits the weights of the derivatives, or else that of the mass, and decides on the scaling.
+func (a *approximation) fitLeading(stiffnesses []profile) error {
+	var weights []profile
+	var fits []fit
 	for axis, order := range a.orders {
-		f, positive := p.fit(profiles[1+axis])
-		if a.stiffness = append(a.stiffness, f); order > 0 && !positive {
-			return nil, a.notPositive()
+		f, positive := a.fit(stiffnesses[axis])
+		a.stiffness = append(a.stiffness, f)
+		if order > 0 && !positive {
+			return a.notPositive()
+		} else if order > 0 {
+			weights, fits = append(weights, stiffnesses[axis]), append(fits, f)
 		}
 	}
-	return a, nil
+	if fits == nil {
+		f, positive := a.fit(a.mass)
+		if !positive {
+			return a.notPositive()
+		}
+		a.massFit, weights, fits = f, []profile{a.mass}, []fit{f}
+	}
+	left := a.misfit(weights, fits)
+	a.scales = a.worthScaling(left, slices.Max(a.orders))
+	if a.scales {
+		a.mass.divide(left)
+		for _, w := range a.onFaces {
+			w.divide(left)
+		}
+	}
+	return nil
 }
 
 func (a *approximation) notPositive() error {
@@ -111,14 +149,12 @@ func (a *approximation) inverse() (*linop.Matrix[float64], error) {
 	if slices.Max(a.orders) > 0 {
 		return a.inverseOfSum()
 	}
-	f, positive := a.fit(a.mass)
-	if !positive {
-		return nil, a.notPositive()
-	}
+	f := a.massFit
 	var masses []*linop.CSR[float64]
 	for axis, shape := range f.shape {
 		masses = append(masses, a.decoupled(axis, a.gram(axis, 0, func(k int) float64 { return math.Exp(f.level/float64(len(f.shape)) + shape[k]) })))
 	}
+	a.products = append(a.products, masses)
 	return solve.NewKronecker(a.grid, masses...)
 }
 
@@ -193,7 +229,11 @@ func (a *approximation) inverseOfSum() (*linop.Matrix[float64], error) {
 		}
 	}
 	if len(a.orders) == 1 {
+		a.products = append(a.products, sum.Stiffness)
 		return solve.NewKronecker(a.grid, sum.Stiffness...)
+	}
+	for axis, k := range sum.Stiffness {
+		a.products = append(a.products, slices.Replace(slices.Clone(sum.Mass), axis, axis+1, k))
 	}
 	m, err := solve.NewFastDiagonalization(a.grid, sum)
 	if err == nil || errors.Is(err, cuda.ErrOutOfMemory) {
@@ -208,14 +248,8 @@ func (a *approximation) inverseOfSum() (*linop.Matrix[float64], error) {
 
 // largestRatio returns that of two matrices' diagonal entries.
 func largestRatio(k, m *linop.CSR[float64]) (largest float64) {
-	diagonal := func(m *linop.CSR[float64], i int) float64 {
-		if at := slices.Index(m.Indices[m.Starts[i]:m.Starts[i+1]], i); at >= 0 {
-			return m.Values[m.Starts[i]+at]
-		}
-		return 0
-	}
 	for i := range m.Rows {
-		largest = max(largest, diagonal(k, i)/diagonal(m, i))
+		largest = max(largest, diagonalEntry(k, i)/diagonalEntry(m, i))
 	}
 	return largest
 }

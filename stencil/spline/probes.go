@@ -8,35 +8,34 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
 )
 
 // probes is lines of points along each axis, which have all its Gauss points. A few lines tell the weights well enough, at a cost that is next to none.
 type probes struct {
 	*form
-	points *Points
+	points []point
 	rules  []rule
 	lines  []int // along each axis
 }
 
-func (f *form) newProbes() (p *probes, err error) {
+func (f *form) newProbes() *probes {
 	d := f.test.domain
-	p = &probes{form: f}
+	p := &probes{form: f}
 	for axis, b := range d.bases {
-		p.rules = append(p.rules, b.gauss(max(f.gauss[axis], b.Degree()+1), 0, b.cells()))
+		p.rules = append(p.rules, b.gauss(plainGauss(max(f.rules[axis].points, b.Degree()+1)), 0, b.cells()))
 	}
-	var coordinates []float64
 	for along, r := range p.rules {
 		p.lines = append(p.lines, int(math.Pow(across, float64(d.axes()-1))))
-		for n := 0; n < len(r.points)*p.lines[along] && d.home().Comm().Rank() == 0; n++ {
+		for n := range len(r.points) * p.lines[along] {
+			var at point
 			for axis, k := range p.place(along, n/p.lines[along], n%p.lines[along]) {
-				coordinates = append(coordinates, p.rules[axis].points[k].At)
+				at[axis] = p.rules[axis].points[k].At
 			}
+			p.points = append(p.points, at)
 		}
 	}
-	p.points, err = d.NewPoints(coordinates)
-	return p, err
+	return p
 }
 
 // across is the number of lines over each other axis.
@@ -58,16 +57,8 @@ type profile [][][]float64
 
 // profiles is collective.
 func (p *probes) profiles(weights []*symbolic.Node) ([]profile, error) {
-	values, err := p.points.evaluate(p.reading, weights)
+	values, err := p.valuesAt(p.test.domain, weights, p.points)
 	if err != nil {
-		return nil, err
-	}
-	count := 0
-	for axis, r := range p.rules {
-		count += len(r.points) * p.lines[axis]
-	}
-	values = slices.Grow(values, count*len(weights))[:count*len(weights)]
-	if err := mpi.Bcast(p.test.domain.home().Comm(), values, 0); err != nil {
 		return nil, err
 	}
 	all := make([]profile, len(weights))
@@ -76,7 +67,7 @@ func (p *probes) profiles(weights []*symbolic.Node) ([]profile, error) {
 		for axis, r := range p.rules {
 			along := make([]float64, len(r.points)*p.lines[axis])
 			for k := range along {
-				along[k], n = values[n*len(weights)+i], n+1
+				along[k], n = values[n][i], n+1
 			}
 			all[i] = append(all[i], slices.Collect(slices.Chunk(along, p.lines[axis])))
 		}
@@ -114,16 +105,22 @@ func (p *probes) fit(w profile) (f fit, positive bool) {
 	return f, !math.IsNaN(f.level - f.level)
 }
 
-// spread returns the range of the logarithm of a weight, less a part of the shapes.
+// residue returns the logarithm of a weight at a probe, less a part of the shapes.
+func (p *probes) residue(w profile, f fit, part float64, along, point, line int) float64 {
+	left := math.Log(w[along][point][line])
+	for axis, k := range p.place(along, point, line) {
+		left -= part * f.shape[axis][k]
+	}
+	return left
+}
+
+// spread returns the range of the residues.
 func (p *probes) spread(w profile, f fit, part float64) float64 {
 	least, most := math.Inf(1), math.Inf(-1)
 	for along := range w {
 		for point, lines := range w[along] {
-			for line, x := range lines {
-				left := math.Log(x)
-				for axis, k := range p.place(along, point, line) {
-					left -= part * f.shape[axis][k]
-				}
+			for line := range lines {
+				left := p.residue(w, f, part, along, point, line)
 				least, most = min(least, left), max(most, left)
 			}
 		}

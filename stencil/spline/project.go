@@ -75,7 +75,8 @@ func (b *box) projector(c *component) (m *linop.Matrix[float64], err error) {
 // measure adds the degrees of freedom to zeros.
 func measure(dst *Function, text string, names Names, s settings) error {
 	d, r := dst.Space.domain, newReading()
-	gauss, err := s.points(d.box)
+	r.pointwise = dst.Space.kind == H1
+	err := s.check(d.box)
 	if len(s.onFaces) > 0 {
 		err = errors.New("degrees of freedom have no terms on faces")
 	}
@@ -89,14 +90,20 @@ func measure(dst *Function, text string, names Names, s settings) error {
 			err = fmt.Errorf("%q %w", text, err)
 		}
 	}
-	if err := r.settle(d, err, logical, fmt.Sprint(gauss, " points in ", dst.Space.kind)); err != nil {
+	if err := r.settle(d, err, logical, fmt.Sprint(s.gauss, s.piecewise, " points in ", dst.Space.kind)); err != nil {
 		return err
 	}
+	if !r.pointwise && !s.piecewise {
+		if err := r.checkJumps(d, text, r.derivatives, nil); err != nil {
+			return err
+		}
+	}
+	rules := r.quadratures(d, s)
 	w := sample.NewWork(d.home())
 	for i, c := range dst.Space.components {
 		t, lines := sample.Term{Weight: logical[i], Tables: make([]*sample.Table, d.axes())}, make([][]sample.Point, d.axes())
 		for axis := range lines {
-			lines[axis], t.Tables[axis] = d.functionals(c, axis, gauss[axis])
+			lines[axis], t.Tables[axis] = d.functionals(c, axis, rules[axis])
 		}
 		w.Add(w.ViewOf((*mesh.Field[float64])(dst.Block[i])), &r.inputs, lines, []sample.Term{t})
 	}
@@ -104,13 +111,13 @@ func measure(dst *Function, text string, names Names, s settings) error {
 }
 
 // functionals returns the rank's degrees of freedom along an axis, as weights of points.
-func (b *box) functionals(c *component, axis, gauss int) ([]sample.Point, *sample.Table) {
+func (b *box) functionals(c *component, axis int, q quadrature) ([]sample.Point, *sample.Table) {
 	lo, hi := b.owned(c.grid, axis)
 	basis := b.bases[axis]
 	var r rule
 	starts := []int{0}
 	if c.bases[axis].core.Unit {
-		r, starts = basis.between(gauss, basis.greville(lo, hi+1))
+		r, starts = basis.between(q, basis.greville(lo, hi+1))
 	} else {
 		for i, x := range basis.greville(lo, hi) {
 			r.points, r.weights, starts = append(r.points, basis.image(x)), append(r.weights, 1), append(starts, i+1)

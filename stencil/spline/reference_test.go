@@ -70,6 +70,9 @@ func (c published) check(t *testing.T, job *bind.Job) {
 	}
 }
 
+// rule is that of Psydac's norms, which understates an error.
+func (c published) rule() spline.Option { return spline.Quadrature(c.Degree[0] + 1) }
+
 func (c published) faces(condition string) (set spline.Faces) {
 	for i, name := range strings.Fields("x0 x1 y0 y1 z0 z1") {
 		if c.BC[name] == condition {
@@ -99,7 +102,10 @@ func (c published) elliptic(t *testing.T, _ *bind.Job, d *spline.Domain, _ []*sp
 	names["g"], names["w"] = g, w
 	must.OK(t, spline.Load(b, load, names, spline.On(c.faces("neumann"), "dot(grad(exact), n)*v")))
 	solveForm(t, w, b, form, names)
-	return map[string]float64{"l2": must.Get(d.Norm("g + w - exact", names)), "h1_semi": must.Get(d.Norm("grad(g + w - exact)", names))}
+	return map[string]float64{
+		"l2":      must.Get(d.Norm("g + w - exact", names, c.rule())),
+		"h1_semi": must.Get(d.Norm("grad(g + w - exact)", names, c.rule())),
+	}
 }
 
 func (c published) maxwell1d(t *testing.T, job *bind.Job, box *spline.Domain, bases []*spline.Basis) map[string]float64 {
@@ -134,8 +140,8 @@ func (c published) maxwell1d(t *testing.T, job *bind.Job, box *spline.Domain, ba
 	}
 	points := must.Get(d.NewPoints(at))
 	return map[string]float64{
-		"max_E": largest(t, job, must.Get(points.Evaluate("e - E", names))), "l2_E": must.Get(d.Norm("e - E", names)),
-		"max_B": largest(t, job, must.Get(points.Evaluate("b - B", names))), "l2_B": must.Get(d.Norm("b - B", names)),
+		"max_E": largest(t, job, must.Get(points.Evaluate("e - E", names))), "l2_E": must.Get(d.Norm("e - E", names, c.rule())),
+		"max_B": largest(t, job, must.Get(points.Evaluate("b - B", names))), "l2_B": must.Get(d.Norm("b - B", names, c.rule())),
 	}
 }
 

@@ -64,13 +64,13 @@ func newRoute(b *box, coordinates []float64) (*route, [][]sample.Point, error) {
 	if err = agree(comm, err); err == nil {
 		err = mpi.Alltoall(comm, r.received, r.sent)
 	}
-	if err == nil && total(r.received) > math.MaxInt32 {
+	if err == nil && sumOf(r.received) > math.MaxInt32 {
 		err = errTooManyPoints
 	}
 	if err := agree(comm, err); err != nil {
 		return nil, nil, err
 	}
-	arriving := make([]parcel, total(r.received))
+	arriving := make([]parcel, sumOf(r.received))
 	if err := mpi.Alltoallv(comm, arriving, r.received, leaving, r.sent); err != nil {
 		return nil, nil, err
 	}
@@ -79,7 +79,7 @@ func newRoute(b *box, coordinates []float64) (*route, [][]sample.Point, error) {
 
 var errTooManyPoints = errors.New("a rank would handle over 2^31 points: use more ranks")
 
-func total(counts []int) (sum int) {
+func sumOf(counts []int) (sum int) {
 	for _, n := range counts {
 		sum += n
 	}
@@ -118,10 +118,10 @@ func (r *route) pack(coordinates []float64) ([]parcel, error) {
 		}
 	}
 	copies(func(_, rank int, _ geom.Vec) { r.sent[rank]++ })
-	if total(r.sent) > math.MaxInt32 {
+	if sumOf(r.sent) > math.MaxInt32 {
 		return nil, errTooManyPoints
 	}
-	next, parcels := make([]int32, len(r.sent)), make([]parcel, total(r.sent))
+	next, parcels := make([]int32, len(r.sent)), make([]parcel, sumOf(r.sent))
 	for rank := 1; rank < len(next); rank++ {
 		next[rank] = next[rank-1] + int32(r.sent[rank-1])
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"sort"
 
 	"gonum.org/v1/gonum/integrate/quad"
@@ -30,13 +31,44 @@ func checkGauss(n int) error {
 	return nil
 }
 
-// legendre is Gauss's rule on the unit interval.
-type legendre struct{ at, weights []float64 }
+// quadrature says how to integrate along an axis: cells are cut at some breaks, and the pieces into equal parts with Gauss points.
+type quadrature struct {
+	points, parts int
+	cuts          []float64
+}
 
-func newLegendre(n int) legendre {
-	l := legendre{make([]float64, n), make([]float64, n)}
-	for k := range n {
-		l.at[n-1-k], l.weights[n-1-k] = quad.Legendre{}.FixedLocationSingle(n, k, 0, 1)
+func plainGauss(n int) quadrature { return quadrature{points: n, parts: 1} }
+
+// count returns the number of points along the axis, if the cuts have all breaks.
+func (q quadrature) count() int { return q.points * q.parts * (len(q.cuts) - 1) }
+
+// quadratures returns the rules that suit a domain and all the functions that the formulas name.
+func (r *reading) quadratures(d *Domain, s settings) (rules []quadrature) {
+	for axis, b := range d.bases {
+		q := quadrature{b.Degree() + 1, 1, b.Breaks()}
+		for _, f := range r.named {
+			q.points, q.cuts = max(q.points, f.domain.bases[axis].Degree()+1), append(q.cuts, f.bases[axis].breaks...)
+		}
+		if len(s.gauss) > 0 {
+			q.points = s.gauss[axis%len(s.gauss)]
+		}
+		slices.Sort(q.cuts)
+		q.cuts = slices.Compact(q.cuts)
+		rules = append(rules, q)
+	}
+	return rules
+}
+
+// legendre is a quadrature's rule for a piece that is the unit interval.
+type legendre struct{ at, weights, cuts []float64 }
+
+func newLegendre(q quadrature) legendre {
+	l, parts := legendre{cuts: q.cuts}, float64(q.parts)
+	for part := range q.parts {
+		for k := q.points - 1; k >= 0; k-- {
+			at, weight := quad.Legendre{}.FixedLocationSingle(q.points, k, 0, 1)
+			l.at, l.weights = append(l.at, (float64(part)+at)/parts), append(l.weights, weight/parts)
+		}
 	}
 	return l
 }
@@ -50,15 +82,22 @@ func (r *rule) add(b *Basis, l legendre, cell int, lo, hi float64) {
 	} else {
 		lo, hi = lo-b.breakAt(cell)+start, hi-b.breakAt(cell)+start
 	}
-	for k, s := range l.at {
-		x := min(max(lo+float64(s*(hi-lo)), start), math.Nextafter(end, start))
-		r.points, r.weights = append(r.points, sample.Point{At: x, Turn: turn}), append(r.weights, l.weights[k]*(hi-lo))
+	for lo < hi {
+		next, sliver := hi, 0x1p-50*max(-lo, hi) // two ways to compute one break may differ by that
+		if i := sort.SearchFloat64s(l.cuts, lo+2*sliver); i < len(l.cuts) && l.cuts[i] < hi-sliver {
+			next = l.cuts[i]
+		}
+		for k, s := range l.at {
+			x := min(max(lo+float64(s*(next-lo)), start), math.Nextafter(end, start))
+			r.points, r.weights = append(r.points, sample.Point{At: x, Turn: turn}), append(r.weights, l.weights[k]*(next-lo))
+		}
+		lo = next
 	}
 }
 
 // gauss returns the rule for the cells from first up to end.
-func (b *Basis) gauss(n, first, end int) (r rule) {
-	l := newLegendre(n)
+func (b *Basis) gauss(q quadrature, first, end int) (r rule) {
+	l := newLegendre(q)
 	for cell := first; cell < end; cell++ {
 		r.add(b, l, cell, b.breakAt(cell), b.breakAt(cell+1))
 	}
@@ -75,8 +114,8 @@ func (b *Basis) cellOf(x float64) int {
 }
 
 // between returns the rule for the intervals between edges, each cut at the breaks, and where each one's points start.
-func (b *Basis) between(n int, edges []float64) (r rule, starts []int) {
-	l := newLegendre(n)
+func (b *Basis) between(q quadrature, edges []float64) (r rule, starts []int) {
+	l := newLegendre(q)
 	for i, hi := range edges[1:] {
 		starts = append(starts, len(r.points))
 		for cell, lo := b.cellOf(edges[i]), edges[i]; lo < hi; cell, lo = cell+1, b.breakAt(cell+1) {
@@ -126,7 +165,7 @@ func (b *Basis) Gauss(n int) (points, weights []float64, err error) {
 	if err := errors.Join(b.usable(), checkGauss(n)); err != nil {
 		return nil, nil, wrap("Basis.Gauss", err)
 	}
-	r := b.gauss(n, 0, b.cells())
+	r := b.gauss(plainGauss(n), 0, b.cells())
 	for _, p := range r.points {
 		points = append(points, p.At)
 	}
@@ -190,7 +229,7 @@ func (b *Basis) Histopolation(edges []float64) (*linop.CSR[float64], error) {
 }
 
 func (b *Basis) histopolation(edges []float64) (e entries) {
-	r, starts := b.between(b.Degree()/2+1, edges)
+	r, starts := b.between(plainGauss(b.Degree()/2+1), edges)
 	for i, end := range starts[1:] {
 		for k := starts[i]; k < end; k++ {
 			e.addRow(b, i, r.weights[k], r.points[k], 0)

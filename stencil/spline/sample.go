@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
 	"github.com/halogo/halogo/stencil/internal/operator/sample"
@@ -14,7 +15,7 @@ import (
 
 // Sample sets dst to a formula on a tensor grid, which has a list of logical coordinates for each axis.
 // Dst has a field for each entry of the formula's value, on any grid of the job that has the lists' lengths as its shape.
-// Least data travels if the lists rise, and the grid has the Ranks of the spaces' grids.
+// Least data travels if the lists rise, and the grid has the Ranks of the spaces' grids. It is an error if a value is not finite.
 func (d *Domain) Sample(dst stencil.Vector[float64], formula string, names Names, coordinates ...[]float64) error {
 	return wrap("Domain.Sample", d.sample(op.Inner[float64](dst), formula, names, coordinates))
 }
@@ -28,6 +29,7 @@ func (d *Domain) sample(dst []*mesh.Field[float64], text string, names Names, co
 		return err
 	}
 	r := newReading()
+	r.pointwise = true
 	value, err := r.read(d, text, names, nil)
 	if err == nil && len(value.Nodes) != len(dst) {
 		err = fmt.Errorf("%q is %v, and the output has %d fields", text, value, len(dst))
@@ -38,11 +40,16 @@ func (d *Domain) sample(dst []*mesh.Field[float64], text string, names Names, co
 	if slices.ContainsFunc(r.inputs.Splines, func(s sample.Spline) bool { return slices.Contains(dst, s.Coefficients) }) {
 		return errors.New("aliased input and output: the formula reads a field of the output; write to another")
 	}
-	if err := stencil.SetAll(stencil.Block[float64](mesh.Cast[stencil.Field[float64]](dst)), 0.0); err != nil {
+	var grids op.Space
+	for _, f := range dst {
+		grids = append(grids, f.Grid())
+	}
+	fresh, err := op.NewVector[float64](grids)
+	if err != nil {
 		return err
 	}
 	w := sample.NewWork(d.home())
-	for i, f := range dst {
+	for i, f := range fresh {
 		t, lines := sample.Term{Weight: value.Nodes[i]}, make([][]sample.Point, d.axes())
 		for axis := range lines {
 			lo, hi := d.owned((*stencil.Grid)(f.Grid()), axis)
@@ -50,7 +57,10 @@ func (d *Domain) sample(dst []*mesh.Field[float64], text string, names Names, co
 		}
 		w.Add(w.ViewOf(f), &r.inputs, lines, []sample.Term{t})
 	}
-	return w.Finish()
+	if err = finish(w, text); err == nil {
+		err = algebra.Do(d.home().Stream(), algebra.Copy, dst, fresh)
+	}
+	return errors.Join(err, op.Release(fresh...))
 }
 
 func (d *Domain) tensorPoints(dst []*mesh.Field[float64], coordinates [][]float64) (points [][]sample.Point, digest uint32, err error) {

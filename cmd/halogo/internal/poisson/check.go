@@ -16,7 +16,7 @@ import (
 	"github.com/halogo/halogo/stencil/spline"
 )
 
-// longestAxis bounds the dense eigenproblem that the preconditioner has for each of several axes.
+// longestAxis bounds the dense eigenproblem that the preconditioner has for each of several axes, but for one that is much the longest.
 const longestAxis = 4096
 
 // check refuses a problem that does not fit, cannot be read, or may have no unique solution.
@@ -32,7 +32,7 @@ func (s *System) check(exact string) error {
 		if f.text == "" {
 			continue
 		}
-		if _, err := s.domain.Integrate(f.text, nil); err != nil {
+		if _, err := s.domain.Integrate(f.text, nil, s.rule()); err != nil {
 			return fmt.Errorf("--%s: %w", f.flag, cmp.Or(errors.Unwrap(err), err)) // without the name of the call
 		}
 	}
@@ -51,8 +51,8 @@ func (s *System) checkRoom() error {
 
 // checkAxes refuses an axis that is too long for the preconditioner, which each rank sets up on the host.
 func (s *System) checkAxes() error {
-	if len(s.Cells) > 1 && slices.Max(s.Cells) > longestAxis {
-		return cli.Badf("--cells is %s, but in 2-D and 3-D an axis has at most %d: the preconditioner's set-up takes time cubic in its length",
+	if n := len(s.Cells); n > 1 && slices.Sorted(slices.Values(s.Cells))[n-2] > longestAxis {
+		return cli.Badf("--cells is %s, but each axis beside the longest has at most %d: the preconditioner's set-up takes time cubic in its length",
 			cli.List(s.Cells), longestAxis)
 	}
 	share, err := node.Survey(s.job.World)
@@ -107,7 +107,7 @@ func (p Problem) leastEigenvalue() (sum float64) {
 func (s *System) kappaFallsTo(bound float64) (place string, err error) {
 	const low = "where(kappa > bound, 0, 1)"
 	names := spline.Names{"kappa": s.Kappa, "bound": bound}
-	if volume, err := s.domain.Integrate(low, names); err != nil || volume > 0 {
+	if volume, err := s.domain.Integrate(low, names, s.rule()); err != nil || volume > 0 {
 		return "a Gauss point", err
 	}
 	err = s.sample(low, names, s.corners(), func(marks *stencil.Field[float64]) error {

@@ -17,6 +17,9 @@ func (s *System) save(path, exact string, r report) error {
 		"cells": s.Cells, "degree": s.Degree, "rhs": s.RHS, "kappa": s.Kappa, "reaction": s.Reaction, "neumann": s.Neumann.String(),
 		"tol": s.Tolerance, "max_iterations": s.MaxIterations, "iterations": r.Iterations, "residual": *r.Residual,
 	}
+	if len(s.Quadrature) > 0 {
+		attributes["quadrature"] = s.Quadrature
+	}
 	if r.L2Error != nil {
 		attributes["exact"], attributes["l2_error"] = exact, *r.L2Error
 	}

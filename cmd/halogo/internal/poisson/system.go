@@ -19,6 +19,7 @@ type Problem struct {
 	RHS, Kappa    string // formulas
 	Reaction      float64
 	Neumann       spline.Faces // u is zero on the others
+	Quadrature    []int        // Gauss points in a cell: one number, one an axis, or none for the library's choice
 	Tolerance     float64      // relative
 	MaxIterations int
 }
@@ -27,6 +28,15 @@ const form = "kappa*dot(grad(u), grad(v)) + c*u*v"
 
 func (p Problem) names() spline.Names {
 	return spline.Names{"f": p.RHS, "kappa": p.Kappa, "c": p.Reaction}
+}
+
+// rule returns that of the matrix and the load.
+func (p Problem) rule() spline.Option {
+	points := p.Quadrature
+	for axis := 0; len(p.Quadrature) == 0 && axis < len(p.Degree); axis++ {
+		points = append(points, p.Degree[axis]+1)
+	}
+	return spline.Quadrature(points...)
 }
 
 // facesOf returns all faces of a box.
@@ -71,15 +81,15 @@ func (s *System) Close() error { return s.domain.Close() }
 
 // Assemble computes the matrix and the load.
 func (s *System) Assemble() (err error) {
-	if s.a, err = spline.Assemble(s.u.Space, s.u.Space, form, s.names()); err != nil {
+	if s.a, err = spline.Assemble(s.u.Space, s.u.Space, form, s.names(), s.rule()); err != nil {
 		return err
 	}
-	return spline.Load(s.b, "f*v", s.names())
+	return spline.Load(s.b, "f*v", s.names(), s.rule())
 }
 
 // Solve sets up the preconditioner, and runs CG from zero. The result's residual is relative.
 func (s *System) Solve() (r solve.Result, err error) {
-	m, err := spline.Preconditioner(s.u.Space, form, s.names())
+	m, err := spline.Preconditioner(s.u.Space, form, s.names(), s.rule())
 	if err != nil {
 		return r, err
 	}
@@ -110,13 +120,16 @@ func (s *System) shortfall(r solve.Result) error {
 	case solve.NotFinite:
 		cure = "the numbers leave the range of float64: scale --rhs, --kappa and --reaction"
 	}
+	if r.Residual <= s.Tolerance {
+		cure = "it is not met where --kappa is small; " + cure
+	}
 	return fmt.Errorf("%w (%v): after %s the residual is %.3g, and --tol is %g; %s",
 		solve.ErrNotConverged, r.Reason, cli.Count(r.Iterations, "iteration"), r.Residual, s.Tolerance, cure)
 }
 
 // Distance returns the L2 norm of the solution minus a formula.
 func (s *System) Distance(exact string) (float64, error) {
-	return s.domain.Norm("solution - exact", spline.Names{"solution": s.u, "exact": exact})
+	return s.domain.Norm("solution - exact", spline.Names{"solution": s.u, "exact": exact}, spline.Quadrature(s.Quadrature...))
 }
 
 // sample evaluates a formula on a tensor grid, and hands the values to use, after which they are gone.

@@ -15,6 +15,10 @@ type Scope struct {
 	*Graph
 	Inverse Tensor // of the Jacobian, by which derivatives become physical
 	Lookup  func(name string) (Tensor, error)
+
+	Differentiated func(Derivative) // if set, hears of each
+	Normals        Tensor           // for their fluxes: the Jacobian's adjugate
+	across         []*Node          // the row of that whose flux is being made
 }
 
 // arguments has the number that each function of tensors takes, or 0 for any.
@@ -96,6 +100,7 @@ func (s Scope) apply(name string, args []Tensor) Tensor {
 		return s.wrong("%s takes %d arguments, not %d", name, max(want, 1), len(args))
 	}
 	a, axes := args[0], s.Inverse.Shape[0]
+	s.report(name, a)
 	switch name {
 	case expr.Index:
 		return s.index(a, args[1])
@@ -161,6 +166,8 @@ func (s Scope) stack(parts []Tensor) Tensor {
 func (s Scope) grad(t Tensor) Tensor {
 	if len(t.Shape) > 3 {
 		return s.wrong("%v has too many indices for a derivative", t)
+	} else if s.across != nil {
+		return s.outer(t)
 	}
 	return s.Dot(s.Partials(t, s.Inverse.Shape[0]), s.Inverse)
 }

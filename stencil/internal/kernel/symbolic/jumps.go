@@ -1,0 +1,164 @@
+package symbolic
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// Derivative is one that a formula has taken. It is that of each side where its argument jumps, and so misses a delta
+// function there. With m a logical normal of the surface, the size of that is the jump of the sum of m[axis]*Flux(axis).
+type Derivative struct {
+	Of   []*Node
+	Flux func(axis int) []*Node
+}
+
+// report tells the scope's owner of a call that differentiates.
+func (s Scope) report(name string, t Tensor) {
+	if s.Differentiated == nil || !slices.Contains([]string{"dx", "dy", "dz", "grad", "div", "curl", "laplace"}, name) {
+		return
+	}
+	if name == "laplace" {
+		s.report("grad", t)
+		name, t = "div", s.grad(t)
+	}
+	s.Differentiated(Derivative{t.Nodes, func(axis int) []*Node {
+		n, flux := s.Normals.Shape[0], s
+		flux.Differentiated, flux.across = nil, s.Normals.Nodes[axis*n:][:n]
+		return flux.apply(name, []Tensor{t}).Nodes
+	}})
+}
+
+// outer stands for grad in a flux.
+func (s Scope) outer(t Tensor) Tensor {
+	n := len(s.across)
+	return Build(append(slices.Clone(t.Shape), n), func(i int) *Node { return s.Mul(t.Nodes[i/n], s.across[i%n]) })
+}
+
+// Surface is where a formula may jump. Level is constant on it, and the sign or the whole part of Level changes there.
+type Surface struct {
+	Level *Node
+	Whole bool
+}
+
+// Side returns a number that tells the sides apart, for a value of the level.
+func (s Surface) Side(level float64) float64 {
+	switch {
+	case math.IsNaN(level) || !s.Whole && level <= 0:
+		return 0
+	case s.Whole:
+		return math.Floor(level)
+	}
+	return 1
+}
+
+// Surfaces returns those of some nodes, the inner ones first. The regular divisors are known not to vanish.
+// Last come the surfaces on which a level turns: between two that are close together, there is one of those.
+func (g *Graph) Surfaces(nodes, regular []*Node, axes int) []Surface {
+	var all, turns []Surface
+	add := func(to *[]Surface, s Surface) {
+		if !slices.Contains(*to, s) && !Vanishes(s.Level) && Has(s.Level, Coordinate, Spline, Opaque) {
+			*to = append(*to, s)
+		}
+	}
+	addTurns := func(to *[]Surface, level *Node) {
+		for axis := 0; axis < axes && !Has(level, Opaque); axis++ {
+			add(to, Surface{Level: g.Partial(level, axis)})
+		}
+	}
+	for _, n := range Steps(nodes...) {
+		a, b := n.Args[0], n.Args[1]
+		if n.Op == Div && !slices.Contains(regular, b) {
+			add(&all, Surface{Level: b})
+		}
+		if n.Op != Call {
+			continue
+		}
+		switch n.Func.CUDA {
+		case "is_less", "is_at_most", "is_more", "is_at_least", "is_equal", "is_unequal", "least", "most":
+			add(&all, Surface{Level: g.Sub(a, b)})
+			add(&all, Surface{Level: g.Sub(b, a)}) // one side may be exactly zero
+			addTurns(&turns, g.Sub(a, b))
+		case "floor", "ceil":
+			add(&all, Surface{Level: a, Whole: true})
+		case "fabs", "atan2":
+			add(&all, Surface{Level: a})
+		case "hypot":
+			add(&all, Surface{Level: a})
+			add(&all, Surface{Level: b})
+		case "tan":
+			add(&all, Surface{Level: g.Call("cos", a)})
+		case "pow", "sqrt", "asin", "acos": // a corner, where the argument touches the end of its range
+			add(&all, Surface{Level: a})
+			addTurns(&all, a)
+		}
+	}
+	return append(all, turns...)
+}
+
+// Has reports whether a node reads a leaf of one of the kinds.
+func Has(n *Node, kinds ...Kind) bool {
+	return slices.ContainsFunc(Steps(n), func(s *Node) bool { return s.Op == Input && slices.Contains(kinds, s.Leaf.Kind) })
+}
+
+// Replace returns the nodes with others in place of the leaves for which by has one.
+func (g *Graph) Replace(nodes []*Node, by func(Leaf) *Node) []*Node {
+	return rewrite(nodes, func(n *Node, args []*Node) *Node {
+		switch n.Op {
+		case Input:
+			return cmp.Or(by(n.Leaf), n)
+		case Add:
+			return g.Add(args[0], args[1])
+		case Mul:
+			return g.Mul(args[0], args[1])
+		case Div:
+			return g.Div(args[0], args[1])
+		case Neg:
+			return g.Neg(args[0])
+		case Call:
+			return g.call(n.Func, args...)
+		}
+		return n
+	})
+}
+
+// Rounding returns about how large the nodes' rounding errors are, in units of the spacing of numbers at one.
+// Those of a leaf are its size, and what more returns.
+func (g *Graph) Rounding(nodes []*Node, more func(Leaf) *Node) []*Node {
+	size := func(n *Node) *Node { return g.Call("abs", n) }
+	return rewrite(nodes, func(n *Node, of []*Node) *Node {
+		switch a, b := n.Args[0], n.Args[1]; {
+		case n.Op == Input:
+			return g.Add(size(n), more(n.Leaf))
+		case n.Op == Neg, n.Op == Call && n.Func.CUDA == "fabs":
+			return of[0]
+		case n.Op == Add:
+			return g.Add(of[0], of[1])
+		case n.Op == Mul:
+			return g.Add(g.Mul(of[0], size(b)), g.Mul(size(a), of[1]))
+		case n.Op == Div:
+			return g.Div(g.Add(of[0], g.Mul(size(n), of[1])), size(b))
+		case n.Op == Call && n.Func.CUDA == "where":
+			return g.Call("where", a, of[1], of[2])
+		}
+		return size(n)
+	})
+}
+
+// rewrite makes a node from each step, and from those made from its arguments.
+func rewrite(nodes []*Node, step func(n *Node, args []*Node) *Node) (results []*Node) {
+	made := map[*Node]*Node{}
+	for _, n := range Steps(nodes...) {
+		var args []*Node
+		for _, a := range n.Args {
+			if a != nil {
+				args = append(args, made[a])
+			}
+		}
+		made[n] = step(n, args)
+	}
+	for _, n := range nodes {
+		results = append(results, made[n])
+	}
+	return results
+}

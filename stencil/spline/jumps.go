@@ -1,0 +1,219 @@
+package spline
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
+)
+
+// Piecewise lets a call differentiate what jumps. Each side then has its own derivative, as in a broken norm, and the jump adds nothing.
+func Piecewise() Option { return func(s *settings) { s.piecewise = true } }
+
+func missedJump(text, where string) error {
+	return badFormula{fmt.Errorf("%q differentiates something that jumps %s, and the integral would miss the jump: "+
+		"integrate by parts, make the function or the mapping smoother, or differentiate each side by itself", text, where)}
+}
+
+// checkJumps refuses derivatives that have a delta function within the volume, or within a face. It is collective.
+// Those of the trial and the test function at their own breaks are left to [Space.conforms].
+func (r *reading) checkJumps(d *Domain, text string, derivatives []symbolic.Derivative, on *face) error {
+	var arguments []*symbolic.Node
+	var fluxes []flux
+	regular := r.regularDivisors()
+	for _, derivative := range derivatives {
+		for axis := range d.axes() {
+			if (on == nil || on.axis != axis) && r.jumpsAtBreaks(derivative, axis) {
+				return missedJump(text, fmt.Sprintf("between the cells of a named function or of the mapping, along axis %d", axis))
+			}
+		}
+		if len(r.Surfaces(derivative.Of, regular, d.axes())) == 0 {
+			continue
+		}
+		var f flux
+		for axis := range d.axes() {
+			f = append(f, r.Replace(derivative.Flux(axis), r.anyValue))
+		}
+		arguments, fluxes = append(arguments, derivative.Of...), append(fluxes, f)
+	}
+	surfaces := r.Surfaces(r.Replace(arguments, r.anyValue), regular, d.axes())
+	if len(surfaces) == 0 {
+		return nil
+	}
+	crossings, err := r.findCrossings(d, surfaces, on)
+	if err != nil {
+		return err
+	}
+	return r.checkFluxes(d, text, fluxes, crossings)
+}
+
+// regularDivisors returns those of the mappings, which Map has checked.
+func (r *reading) regularDivisors() (divisors []*symbolic.Node) {
+	for _, g := range r.geometries {
+		divisors = append(divisors, g.det)
+		for _, n := range symbolic.Steps(g.position.Nodes...) {
+			if n.Op == symbolic.Div {
+				divisors = append(divisors, n.Args[1])
+			}
+		}
+	}
+	return divisors
+}
+
+// anyValue gives each derivative of the trial and the test function a number that has no relation to the others.
+func (r *reading) anyValue(l symbolic.Leaf) *symbolic.Node {
+	if l.Kind != symbolic.Trial && l.Kind != symbolic.Test {
+		return nil
+	}
+	return r.Const(2 + math.Sin(float64(int(l.Kind)+7*(l.Index+3*(l.Order[0]+9*(l.Order[1]+9*l.Order[2]))))))
+}
+
+// jumpsAtBreaks reports whether a derivative of a named function that is not continuous along an axis stays in the flux.
+func (r *reading) jumpsAtBreaks(d symbolic.Derivative, axis int) bool {
+	otherSide := func(l symbolic.Leaf) *symbolic.Node {
+		if l.Kind != symbolic.Spline || l.Order[axis] < r.named[l.Index].bases[axis].smoothness() {
+			return nil
+		}
+		l.Kind = symbolic.Opaque
+		l.Index = -1 - l.Index
+		return r.Input(l)
+	}
+	stays := func(nodes []*symbolic.Node) bool {
+		return !slices.EqualFunc(nodes, r.Replace(nodes, otherSide), symbolic.Same)
+	}
+	return len(r.named) > 0 && stays(d.Of) && stays(d.Flux(axis))
+}
+
+// checkSeams refuses a second derivative across the end of a period, if the mapping has a kink there. It is collective.
+// The two ends may be turned against each other, so it compares products of gradients of the logical position.
+func (f *form) checkSeams(terms []term) error {
+	d := f.test.domain
+	g := f.geometries[d]
+	for axis, b := range d.bases {
+		twice := func(t term) bool { return max(t.test.Order[axis], t.trial.Order[axis]) > 1 }
+		if d.parent == nil || !b.Periodic() || !slices.ContainsFunc(terms, twice) {
+			continue
+		}
+		metric := slices.Collect(slices.Chunk(f.Dot(g.adjugate, f.Transpose(g.inverse)).Nodes, d.axes()))
+		var crossings []crossing
+		for _, at := range d.lattice(&face{axis, 0}, mostCrossings).points() {
+			crossings = append(crossings, crossing{from: at, to: at[axis], axis: axis, level: g.logical.Nodes[axis], wraps: true})
+		}
+		if err := f.checkFluxes(d, f.text, []flux{metric}, crossings); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// flux is that of a derivative: by axis, and by entry.
+type flux [][]*symbolic.Node
+
+// checkFluxes compares each flux on the two sides of each crossing, at three distances. A jump is the same at the two
+// least, where a slope or a root is not. The greatest shows how large the flux is nearby.
+func (r *reading) checkFluxes(d *Domain, text string, fluxes []flux, crossings []crossing) error {
+	var points []point
+	var nodes []*symbolic.Node
+	normals := map[*symbolic.Node]int{} // where that of each level starts among the nodes
+	for _, c := range crossings {
+		b := d.bases[c.axis]
+		for _, distance := range []float64{b.tight(), 1e4 * b.tight(), 1e-3 * b.length()} {
+			for _, sign := range []float64{1, -1} {
+				at := c.from
+				at[c.axis] += sign * distance
+				if lo, hi := b.ends(); !c.wraps {
+					at[c.axis] = min(max(at[c.axis], lo), hi)
+				}
+				points = append(points, at)
+			}
+		}
+		if _, known := normals[c.level]; !known {
+			normals[c.level] = len(nodes)
+			nodes = append(nodes, r.normal(c.level, d.axes())...)
+		}
+	}
+	first := len(nodes)
+	for _, f := range fluxes {
+		nodes = append(nodes, slices.Concat(f...)...)
+	}
+	count := len(nodes) - first
+	nodes = append(nodes, r.rounding(nodes[first:])...)
+	values, err := r.valuesAt(d, nodes, points)
+	if err != nil {
+		return err
+	}
+	for i, c := range crossings {
+		around := values[6*i:][:6]
+		normal, start := slices.Clone(around[0][normals[c.level]:][:d.axes()]), first
+		if size := floats.Norm(normal, math.Inf(1)); size > 0 && !floats.HasNaN(normal) && !math.IsInf(size, 0) {
+			floats.Scale(1/size, normal)
+		} else { // any direction will do, as long as it has no zero
+			copy(normal, []float64{1, 0.7, 0.4})
+		}
+		for _, f := range fluxes {
+			if jumps(around, normal, start, len(f[0]), count) {
+				return missedJump(text, fmt.Sprintf("at the logical point %.6g", c.from[:d.axes()]))
+			}
+			start += len(f) * len(f[0])
+		}
+	}
+	return nil
+}
+
+// normal returns the logical gradient of a level, or zeros if that has a Go function.
+func (r *reading) normal(level *symbolic.Node, axes int) []*symbolic.Node {
+	if symbolic.Has(level, symbolic.Opaque) {
+		level = r.Const(0)
+	}
+	return r.Partials(symbolic.Scalar(level), axes).Nodes
+}
+
+// jumps takes the values at a crossing's six points, among which a flux has a start, and its rounding errors a further offset.
+func jumps(around [][]float64, normal []float64, start, entries, offset int) bool {
+	size, largest := 0.0, 0.0
+	for entry := range entries {
+		var across, noise [3]float64
+		for k, values := range around {
+			for axis, m := range normal {
+				if m == 0 {
+					continue
+				}
+				at := start + axis*entries + entry
+				across[k/2] += float64(1-k%2*2) * m * values[at]
+				noise[k/2] += math.Abs(m) * values[at+offset]
+				if !math.IsNaN(values[at] - values[at]) {
+					size = max(size, math.Abs(m*values[at]))
+				}
+			}
+		}
+		near := 0
+		if math.IsNaN(across[0] - across[0]) { // a divisor has rounded to zero
+			near = 1
+		}
+		if jump := math.Abs(across[near]); jump > math.Abs(across[near+1])/2 && jump > noiseUnit*noise[near] {
+			largest = max(largest, jump)
+		}
+	}
+	return largest > 1e-8*size
+}
+
+// noiseUnit turns the results of [reading.rounding] into a bound.
+const noiseUnit = 0x1p-46
+
+// rounding returns about how large the nodes' rounding errors are. A spline's derivative is a difference of its coefficients.
+func (r *reading) rounding(nodes []*symbolic.Node) []*symbolic.Node {
+	return r.Rounding(nodes, func(l symbolic.Leaf) *symbolic.Node {
+		if l.Kind != symbolic.Spline || l.Order == [3]int{} {
+			return r.Const(0)
+		}
+		factor := 1.0
+		for axis, b := range r.named[l.Index].bases {
+			factor *= math.Pow(float64(b.Len())/b.length(), float64(l.Order[axis]))
+		}
+		l.Order = [3]int{}
+		return r.Mul(r.number(factor), r.Call("abs", r.Input(l)))
+	})
+}

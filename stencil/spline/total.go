@@ -1,0 +1,175 @@
+package spline
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
+)
+
+// Integrate returns the integral of a scalar formula over the domain. It may be empty if there are terms [On] faces.
+// Without [Quadrature], the rule is refined until that changes the result by under a thousandth.
+func (d *Domain) Integrate(formula string, names Names, options ...Option) (float64, error) {
+	sum, err := d.integrate(formula, names, settingsOf(options))
+	return sum, wrap("Domain.Integrate", err)
+}
+
+func (d *Domain) integrate(formula string, names Names, s settings) (float64, error) {
+	t, err := d.newTotal(formula, names, s, func(r *reading, value, v symbolic.Tensor) symbolic.Tensor { return r.Dot(value, v) })
+	if err != nil {
+		return 0, err
+	}
+	return t.value()
+}
+
+// Norm returns the L2 norm of a formula, which may be a vector or a matrix. So "uh - exact" gives the error
+// of a solution, and "grad(uh - exact)" its H1 seminorm. Terms [On] faces add their squares. The rule is that of [Domain.Integrate].
+func (d *Domain) Norm(formula string, names Names, options ...Option) (float64, error) {
+	var scale *symbolic.Node
+	t, err := d.newTotal(formula, names, settingsOf(options), func(r *reading, value, v symbolic.Tensor) symbolic.Tensor {
+		if scale == nil {
+			scale = r.number(1)
+		}
+		value = r.Dot(symbolic.Scalar(scale), value)
+		return r.Dot(symbolic.Scalar(r.Inner(value, value)), v)
+	})
+	if err != nil || scale == nil {
+		return 0, wrap("Domain.Norm", err)
+	}
+	sum, err := t.value()
+	// Squares that overflow or vanish are taken again, at another scale.
+	factor := 0x1p600
+	if errors.Is(err, ErrFormula) || math.IsInf(sum, 0) {
+		factor = 0x1p-600
+	} else if err != nil || sum > 0x1p-900 {
+		return math.Sqrt(sum), wrap("Domain.Norm", err)
+	}
+	t.inputs.Numbers[scale.Leaf.Index], t.err = factor, nil
+	if again, failure := t.value(); err == nil || failure == nil && again > 0x1p-600 {
+		return math.Sqrt(again) / factor, wrap("Domain.Norm", failure)
+	}
+	return 0, wrap("Domain.Norm", err)
+}
+
+// total adds up a load on H1, whose functions have the sum 1. After an error its sums are zero.
+type total struct {
+	*form
+	adapts bool
+	err    error
+}
+
+func (d *Domain) newTotal(formula string, names Names, s settings, integrand integrand) (*total, error) {
+	space, err := d.space(H1)
+	if err != nil {
+		return nil, err
+	}
+	f, err := readForm(space, nil, formula, names, s, integrand)
+	if err != nil {
+		return nil, err
+	}
+	// The functions of the finest domain share the points out best, among ranks and among tiles.
+	for _, named := range f.named {
+		if named.domain.grids[0].Bounds().Len() > d.grids[0].Bounds().Len() {
+			d = named.domain
+		}
+	}
+	if f.test, err = d.space(H1); err != nil {
+		return nil, err
+	}
+	t := &total{form: f, adapts: len(s.gauss) == 0}
+	for axis := 0; axis < d.axes() && t.adapts; axis++ {
+		q := &t.rules[axis]
+		q.points++ // the square of an error has twice the degree of the first power that the splines lack
+		q.parts = 1 + (fewestPoints[d.axes()]-1)/q.count()
+	}
+	return t, nil
+}
+
+// sum returns the integral, or that of what change makes of the integrands.
+func (t *total) sum(change func([]*symbolic.Node) []*symbolic.Node) (sum float64) {
+	if t.err != nil {
+		return 0
+	}
+	f := *t.form
+	f.regions = slices.Clone(f.regions)
+	for i, in := range f.regions {
+		if change != nil && len(in.terms) > 0 {
+			f.regions[i].terms = []term{{weight: change([]*symbolic.Node{in.terms[0].weight})[0], test: in.terms[0].test}}
+		}
+	}
+	both, err := stencil.NewBlock[float64](append(f.test.Grids(), f.test.Grids()...))
+	if err != nil {
+		t.err = err
+		return 0
+	}
+	if err = f.load(&Function{f.test, both[:1]}); err == nil {
+		err = stencil.SetAll(both[1], 1.0)
+	}
+	if err == nil {
+		sum, err = stencil.Inner(both[0], both[1])
+	}
+	t.err = errors.Join(err, both.Close())
+	return sum
+}
+
+// value tries one more point a cell, and if that changes the sum, halves the cells of each axis in turn.
+func (t *total) value() (float64, error) {
+	before := t.sum(nil)
+	if !t.adapts {
+		return before, t.err
+	}
+	for axis := range t.rules {
+		t.rules[axis].points++
+	}
+	sum, noise := t.sum(nil), 0.0
+	settled := func(other float64) bool { return t.err != nil || math.Abs(other-sum) <= 1e-3*math.Abs(sum)+noise }
+	if !settled(before) {
+		noise = noiseUnit * t.sum(t.rounding)
+		if errors.Is(t.err, ErrFormula) { // only the bound is not finite
+			noise, t.err = 0, nil
+		}
+	}
+	if settled(before) {
+		return sum, t.err
+	}
+	mostPoints, doubt := max(1<<20, 4*t.count()), 0.0
+	for axis := range t.rules {
+		q := &t.rules[axis]
+		for mostAlong := max(1<<16, 4*q.count()); ; {
+			q.parts *= 2
+			finer := t.sum(nil)
+			if t.err != nil {
+				return 0, t.err
+			} else if settled(finer) {
+				q.parts /= 2
+				break
+			}
+			before, sum = sum, finer
+			if t.count() > mostPoints || q.count() > mostAlong {
+				doubt += math.Abs(sum - before)
+				break
+			}
+		}
+	}
+	if doubt > 0 && doubt > 0.02*t.sum(t.magnitudes) && t.err == nil {
+		t.err = badFormula{fmt.Errorf("the integral for %q does not settle as its rule is refined, and may be infinite: "+
+			"use more cells where the formula varies fast, or choose a rule with Quadrature", t.text)}
+	}
+	return sum, t.err
+}
+
+func (t *total) magnitudes(nodes []*symbolic.Node) []*symbolic.Node {
+	return symbolic.Vector(nodes...).Map(func(n *symbolic.Node) *symbolic.Node { return t.Call("abs", n) }).Nodes
+}
+
+// count returns the number of points in the volume.
+func (t *total) count() int {
+	n := 1
+	for _, q := range t.rules {
+		n *= q.count()
+	}
+	return n
+}
