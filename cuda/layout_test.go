@@ -3,7 +3,6 @@ package cuda_test
 import (
 	"reflect"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/halogo/halogo/cuda"
@@ -113,8 +112,11 @@ func TestRealNVRTCDescribesStructs(t *testing.T) {
 	for i, toolkit := range testenv.Toolkits(t) {
 		testenv.UseNVRTC(t, toolkit)
 		p := structProgram
-		p.Options = [][]string{{"-lineinfo", "--maxrregcount=32"}, {"-G"}}[i%2]
-		p.Source += strings.Repeat("\ntemplate __global__ void pointers(const Z*, Z*, Grid<int>*, float (*)[2], Huge*, Opaque*);", i%2)
+		p.Options = []string{"-lineinfo", "--maxrregcount=32"}
+		if i%2 == 1 { // an explicit instantiation needs its kernel to stay one
+			p.Options = []string{"-G"}
+			p.Source += "template __global__ void pointers(const Z*, Z*, Grid<int>*, float (*)[2], Huge*, Opaque*);"
+		}
 		b := must.Get(nvrtc.Compile(p, "sm_90"))
 		types := must.Get(layout.Decode(b.Layouts))
 		check := func(c layout.Type, good, bad []any) {
@@ -132,7 +134,9 @@ func TestRealNVRTCDescribesStructs(t *testing.T) {
 		check(types.Variables["bodies"], []any{body{}}, []any{0.0})
 		check(types.Variables[b.Symbols["n::weights"]], []any{float32(0)}, []any{0.0})
 
-		alone := nvrtc.Program{Source: "__constant__ float c[2]; __global__ void k(float* x) { *x = c[1]; }", Kernels: []string{"k"}}
-		check(must.Get(layout.Decode(must.Get(nvrtc.Compile(alone, "sm_90")).Layouts)).Variables["c"], []any{float32(0)}, []any{0})
+		p.Source, p.Variables = "__constant__ float c[2]; __global__ void k(float* x) { *x = c[1]; }", nil
+		p.Kernels = []string{"k"}
+		types = must.Get(layout.Decode(must.Get(nvrtc.Compile(p, "sm_90")).Layouts))
+		check(types.Variables["c"], []any{float32(0)}, []any{0})
 	}
 }

@@ -99,8 +99,7 @@ func (s setup) succeed(t *testing.T, line string) outcome {
 // decode demands that standard output is one JSON object.
 func (o outcome) decode(t *testing.T, into any) {
 	t.Helper()
-	// Open MPI's launcher passes on a stray NUL with some of its warnings.
-	if err := json.Unmarshal([]byte(strings.Trim(o.stdout, "\x00")), into); err != nil {
+	if err := json.Unmarshal([]byte(o.stdout), into); err != nil {
 		t.Fatalf("%v in %q", err, o.stdout)
 	}
 }

@@ -1,8 +1,8 @@
 // Package claim gives a folder to one process at a time, among all the machines that share it.
 //
-// A claim is a file whose name tells its process. No one mechanism shows everywhere whether that process lives: flock is
-// missing, or holds for one node alone, on many clusters. So others ask the kernel if it is their own, then the file's
-// lock, and at last watch the file's time, which its holder keeps changing.
+// A claim is a file whose name tells its process. No one mechanism shows everywhere whether that process
+// lives: flock is missing, or holds for one node alone, on many clusters. So others ask the kernel if it is
+// their own, then the file's lock, and at last watch the file's time, which its holder keeps changing.
 package claim
 
 import (

@@ -53,7 +53,8 @@ func parseName(name string) (process, bool) {
 	return process{host: m[1], pid: pid, start: m[3], namespace: m[4], kernel: m[5]}, true
 }
 
-// status returns when a process started, or "" if that is hidden. One that is ending may hold its files for seconds yet.
+// status returns when a process started, or "" if that is hidden. One that is ending may hold its
+// files for seconds yet.
 func status(pid int) (start string, ending bool) {
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
@@ -77,7 +78,8 @@ const (
 
 // askKernel judges a process of the same machine and namespace.
 func askKernel(me, other process) verdict {
-	if me.kernel == "" || me.namespace == "" || other.start == "" || me.kernel != other.kernel || me.namespace != other.namespace {
+	known := me.kernel != "" && me.namespace != "" && other.start != ""
+	if !known || me.kernel != other.kernel || me.namespace != other.namespace {
 		return unknown
 	}
 	start, ending := status(other.pid)

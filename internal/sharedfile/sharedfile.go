@@ -13,6 +13,7 @@ import (
 	"math/bits"
 	"os"
 	"slices"
+	"sort"
 	"syscall"
 	"time"
 
@@ -43,8 +44,9 @@ type Writer struct {
 	sent   []byte // the former, in the order of their owners
 }
 
-// Open opens an existing file, in whose shared ranges any rank may write bytes that no other does. Rank 0 owns every block
-// that reaches outside a range, so it may write there by other means too. All ranks must call Close, which reports any failure.
+// Open opens an existing file, in whose shared ranges any rank may write bytes that no other does.
+// Rank 0 owns every block that reaches outside a range, so it may write there by other means too.
+// All ranks must call Close, which reports any failure.
 func Open(c *mpi.Comm, path string, shared []Range) *Writer {
 	w := &Writer{comm: c, shared: slices.Clone(shared)}
 	slices.SortFunc(w.shared, func(a, b Range) int { return cmp.Compare(a.End, b.End) })
@@ -58,7 +60,7 @@ func Open(c *mpi.Comm, path string, shared []Range) *Writer {
 // owner returns the rank that writes the fragments of the block around an offset.
 func (w *Writer) owner(offset int64) int {
 	block := offset - offset%blockBytes
-	i, _ := slices.BinarySearchFunc(w.shared, block+blockBytes, func(r Range, end int64) int { return cmp.Compare(r.End, end) })
+	i := sort.Search(len(w.shared), func(i int) bool { return w.shared[i].End >= block+blockBytes })
 	if i == len(w.shared) || block < w.shared[i].Start {
 		return 0
 	}
@@ -193,7 +195,8 @@ func (w *Writer) Close() error {
 	return errors.Join(err, w.file.Close())
 }
 
-// Rest is a barrier that sleeps. MPI's own would spin on a core that the time loop needs, for as long as the slowest disk takes.
+// Rest is a barrier that sleeps. MPI's own would spin on a core that the time loop needs,
+// for as long as the slowest disk takes.
 func Rest(c *mpi.Comm) error { return restingMax(c, []int{0}) }
 
 func restingMax(c *mpi.Comm, values []int) error {

@@ -47,7 +47,7 @@ func (f *folder) open() error {
 	return err
 }
 
-// hold precedes each change. It claims the folder and clears what killed saves left, or checks that the claim still stands.
+// hold precedes each change. It claims the folder and clears what killed saves left, or checks the claim.
 func (f *folder) hold() (err error) {
 	if f.claim != nil {
 		return f.claim.Check()

@@ -21,7 +21,7 @@ import (
 // stretch is the bytes of one write. Their values are those of the finished file.
 type stretch struct{ Start, End int }
 
-// nfsClient follows Linux's nfs_write_end and nfs_can_extend_write, for a client that has not seen the others grow the file.
+// nfsClient follows Linux's nfs_write_end and nfs_can_extend_write, unaware that others have grown the file.
 type nfsClient struct {
 	page, size int
 	whole      map[int][]byte // pages that it takes to be up to date, and sends whole
@@ -101,9 +101,11 @@ func onNFS(t *testing.T, job *bind.Job) {
 	}
 	path, n := filepath.Join(commonDir(t, job.World), "a.h5"), job.World.Size()
 	var mine []stretch
-	sharedfile.Observe = func(offset int64, data []byte) { mine = append(mine, stretch{int(offset), int(offset) + len(data)}) }
+	sharedfile.Observe = func(offset int64, data []byte) {
+		mine = append(mine, stretch{int(offset), int(offset) + len(data)})
+	}
 	defer func() { sharedfile.Observe = nil }()
-	// The second field has several outboxes' worth of fragments on each rank, and the first but few.
+	// Cut along its last axis, f gives each rank several outboxes of fragments.
 	for _, ranks := range [][]int{{n, 1, 1}, {1, n, 1}, {1, 1, n}, {(n + 1) / 2, 1, min(n, 2)}} {
 		state := newRun(t, job, stencil.Ranks(ranks...)).at(t, 3)
 		f := must.Get(stencil.NewField[float64](optest.Grid(t, job, []int{9, 301, 409}, stencil.Ranks(ranks...))))

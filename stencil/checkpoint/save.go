@@ -26,7 +26,7 @@ func Save(c *mpi.Comm, path string, state State) error {
 	return wrap("Save", err)
 }
 
-// save is a checkpoint on its way. Rank 0 lays out the file through HDF5, and then all ranks write their values into it.
+// save is a checkpoint on its way. Rank 0 lays out the file through HDF5, and then all ranks fill it.
 type save struct {
 	header
 	arrays []array // one for each dataset

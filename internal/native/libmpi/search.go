@@ -105,7 +105,8 @@ func loadGPULayer(mpi dl.Spec) error {
 	return err
 }
 
-// MessageLayer returns the name of the PML that a started Open MPI has selected, such as "ucx", or "" if it does not tell.
+// MessageLayer returns the name of the PML that a started Open MPI has selected, such as "ucx",
+// or "" if it does not tell.
 func (m *MPI) MessageLayer() string {
 	const nameAt = 84 // in an mca_base_component_t, since Open MPI 2
 	if component := m.Symbol("mca_pml_base_selected_component"); component != 0 {

@@ -28,7 +28,7 @@ type Launcher struct {
 
 var find = sync.OnceValue(func() []Launcher {
 	if line := strings.Fields(os.Getenv(Env)); len(line) > 0 {
-		return []Launcher{{"mpirun", line}}
+		return []Launcher{{"mpirun", withRawOutput(line)}}
 	}
 	var found []Launcher
 	for _, program := range []string{"mpirun.openmpi", "mpirun.mpich", "mpirun"} {
@@ -60,7 +60,7 @@ func mpich5() []Launcher {
 
 func identify(program string) Launcher {
 	launcher := func(name, flags string) Launcher {
-		return Launcher{name, append([]string{program}, strings.Fields(flags)...)}
+		return Launcher{name, withRawOutput(append([]string{program}, strings.Fields(flags)...))}
 	}
 	out, _ := exec.Command(program, "--version").Output()
 	switch version := string(out); {
@@ -113,4 +113,16 @@ func (l Launcher) Command(t testing.TB, limit time.Duration, ranks int, program 
 func OnRank(rank int, setting, program string) []string {
 	const script = `if [ "${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-$PMIX_RANK}}" = "$1" ]; then export "$2"; fi; exec "$0"`
 	return []string{"sh", "-c", script, program, strconv.Itoa(rank), setting}
+}
+
+// withRawOutput keeps Open MPI 5 from holding back what follows a stream's last line. It would put
+// the NUL that ends a warning on standard error before the rank's next output, on standard output too.
+func withRawOutput(command []string) []string {
+	version, _ := exec.Command(command[0], "--version").Output()
+	_, release, found := strings.Cut(string(version), "(Open MPI) ")
+	major, _, _ := strings.Cut(release, ".")
+	if n, _ := strconv.Atoi(major); !found || n < 5 || slices.Contains(command, "--output") {
+		return command
+	}
+	return slices.Insert(command, 1, "--output", ":raw")
 }

@@ -68,3 +68,25 @@ func TestLimitEndsTheRanks(t *testing.T) {
 		})
 	}
 }
+
+func TestOpenMPI5IsAskedForRawOutput(t *testing.T) {
+	for version, want := range map[string]bool{"mpirun (Open MPI) 5.0.8": true, "mpirun (Open MPI) 4.1.6": false} {
+		program := filepath.Join(t.TempDir(), "mpirun")
+		if err := os.WriteFile(program, []byte("#!/bin/sh\necho '"+version+"'\n"), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		if got := slices.Contains(withRawOutput([]string{program, "--flag"}), ":raw"); got != want {
+			t.Errorf("%q gets raw output: %v", version, got)
+		}
+	}
+}
+
+// Open MPI's warnings, such as that of ob1's smcuda, end with a NUL after their last line.
+func TestWarningLeavesStandardOutputAlone(t *testing.T) {
+	for _, l := range All(t) {
+		out, err := l.Command(t, time.Minute, 1, "sh", "-c", `printf 'warning\n\0' >&2; sleep 0.1; echo result`).Output()
+		if string(out) != "result\n" || err != nil {
+			t.Errorf("%s printed %q: %v", l.Name, out, err)
+		}
+	}
+}

@@ -188,7 +188,7 @@ func Main(args []string) {
 	if err != nil {
 		cli.Fail(cli.Bad(err))
 	}
-	bind.Main(func(job *bind.Job) error {
+	flags.Main(func(job *bind.Job) error {
 		if job.Device != nil && job.Device.Properties().Simulated {
 			return errors.New("the simulator is no source of timings")
 		}
@@ -215,6 +215,6 @@ func Main(args []string) {
 			}
 		}
 		r.Speedups = speedupsOf(r.Results)
-		return cli.Print(job.World.Rank(), flags.JSON, r)
-	}, bind.WithBackend(flags.Backend))
+		return flags.Print(job.World.Rank(), r)
+	})
 }

@@ -2,7 +2,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
@@ -55,18 +54,6 @@ func Counters(job *bind.Job) cuda.Counters {
 		return cuda.Counters{}
 	}
 	return job.Device.Counters()
-}
-
-// Print shows a command's result on rank 0: as one JSON object, or as text.
-func Print(rank int, asJSON bool, result fmt.Stringer) (err error) {
-	switch {
-	case rank != 0:
-	case asJSON:
-		err = json.NewEncoder(os.Stdout).Encode(result)
-	default:
-		_, err = fmt.Print(result)
-	}
-	return err
 }
 
 // Count returns "1 rank" or "2 ranks".

@@ -14,12 +14,14 @@ import (
 	"github.com/halogo/halogo/bind"
 )
 
-// Flags is a command's flags, with the two that every command has.
+// Flags is a command's flags, with the three that every command has.
 type Flags struct {
 	*flag.FlagSet
-	JSON    bool
-	Backend bind.Backend
-	about   string
+	JSON     bool
+	jsonFile fileFlag
+	Backend  bind.Backend
+	about    string
+	args     []string
 }
 
 // Simulator is the Backend of "--device sim". Package bind does not know it.
@@ -39,6 +41,8 @@ func newFlags(command, about, deviceUsage string, first, second bind.Backend) *F
 	f := &Flags{FlagSet: flag.NewFlagSet(command, flag.ContinueOnError), Backend: bind.Auto, about: about}
 	f.SetOutput(io.Discard)
 	f.BoolVar(&f.JSON, "json", false, "print the result as one JSON object (default: text)")
+	const usage = "`FILE`: also write the result there as JSON, which no launcher can then alter (default: none)"
+	f.Var(&f.jsonFile, jsonFileFlag, usage)
 	f.Func("device", fmt.Sprintf("`auto|%s|%s`: %s", first, second, deviceUsage), func(text string) error {
 		if f.Backend = bind.Backend(text); !slices.Contains([]bind.Backend{bind.Auto, first, second}, f.Backend) {
 			return fmt.Errorf("use auto, %s or %s", first, second)
@@ -100,6 +104,7 @@ var singleDash = regexp.MustCompile(`(flag |defined: |argument: |for )-(\w)`)
 // Read parses args and returns the words that are no flags, which may stand
 // anywhere. On --help or a mistake it ends the process.
 func (f *Flags) Read(args []string) (words []string) {
+	f.args = args
 	for {
 		err := f.Parse(args)
 		if errors.Is(err, flag.ErrHelp) {

@@ -85,7 +85,8 @@ func Main(args []string) {
 		}
 		r.Libraries = libraries()
 	}
-	if cli.Print(me, flags.JSON, r) != nil {
+	if err := flags.Print(me, r); err != nil {
+		fmt.Fprintln(os.Stderr, "halogo:", err)
 		dl.Exit(1)
 	}
 	dl.Exit(0)

@@ -36,14 +36,14 @@ func Main(args []string) {
 	if err != nil {
 		cli.Fail(cli.Bad(err))
 	}
-	backend, simulated := flags.Backend, flags.Backend == cli.Simulator
+	simulated := flags.Backend == cli.Simulator
 	if simulated {
 		if err := useSimulator(); err != nil {
 			cli.Fail(err)
 		}
-		backend = bind.CUDA
+		flags.Backend = bind.CUDA
 	}
-	bind.Main(func(job *bind.Job) error {
+	flags.Main(func(job *bind.Job) error {
 		if job.Device == nil {
 			return fmt.Errorf("parity needs a GPU, and has none (%s): use --device sim for the simulator", job.Reason)
 		}
@@ -53,11 +53,11 @@ func Main(args []string) {
 		}
 		r, err := run(job, chosen, noBLAS)
 		if err == nil {
-			err = errors.Join(cli.Print(job.World.Rank(), flags.JSON, r), r.failure())
+			err = errors.Join(flags.Print(job.World.Rank(), r), r.failure())
 			err = mpi.Agree(job.World, err) // no rank may end the job before rank 0 has printed
 		}
 		return err
-	}, bind.WithBackend(backend))
+	})
 }
 
 func useSimulator() error {

@@ -15,14 +15,14 @@ import (
 // Main runs the command and exits.
 func Main(args []string) {
 	s, flags := readFlags(args)
-	bind.Main(func(job *bind.Job) error {
+	flags.Main(func(job *bind.Job) error {
 		r, err := s.run(job)
-		if err == nil || flags.JSON && errors.Is(err, solve.ErrNotConverged) {
-			err = errors.Join(err, cli.Print(job.World.Rank(), flags.JSON, r))
+		if err == nil || flags.WantsJSON() && errors.Is(err, solve.ErrNotConverged) {
+			err = errors.Join(err, flags.Print(job.World.Rank(), r))
 			err = mpi.Agree(job.World, err) // no rank may end the job before rank 0 has printed
 		}
 		return blame(err)
-	}, bind.WithBackend(flags.Backend))
+	})
 }
 
 // run has a report for a solve that does not converge, too.

@@ -10,7 +10,6 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cmd/halogo/internal/bench"
-	"github.com/halogo/halogo/cmd/halogo/internal/cli"
 	"github.com/halogo/halogo/internal/native/hdf5"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
@@ -22,7 +21,7 @@ func Main(args []string) {
 	interrupt := checkpoint.NewInterrupt()
 	checkpoint.NewInterrupt() // never closed, so that a signal while MPI ends cannot change the exit code
 	s, flags := readFlags(args)
-	bind.Main(func(job *bind.Job) error {
+	flags.Main(func(job *bind.Job) error {
 		r, err := shoot(job, s, interrupt)
 		if err := errors.Join(err, interrupt.Close()); err != nil {
 			return err
@@ -33,8 +32,8 @@ func Main(args []string) {
 			return err
 		}
 		r.compare(copyRate, s.precision)
-		return cli.Print(job.World.Rank(), flags.JSON, r)
-	}, bind.WithBackend(flags.Backend))
+		return flags.Print(job.World.Rank(), r)
+	})
 }
 
 // shoot checks the input, and makes the output or as much headway as it is allowed.
