@@ -32,6 +32,9 @@ func Main(f func(*Job) error, options ...Option) {
 		quit(err)
 	}
 	mpi.Main(func(world *mpi.Comm) error {
+		if f == nil {
+			return errors.New("bind.Main: the function is nil")
+		}
 		if err := b.join(world); err != nil {
 			return err
 		}
@@ -65,7 +68,12 @@ func Init(options ...Option) (*Job, error) {
 }
 
 // Finalize ends a job from [Init]. Every rank calls it.
-func (j *Job) Finalize() error { return errors.Join(j.closeStream(), mpi.Finalize()) }
+func (j *Job) Finalize() error {
+	if j == nil {
+		return errors.New("bind.Job.Finalize: the job is nil")
+	}
+	return errors.Join(j.closeStream(), mpi.Finalize())
+}
 
 func (j *Job) closeStream() error {
 	if j.Stream == nil {
@@ -118,6 +126,9 @@ func prepare(options []Option) (*binding, error) {
 		}
 	}
 	b.start = []mpi.Option{mpi.WithDevice(b.Device), mpi.WithTransport(s.transport.value)}
+	if s.multiple {
+		b.start = append(b.start, mpi.WithThreadMultiple())
+	}
 	return b, nil
 }
 

@@ -22,6 +22,9 @@ type compiled struct {
 // their ranks would swamp a shared cache. Rank 0 alone compiles its p, once for
 // each architecture in the job, and needs NVRTC. The others receive the cubin, or the error.
 func (j *Job) Compile(p nvrtc.Program) (*cuda.Module, error) {
+	if j == nil {
+		return nil, errors.New("bind.Job.Compile: the job is nil")
+	}
 	var arch string
 	if j.Device != nil {
 		arch = j.Device.Properties().Arch

@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -36,10 +37,14 @@ func WithGPU(g GPU) Option { return func(s *settings) { s.gpu.value = g } }
 // WithTransport chooses how device memory reaches MPI. HALOGO_MPI_TRANSPORT overrules it.
 func WithTransport(t mpi.Transport) Option { return func(s *settings) { s.transport.value = t } }
 
+// WithThreadMultiple is [mpi.WithThreadMultiple], for programs whose C code calls MPI too.
+func WithThreadMultiple() Option { return func(s *settings) { s.multiple = true } }
+
 type settings struct {
 	backend   setting[Backend]
 	gpu       setting[GPU]
 	transport setting[mpi.Transport]
+	multiple  bool
 }
 
 // setting is a value, and who asks for it.
@@ -61,8 +66,15 @@ func (s *setting[T]) refuse(noun, cure string) error {
 // settle weighs the options against the environment, and checks all that can be checked without a GPU.
 func settle(options []Option) (settings, error) {
 	const program = "the program"
-	s := settings{setting[Backend]{Auto, program}, setting[GPU]{LocalRank, program}, setting[mpi.Transport]{mpi.Auto, program}}
+	s := settings{
+		backend:   setting[Backend]{Auto, program},
+		gpu:       setting[GPU]{LocalRank, program},
+		transport: setting[mpi.Transport]{mpi.Auto, program},
+	}
 	for _, option := range options {
+		if option == nil {
+			return s, errors.New("an option of bind is nil")
+		}
 		option(&s)
 	}
 	if s.backend.value == Auto {

@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 
@@ -9,7 +10,10 @@ import (
 )
 
 // travelling are the causes that an error still matches on other ranks.
-var travelling = []error{cuda.ErrNoGPU, cuda.ErrOutOfMemory, cuda.ErrClosed, cuda.ErrBusy, track.ErrTransfer, fs.ErrNotExist, fs.ErrPermission}
+var travelling = []error{
+	cuda.ErrNoGPU, cuda.ErrOutOfMemory, cuda.ErrClosed, cuda.ErrBusy,
+	track.ErrTransfer, fs.ErrNotExist, fs.ErrPermission, ErrMismatch,
+}
 
 // remoteError is another rank's error.
 type remoteError struct {
@@ -40,20 +44,25 @@ func exitCode(err error) int {
 // Agree makes a failure on some ranks a failure on all, so that they leave
 // together. It returns nil if err is nil on every rank, and otherwise the error
 // of the lowest failing rank. The other ranks get a copy with its text and exit
-// code, which matches package cuda's sentinel errors, stencil.ErrTransfer,
+// code, which matches package cuda's sentinel errors, stencil.ErrTransfer, [ErrMismatch],
 // fs.ErrNotExist and fs.ErrPermission where the original does. It is collective.
 func Agree(c *Comm, err error) error {
 	if broken := c.usable(); broken != nil {
-		return errors.Join(err, wrap("Agree", broken))
+		return cmp.Or(err, wrap("Agree", broken))
 	}
-	first := []int{c.size}
+	k := named("Agree")
+	k.least, k.note = uint64(c.size), err
 	if err != nil {
-		first[0] = c.rank
+		k.least = uint64(c.rank)
 	}
-	if broken := Allreduce(c, first, first, Min); broken != nil || first[0] == c.size {
-		return errors.Join(err, broken)
+	var root int
+	broken := c.meet(k, nil, func(m *meeting) error {
+		root = int(m.head.least)
+		return nil
+	})
+	if broken != nil || root == c.size {
+		return cmp.Or(err, wrap("Agree", broken))
 	}
-	root := first[0]
 
 	head, text := make([]int, 3), []byte(nil)
 	if c.rank == root {
@@ -65,7 +74,7 @@ func Agree(c *Comm, err error) error {
 			}
 		}
 	}
-	broken := Bcast(c, head, root)
+	broken = Bcast(c, head, root)
 	if c.rank != root {
 		text = make([]byte, head[0])
 	}

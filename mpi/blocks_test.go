@@ -188,7 +188,7 @@ func wrongCountsAreErrors(t *testing.T, world *mpi.Comm) {
 	if c.Rank() > 0 {
 		x = nil
 	}
-	if err := mpi.Gatherv(c, make([]int, n), ones, x, 0); c.Rank() == 0 && n > 1 {
+	if err := mpi.Gatherv(c, make([]int, n), ones, x, 0); n > 1 {
 		wantText(t, err, "rank 1 sent 0 elements where rank 0 expects 1")
 	} else {
 		check(t, err)

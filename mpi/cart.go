@@ -21,55 +21,91 @@ func (c *Comm) Cart(dims []int, periodic []bool) (*Cart, error) {
 	if periodic == nil {
 		periodic = make([]bool, len(dims))
 	}
-	if len(dims) == 0 || len(periodic) != len(dims) {
-		return nil, fmt.Errorf("mpi.Comm.Cart: %d extents and %d periodic flags do not describe a grid", len(dims), len(periodic))
-	}
-	extents, wraps := make([]int32, len(dims)), make([]int32, len(dims))
-	left := c.size
-	for a, n := range dims {
-		if n < 1 || left%n != 0 {
-			left = 0
-			break
+	k := named("Comm.Cart")
+	k.details, k.refusal = fmt.Sprintf("the extents %v, periodic %v", dims, periodic), c.checkGrid(dims, periodic)
+	comm, err := c.derive(k, func() (engine, error) {
+		extents, wraps := make([]int32, len(dims)), make([]int32, len(dims))
+		for a, n := range dims {
+			extents[a] = int32(n)
+			if periodic[a] {
+				wraps[a] = 1
+			}
 		}
-		left /= n
-		if extents[a] = int32(n); periodic[a] {
-			wraps[a] = 1
-		}
-	}
-	if left != 1 {
-		return nil, fmt.Errorf("mpi.Comm.Cart: a grid of %v does not have %d ranks", dims, c.size)
-	}
-	comm, err := c.derive("Comm.Cart", func() (engine, error) { return c.engine.cart(extents, wraps) })
+		return c.engine.cart(extents, wraps)
+	})
 	if err != nil {
 		return nil, err
 	}
 	return &Cart{Comm: comm, dims: slices.Clone(dims), periodic: slices.Clone(periodic)}, nil
 }
 
+func (c *Comm) checkGrid(dims []int, periodic []bool) error {
+	if len(dims) == 0 || len(periodic) != len(dims) {
+		return fmt.Errorf("%d extents and %d periodic flags do not describe a grid", len(dims), len(periodic))
+	}
+	left := c.size
+	for _, n := range dims {
+		if n < 1 || left%n != 0 {
+			left = 0
+			break
+		}
+		left /= n
+	}
+	if left != 1 {
+		return fmt.Errorf("a grid of %v does not have %d ranks", dims, c.size)
+	}
+	return nil
+}
+
 // Sub returns the grid of the ranks that differ from this one along the given
 // axes alone, such as its row. The axes keep their order. It is collective.
 func (c *Cart) Sub(axes ...int) (*Cart, error) {
-	if len(axes) == 0 || slices.Min(axes) < 0 || slices.Max(axes) >= len(c.dims) {
-		return nil, fmt.Errorf("mpi.Cart.Sub: %v are not some of the %d axes", axes, len(c.dims))
+	if c.isNil() {
+		return nil, wrap("Cart.Sub", errNilComm)
 	}
 	sub, keep := &Cart{}, make([]int32, len(c.dims))
+	var kept []int
 	for axis := range keep {
 		if slices.Contains(axes, axis) {
-			keep[axis], sub.dims, sub.periodic = 1, append(sub.dims, c.dims[axis]), append(sub.periodic, c.periodic[axis])
+			keep[axis], kept = 1, append(kept, axis)
+			sub.dims, sub.periodic = append(sub.dims, c.dims[axis]), append(sub.periodic, c.periodic[axis])
 		}
 	}
+	k := named("Cart.Sub")
+	k.details = fmt.Sprint("the axes ", kept)
+	if len(axes) == 0 || slices.Min(axes) < 0 || slices.Max(axes) >= len(c.dims) {
+		k.refusal = fmt.Errorf("%v are not some of the %d axes", axes, len(c.dims))
+	}
 	var err error
-	if sub.Comm, err = c.derive("Cart.Sub", func() (engine, error) { return c.engine.cartSub(keep) }); err != nil {
+	if sub.Comm, err = c.derive(k, func() (engine, error) { return c.engine.cartSub(keep) }); err != nil {
 		return nil, err
 	}
 	return sub, nil
 }
 
+func (c *Cart) isNil() bool { return c == nil || c.Comm == nil }
+
+// Close frees the grid's communicator, as [Comm.Close] does.
+func (c *Cart) Close() error {
+	if c == nil {
+		return wrap("Cart.Close", errNilComm)
+	}
+	return c.Comm.Close()
+}
+
 // Dims returns the number of ranks along each axis.
-func (c *Cart) Dims() []int { return slices.Clone(c.dims) }
+func (c *Cart) Dims() []int {
+	if c.isNil() {
+		return nil
+	}
+	return slices.Clone(c.dims)
+}
 
 // Coords returns this rank's place in the grid.
 func (c *Cart) Coords() []int {
+	if c.isNil() {
+		return nil
+	}
 	coords := make([]int, len(c.dims))
 	for a, rank := len(coords)-1, c.rank; a >= 0; a-- {
 		coords[a], rank = rank%c.dims[a], rank/c.dims[a]
@@ -80,6 +116,9 @@ func (c *Cart) Coords() []int {
 // Shift returns the ranks that lie by places behind and ahead of this one along
 // an axis. Beyond an end that does not wrap lies [NoRank].
 func (c *Cart) Shift(axis, by int) (source, dest int, err error) {
+	if c.isNil() {
+		return NoRank, NoRank, wrap("Cart.Shift", errNilComm)
+	}
 	if axis < 0 || axis >= len(c.dims) {
 		return NoRank, NoRank, fmt.Errorf("mpi.Cart.Shift: there is no axis %d among %d", axis, len(c.dims))
 	}

@@ -4,43 +4,96 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"os"
 	"sync/atomic"
+	"time"
 
+	"github.com/halogo/halogo/internal/order"
 	"github.com/halogo/halogo/internal/track"
 )
 
 // Comm is a group of ranks whose messages mix with no other group's.
 type Comm struct {
-	session    *session
-	engine     engine
-	rank, size int
-	closed     atomic.Bool
+	*group
+	engine engine
+	inbox  inbox
+	closed atomic.Bool
 
 	shadow *Comm // a twin for this package's own messages
 	pipe   *pipe
+	venue  venue
+	log    *order.Log // nil on one rank
 }
 
-// Rank returns this process's number, from 0.
-func (c *Comm) Rank() int { return c.rank }
+// group is what a communicator shares with its shadow.
+type group struct {
+	session    *session
+	rank, size int
+	id         atomic.Uint64         // the same on all its ranks
+	fault      atomic.Pointer[error] // after which no call on it can be trusted to end
+}
 
-// Size returns the number of ranks.
-func (c *Comm) Size() int { return c.size }
+func init() {
+	order.Of = func(comm any) *order.Log { return comm.(*Comm).log }
+}
+
+var errNilComm = errors.New("the communicator is nil")
+
+func (c *Comm) isNil() bool { return c == nil || c.group == nil }
+
+// Rank returns this process's number, from 0. In the nil communicator it is [NoRank].
+func (c *Comm) Rank() int {
+	if c.isNil() {
+		return NoRank
+	}
+	return c.rank
+}
+
+// Size returns the number of ranks, of which the nil communicator has none.
+func (c *Comm) Size() int {
+	if c.isNil() {
+		return 0
+	}
+	return c.size
+}
 
 // Transport returns [CUDAAware] or [Standard], the same on all ranks, and the reason for it.
-func (c *Comm) Transport() (t Transport, reason string) { return c.session.transport, c.session.reason }
+func (c *Comm) Transport() (t Transport, reason string) {
+	if c.isNil() {
+		return Standard, errNilComm.Error()
+	}
+	return c.session.transport, c.session.reason
+}
 
 // usable keeps calls from a dead handle, on which MPI would crash.
 func (c *Comm) usable() error {
 	switch {
-	case c == nil || c.session == nil:
-		return errors.New("the communicator is nil")
-	case c.session.ended.Load():
-		return fmt.Errorf("MPI has ended: %w", track.ErrClosed)
+	case c.isNil():
+		return errNilComm
 	case c.closed.Load():
 		return fmt.Errorf("communicator: %w", track.ErrClosed)
 	}
+	return c.failure()
+}
+
+var errEnded = fmt.Errorf("MPI has ended: %w", track.ErrClosed)
+
+// failure returns why the calls that are under way cannot go on, or nil.
+func (g *group) failure() error {
+	if g.session.ended.Load() {
+		return errEnded
+	}
+	if fault := g.fault.Load(); fault != nil {
+		return *fault
+	}
 	return nil
+}
+
+// spoil ends the calls that are under way with err, which all later ones return too.
+func (g *group) spoil(err error) {
+	g.session.fault.CompareAndSwap(nil, &err)
+	g.fault.CompareAndSwap(nil, &err)
 }
 
 func (c *Comm) checkRank(rank int) error {
@@ -50,52 +103,70 @@ func (c *Comm) checkRank(rank int) error {
 	return nil
 }
 
-// newComm completes a communicator. It is collective over it.
-func (s *session) newComm(e engine) (*Comm, error) {
+// newComm makes a communicator of an engine and its duplicate. It is collective over them.
+func (s *session) newComm(e, twin engine) (*Comm, error) {
 	rank, size, err := e.shape()
 	if err != nil {
 		return nil, err
 	}
-	twin, err := e.dup()
-	if err != nil {
-		return nil, err
+	g := &group{session: s, rank: rank, size: size}
+	c := &Comm{group: g, engine: e, shadow: &Comm{group: g, engine: twin}}
+	if size > 1 {
+		c.log = &order.Log{}
 	}
-	c := &Comm{session: s, engine: e, rank: rank, size: size, shadow: &Comm{session: s, engine: twin, rank: rank, size: size}}
 	if s.inPieces {
 		c.pipe = &pipe{notes: map[int][]header{}}
 	}
-	return c, nil
+	k := call{name: "a new communicator", root: NoRank, least: rand.Uint64(), anywhere: true}
+	return c, c.meet(k, nil, func(m *meeting) error {
+		g.id.Store(m.head.least)
+		s.comms.add(c)
+		return nil
+	})
 }
 
-func (c *Comm) derive(call string, make func() (engine, error)) (*Comm, error) {
+// derive is a collective call that makes a communicator.
+func (c *Comm) derive(k call, make func() (engine, error)) (*Comm, error) {
 	if err := c.usable(); err != nil {
-		return nil, wrap(call, err)
+		return nil, wrap(k.name, err)
 	}
-	e, err := make()
+	var e, twin engine
+	err := c.meet(k, nil, func(m *meeting) error {
+		return m.together(func() (err error) {
+			if e, err = make(); err == nil {
+				twin, err = e.dup()
+			}
+			return err
+		})
+	})
 	if err != nil {
-		return nil, wrap(call, err)
+		return nil, wrap(k.name, err)
 	}
-	child, err := c.session.newComm(e)
-	return child, wrap(call, err)
+	child, err := c.session.newComm(e, twin)
+	if err != nil {
+		return nil, wrap(k.name, err)
+	}
+	return child, nil
 }
 
 // Dup returns a communicator with the same ranks. It is collective.
 func (c *Comm) Dup() (*Comm, error) {
-	return c.derive("Comm.Dup", func() (engine, error) { return c.engine.dup() })
+	return c.derive(named("Comm.Dup"), func() (engine, error) { return c.engine.dup() })
 }
 
-// Split returns a communicator of the ranks with this one's colour, ordered by
-// key and then by rank. A rank with a negative colour gets nil. It is collective.
+// Split returns a communicator of the ranks with this one's colour, ordered by key and then by rank.
+// A rank with a negative colour gets nil, on which every call is an error. It is collective.
 func (c *Comm) Split(colour, key int) (*Comm, error) {
 	const outside = math.MaxInt32
+	k := named("Comm.Split")
 	if colour >= outside || key != int(int32(key)) {
-		return nil, fmt.Errorf("mpi.Comm.Split: the colour %d or the key %d exceeds 31 bits", colour, key)
+		k.refusal = fmt.Errorf("the colour %d or the key %d exceeds 31 bits", colour, key)
 	}
 	group := colour
 	if colour < 0 {
 		group = outside
 	}
-	part, err := c.derive("Comm.Split", func() (engine, error) { return c.engine.split(group, key) })
+	part, err := c.derive(k, func() (engine, error) { return c.engine.split(group, key) })
 	if err == nil && colour < 0 {
 		return nil, part.Close()
 	}
@@ -104,30 +175,53 @@ func (c *Comm) Split(colour, key int) (*Comm, error) {
 
 // SplitByNode returns a communicator of the ranks that can share memory with this one. It is collective.
 func (c *Comm) SplitByNode() (*Comm, error) {
-	return c.derive("Comm.SplitByNode", func() (engine, error) { return c.engine.splitByNode() })
+	return c.derive(named("Comm.SplitByNode"), func() (engine, error) { return c.engine.splitByNode() })
 }
 
-// Close frees a communicator other than the world, once its requests have ended. It is collective.
+// Close frees a communicator other than the world, once its requests have ended. It is collective, but waits for the
+// other ranks for a second at most: one that fails must get past its deferred calls, to end the job.
 func (c *Comm) Close() error {
-	err := c.usable()
 	switch {
-	case err != nil:
+	case c.isNil() || c.session.ended.Load():
+		return wrap("Comm.Close", c.usable())
 	case c == c.session.world:
-		err = errors.New("the world lasts until Finalize")
+		return errors.New("mpi.Comm.Close: the world lasts until Finalize")
 	case c.session.pending.on(c):
-		err = fmt.Errorf("%w: wait for the communicator's requests first", track.ErrBusy)
+		return fmt.Errorf("mpi.Comm.Close: %w: wait for the communicator's requests first", track.ErrBusy)
 	case c.closed.Swap(true):
-		err = c.usable()
-	default:
-		err = errors.Join(c.engine.free(), c.shadow.engine.free())
+		return wrap("Comm.Close", c.usable())
+	case c.failure() != nil:
+		return nil // the fault has been reported, and MPI may still hold messages that will never pass
 	}
-	return wrap("Comm.Close", err)
+	m := c.convene(call{name: "Comm.Close", root: NoRank, closes: true}, nil, func(*meeting) error { return c.free() })
+	began := time.Now()
+	c.session.await(briefly, nil, func() bool {
+		c.advanceMeetings(nil)
+		return m.over.Load() || time.Since(began) > c.session.sentry.stall
+	})
+	if !m.over.Load() {
+		return nil
+	}
+	return wrap("Comm.Close", m.err)
+}
+
+// free releases a communicator that all its ranks have closed.
+func (c *Comm) free() error {
+	c.session.comms.remove(c)
+	c.session.scratch.giveBack(c.venue.out)
+	c.session.scratch.giveBack(c.venue.in)
+	c.venue.out, c.venue.in = nil, nil
+	return errors.Join(c.engine.free(), c.shadow.engine.free())
 }
 
 // Abort ends every rank of the job with the exit code. It does not return.
 func (c *Comm) Abort(code int) {
-	if c != nil && c.session != nil && !c.session.ended.Load() {
-		c.engine.abort(code)
+	s := running()
+	if !c.isNil() {
+		s = c.session
+	}
+	if s != nil && !s.ended.Load() {
+		s.world.engine.abort(code)
 	}
 	os.Exit(code)
 }

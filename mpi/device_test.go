@@ -10,7 +10,6 @@ import (
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/cudatest"
 	"github.com/halogo/halogo/mpi"
-	"github.com/halogo/halogo/mpi/mpitest"
 )
 
 func TestSendWaitsForKernel(t *testing.T) {
@@ -134,34 +133,6 @@ func blockingCallsOnDirectMemoryDoNotAllocate(t *testing.T, c *mpi.Comm) {
 	}); allocations != 0 {
 		t.Errorf("a round trip allocates %v times", allocations)
 	}
-}
-
-// MPI need not notice that ranks disagree on a length. It may fail, but what it does not write must stay.
-func TestShortCollectiveLeavesNoStaleBytes(t *testing.T) {
-	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
-		const n = 8
-		for _, call := range []func(dst mpi.Buffer) error{
-			func(dst mpi.Buffer) error {
-				if c.Rank() == 1 {
-					dst = ramp(0, 1)
-				}
-				return mpi.Bcast(c, dst, 1)
-			},
-			func(dst mpi.Buffer) error {
-				if c.Rank() == 1 {
-					dst = ramp(0, 1)
-				}
-				return mpi.Scatter(c, dst, ramp(0, 2), 1)
-			},
-			func(dst mpi.Buffer) error { return mpi.Gather(c, dst, ramp(0, []int{n / 2, 1}[c.Rank()]), 0) },
-		} {
-			must(pass(t, c, junk(t, onDevice, n).buf, ramp(1000, n))) // which stays in the stage
-			dst := junk(t, onDevice, n)
-			if err := call(dst.buf); err == nil && c.Rank() == 0 {
-				wantEqual(t, dst.values()[n/2+1:], ramp(1-n/2, n/2-1))
-			}
-		}
-	}, mpitest.WithGPU())
 }
 
 func pendingReceiveExcludesOverlaps(t *testing.T, world *mpi.Comm) {

@@ -3,17 +3,21 @@ package mpi
 import (
 	"reflect"
 	"unsafe"
-
-	"github.com/halogo/halogo/internal/native/dl"
 )
 
-// region is memory that MPI may touch now.
+// region is memory that MPI may touch now. It never lies in Go's heap.
 type region struct {
 	address uintptr
 	bytes   int
 }
 
-func (r region) slice() []byte { return unsafe.Slice((*byte)(dl.Pointer(r.address)), r.bytes) }
+// regionOf takes memory from package offheap.
+func regionOf(data []byte) region {
+	return region{uintptr(unsafe.Pointer(unsafe.SliceData(data))), len(data)}
+}
+
+// slice is for a region on the host.
+func (r region) slice() []byte { return unsafe.Slice(*(**byte)(unsafe.Pointer(&r.address)), r.bytes) }
 
 // pattern is a collective call that passes one block for each rank.
 type pattern int
@@ -56,27 +60,44 @@ type folding struct {
 	isRoot  bool
 }
 
-// engine moves bytes among the ranks of one communicator. Arguments are already
-// checked, and a Status counts bytes.
+// engine moves bytes among the ranks of one communicator. Arguments are already checked, and a Status counts bytes.
 type engine interface {
 	isend(src region, dest, tag int) (ticket uintptr, err error)
+	// irecv must be given room for the message: libraries write past a buffer that is too short.
 	irecv(dst region, source, tag int) (ticket uintptr, err error)
 	iprobe(source, tag int) (found bool, s Status, err error)
-	ibarrier() (ticket uintptr, err error)
-	cancel(ticket uintptr) error
-	// test's Status means something only for a receive, and says Cancelled only if asked.
-	test(ticket uintptr, mayBeCancelled bool) (done bool, s Status, err error)
+	ibcast(buf region, root int) (ticket uintptr, err error)
+	iallgather(b blocks) (ticket uintptr, err error)
+	test(ticket uintptr) (done bool, err error)
+	// withdraw takes back a receive, and forgets its ticket.
+	withdraw(ticket uintptr)
 
+	// These block, and so are called through meeting.together alone.
 	bcast(buf region, root int) error
 	pass(b blocks) error
-	combine(f folding) (ticket uintptr, err error) // the ticket of an iallreduce
-
-	shape() (rank, size int, err error)
+	combine(f folding) (ticket uintptr, err error) // an iallreduce has a ticket, and does not block
 	dup() (engine, error)
 	split(colour, key int) (engine, error)
 	splitByNode() (engine, error)
 	cart(dims, periodic []int32) (engine, error)
 	cartSub(keep []int32) (engine, error)
+
+	shape() (rank, size int, err error)
 	free() error
 	abort(code int)
+}
+
+// testAll drops the tickets that have ended from the front of a list. One that fails has ended too.
+func testAll(e engine, tickets []uintptr) (left []uintptr, err error) {
+	for len(tickets) > 0 {
+		done, failure := e.test(tickets[0])
+		if !done && failure == nil {
+			break
+		}
+		if err == nil {
+			err = failure
+		}
+		tickets = tickets[:copy(tickets, tickets[1:])]
+	}
+	return tickets, err
 }

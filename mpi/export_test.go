@@ -1,15 +1,26 @@
 package mpi
 
-import "testing"
+import (
+	"testing"
+	"time"
+)
 
 // HeaderBytes is the length of message that a pipelining job treats specially.
 const HeaderBytes = headerBytes
 
-// Shrink lowers the largest count and the length of a piece until the test ends. It must precede Init.
+// Shrink lowers the largest count and the length of a piece, and leaves all data to the library's own
+// collective calls, until the test ends. It must precede Init.
 func Shrink(t *testing.T, count, piece int) {
-	oldCount, oldPiece := countLimit, pieceBytes
-	countLimit, pieceBytes = count, piece
-	t.Cleanup(func() { countLimit, pieceBytes = oldCount, oldPiece })
+	oldCount, oldPiece, oldCarried := countLimit, pieceBytes, carriedBytes
+	countLimit, pieceBytes, carriedBytes = count, piece, 0
+	t.Cleanup(func() { countLimit, pieceBytes, carriedBytes = oldCount, oldPiece, oldCarried })
+}
+
+// Hurry sets the time after which a rank says that it waits. It must precede Init.
+func Hurry(stall time.Duration) (undo func()) {
+	old := stallTime
+	stallTime = stall
+	return func() { stallTime = old }
 }
 
 // MonitorThread looks for the thread of Go's monitor.

@@ -73,7 +73,18 @@ func adoptedSession(t *testing.T, lib *libmpi.MPI) {
 	if n := countInC(t, lib, handle); n != 2 || alone.Size() != 1 {
 		t.Errorf("C counts %d ranks, and its own communicator has %d", n, alone.Size())
 	}
-	check(t, free())
+	// A receive goes on while C waits for its sender.
+	left, right := ring(world)
+	r := must(mpi.Irecv(world, make([]float64, large), left, 0))
+	check(t, world.Barrier())
+	if world.Rank() == 0 {
+		check(t, mpi.Send(world, ramp(0, large), right, 0))
+	}
+	countInC(t, lib, handle)
+	if world.Rank() != 0 {
+		check(t, mpi.Send(world, ramp(0, large), right, 0))
+	}
+	check(t, errors.Join(errOf(r.Wait()), free()))
 	sendrecvPassesARing(t, both, inSlice)
 	check(t, errors.Join(alone.Close(), both.Close()))
 }

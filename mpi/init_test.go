@@ -20,7 +20,7 @@ int MPI_Get_library_version(char *text, int *n) { strcpy(text, "Stub Version:\t1
 int MPI_Error_string(int code, char *text, int *n) { strcpy(text, "the network\n is down"); return 0; }
 int MPI_Initialized(int *flag) { *flag = getenv("STUB_STARTED") != 0; return 0; }
 int MPI_Init_thread(int *argc, char ***argv, int wanted, int *provided) {
-  *provided = getenv("STUB_SERIAL") ? 2 : wanted;
+  *provided = getenv("STUB_LEVEL") ? atoi(getenv("STUB_LEVEL")) : wanted;
   return getenv("STUB_BROKEN") != 0;
 }
 int MPI_Comm_rank(int comm, int *rank) { *rank = 0; return 0; }
@@ -28,10 +28,10 @@ int MPI_Comm_size(int comm, int *size) { *size = 1; return 0; }
 int MPI_Test(int *request, int *done, void *status) { *done = 1; return 0; }
 #define IDLE(name) int MPI_##name(void) { return 0; }
 IDLE(Finalize) IDLE(Abort) IDLE(Comm_set_errhandler) IDLE(Comm_dup) IDLE(Comm_free) IDLE(Cart_create)
-IDLE(Finalized) IDLE(Query_thread) IDLE(Comm_split) IDLE(Comm_split_type) IDLE(Cart_sub) IDLE(Send) IDLE(Recv) IDLE(Iprobe)
-IDLE(Type_contiguous) IDLE(Type_create_struct) IDLE(Type_commit) IDLE(Type_free) IDLE(Cancel) IDLE(Test_cancelled)
-IDLE(Alltoall) IDLE(Gather) IDLE(Scatter) IDLE(Reduce) IDLE(Scan) IDLE(Iallreduce)
-IDLE(Isend) IDLE(Irecv) IDLE(Get_elements_x) IDLE(Ibarrier) IDLE(Bcast) IDLE(Allreduce) IDLE(Allgather)
+IDLE(Finalized) IDLE(Query_thread) IDLE(Comm_split) IDLE(Comm_split_type) IDLE(Cart_sub) IDLE(Iprobe)
+IDLE(Type_contiguous) IDLE(Type_create_struct) IDLE(Type_commit) IDLE(Type_free) IDLE(Cancel) IDLE(Request_free)
+IDLE(Alltoall) IDLE(Gather) IDLE(Scatter) IDLE(Reduce) IDLE(Scan) IDLE(Iallreduce) IDLE(Ibcast) IDLE(Iallgather) IDLE(Comm_idup)
+IDLE(Isend) IDLE(Irecv) IDLE(Get_elements_x) IDLE(Bcast) IDLE(Allreduce) IDLE(Allgather)
 `
 
 // stub returns the setting that loads the stub.
@@ -56,8 +56,10 @@ func TestWrongLibraryNeverRunsAsJobsOfOne(t *testing.T) {
 			[]string{"Open MPI", "it is MPICH", "HALOGO_MPI_LIB"}},
 		{"OtherSize", "PMI_RANK=0 PMI_SIZE=4", []string{"PMI_SIZE is 4 but Stub 1.0 (", "a world of 1", "use the mpirun that came with it"}},
 		{"SrunStep", "SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2", []string{"SLURM_STEP_NUM_TASKS is 2", "srun --mpi=list"}},
-		{"NoThreads", "PMI_RANK=0 STUB_SERIAL=1", []string{"MPI_THREAD_MULTIPLE"}},
-		{"StartedWithoutThreads", "STUB_STARTED=1 " + strings.Replace(library, "HALOGO_MPI_LIB", "LD_PRELOAD", 1), []string{"started without MPI_THREAD_MULTIPLE"}},
+		{"NoThreads", "PMI_RANK=0 STUB_LEVEL=1", []string{"below MPI_THREAD_SERIALIZED"}},
+		{"FewerThreads", "PMI_RANK=0 STUB_LEVEL=2 HALOGO_MPI_THREADS=multiple", []string{"MPI_THREAD_MULTIPLE"}},
+		{"UnknownLevel", "PMI_RANK=0 HALOGO_MPI_THREADS=many", []string{"use serialized or multiple"}},
+		{"StartedWithoutThreads", "STUB_STARTED=1 " + strings.Replace(library, "HALOGO_MPI_LIB", "LD_PRELOAD", 1), []string{"ask MPI_Init_thread for that level"}},
 		{"FailsToStart", "PMI_RANK=0 STUB_BROKEN=1", []string{"MPI_Init_thread: the network is down"}},
 		{"Absent", "PMI_RANK=0 HALOGO_MPI_LIB=/nonexistent/libmpi.so", []string{"/nonexistent/libmpi.so", "apt-get install"}},
 	} {

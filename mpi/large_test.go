@@ -22,12 +22,14 @@ func TestTinyLimits(t *testing.T) {
 		for _, where := range []place{inSlice, onDevice} {
 			for _, f := range []func(*testing.T, *mpi.Comm, place){
 				shortMessageLeavesTheRestIntact, sendrecvPassesARing, probeTellsTheLength,
+				longMessageIsAnError, allgatherKeepsRankOrder, allreduceMatchesGo,
 				bcastFromEveryRoot, gathersKeepRankOrder, scattersGiveEachItsBlock, alltoallTransposes, reductionsOfEveryShape,
 			} {
 				f(t, c, where)
 			}
 		}
 		persistentMessagesRepeat(t, c)
+		persistentCollectivesRepeat(t, c, inSlice)
 		piecesKeepTheirPlace(t, private(t, c))
 	}, mpitest.WithGPU(), mpitest.EveryLibrary())
 }
@@ -113,7 +115,7 @@ func probeBesideAReceiverNeverSticks(t *testing.T, c *mpi.Comm) {
 func TestCountBeyond32BitsArrivesWhole(t *testing.T) {
 	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
 		const n = 1<<31 + 5
-		data, marks := make([]byte, n), []int{0, 1 << 30, 1<<31 - 1, 1 << 31, n - 1}
+		data, marks := must(mpi.Alloc[byte](n)), []int{0, 1 << 30, 1<<31 - 1, 1 << 31, n - 1}
 		if c.Rank() == 0 {
 			for i, at := range marks {
 				data[at] = byte(i + 1)

@@ -3,6 +3,8 @@ package mpi
 import (
 	"errors"
 	"os"
+	"runtime"
+	"sync"
 	"syscall"
 	"time"
 	"unsafe"
@@ -18,13 +20,43 @@ var countLimit = 1 << 30
 type library struct {
 	*libmpi.MPI
 	ctx  dl.Context
+	gate *gate
 	comm uintptr
+}
+
+// gate lets one goroutine at a time into a library that runs at MPI_THREAD_SERIALIZED. At MPI_THREAD_MULTIPLE it is nil.
+type gate struct{ mu sync.Mutex }
+
+func (g *gate) enter() {
+	if g != nil {
+		g.mu.Lock()
+	}
+}
+
+func (g *gate) leave() {
+	if g != nil {
+		g.mu.Unlock()
+	}
+}
+
+// force enters, and gives up on a call that does not return.
+func (g *gate) force() {
+	for start := time.Now(); g != nil && !g.mu.TryLock() && time.Since(start) < time.Second; {
+		runtime.Gosched()
+	}
+}
+
+// on returns the same library with another communicator.
+func (l *library) on(comm uintptr) *library {
+	return &library{MPI: l.MPI, ctx: l.ctx, gate: l.gate, comm: comm}
 }
 
 // counted calls f with a count and a datatype that make up the bytes. Past the
 // limit that is one item of a type made of large pieces and a rest, so it stays
 // one message, which any receive matches. MPI keeps a freed type while it is in use.
 func (l *library) counted(call string, bytes int, f func(count int32, datatype uintptr) int32) error {
+	l.gate.enter()
+	defer l.gate.leave()
 	if bytes <= countLimit {
 		return l.Check(call, f(int32(bytes), l.Byte))
 	}
@@ -56,33 +88,6 @@ func (l *library) wildcards(source, tag int) (from, label int32) {
 	return from, label
 }
 
-func (l *library) status(s *libmpi.Status) Status {
-	source, tag, bytes := l.Envelope(s)
-	return Status{Source: int(source), Tag: int(tag), Count: int(bytes)}
-}
-
-func (l *library) send(src region, dest, tag int) error {
-	if src.bytes <= countLimit { // here and in recv, counted's calls would show in the latency
-		return l.Check("MPI_Send", l.Send(l.ctx, src.address, int32(src.bytes), l.Byte, int32(dest), int32(tag), l.comm))
-	}
-	return l.counted("MPI_Send", src.bytes, func(n int32, datatype uintptr) int32 {
-		return l.Send(l.ctx, src.address, n, datatype, int32(dest), int32(tag), l.comm)
-	})
-}
-
-func (l *library) recv(dst region, source, tag int) (Status, error) {
-	from, label := l.wildcards(source, tag)
-	var status libmpi.Status
-	if dst.bytes <= countLimit {
-		code := l.Recv(l.ctx, dst.address, int32(dst.bytes), l.Byte, from, label, l.comm, &status)
-		return l.status(&status), l.Check("MPI_Recv", code)
-	}
-	err := l.counted("MPI_Recv", dst.bytes, func(n int32, datatype uintptr) int32 {
-		return l.Recv(l.ctx, dst.address, n, datatype, from, label, l.comm, &status)
-	})
-	return l.status(&status), err
-}
-
 func (l *library) isend(src region, dest, tag int) (ticket uintptr, err error) {
 	err = l.counted("MPI_Isend", src.bytes, func(n int32, datatype uintptr) int32 {
 		return l.Isend(l.ctx, src.address, n, datatype, int32(dest), int32(tag), l.comm, &ticket)
@@ -99,34 +104,54 @@ func (l *library) irecv(dst region, source, tag int) (ticket uintptr, err error)
 }
 
 func (l *library) iprobe(source, tag int) (bool, Status, error) {
+	l.gate.enter()
+	defer l.gate.leave()
 	from, label := l.wildcards(source, tag)
 	var found int32
 	var status libmpi.Status
 	if err := l.Check("MPI_Iprobe", l.Iprobe(l.ctx, from, label, l.comm, &found, &status)); err != nil || found == 0 {
 		return false, Status{}, err
 	}
-	return true, l.status(&status), nil
+	sender, label, bytes := l.Envelope(&status)
+	return true, Status{Source: int(sender), Tag: int(label), Count: int(bytes)}, nil
 }
 
-func (l *library) ibarrier() (ticket uintptr, err error) {
-	err = l.Check("MPI_Ibarrier", l.Ibarrier(l.ctx, l.comm, &ticket))
+func (l *library) ibcast(buf region, root int) (ticket uintptr, err error) {
+	if !l.HasIbcast() {
+		return 0, l.Unusable("it has no MPI_Ibcast")
+	}
+	err = l.counted("MPI_Ibcast", buf.bytes, func(n int32, datatype uintptr) int32 {
+		return l.Ibcast(l.ctx, buf.address, n, datatype, int32(root), l.comm, &ticket)
+	})
 	return ticket, err
 }
 
-func (l *library) cancel(ticket uintptr) error {
-	return l.Check("MPI_Cancel", l.Cancel(l.ctx, &ticket))
+// iallgather works in place.
+func (l *library) iallgather(b blocks) (ticket uintptr, err error) {
+	if !l.HasIallgather() {
+		return 0, l.Unusable("it has no MPI_Iallgather")
+	}
+	err = l.counted("MPI_Iallgather", b.bytes, func(n int32, datatype uintptr) int32 {
+		return l.Iallgather(l.ctx, l.InPlace, n, datatype, b.whole.address, n, datatype, l.comm, &ticket)
+	})
+	return ticket, err
 }
 
-func (l *library) test(ticket uintptr, mayBeCancelled bool) (bool, Status, error) {
-	var done, cancelled int32
+func (l *library) withdraw(ticket uintptr) {
+	l.gate.enter()
+	defer l.gate.leave()
+	if l.Cancel(l.ctx, &ticket) == 0 && l.HasRequest_free() {
+		l.Request_free(l.ctx, &ticket)
+	}
+}
+
+func (l *library) test(ticket uintptr) (bool, error) {
+	l.gate.enter()
+	defer l.gate.leave()
+	var done int32
 	var status libmpi.Status
-	if err := l.Check("MPI_Test", l.Test(l.ctx, &ticket, &done, &status)); err != nil || done == 0 {
-		return false, Status{}, err
-	}
-	if mayBeCancelled && l.Test_cancelled(&status, &cancelled) == 0 && cancelled != 0 {
-		return true, cancelledStatus, nil
-	}
-	return true, l.status(&status), nil
+	err := l.Check("MPI_Test", l.Test(l.ctx, &ticket, &done, &status))
+	return done != 0, err
 }
 
 func (l *library) bcast(buf region, root int) error {
@@ -156,6 +181,8 @@ func (l *library) pass(b blocks) error {
 }
 
 func (l *library) combine(f folding) (ticket uintptr, err error) {
+	l.gate.enter()
+	defer l.gate.leave()
 	n, datatype := int32(f.count), l.Types[f.kind]
 	op := [...]uintptr{Sum: l.Sum, Min: l.Min, Max: l.Max, Product: l.Prod}[f.op]
 	switch {
@@ -174,6 +201,8 @@ func (l *library) combine(f folding) (ticket uintptr, err error) {
 }
 
 func (l *library) shape() (int, int, error) {
+	l.gate.enter()
+	defer l.gate.leave()
 	var rank, size int32
 	err := errors.Join(l.Check("MPI_Comm_rank", l.Comm_rank(l.comm, &rank)), l.Check("MPI_Comm_size", l.Comm_size(l.comm, &size)))
 	return int(rank), int(size), err
@@ -181,7 +210,9 @@ func (l *library) shape() (int, int, error) {
 
 // derive returns the communicator that make stores, with errors that return even if its parent is C's.
 func (l *library) derive(call string, make func(comm *uintptr) int32) (engine, error) {
-	child := &library{MPI: l.MPI, ctx: l.ctx}
+	l.gate.enter()
+	defer l.gate.leave()
+	child := l.on(0)
 	if err := l.Check(call, make(&child.comm)); err != nil {
 		return nil, err
 	}
@@ -190,6 +221,38 @@ func (l *library) derive(call string, make func(comm *uintptr) int32) (engine, e
 
 func (l *library) dup() (engine, error) {
 	return l.derive("MPI_Comm_dup", func(c *uintptr) int32 { return l.Comm_dup(l.ctx, l.comm, c) })
+}
+
+// dupAside is dup where the other ranks may be long in coming. It leaves the library to other goroutines meanwhile.
+func (l *library) dupAside(s *session) (*library, error) {
+	if !l.HasComm_idup() {
+		return nil, l.Unusable("it has no MPI_Comm_idup")
+	}
+	// The library may store the handle as late as the end of the request.
+	room, err := s.scratch.take(8)
+	if err != nil {
+		return nil, err
+	}
+	clear(room)
+	defer s.scratch.giveBack(room)
+	var ticket uintptr
+	handle := &as[uintptr](room)[0]
+	l.gate.enter()
+	err = l.Check("MPI_Comm_idup", l.Comm_idup(l.ctx, l.comm, handle, &ticket))
+	l.gate.leave()
+	if err != nil {
+		return nil, err
+	}
+	s.await(briefly, nil, func() (done bool) {
+		done, err = l.test(ticket)
+		return done || err != nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	l.gate.enter()
+	defer l.gate.leave()
+	return l.on(*handle), l.Check("MPI_Comm_set_errhandler", l.Comm_set_errhandler(*handle, l.ErrorsReturn))
 }
 
 func (l *library) split(colour, key int) (engine, error) {
@@ -211,6 +274,8 @@ func (l *library) cartSub(keep []int32) (engine, error) {
 }
 
 func (l *library) free() error {
+	l.gate.enter()
+	defer l.gate.leave()
 	comm := l.comm
 	return l.Check("MPI_Comm_free", l.Comm_free(l.ctx, &comm))
 }
@@ -218,6 +283,7 @@ func (l *library) free() error {
 func (l *library) abort(code int) {
 	awaitReader(os.Stdout)
 	awaitReader(os.Stderr)
+	l.gate.force()
 	l.Abort(l.ctx, l.World, int32(code))
 }
 

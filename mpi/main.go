@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -26,6 +27,9 @@ func Main(f func(world *Comm) error, options ...Option) {
 		complain("%v", err)
 		dl.Exit(1)
 	}
+	if mistake == nil && f == nil {
+		mistake = errors.New("mpi.Main: the function is nil")
+	}
 	if mistake != nil {
 		f = func(*Comm) error { return mistake }
 	}
@@ -41,11 +45,6 @@ func run(world *Comm, f func(*Comm) error) (code int) {
 		complain("rank %d: %v", world.rank, why)
 		world.Abort(code)
 	}
-	// A failed rank meets the others here, where it cannot be mistaken for a collective call of f's.
-	exit, err := world.Dup()
-	if err != nil {
-		abort(1, err)
-	}
 	returned := false
 	defer func() {
 		if p := recover(); p != nil {
@@ -60,15 +59,28 @@ func run(world *Comm, f func(*Comm) error) (code int) {
 	failure := f(world)
 	returned = true
 
-	if err := meet(exit, failure == nil); err != nil {
-		if failure == nil {
-			failure = err
-		}
+	s := world.session
+	limit := time.Duration(0)
+	if failure != nil {
+		limit = patience
+	}
+	if errors.Is(failure, ErrMismatch) { // it may follow from another rank's failure, which should be heard first
+		limit += time.Second
+	}
+	if met, err := s.gatherAtExit(limit); !met || err != nil {
+		failure = cmp.Or(failure, err)
 		abort(exitCode(failure), failure)
 	}
-	if first := Agree(exit, failure); first != nil {
+	first := firstFailure(s.exit, failure)
+	if first == nil { // a program that has ignored the fault of a communicator must not seem to have succeeded
+		if fault := s.fault.Load(); fault != nil {
+			failure = *fault
+		}
+		first = Agree(s.exit, failure)
+	}
+	if first != nil {
 		code = exitCode(first)
-		if err := report(exit, failure); err != nil {
+		if err := report(s.exit, failure); err != nil {
 			abort(code, first)
 		}
 	}
@@ -79,18 +91,13 @@ func run(world *Comm, f func(*Comm) error) (code int) {
 	return code
 }
 
-// meet waits for every rank to get here: for as long as it takes, if patient is set.
-func meet(c *Comm, patient bool) error {
-	barrier, err := c.ibarrier()
-	if err != nil {
-		return err
+// firstFailure returns the failure that sets the exit code. A mismatch does so only if no rank has another.
+func firstFailure(c *Comm, failure error) error {
+	cause := failure
+	if errors.Is(failure, ErrMismatch) {
+		cause = nil
 	}
-	for start := time.Now(); patient || time.Since(start) < patience; time.Sleep(200 * time.Microsecond) {
-		if done, _, err := barrier.Test(); done {
-			return err
-		}
-	}
-	return errors.New("other ranks are still at work")
+	return cmp.Or(Agree(c, cause), Agree(c, failure))
 }
 
 // report has rank 0 print each distinct failure once.

@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"reflect"
-	"runtime"
-	"unsafe"
+	"sync"
 )
 
 // Special ranks and tags.
@@ -71,8 +69,8 @@ func Isend[B Buffer](c *Comm, buf B, dest, tag int) (*Request, error) {
 }
 
 // Irecv starts receiving into buf a message from rank source, or [AnySource].
-// The message may be shorter than buf. A longer one is an error, and one not to
-// go on from: Open MPI may have written past the end of buf by then.
+// The message may be shorter than buf. A longer one is an error: it is dropped,
+// and buf stays as it was.
 func Irecv[B Buffer](c *Comm, buf B, source, tag int) (*Request, error) {
 	return started(newRequest(c, "Irecv", buf, writes, source, tag))
 }
@@ -92,7 +90,7 @@ func newRequest[B Buffer](c *Comm, call string, buf B, a access, peer, tag int) 
 	if err != nil {
 		return nil, wrap(call, err)
 	}
-	return &Request{comm: c, call: call, message: m}, nil
+	return &Request{comm: c, call: call, message: m, handed: true}, nil
 }
 
 func started(r *Request, err error) (*Request, error) {
@@ -107,132 +105,43 @@ func started(r *Request, err error) (*Request, error) {
 
 // Send sends buf to rank dest, and returns when buf may be changed again.
 func Send[B Buffer](c *Comm, buf B, dest, tag int) error {
-	if data, n, size := numbersIn(buf); size != 0 && n*size != headerBytes {
-		if lib := c.plainly(dest, tag); lib != nil {
-			err := lib.send(region{uintptr(data), n * size}, dest, tag)
-			runtime.KeepAlive(data)
-			return wrap("Send", err)
-		}
-	}
 	m, err := newMessage(c, buf, reads, dest, tag)
 	if err != nil {
 		return wrap("Send", err)
 	}
-	switch lib := c.atOnce(&m); {
-	case lib == nil || c.pipe.carries(&m):
-		_, err = complete(&Request{comm: c, call: "Send", message: m})
-		return err
-	case m.Allocation != nil:
-		err = c.session.lend(m.memory, reads, func(r region) error { return lib.send(r, dest, tag) })
-	default:
-		err = lib.send(region{uintptr(m.host), m.Length}, dest, tag)
-		runtime.KeepAlive(m.host)
-	}
-	return wrap("Send", err)
+	_, err = c.complete("Send", &m)
+	return err
 }
 
 // Recv is [Irecv] and [Request.Wait] in one.
 func Recv[B Buffer](c *Comm, buf B, source, tag int) (Status, error) {
-	if data, n, size := numbersIn(buf); size != 0 {
-		if lib := c.plainly(source, tag); lib != nil {
-			s, err := lib.recv(region{uintptr(data), n * size}, source, tag)
-			if err == nil && s.Count == n*size && s.Count != headerBytes {
-				runtime.KeepAlive(data)
-				return Status{Source: s.Source, Tag: s.Tag, Count: n}, nil
-			}
-			m, _ := newMessage(c, buf, writes, source, tag) // it has passed the checks
-			return c.received(&m, s, err)
-		}
-	}
 	m, err := newMessage(c, buf, writes, source, tag)
 	if err != nil {
 		return Status{}, wrap("Recv", err)
 	}
-	lib := c.atOnce(&m)
-	if lib == nil {
-		return complete(&Request{comm: c, call: "Recv", message: m})
-	}
-	if m.Allocation != nil {
-		s, err := c.receiveTracked(lib, &m)
-		return s, wrap("Recv", err)
-	}
-	s, err := lib.recv(region{uintptr(m.host), m.Length}, source, tag)
-	return c.received(&m, s, err)
+	return c.complete("Recv", &m)
 }
 
-// numbersIn returns the start, length and element size of a slice of numbers, and zeros for anything else.
-func numbersIn[B Buffer](buf B) (data unsafe.Pointer, n, size int) {
-	if t := reflect.TypeFor[B](); t.Kind() == reflect.Slice {
-		if e := t.Elem(); e.Kind() <= reflect.Complex128 {
-			header := *(*[]byte)(unsafe.Pointer(&buf))
-			return unsafe.Pointer(unsafe.SliceData(header)), len(header), int(e.Size())
-		}
-	}
-	return nil, 0, 0
-}
+// spareRequests keeps blocking calls from allocating.
+var spareRequests = sync.Pool{New: func() any { return new(Request) }}
 
-// plainly is atOnce for a slice with a valid envelope and no wildcard. Building a
-// message would be a large part of a small one's latency.
-func (c *Comm) plainly(peer, tag int) *library {
-	if c == nil || uint(peer) >= uint(c.size) || peer == c.rank || uint(tag) > math.MaxInt32 ||
-		c.closed.Load() || c.session.ended.Load() || !c.session.slices.none() {
-		return nil
-	}
-	lib, _ := c.engine.(*library)
-	return lib
-}
-
-// received ends a blocking receive into a slice, given MPI's result.
-func (c *Comm) received(m *message, s Status, err error) (Status, error) {
-	if err != nil {
-		c.pipe.noteFailure(m.Length)
-	} else if c.pipe.announces(s) {
-		r := &Request{comm: c, call: "Recv", message: *m, active: true, status: s}
-		r.err = r.receivePieces(readHeader(region{uintptr(m.host), m.Length}))
-		return r.Wait()
-	}
-	runtime.KeepAlive(m.host)
-	if err == nil {
-		s, err = inElements(s, int(m.Elem.Size()))
-	}
-	if err != nil {
-		return Status{}, wrap("Recv", err)
-	}
-	return s, nil
-}
-
-// receiveTracked is one blocking call into pinned or device memory.
-func (c *Comm) receiveTracked(lib *library, m *message) (Status, error) {
-	var l loan
-	if err := l.begin(c.session, m.memory, writes); err != nil {
-		return Status{}, err
-	}
-	s, err := lib.recv(l.region, m.peer, m.tag)
-	written := s.Count
-	if err == nil {
-		s, err = inElements(s, int(m.Elem.Size()))
-	}
-	if err != nil {
-		return Status{}, errors.Join(err, l.end(0))
-	}
-	return s, l.end(written)
-}
-
-// atOnce returns the library if one blocking call can pass the message. A slice
-// needs no pinning then: it is on the heap, as a request may keep it, and the heap does not move.
-func (c *Comm) atOnce(m *message) *library {
-	lib, _ := c.engine.(*library)
-	if m.peer == NoRank || m.peer == c.rank || m.Allocation == nil && !c.session.slices.none() || m.Allocation != nil && c.pipe != nil {
-		return nil
-	}
-	return lib
-}
-
-func complete(r *Request) (Status, error) {
+// complete passes one message.
+func (c *Comm) complete(call string, m *message) (Status, error) {
+	r := spareRequests.Get().(*Request)
+	defer spareRequests.Put(r)
+	r.reuse(c, call, m)
+	defer r.reuse(c, call, &message{}) // so that the pool keeps no buffer alive
 	if err := r.Start(); err != nil {
 		return Status{}, err
 	}
-	return r.Wait()
+	return r.wait(keenly)
+}
+
+// reuse gives an ended request another message. A goroutine that makes progress may still be about to look at it.
+func (r *Request) reuse(c *Comm, call string, m *message) {
+	r.mu.Lock()
+	r.comm, r.call, r.message = c, call, *m
+	r.mu.Unlock()
 }
 
 // Sendrecv sends out and receives into in at once, so that ranks in a ring cannot deadlock. The two must not overlap.
@@ -277,20 +186,37 @@ func Iprobe[T any](c *Comm, source, tag int) (found bool, s Status, err error) {
 	if err != nil || source == NoRank {
 		return err == nil, noMessage, wrap("Iprobe", err)
 	}
-	if found, s, err = c.engine.iprobe(source, tag); found && c.pipe.announces(s) {
+	if found, s, err = c.probe(&m); !found {
+		c.session.progress()
+	}
+	return found, s, wrap("Iprobe", err)
+}
+
+func (c *Comm) probe(m *message) (found bool, s Status, err error) {
+	if err := c.usable(); err != nil {
+		return false, Status{}, err
+	}
+	if found, s, err = c.peek(m.peer, m.tag); found && c.pipe.announces(s) {
 		found, s.Count, err = c.announcedLength(s)
 	}
 	if err == nil {
 		s, err = inElements(s, int(m.Elem.Size()))
 	}
-	return found, s, wrap("Iprobe", err)
+	return found, s, err
 }
 
 // Probe waits until [Iprobe] finds a message.
 func Probe[T any](c *Comm, source, tag int) (s Status, err error) {
-	poll(func() (found bool) {
-		found, s, err = Iprobe[T](c, source, tag)
+	m, err := newMessage(c, []T(nil), writes, source, tag)
+	if err != nil || source == NoRank {
+		return noMessage, wrap("Probe", err)
+	}
+	needs := func() wait {
+		return wait{Call: callSite().String(), Needs: []need{{Comm: c.id.Load(), Peer: source}}}
+	}
+	c.session.await(briefly, needs, func() (found bool) {
+		found, s, err = c.probe(&m)
 		return found || err != nil
 	})
-	return s, err
+	return s, wrap("Probe", err)
 }

@@ -1,13 +1,14 @@
 package mpi_test
 
 import (
+	"errors"
 	"runtime"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/cudatest"
-	"github.com/halogo/halogo/internal/native/libmpi"
 	"github.com/halogo/halogo/mpi"
 )
 
@@ -74,18 +75,70 @@ func shortBlockingMessageLeavesTheRestIntact(t *testing.T, c *mpi.Comm, where pl
 }
 
 func longMessageIsAnError(t *testing.T, c *mpi.Comm, where place) {
-	text := "truncated"
-	if lib := libmpi.Started(); lib != nil && lib.Standard {
-		text = "MPI_Test" // MPICH's standard-ABI library has no more to say than "Other MPI error"
+	left, right := ring(c)
+	for _, n := range []int{2, small, large} {
+		room, long := junk(t, where, 2*n), ramp(0, 2*n)
+		in := head(room, n)
+		wantText(t, errOf(pass(t, c, in, long)), "truncated")
+		wantText(t, errOf(mpi.Sendrecv(c, long, c.Rank(), 0, in, c.Rank(), 0)), "truncated")
+		send := must(mpi.Isend(c, long, right, 0))
+		wantText(t, errOf(mpi.Recv(c, in, left, 0)), "truncated")
+		must(send.Wait())
+		wantEqual(t, room.values(), ramp(-2*n, 2*n))
 	}
-	room := junk(t, where, 2*small)
-	wantText(t, errOf(pass(t, c, head(room, small), ramp(0, 2*small))), text)
-	wantEqual(t, room.values()[small:], ramp(-small, small))
+}
 
-	// Open MPI's shared memory writes all of a large message before it reports the error.
-	spare := make([]float64, 2*large)
-	wantText(t, errOf(pass(t, c, spare[:large], ramp(0, 2*large))), text)
-	runtime.KeepAlive(spare)
+// Whichever is waited for first, the older of two receives gets the older message that suits both.
+func receivesMatchInTheirOrder(t *testing.T, world *mpi.Comm) {
+	c := private(t, world)
+	left, right := ring(c)
+	got := make([]int, 4)
+	requests := []*mpi.Request{
+		must(mpi.Irecv(c, got[0:1], mpi.AnySource, mpi.AnyTag)), must(mpi.Irecv(c, got[1:2], left, mpi.AnyTag)),
+		must(mpi.Irecv(c, got[2:3], left, 5)), must(mpi.Irecv(c, got[3:4], left, 5)),
+	}
+	check(t, c.Barrier())
+	for i, tag := range []int{3, 5, 5, 5, 6} {
+		check(t, mpi.Send(c, []int{i}, right, tag))
+	}
+	if s := must(mpi.Probe[int](c, left, mpi.AnyTag)); s.Tag != 6 {
+		t.Errorf("a probe found the message with the tag %d, which a receive is waiting for", s.Tag)
+	}
+	for _, r := range slices.Backward(requests) {
+		must(r.Wait())
+	}
+	wantEqual(t, got, []int{0, 1, 2, 3})
+	must(mpi.Recv(c, got, left, 6))
+}
+
+// A sender blocks until its message is received, and only then does what its receiver is waiting for.
+func receiveGoesOnDuringOtherCalls(t *testing.T, world *mpi.Comm) {
+	c := private(t, world)
+	left, right := ring(c)
+	for _, other := range []func() error{
+		world.Barrier,
+		func() error { return mpi.Bcast(world, ramp(0, large), 0) },
+		func() error { return errOf(mpi.Sendrecv(world, []int{}, left, 0, []int{}, right, 0)) },
+	} {
+		in := make([]float64, large)
+		r := must(mpi.Irecv(c, in, left, 0))
+		check(t, errors.Join(mpi.Send(c, ramp(c.Rank(), large), right, 0), other(), errOf(r.Wait())))
+		wantEqual(t, in, ramp(left, large))
+	}
+}
+
+func allocatedMemoryIsAnyBuffer(t *testing.T, c *mpi.Comm) {
+	left, right := ring(c)
+	room := must(mpi.Alloc[float64](2 * large))
+	copy(room, ramp(c.Rank(), large))
+	r := must(mpi.Irecv(c, room[large:], left, 0))
+	wantIs(t, mpi.Free(room), cuda.ErrBusy)
+	check(t, errors.Join(mpi.Send(c, room[:large], right, 0), errOf(r.Wait())))
+	wantEqual(t, room[large:], ramp(left, large))
+	wantText(t, mpi.Free(room[1:]), "does not start where")
+	check(t, errors.Join(mpi.Free(room), mpi.Free([]int(nil))))
+	wantText(t, mpi.Free(room), "freed already")
+	wantText(t, errOf(mpi.Alloc[int](-1)), "negative")
 }
 
 func emptyBuffersTakePart(t *testing.T, c *mpi.Comm, where place) {

@@ -3,45 +3,37 @@ package mpi
 import (
 	"slices"
 	"sync"
-	"time"
 )
 
-// pending lists a session's active requests. That keeps them alive while MPI may
-// touch their memory, even if the user drops them, and lets receives be advanced for their owners.
+// pending lists a session's active requests, so that they can be advanced for their owners.
 type pending struct {
 	mu       sync.Mutex
 	requests []*Request
-	wake     chan struct{} // nil unless messages come in pieces
-	stop     chan struct{}
+	changes  int
 }
 
 func (p *pending) add(r *Request) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.requests = append(p.requests, r)
-	if r.slot = len(p.requests); r.mayGetHeader() {
-		select {
-		case p.wake <- struct{}{}:
-		default:
-		}
-	}
+	r.slot = len(p.requests)
+	p.changes++
 }
 
 func (p *pending) remove(r *Request) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if r.slot == 0 {
-		return
-	}
 	n := len(p.requests) - 1
 	p.requests[r.slot-1], p.requests[n].slot = p.requests[n], r.slot
-	p.requests[n], p.requests, r.slot = nil, p.requests[:n], 0
+	p.requests[n], p.requests = nil, p.requests[:n]
+	p.changes++
 }
 
-func (p *pending) empty() bool {
+// activity returns a number that stays the same for as long as no request starts or ends.
+func (p *pending) activity() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return len(p.requests) == 0
+	return p.changes
 }
 
 func (p *pending) on(c *Comm) bool {
@@ -50,52 +42,18 @@ func (p *pending) on(c *Comm) bool {
 	return slices.ContainsFunc(p.requests, func(r *Request) bool { return r.comm == c })
 }
 
-// advanceReceives advances those that may get a header, and reports whether any is still waiting for one.
-func (p *pending) advanceReceives(scratch *[]*Request) (waiting bool) {
+// each calls f for the requests that suit, which may have ended by then. Suits reads only what is fixed at their start.
+func (p *pending) each(suits func(*Request) bool, f func(*Request)) {
+	var room [32]*Request
+	chosen := room[:0]
 	p.mu.Lock()
 	for _, r := range p.requests {
-		if r.mayGetHeader() {
-			*scratch = append(*scratch, r)
+		if suits(r) {
+			chosen = append(chosen, r)
 		}
 	}
 	p.mu.Unlock()
-	for _, r := range *scratch {
-		r.mu.Lock()
-		r.advance()
-		waiting = waiting || r.posted
-		r.mu.Unlock()
-	}
-	clear(*scratch)
-	*scratch = (*scratch)[:0]
-	return waiting
-}
-
-// watch answers headers while their receivers do something else. A sender waits
-// for that answer, so without it a receive, then a barrier, could deadlock where MPI's would not.
-func (p *pending) watch() {
-	p.wake, p.stop = make(chan struct{}, 1), make(chan struct{})
-	go func() {
-		var scratch []*Request
-		for {
-			select {
-			case <-p.stop:
-				return
-			case <-p.wake:
-			}
-			time.Sleep(200 * time.Microsecond) // mostly the owner gets there first
-			if p.advanceReceives(&scratch) {
-				select {
-				case p.wake <- struct{}{}:
-				default:
-				}
-			}
-		}
-	}()
-}
-
-// stopWatching returns once the watcher makes no more calls.
-func (p *pending) stopWatching() {
-	if p.stop != nil {
-		p.stop <- struct{}{}
+	for _, r := range chosen {
+		f(r)
 	}
 }

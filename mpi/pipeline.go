@@ -12,18 +12,18 @@ package mpi
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"reflect"
 	"slices"
 	"sync"
-	"sync/atomic"
-	"unsafe"
 
 	"github.com/halogo/halogo/internal/track"
 )
 
 // headerBytes is prime, so only messages of single bytes can have that length.
 const headerBytes = 509
+
+// noteBytes is the length of a header's contents.
+const noteBytes = 24
 
 // pieceBytes is the length of a piece. Tests lower it.
 var pieceBytes = 2 << 20
@@ -32,6 +32,8 @@ var pieceBytes = 2 << 20
 const (
 	noteTag = iota
 	collectiveTag
+	meetingTag
+	sentryTag
 	firstPieceTag
 	pieceTags = 1<<15 - firstPieceTag // MPI guarantees no more
 )
@@ -56,9 +58,6 @@ type pipe struct {
 
 	receiving sync.Mutex
 	notes     map[int][]header // by source: those read whose header has not been received
-	spoilt    atomic.Bool      // a header may have been truncated, and its note left behind
-	reader    Request
-	note      [24]byte
 }
 
 // carries reports whether a message is sent in pieces.
@@ -71,11 +70,7 @@ func (p *pipe) announces(s Status) bool { return p != nil && s.Count == headerBy
 
 // mayGetHeader reads only what is fixed before the request starts.
 func (r *Request) mayGetHeader() bool {
-	return r.comm.pipe != nil && !r.plain && r.access == writes && r.Length >= headerBytes
-}
-
-func bytesAt(data []byte) memory {
-	return memory{track.View{Span: track.Span{Length: len(data)}, Elem: reflect.TypeFor[byte]()}, unsafe.Pointer(unsafe.SliceData(data))}
+	return r.comm.pipe != nil && !r.plain && r.access == writes
 }
 
 // addPart starts a message that must end before r does.
@@ -85,7 +80,7 @@ func (r *Request) addPart(c *Comm, m message) error {
 		r.parts[n] = &Request{call: "a piece", plain: true}
 	}
 	part := r.parts[n]
-	part.comm, part.message = c, m
+	part.reuse(c, part.call, &m)
 	return part.Start()
 }
 
@@ -114,7 +109,7 @@ func (r *Request) sendPieces() (err error) {
 	p.sent++
 	h := header{p.sent, r.tag, r.Length}
 	h.write(r.header)
-	if err = r.addPart(c.shadow, message{bytesAt(r.header[:len(p.note)]), reads, r.peer, noteTag}); err == nil {
+	if err = r.addPart(c.shadow, message{bytesAt(r.header[:noteBytes]), reads, r.peer, noteTag}); err == nil {
 		err = r.addPart(c, message{bytesAt(r.header), reads, r.peer, r.tag})
 	}
 	p.sending.Unlock()
@@ -134,19 +129,23 @@ func (r *Request) receivePieces(h header) error {
 	if h.bytes <= r.Length {
 		return r.addPieces(r.memory, source, h)
 	}
-	return errors.Join(
-		fmt.Errorf("message truncated: %d bytes do not fit in %d", h.bytes, r.Length),
-		r.addPieces(bytesAt(make([]byte, h.bytes)), source, h)) // so that the sender can finish
+	return errors.Join(r.truncated(), r.addPieces(bytesAt(make([]byte, h.bytes)), source, h)) // the sender must finish
 }
 
-// readNote waits for the source's next note. The caller holds the pipe's receiving lock.
+// readNote waits for the source's next note, which is on its way. The caller holds the pipe's receiving lock, and so
+// this makes no other progress.
 func (c *Comm) readNote(source int) error {
-	p := c.pipe
-	r := &p.reader
-	r.comm, r.call, r.plain, r.message = c.shadow, "a note", true, message{bytesAt(p.note[:]), writes, source, noteTag}
-	_, err := complete(r)
+	note, err := c.session.scratch.take(noteBytes)
+	if err != nil {
+		return err
+	}
+	defer c.session.scratch.giveBack(note)
+	ticket, err := c.shadow.engine.irecv(regionOf(note), source, noteTag)
+	for done := false; !done && err == nil; {
+		done, err = c.shadow.engine.test(ticket)
+	}
 	if err == nil {
-		p.notes[source] = append(p.notes[source], readHeader(region{uintptr(r.host), r.Length}))
+		c.pipe.notes[source] = append(c.pipe.notes[source], readHeader(regionOf(note)))
 	}
 	return err
 }
@@ -168,11 +167,11 @@ func (c *Comm) takeNote(source int, h header) error {
 // announcedLength returns the true length of a message whose header a probe has
 // found. It never waits: the note may be late, or another goroutine may have received the message.
 func (c *Comm) announcedLength(s Status) (found bool, bytes int, err error) {
-	c.session.pending.advanceReceives(new([]*Request)) // those that matched earlier headers take their notes
-	p := c.pipe
-	if p.spoilt.Load() {
-		return false, 0, errors.New("after a truncated message, the length of a large one cannot be told")
+	// A receive that has matched an earlier header must take its note first.
+	if c.session.receiving(func(r *Request) bool { return r.comm == c && r.mayGetHeader() }) {
+		return false, 0, nil
 	}
+	p := c.pipe
 	p.receiving.Lock()
 	defer p.receiving.Unlock()
 	for {
@@ -185,12 +184,5 @@ func (c *Comm) announcedLength(s Status) (found bool, bytes int, err error) {
 		if err := c.readNote(s.Source); err != nil {
 			return false, 0, err
 		}
-	}
-}
-
-// noteFailure follows a receive of the given room that MPI has failed.
-func (p *pipe) noteFailure(room int) {
-	if p != nil && room < headerBytes {
-		p.spoilt.Store(true)
 	}
 }

@@ -24,6 +24,7 @@ func TestMain(m *testing.M) {
 		if os.Getenv(programGPUEnv) != "" {
 			options = append(options, mpi.WithDevice(must(cuda.Open(0))))
 		}
+		mpi.Hurry(shortStall)
 		mpi.Main(programs[name], options...)
 	}
 	os.Exit(m.Run())
@@ -52,6 +53,22 @@ var programs = map[string]func(*mpi.Comm) error{
 		return fmt.Errorf("reading the model: %w", coded{errors.New("no such dataset"), 2})
 	},
 	"signals": signals,
+	"firstGoesOn": func(c *mpi.Comm) error {
+		if c.Rank() == 0 {
+			_, _ = mpi.Recv(c, []int{0}, 1, 0)
+		}
+		return nil
+	},
+	"lastFailsAndCloses": func(world *mpi.Comm) error {
+		c := must(world.Dup())
+		if c.Rank() == 0 {
+			return c.Barrier()
+		}
+		_ = c.Close() // as a deferred call would
+		return coded{errors.New("the disk is full"), 7}
+	},
+	"waitsForItself": func(c *mpi.Comm) error { return errOf(mpi.Recv(c, []int{0}, 0, 0)) },
+	"card":           useCard,
 }
 
 // lastRankDoes has the other ranks wait for a message that never comes.

@@ -1,17 +1,17 @@
 package mpi
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
-	"runtime"
-	"unsafe"
 
 	"github.com/halogo/halogo/internal/elem"
 )
 
 // Op combines the ranks' values. Integers wrap, as in Go. The order of
 // floating-point operations is the library's, and depends on the rank count.
+// Min and Max are Go's min and max: a NaN on any rank gives NaN, and -0 is less than 0.
 type Op int
 
 // The operations. Complex numbers have Sum alone.
@@ -22,9 +22,11 @@ const (
 	Product
 )
 
+var opNames = [...]string{Sum: "Sum", Min: "Min", Max: "Max", Product: "Product"}
+
 // Allreduce sets each element of dst to op over all ranks' values of it in src. The two may be the same buffer.
 func Allreduce[D, S Buffer](c *Comm, dst D, src S, op Op) error {
-	return foldNow(c, "Allreduce", dst, src, folding{fold: allreduce, op: op})
+	return foldNow(c, "Allreduce", dst, src, folding{fold: allreduce, op: op, root: NoRank})
 }
 
 // Reduce is [Allreduce] to the root alone. Elsewhere dst is ignored.
@@ -34,72 +36,146 @@ func Reduce[D, S Buffer](c *Comm, dst D, src S, op Op, root int) error {
 
 // Scan is [Allreduce] over the ranks up to this one, itself included.
 func Scan[D, S Buffer](c *Comm, dst D, src S, op Op) error {
-	return foldNow(c, "Scan", dst, src, folding{fold: scan, op: op})
+	return foldNow(c, "Scan", dst, src, folding{fold: scan, op: op, root: NoRank})
 }
 
 // Iallreduce starts an [Allreduce]. It has read src when it returns; the request holds dst.
 func Iallreduce[D, S Buffer](c *Comm, dst D, src S, op Op) (*Request, error) {
-	return startFold(c, "Iallreduce", dst, src, folding{fold: iallreduce, op: op})
-}
-
-func foldNow[D, S Buffer](c *Comm, call string, dst D, src S, f folding) error {
-	r, err := startFold(c, call, dst, src, f)
-	if err == nil {
-		_, err = r.Wait()
+	if err := c.usable(); err != nil {
+		return nil, wrap("Iallreduce", err)
 	}
-	return err
-}
-
-func startFold[D, S Buffer](c *Comm, call string, dst D, src S, f folding) (*Request, error) {
-	to, from, err := operands(c, dst, src, f.root, f.fold == reduce)
-	if err == nil {
-		err = f.describe(from)
+	r := &Request{comm: c, call: "Iallreduce"}
+	x := newReduction(c, r.call, dst, src, folding{fold: iallreduce, op: op, root: NoRank})
+	if x.call.refusal == nil {
+		x.call.refusal = x.load(&r.loan, apart)
 	}
-	r := &Request{comm: c, call: call}
-	if err == nil {
-		f.isRoot = c.rank == f.root
-		err = r.lendFolded(to, from)
+	var block []byte
+	if x.call.refusal == nil && c.carries(x.from.Length) {
+		block = append([]byte{}, r.loan.slice()...)
 	}
-	if err != nil {
-		return nil, wrap(call, errors.Join(err, r.loan.end(0)))
-	}
-
-	r.after = f.adapt(r.loan.region)
-	for left := f.count; left > 0 && r.err == nil; left -= f.count {
-		f.count = min(left, countLimit)
-		var ticket uintptr
-		if ticket, r.err = c.engine.combine(f); r.err == nil && f.fold == iallreduce {
-			r.parts = append(r.parts, &Request{comm: c, call: call, active: true, posted: true, ticket: ticket})
+	values := r.loan.region
+	m := c.convene(x.call, block, func(m *meeting) (err error) {
+		if m.head.carried {
+			x.foldCarried(values.slice(), m)
+			return nil
 		}
-		f.address += uintptr(f.count * f.size)
+		m.result.tickets, m.result.after, err = x.throughLibrary(values, nil)
+		return err
+	})
+	c.advanceMeetings(nil)
+	if x.call.refusal != nil {
+		return nil, wrap(r.call, x.call.refusal)
 	}
+	r.meeting, r.number = m, m.entry.Number
 	r.activate()
 	return r, nil
 }
 
-// lendFolded lends MPI host memory that starts with the values of from, and ends up in to if there is one.
-func (r *Request) lendFolded(to, from memory) (err error) {
-	s := r.comm.session
-	switch {
-	case to.Elem == nil:
-		if from, err = s.copyOf(from); err != nil { // adapt may change the values
-			return err
-		}
-		return r.loan.begin(s, from, reads)
-	case to.Length != from.Length:
-		return fmt.Errorf("lengths differ: %d and %d elements", to.len(), from.len())
-	case to.is(from):
-		return r.loan.begin(s, to, reads|writes|computes)
-	case to.overlaps(from):
-		return errOverlap
+// reduction is this rank's side of one. Its destination is empty if the rank gets no result.
+type reduction struct {
+	folding
+	comm     *Comm
+	call     call
+	to, from memory
+}
+
+func newReduction[D, S Buffer](c *Comm, name string, dst D, src S, f folding) reduction {
+	to, from, err := operands(c, dst, src, f.root, f.fold == reduce)
+	f.isRoot = c.rank == f.root
+	if err == nil {
+		err = f.describe(from)
 	}
-	if err := r.loan.begin(s, to, writes|computes); err != nil {
+	switch {
+	case err != nil:
+	case to.Elem != nil && to.Length != from.Length:
+		err = fmt.Errorf("lengths differ: %d and %d elements", to.len(), from.len())
+	case !to.is(from) && to.overlaps(from):
+		err = errOverlap
+	default:
+		err = cmp.Or(c.session.admit(to, writes), c.session.admit(from, reads))
+	}
+	return reduction{f, c, call{name: name, root: f.root, op: f.op, folds: true, refusal: err}.on(from), to, from}
+}
+
+func foldNow[D, S Buffer](c *Comm, name string, dst D, src S, f folding) error {
+	if err := c.usable(); err != nil {
+		return wrap(name, err)
+	}
+	x := newReduction(c, name, dst, src, f)
+	return wrap(name, x.run())
+}
+
+func (x *reduction) run() error {
+	c := x.comm
+	var block []byte
+	if x.call.refusal == nil && c.carries(x.from.Length) {
+		block = make([]byte, x.from.Length)
+		x.call.refusal = c.session.view(x.from, reads, func(values []byte) { copy(block, values) })
+	}
+	return c.meet(x.call, block, func(m *meeting) error {
+		if m.head.carried {
+			return c.session.view(x.to, writes, func(values []byte) { x.foldCarried(values, m) })
+		}
+		return m.together(func() error {
+			var l loan
+			if err := x.load(&l, 0); err != nil {
+				return err
+			}
+			_, undo, err := x.throughLibrary(l.region, nil)
+			if undo(); err != nil {
+				return errors.Join(err, l.end(0))
+			}
+			return l.end(l.bytes)
+		})
+	})
+}
+
+// load lends MPI host memory that starts with the values of the source, and ends up in the destination if there is one.
+func (x *reduction) load(l *loan, a access) error {
+	s := x.comm.session
+	switch {
+	case x.to.Elem == nil:
+		return l.begin(s, x.from, reads|computes|apart) // adapt may change the values
+	case x.to.is(x.from):
+		return l.begin(s, x.to, reads|writes|computes|a)
+	}
+	if err := l.begin(s, x.to, writes|computes|a); err != nil {
 		return err
 	}
-	return s.lend(from, reads|computes, func(values region) error {
-		copy(r.loan.slice(), values.slice())
-		return nil
-	})
+	if err := s.view(x.from, reads, func(values []byte) { copy(l.slice(), values) }); err != nil {
+		return errors.Join(err, l.end(0))
+	}
+	return nil
+}
+
+// throughLibrary has MPI combine the values in place. Once the tickets that it appends have ended, undo must follow.
+func (x *reduction) throughLibrary(values region, tickets []uintptr) (_ []uintptr, undo func(), err error) {
+	f := x.folding
+	undo, err = f.adapt(&x.comm.session.scratch, values)
+	for left := f.count; left > 0 && err == nil; left -= f.count {
+		f.count = min(left, countLimit)
+		var ticket uintptr
+		if ticket, err = x.comm.engine.combine(f); err == nil && f.fold == iallreduce {
+			tickets = append(tickets, ticket)
+		}
+		f.address += uintptr(f.count * f.size)
+	}
+	return tickets, undo, err
+}
+
+// foldCarried combines the blocks that a meeting has carried, in the order of the ranks.
+func (x *reduction) foldCarried(dst []byte, m *meeting) {
+	if len(dst) == 0 {
+		return
+	}
+	last := x.comm.size - 1
+	if x.fold == scan {
+		last = x.comm.rank
+	}
+	copy(dst, m.blockOf(0))
+	for rank := 1; rank <= last; rank++ {
+		folders[x.kind](dst, m.blockOf(rank), x.op)
+	}
 }
 
 // describe sets the kind and count of m's numbers, and checks that the operation suits them.
@@ -116,50 +192,4 @@ func (f *folding) describe(m memory) error {
 		return fmt.Errorf("the operation is not defined on %v", m.Elem)
 	}
 	return nil
-}
-
-// adapt points f at the values in r, in a form that every library gets right, and returns what undoes that.
-func (f *folding) adapt(r region) (undo func()) {
-	f.address = r.address
-	if f.count == 0 {
-		return func() {}
-	}
-	size, ordering := r.bytes/f.count, f.op == Min || f.op == Max
-	f.size = size
-	switch {
-	case !ordering && size == 1:
-		return widen[int8](f, r)
-	case !ordering && size == 2:
-		return widen[int16](f, r)
-	case ordering && elem.ClassOf(f.kind) == elem.Unsigned:
-		// MPICH 4.0 compares unsigned numbers of every width as signed ones. Flipping the top bit makes that order the right one.
-		f.kind -= reflect.Uint - reflect.Int
-		flip := func() {
-			for bytes, i := r.slice(), size-1; i < len(bytes); i += size {
-				bytes[i] ^= 0x80
-			}
-		}
-		flip()
-		return flip
-	}
-	return func() {}
-}
-
-// widen has narrow integers, signed or not, combined in 32 bits. Open MPI's vector
-// loop would saturate where the loop for its remainder, like Go, wraps.
-func widen[T int8 | int16](f *folding, r region) (undo func()) {
-	narrow := unsafe.Slice((*T)(unsafe.Pointer(&r.slice()[0])), f.count)
-	wide := make([]int32, f.count)
-	for i, v := range narrow {
-		wide[i] = int32(v)
-	}
-	var pin runtime.Pinner
-	pin.Pin(&wide[0])
-	f.address, f.kind, f.size = uintptr(unsafe.Pointer(&wide[0])), reflect.Int32, 4
-	return func() {
-		for i, v := range wide {
-			narrow[i] = T(v)
-		}
-		pin.Unpin()
-	}
 }

@@ -1,9 +1,7 @@
 package mpi_test
 
 import (
-	"runtime"
 	"testing"
-	"weak"
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/cudatest"
@@ -74,17 +72,6 @@ func TestCallsAfterFinalizeAreErrors(t *testing.T) {
 	wantText(t, mpi.Finalize(), "not running")
 }
 
-// The runtime panics if it collects a request whose slice is still pinned.
-func TestRequestLeftAtFinalizeOutlivesItsSession(t *testing.T) {
-	left := weak.Make(must(mpi.Irecv(must(mpi.Init()), []int{0}, 0, 0)))
-	check(t, mpi.Finalize())
-	solo(t)
-	runtime.GC()
-	if left.Value() == nil {
-		t.Error("the request was collected")
-	}
-}
-
 func TestElementsWithPointersAreRefused(t *testing.T) {
 	c := solo(t)
 	type named struct {
@@ -107,4 +94,45 @@ func TestOtherTypesAreNoBuffers(t *testing.T) {
 		wantText(t, mpi.Send(c, buf, 0, 0), "is not a slice or an allocated")
 	}
 	wantText(t, mpi.Send(c, []struct{}{{}}, 0, 0), "is empty")
+}
+
+func TestNilIsAnErrorEverywhere(t *testing.T) {
+	x, counts := []int{0}, []int{1}
+	for _, c := range []*mpi.Comm{nil, {}} {
+		_, _, probeErr := mpi.Iprobe[int](c, 0, 0)
+		_, _, lendErr := c.Lend()
+		for _, err := range []error{
+			mpi.Send(c, x, 0, 0), errOf(mpi.Recv(c, x, 0, 0)), errOf(mpi.Sendrecv(c, x, 0, 0, counts, 0, 0)),
+			errOf(mpi.Isend(c, x, 0, 0)), errOf(mpi.RecvInit(c, x, 0, 0)), errOf(mpi.Probe[int](c, 0, 0)), probeErr,
+			mpi.Bcast(c, x, 0), mpi.Gather(c, x, x, 0), mpi.Scatter(c, x, x, 0), mpi.Allgather(c, x, x),
+			mpi.Alltoall(c, x, x), mpi.Gatherv(c, x, counts, x, 0), mpi.Scatterv(c, x, x, counts, 0),
+			mpi.Allgatherv(c, x, counts, x), mpi.Alltoallv(c, x, counts, x, counts), errOf(mpi.AllgatherText(c, "")),
+			mpi.Reduce(c, x, x, mpi.Sum, 0), mpi.Allreduce(c, x, x, mpi.Sum), mpi.Scan(c, x, x, mpi.Sum),
+			errOf(mpi.Iallreduce(c, x, x, mpi.Sum)), errOf(mpi.AllreduceInit(c, x, x, mpi.Sum)),
+			errOf(mpi.AllgatherInit(c, x, x)), errOf(mpi.BcastInit(c, x, 0)), mpi.Agree(c, nil),
+			c.Barrier(), errOf(c.Dup()), errOf(c.Split(0, 0)), errOf(c.SplitByNode()), errOf(c.Cart(counts, nil)),
+			lendErr, c.Close(),
+		} {
+			wantText(t, err, "the communicator is nil")
+		}
+		if _, reason := c.Transport(); c.Rank() != mpi.NoRank || c.Size() != 0 || reason == "" {
+			t.Errorf("the nil communicator has the rank %d of %d", c.Rank(), c.Size())
+		}
+	}
+	for _, c := range []*mpi.Cart{nil, {}} {
+		_, _, shiftErr := c.Shift(0, 1)
+		for _, err := range []error{shiftErr, errOf(c.Sub(0)), c.Close()} {
+			wantText(t, err, "the communicator is nil")
+		}
+		wantEqual(t, append(c.Dims(), c.Coords()...), nil)
+	}
+	for _, r := range []*mpi.Request{nil, {}} {
+		_, _, testErr := r.Test()
+		for _, err := range []error{r.Start(), errOf(r.Wait()), testErr, r.Cancel(), r.Close()} {
+			wantText(t, err, "the request is nil")
+		}
+		check(t, mpi.WaitAll(r))
+	}
+	wantText(t, errOf(mpi.Init(nil)), "an option is nil")
+	alone(t, "none").want(t, 1, "the function is nil")
 }

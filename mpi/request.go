@@ -2,27 +2,32 @@ package mpi
 
 import (
 	"errors"
-	"runtime"
+	"fmt"
+	"slices"
 	"sync"
+	"time"
 
-	"github.com/halogo/halogo/internal/native/dl"
 	"github.com/halogo/halogo/internal/track"
 )
 
-// Request is a message, or a collective call, under way. It holds its buffer
-// from its start until Wait returns or Test reports it done. It needs no Close.
+// Request is a message, or a collective call, under way. It holds its buffer from its start until Wait returns
+// or Test reports it done. Only a persistent collective call needs [Request.Close].
 type Request struct {
 	comm *Comm
 	call string
 	message
-	plain bool   // a part of a larger message, which goes as it is
-	after func() // what ends a collective call, once MPI has
+	plain  bool                 // a part of a larger message, which goes as it is
+	handed bool                 // to the user, who may cancel it
+	repeat func(*Request) error // starts a persistent collective call
 
 	mu        sync.Mutex
 	active    bool
-	ticket    uintptr
-	posted    bool // MPI has not yet ended the ticket
-	cancelled bool
+	unmatched bool // the receipt was last seen in the inbox
+	receipt   receipt
+	meeting   *meeting  // of a collective call, until the ranks have agreed
+	number    int       // of a collective call, among those of its communicator
+	tickets   []uintptr // that MPI has not yet ended
+	after     func()    // what ends a collective call, once MPI has
 	loan      loan
 	reserved  track.Hold
 	parts     []*Request // which must end too; those beyond the length are kept for reuse
@@ -32,27 +37,35 @@ type Request struct {
 	slot      int // in the session's pending list, counted from 1
 }
 
-// Start sends or receives again. The request must have ended, or be new from [SendInit] or [RecvInit].
+var errNilRequest = errors.New("the request is nil")
+
+func (r *Request) isNil() bool { return r == nil || r.comm == nil }
+
+// Start repeats a message, or a call such as [AllreduceInit]. The request must be new, or have ended.
 func (r *Request) Start() error {
+	if r.isNil() {
+		return wrap("Request.Start", errNilRequest)
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
-	case r.access == 0:
-		return errors.New("mpi.Request.Start: only a message can be repeated")
+	case r.access == 0 && r.repeat == nil:
+		return errors.New("mpi.Request.Start: only a message or a persistent call can be repeated")
 	case r.active:
 		return errors.New("mpi.Request.Start: the request is under way; wait for it first")
 	}
-	if err := r.comm.usable(); err != nil {
-		return wrap(r.call, err)
-	}
-	r.status, r.err, r.cancelled, r.parts = noMessage, nil, false, r.parts[:0]
-	if r.peer == NoRank {
+	r.status, r.parts = noMessage, r.parts[:0]
+	err := r.comm.usable()
+	switch {
+	case err != nil:
+	case r.repeat != nil:
+		err = r.repeat(r)
+	case r.peer == NoRank:
+		r.err = nil
 		return nil
-	}
-	var err error
-	if !r.plain && r.comm.pipe.carries(&r.message) {
+	case !r.plain && r.comm.pipe.carries(&r.message):
 		err = r.sendPieces()
-	} else {
+	default:
 		err = r.post()
 	}
 	if err != nil {
@@ -66,62 +79,138 @@ func (r *Request) Start() error {
 }
 
 func (r *Request) activate() {
-	r.active = true
+	r.active, r.err = true, nil
 	r.comm.session.pending.add(r)
 }
 
 func (r *Request) post() error {
 	c := r.comm
-	err := r.loan.begin(c.session, r.memory, r.access)
-	if err == nil && r.access == writes {
-		r.ticket, err = c.engine.irecv(r.loan.region, r.peer, r.tag)
-	} else if err == nil {
-		r.ticket, err = c.engine.isend(r.loan.region, r.peer, r.tag)
+	if err := r.loan.begin(c.session, r.memory, r.access); err != nil {
+		return err
 	}
-	r.posted = err == nil
+	if r.access == reads {
+		return r.issued(c.engine.isend(r.loan.region, r.peer, r.tag))
+	}
+	r.receipt, r.unmatched = receipt{source: r.peer, tag: r.tag, room: r.loan.region}, true
+	c.expect(&r.receipt)
+	return nil
+}
+
+// issued takes the result of an engine's call that starts an operation.
+func (r *Request) issued(ticket uintptr, err error) error {
+	if err == nil {
+		r.tickets = append(r.tickets, ticket)
+	}
 	return err
 }
 
-// advance sees whether MPI has ended the ticket, and if that brought a header, asks for the pieces.
+// busy reports whether the request waits for anything but its parts.
+func (r *Request) busy() bool { return r.unmatched || r.meeting != nil || len(r.tickets) > 0 }
+
+// advance takes the request as far as it goes without waiting for another rank. The caller holds its lock.
 func (r *Request) advance() {
-	if !r.posted {
-		return
-	}
 	c := r.comm
-	if c.session.ended.Load() {
-		r.posted, r.err = false, c.usable()
+	switch {
+	case r.unmatched:
+		r.advanceMatch()
+	case r.meeting != nil:
+		r.advanceMeeting()
+	}
+	if len(r.tickets) == 0 {
 		return
 	}
-	done, s, err := c.engine.test(r.ticket, r.cancelled)
-	if !done && err == nil {
-		return
+	var err error
+	if !c.session.ended.Load() {
+		r.tickets, err = testAll(c.engine, r.tickets)
 	}
-	if r.posted, r.err = false, err; err == nil && r.access == writes {
-		if r.status = s; !r.plain && c.pipe.announces(s) {
-			h := readHeader(r.loan.region)
-			r.err = errors.Join(r.loan.end(0), r.receivePieces(h))
-		}
-	} else if r.access == writes {
-		c.pipe.noteFailure(r.Length)
+	// A matched message will arrive, whatever has become of the communicator.
+	if len(r.tickets) > 0 && c.failure() != nil && (r.access != writes || c.session.ended.Load()) {
+		r.tickets, r.after, err = nil, nil, c.failure()
+		r.loan.abandon()
+	}
+	if err != nil {
+		r.err = err
+	}
+	if len(r.tickets) == 0 && r.access == writes && r.err == nil {
+		r.err = r.arrived()
+	}
+}
+
+func (r *Request) advanceMatch() {
+	c := r.comm
+	if c.matched(&r.receipt) {
+		r.unmatched, r.status = false, r.receipt.status
+		r.err = r.issued(r.receipt.ticket, r.receipt.err)
+	} else if err := c.failure(); err != nil && c.withdraw(&r.receipt) {
+		r.unmatched, r.err = false, err
+	}
+}
+
+func (r *Request) advanceMeeting() {
+	m := r.meeting
+	if r.comm.advanceMeetings(nil); m.over.Load() {
+		r.meeting, r.tickets, r.after, r.err = nil, m.result.tickets, m.result.after, m.err
+	}
+}
+
+// arrived follows the end of a receive. If that brought a header, it asks for the pieces.
+func (r *Request) arrived() error {
+	landed, spill := r.loan.region, r.receipt.spill
+	if spill != nil {
+		defer r.comm.session.scratch.giveBack(spill)
+		landed = regionOf(spill)
+	}
+	switch {
+	case !r.plain && r.comm.pipe.announces(r.status):
+		h := readHeader(landed)
+		return errors.Join(r.loan.end(0), r.receivePieces(h))
+	case spill != nil:
+		return r.truncated()
+	}
+	return nil
+}
+
+func (r *Request) truncated() error {
+	return fmt.Errorf("message truncated: %d bytes do not fit in %d, so nothing was received from rank %d; "+
+		"Probe tells a message's length", r.status.Count, r.Length, r.status.Source)
+}
+
+// nudge advances a request that no other goroutine is advancing.
+func (r *Request) nudge() {
+	if r.mu.TryLock() {
+		r.advance()
+		r.mu.Unlock()
 	}
 }
 
 // Test reports whether the request has ended, with the status if it received.
 // Once it has, Test and Wait keep returning the same result.
 func (r *Request) Test() (done bool, s Status, err error) {
+	if r.isNil() {
+		return true, Status{}, wrap("Request.Test", errNilRequest)
+	}
+	if done, s, err = r.test(); !done {
+		r.comm.session.progress()
+	}
+	return done, s, err
+}
+
+func (r *Request) test() (done bool, s Status, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.active {
 		return true, r.status, r.err
 	}
-	if r.advance(); r.posted {
+	if r.advance(); r.busy() {
 		return false, Status{}, nil
 	}
-	done, err = TestAll(r.parts...)
-	if !done {
+	if done, err = allEnded(r.parts); !done {
 		return false, Status{}, nil
 	}
-	r.finish(errors.Join(r.err, err))
+	if r.err != nil {
+		err = errors.Join(r.err, err)
+	}
+	r.finish(err)
 	return true, r.status, r.err
 }
 
@@ -129,6 +218,8 @@ func (r *Request) finish(err error) {
 	written := r.status.Count
 	if r.after != nil {
 		r.after()
+	}
+	if r.access == 0 {
 		written = r.loan.bytes
 	}
 	if err == nil && r.access == writes {
@@ -139,26 +230,57 @@ func (r *Request) finish(err error) {
 	if err != nil {
 		written = 0
 	}
+	if failure := r.loan.end(written); failure != nil {
+		err = errors.Join(err, failure)
+	}
 	r.reserved.Release()
-	r.reserved, r.active, r.err = track.Hold{}, false, wrap(r.call, errors.Join(err, r.loan.end(written)))
+	r.reserved, r.active, r.err = track.Hold{}, false, wrap(r.call, err)
 	r.comm.session.pending.remove(r)
 }
 
-// poll waits until f reports true. MPI's own waits spin, which starves the peer where ranks outnumber cores.
-func poll(f func() bool) {
-	const patientPolls = 200
-	for polls := 0; !f(); polls++ {
-		if polls > patientPolls {
-			runtime.Gosched()
-			dl.Yield()
-		}
+// addNeeds adds what the request waits for to w.
+func (r *Request) addNeeds(w *wait) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	n := need{Comm: r.comm.id.Load(), Peer: r.peer, Optional: r.handed && r.unmatched}
+	switch {
+	case !r.active:
+		return
+	case r.access == 0:
+		n.Number = r.number
+	case r.access == writes && !r.unmatched || !r.busy():
+		n.Peer = NoRank // on its way
+	}
+	if r.busy() {
+		w.Needs = append(w.Needs, n)
+	}
+	for _, part := range r.parts {
+		part.addNeeds(w)
 	}
 }
 
+// waitFor describes a wait for some requests.
+func waitFor(requests ...*Request) wait {
+	w := wait{Call: callSite().String()}
+	for _, r := range requests {
+		if !r.isNil() {
+			r.addNeeds(&w)
+		}
+	}
+	return w
+}
+
 // Wait blocks until the request has ended, and returns the status if it received.
-func (r *Request) Wait() (s Status, err error) {
-	poll(func() (done bool) {
-		done, s, err = r.Test()
+func (r *Request) Wait() (Status, error) {
+	if r.isNil() {
+		return Status{}, wrap("Request.Wait", errNilRequest)
+	}
+	return r.wait(briefly)
+}
+
+func (r *Request) wait(spin time.Duration) (s Status, err error) {
+	r.comm.session.await(spin, func() wait { return waitFor(r) }, func() (done bool) {
+		done, s, err = r.test()
 		return done
 	})
 	return s, err
@@ -167,27 +289,47 @@ func (r *Request) Wait() (s Status, err error) {
 // Cancel takes back a receive that no message has matched yet. The request must
 // still be waited for, and its status then tells whether it was cancelled or received.
 func (r *Request) Cancel() error {
+	if r.isNil() {
+		return wrap("Request.Cancel", errNilRequest)
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.access != writes {
 		return errors.New("mpi.Request.Cancel: only a receive can be cancelled")
 	}
-	if r.advance(); !r.posted || r.cancelled {
-		return nil
+	r.advance()
+	if r.unmatched && r.comm.withdraw(&r.receipt) {
+		r.unmatched, r.status = false, cancelledStatus
 	}
-	r.cancelled = true
-	return wrap("Request.Cancel", r.comm.engine.cancel(r.ticket))
+	return nil
+}
+
+// sessionOf returns the session of the first request that is not nil, or nil.
+func sessionOf(requests []*Request) *session {
+	if i := slices.IndexFunc(requests, func(r *Request) bool { return !r.isNil() }); i >= 0 {
+		return requests[i].comm.session
+	}
+	return nil
 }
 
 // TestAll reports whether every request that is not nil has ended, and if so joins their errors.
 func TestAll(requests ...*Request) (done bool, err error) {
+	if done, err = allEnded(requests); !done {
+		sessionOf(requests).progress()
+	}
+	return done, err
+}
+
+func allEnded(requests []*Request) (done bool, err error) {
 	done = true
 	for _, r := range requests {
-		if r == nil {
+		if r.isNil() {
 			continue
 		}
-		ended, _, failure := r.Test()
-		if done = done && ended; failure != nil {
+		ended, _, failure := r.test()
+		done = done && ended
+		// A fault of the communicator ends all its requests, and is told once.
+		if failure != nil && (!errors.Is(failure, ErrMismatch) || !errors.Is(err, ErrMismatch)) {
 			err = errors.Join(err, failure)
 		}
 	}
@@ -199,8 +341,12 @@ func TestAll(requests ...*Request) (done bool, err error) {
 
 // WaitAll waits for every request that is not nil, and joins their errors.
 func WaitAll(requests ...*Request) (err error) {
-	poll(func() (done bool) {
-		done, err = TestAll(requests...)
+	s := sessionOf(requests)
+	if s == nil {
+		return nil
+	}
+	s.await(briefly, func() wait { return waitFor(requests...) }, func() (done bool) {
+		done, err = allEnded(requests)
 		return done
 	})
 	return err
@@ -209,11 +355,19 @@ func WaitAll(requests ...*Request) (err error) {
 // TestAny returns the index and result of a request that has ended, and sets it
 // to nil in the slice so that the next call finds another. If there is none, the index is -1.
 func TestAny(requests []*Request) (index int, s Status, err error) {
+	index, s, err = oneEnded(requests)
+	if session := sessionOf(requests); index < 0 && session != nil {
+		session.progress()
+	}
+	return index, s, err
+}
+
+func oneEnded(requests []*Request) (index int, s Status, err error) {
 	for i, r := range requests {
-		if r == nil {
+		if r.isNil() {
 			continue
 		}
-		if done, s, err := r.Test(); done {
+		if done, s, err := r.test(); done {
 			requests[i] = nil
 			return i, s, err
 		}
@@ -223,13 +377,18 @@ func TestAny(requests []*Request) (index int, s Status, err error) {
 
 // WaitAny waits until [TestAny] finds a request. Its index is -1 only if all are nil.
 func WaitAny(requests []*Request) (index int, s Status, err error) {
-	left := false
-	for _, r := range requests {
-		left = left || r != nil
+	session := sessionOf(requests)
+	if session == nil {
+		return -1, Status{}, nil
 	}
-	poll(func() bool {
-		index, s, err = TestAny(requests)
-		return index >= 0 || !left
+	needs := func() wait {
+		w := waitFor(requests...)
+		w.Any = true
+		return w
+	}
+	session.await(briefly, needs, func() bool {
+		index, s, err = oneEnded(requests)
+		return index >= 0
 	})
 	return index, s, err
 }

@@ -4,16 +4,14 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/halogo/halogo/internal/track"
 )
 
-// lentSlices lists the ordinary memory that MPI has, so that no other call overlaps it unless both only read.
+// lentSlices lists the ordinary memory that pending calls have, so that no other overlaps it unless both only read.
 type lentSlices struct {
-	mu    sync.Mutex
-	lent  []lentSlice
-	count atomic.Int64
+	mu   sync.Mutex
+	lent []lentSlice
 }
 
 type lentSlice struct {
@@ -21,26 +19,35 @@ type lentSlice struct {
 	writes bool
 }
 
-func (s *lentSlices) none() bool { return s.count.Load() == 0 }
+func (a lentSlice) conflicts(b lentSlice) bool {
+	return (a.writes || b.writes) && a.address < b.address+uintptr(b.bytes) && b.address < a.address+uintptr(a.bytes)
+}
 
-func (s *lentSlices) add(l *loan) error {
+var errSliceBusy = fmt.Errorf("%w: %s holds some of this slice; let it finish first", track.ErrBusy, holder)
+
+func (s *lentSlices) admit(mine lentSlice) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	mine := lentSlice{l.region, l.access&writes != 0}
-	for _, other := range s.lent {
-		if (mine.writes || other.writes) && mine.address < other.address+uintptr(other.bytes) && other.address < mine.address+uintptr(mine.bytes) {
-			return fmt.Errorf("%w: %s holds some of this slice; let it finish first", track.ErrBusy, holder)
-		}
+	if slices.ContainsFunc(s.lent, mine.conflicts) {
+		return errSliceBusy
 	}
-	s.lent, l.listed = append(s.lent, mine), true
-	s.count.Add(1)
 	return nil
 }
 
-func (s *lentSlices) remove(l *loan) {
+func (s *lentSlices) add(mine lentSlice) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	i, last := slices.Index(s.lent, lentSlice{l.region, l.access&writes != 0}), len(s.lent)-1
-	s.lent[i], s.lent, l.listed = s.lent[last], s.lent[:last], false
-	s.count.Add(-1)
+	if slices.ContainsFunc(s.lent, mine.conflicts) {
+		return errSliceBusy
+	}
+	s.lent = append(s.lent, mine)
+	return nil
+}
+
+func (s *lentSlices) remove(mine lentSlice) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	last := len(s.lent) - 1
+	s.lent[slices.Index(s.lent, mine)] = s.lent[last]
+	s.lent = s.lent[:last]
 }

@@ -49,7 +49,13 @@ func Run(t *testing.T, ranks int, f func(t *testing.T, world *mpi.Comm), options
 	t.Helper()
 	s := settings{limit: 3 * time.Minute}
 	for _, option := range options {
+		if option == nil {
+			t.Fatal("mpitest.Run: an option is nil")
+		}
 		option(&s)
+	}
+	if f == nil {
+		t.Fatal("mpitest.Run: the function is nil")
 	}
 	if ranks < 1 || s.limit <= 0 {
 		t.Fatalf("mpitest.Run: the rank count (%d) and the time limit (%v) must be positive", ranks, s.limit)

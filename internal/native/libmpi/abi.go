@@ -13,7 +13,8 @@ type ABI struct {
 	Byte                                         uintptr
 	Types                                        map[reflect.Kind]uintptr
 	Sum, Min, Max, Prod                          uintptr
-	AnySource, AnyTag, ThreadMultiple, Shared    int32
+	AnySource, AnyTag, Shared                    int32
+	ThreadSerialized, ThreadMultiple             int32
 }
 
 // Status has room for an MPI_Status of any ABI.
@@ -53,7 +54,8 @@ func openABI(lib *Lib) ABI {
 	return ABI{
 		World: at("comm_world"), Self: at("comm_self"), ErrorsReturn: at("errors_return"), InfoNull: at("info_null"), InPlace: openMPI_IN_PLACE,
 		Byte: at("byte"), Sum: at("op_sum"), Min: at("op_min"), Max: at("op_max"), Prod: at("op_prod"),
-		AnySource: openMPI_ANY_SOURCE, AnyTag: openMPI_ANY_TAG, ThreadMultiple: openMPI_THREAD_MULTIPLE, Shared: openMPI_COMM_TYPE_SHARED,
+		AnySource: openMPI_ANY_SOURCE, AnyTag: openMPI_ANY_TAG, Shared: openMPI_COMM_TYPE_SHARED,
+		ThreadSerialized: openMPI_THREAD_SERIALIZED, ThreadMultiple: openMPI_THREAD_MULTIPLE,
 		Types: types(at("int8_t"), at("int16_t"), at("int32_t"), at("int64_t"), at("uint8_t"), at("uint16_t"), at("uint32_t"), at("uint64_t"),
 			at("float"), at("double")),
 	}
@@ -64,7 +66,8 @@ func mpichABI() ABI {
 	return ABI{
 		World: mpichMPI_COMM_WORLD, Self: mpichMPI_COMM_SELF, ErrorsReturn: mpichMPI_ERRORS_RETURN, InfoNull: mpichMPI_INFO_NULL, InPlace: uintptr(inPlace),
 		Byte: mpichMPI_BYTE, Sum: mpichMPI_SUM, Min: mpichMPI_MIN, Max: mpichMPI_MAX, Prod: mpichMPI_PROD,
-		AnySource: mpichMPI_ANY_SOURCE, AnyTag: mpichMPI_ANY_TAG, ThreadMultiple: mpichMPI_THREAD_MULTIPLE, Shared: mpichMPI_COMM_TYPE_SHARED,
+		AnySource: mpichMPI_ANY_SOURCE, AnyTag: mpichMPI_ANY_TAG, Shared: mpichMPI_COMM_TYPE_SHARED,
+		ThreadSerialized: mpichMPI_THREAD_SERIALIZED, ThreadMultiple: mpichMPI_THREAD_MULTIPLE,
 		Types: types(mpichMPI_INT8_T, mpichMPI_INT16_T, mpichMPI_INT32_T, mpichMPI_INT64_T,
 			mpichMPI_UINT8_T, mpichMPI_UINT16_T, mpichMPI_UINT32_T, mpichMPI_UINT64_T, mpichMPI_FLOAT, mpichMPI_DOUBLE),
 	}
@@ -75,7 +78,8 @@ func standardABI() ABI {
 		World: standardMPI_COMM_WORLD, Self: standardMPI_COMM_SELF, ErrorsReturn: standardMPI_ERRORS_RETURN, InfoNull: standardMPI_INFO_NULL,
 		InPlace: standardMPI_IN_PLACE, Byte: standardMPI_BYTE,
 		Sum: standardMPI_SUM, Min: standardMPI_MIN, Max: standardMPI_MAX, Prod: standardMPI_PROD,
-		AnySource: standardMPI_ANY_SOURCE, AnyTag: standardMPI_ANY_TAG, ThreadMultiple: standardMPI_THREAD_MULTIPLE, Shared: standardMPI_COMM_TYPE_SHARED,
+		AnySource: standardMPI_ANY_SOURCE, AnyTag: standardMPI_ANY_TAG, Shared: standardMPI_COMM_TYPE_SHARED,
+		ThreadSerialized: standardMPI_THREAD_SERIALIZED, ThreadMultiple: standardMPI_THREAD_MULTIPLE,
 		Types: types(standardMPI_INT8_T, standardMPI_INT16_T, standardMPI_INT32_T, standardMPI_INT64_T,
 			standardMPI_UINT8_T, standardMPI_UINT16_T, standardMPI_UINT32_T, standardMPI_UINT64_T, standardMPI_FLOAT, standardMPI_DOUBLE),
 	}

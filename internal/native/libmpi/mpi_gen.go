@@ -47,6 +47,9 @@ static int32_t call_MPI_Comm_set_errhandler(uintptr_t fn, uintptr_t a0, uintptr_
 #cgo noescape call_MPI_Comm_dup
 #cgo nocallback call_MPI_Comm_dup
 static int32_t call_MPI_Comm_dup(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, char * a1) { ENTER return ((int32_t (*)(uintptr_t, char *))fn)(a0, a1); }
+#cgo noescape call_MPI_Comm_idup
+#cgo nocallback call_MPI_Comm_idup
+static int32_t call_MPI_Comm_idup(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, char * a1, char * a2) { ENTER return ((int32_t (*)(uintptr_t, char *, char *))fn)(a0, a1, a2); }
 #cgo noescape call_MPI_Comm_split
 #cgo nocallback call_MPI_Comm_split
 static int32_t call_MPI_Comm_split(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, int32_t a1, int32_t a2, char * a3) { ENTER return ((int32_t (*)(uintptr_t, int32_t, int32_t, char *))fn)(a0, a1, a2, a3); }
@@ -74,21 +77,15 @@ static int32_t call_MPI_Type_commit(uintptr_t fn, char * a0) { return ((int32_t 
 #cgo noescape call_MPI_Type_free
 #cgo nocallback call_MPI_Type_free
 static int32_t call_MPI_Type_free(uintptr_t fn, char * a0) { return ((int32_t (*)(char *))fn)(a0); }
-#cgo noescape call_MPI_Send
-#cgo nocallback call_MPI_Send
-static int32_t call_MPI_Send(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, int32_t a1, uintptr_t a2, int32_t a3, int32_t a4, uintptr_t a5) { ENTER return ((int32_t (*)(uintptr_t, int32_t, uintptr_t, int32_t, int32_t, uintptr_t))fn)(a0, a1, a2, a3, a4, a5); }
-#cgo noescape call_MPI_Recv
-#cgo nocallback call_MPI_Recv
-static int32_t call_MPI_Recv(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, int32_t a1, uintptr_t a2, int32_t a3, int32_t a4, uintptr_t a5, char * a6) { ENTER return ((int32_t (*)(uintptr_t, int32_t, uintptr_t, int32_t, int32_t, uintptr_t, char *))fn)(a0, a1, a2, a3, a4, a5, a6); }
 #cgo noescape call_MPI_Iprobe
 #cgo nocallback call_MPI_Iprobe
 static int32_t call_MPI_Iprobe(uintptr_t fn, uintptr_t enter, uintptr_t ctx, int32_t a0, int32_t a1, uintptr_t a2, char * a3, char * a4) { ENTER return ((int32_t (*)(int32_t, int32_t, uintptr_t, char *, char *))fn)(a0, a1, a2, a3, a4); }
 #cgo noescape call_MPI_Cancel
 #cgo nocallback call_MPI_Cancel
 static int32_t call_MPI_Cancel(uintptr_t fn, uintptr_t enter, uintptr_t ctx, char * a0) { ENTER return ((int32_t (*)(char *))fn)(a0); }
-#cgo noescape call_MPI_Test_cancelled
-#cgo nocallback call_MPI_Test_cancelled
-static int32_t call_MPI_Test_cancelled(uintptr_t fn, char * a0, char * a1) { return ((int32_t (*)(char *, char *))fn)(a0, a1); }
+#cgo noescape call_MPI_Request_free
+#cgo nocallback call_MPI_Request_free
+static int32_t call_MPI_Request_free(uintptr_t fn, uintptr_t enter, uintptr_t ctx, char * a0) { ENTER return ((int32_t (*)(char *))fn)(a0); }
 #cgo noescape call_MPI_Isend
 #cgo nocallback call_MPI_Isend
 static int32_t call_MPI_Isend(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, int32_t a1, uintptr_t a2, int32_t a3, int32_t a4, uintptr_t a5, char * a6) { ENTER return ((int32_t (*)(uintptr_t, int32_t, uintptr_t, int32_t, int32_t, uintptr_t, char *))fn)(a0, a1, a2, a3, a4, a5, a6); }
@@ -101,9 +98,6 @@ static int32_t call_MPI_Test(uintptr_t fn, uintptr_t enter, uintptr_t ctx, char 
 #cgo noescape call_MPI_Get_elements_x
 #cgo nocallback call_MPI_Get_elements_x
 static int32_t call_MPI_Get_elements_x(uintptr_t fn, char * a0, uintptr_t a1, char * a2) { return ((int32_t (*)(char *, uintptr_t, char *))fn)(a0, a1, a2); }
-#cgo noescape call_MPI_Ibarrier
-#cgo nocallback call_MPI_Ibarrier
-static int32_t call_MPI_Ibarrier(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, char * a1) { ENTER return ((int32_t (*)(uintptr_t, char *))fn)(a0, a1); }
 #cgo noescape call_MPI_Bcast
 #cgo nocallback call_MPI_Bcast
 static int32_t call_MPI_Bcast(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, int32_t a1, uintptr_t a2, int32_t a3, uintptr_t a4) { ENTER return ((int32_t (*)(uintptr_t, int32_t, uintptr_t, int32_t, uintptr_t))fn)(a0, a1, a2, a3, a4); }
@@ -131,6 +125,12 @@ static int32_t call_MPI_Scan(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintp
 #cgo noescape call_MPI_Iallreduce
 #cgo nocallback call_MPI_Iallreduce
 static int32_t call_MPI_Iallreduce(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, uintptr_t a1, int32_t a2, uintptr_t a3, uintptr_t a4, uintptr_t a5, char * a6) { ENTER return ((int32_t (*)(uintptr_t, uintptr_t, int32_t, uintptr_t, uintptr_t, uintptr_t, char *))fn)(a0, a1, a2, a3, a4, a5, a6); }
+#cgo noescape call_MPI_Ibcast
+#cgo nocallback call_MPI_Ibcast
+static int32_t call_MPI_Ibcast(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, int32_t a1, uintptr_t a2, int32_t a3, uintptr_t a4, char * a5) { ENTER return ((int32_t (*)(uintptr_t, int32_t, uintptr_t, int32_t, uintptr_t, char *))fn)(a0, a1, a2, a3, a4, a5); }
+#cgo noescape call_MPI_Iallgather
+#cgo nocallback call_MPI_Iallgather
+static int32_t call_MPI_Iallgather(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, int32_t a1, uintptr_t a2, uintptr_t a3, int32_t a4, uintptr_t a5, uintptr_t a6, char * a7) { ENTER return ((int32_t (*)(uintptr_t, int32_t, uintptr_t, uintptr_t, int32_t, uintptr_t, uintptr_t, char *))fn)(a0, a1, a2, a3, a4, a5, a6, a7); }
 */
 import "C"
 
@@ -160,6 +160,7 @@ func bind(lib *dl.Library) (*Lib, error) {
 		"MPI_Comm_size",
 		"MPI_Comm_set_errhandler",
 		"MPI_Comm_dup",
+		"MPI_Comm_idup?",
 		"MPI_Comm_split",
 		"MPI_Comm_split_type",
 		"MPI_Comm_free",
@@ -169,16 +170,13 @@ func bind(lib *dl.Library) (*Lib, error) {
 		"MPI_Type_create_struct",
 		"MPI_Type_commit",
 		"MPI_Type_free",
-		"MPI_Send",
-		"MPI_Recv",
 		"MPI_Iprobe",
 		"MPI_Cancel",
-		"MPI_Test_cancelled",
+		"MPI_Request_free?",
 		"MPI_Isend",
 		"MPI_Irecv",
 		"MPI_Test",
 		"MPI_Get_elements_x",
-		"MPI_Ibarrier",
 		"MPI_Bcast",
 		"MPI_Allreduce",
 		"MPI_Allgather",
@@ -188,6 +186,8 @@ func bind(lib *dl.Library) (*Lib, error) {
 		"MPI_Reduce",
 		"MPI_Scan",
 		"MPI_Iallreduce",
+		"MPI_Ibcast?",
+		"MPI_Iallgather?",
 	)
 	if err != nil {
 		return nil, err
@@ -257,114 +257,122 @@ func (l *Lib) Comm_dup(ctx dl.Context, comm uintptr, twin *uintptr) int32 {
 	return int32(C.call_MPI_Comm_dup(C.uintptr_t(l.fn[13]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(twin))))
 }
 
+func (l *Lib) Comm_idup(ctx dl.Context, comm uintptr, twin *uintptr, request *uintptr) int32 {
+	return int32(C.call_MPI_Comm_idup(C.uintptr_t(l.fn[14]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(twin)), (*C.char)(unsafe.Pointer(request))))
+}
+
+func (l *Lib) HasComm_idup() bool { return l.fn[14] != 0 }
+
 func (l *Lib) Comm_split(ctx dl.Context, comm uintptr, colour int32, key int32, part *uintptr) int32 {
-	return int32(C.call_MPI_Comm_split(C.uintptr_t(l.fn[14]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(comm), C.int32_t(colour), C.int32_t(key), (*C.char)(unsafe.Pointer(part))))
+	return int32(C.call_MPI_Comm_split(C.uintptr_t(l.fn[15]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(comm), C.int32_t(colour), C.int32_t(key), (*C.char)(unsafe.Pointer(part))))
 }
 
 func (l *Lib) Comm_split_type(ctx dl.Context, comm uintptr, kind int32, key int32, info uintptr, part *uintptr) int32 {
-	return int32(C.call_MPI_Comm_split_type(C.uintptr_t(l.fn[15]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(comm), C.int32_t(kind), C.int32_t(key), C.uintptr_t(info), (*C.char)(unsafe.Pointer(part))))
+	return int32(C.call_MPI_Comm_split_type(C.uintptr_t(l.fn[16]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(comm), C.int32_t(kind), C.int32_t(key), C.uintptr_t(info), (*C.char)(unsafe.Pointer(part))))
 }
 
 func (l *Lib) Comm_free(ctx dl.Context, comm *uintptr) int32 {
-	return int32(C.call_MPI_Comm_free(C.uintptr_t(l.fn[16]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(comm))))
+	return int32(C.call_MPI_Comm_free(C.uintptr_t(l.fn[17]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(comm))))
 }
 
 func (l *Lib) Cart_create(ctx dl.Context, comm uintptr, axes int32, dims *int32, periodic *int32, reorder int32, cart *uintptr) int32 {
-	return int32(C.call_MPI_Cart_create(C.uintptr_t(l.fn[17]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(comm), C.int32_t(axes), (*C.char)(unsafe.Pointer(dims)), (*C.char)(unsafe.Pointer(periodic)), C.int32_t(reorder), (*C.char)(unsafe.Pointer(cart))))
+	return int32(C.call_MPI_Cart_create(C.uintptr_t(l.fn[18]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(comm), C.int32_t(axes), (*C.char)(unsafe.Pointer(dims)), (*C.char)(unsafe.Pointer(periodic)), C.int32_t(reorder), (*C.char)(unsafe.Pointer(cart))))
 }
 
 func (l *Lib) Cart_sub(ctx dl.Context, comm uintptr, keep *int32, sub *uintptr) int32 {
-	return int32(C.call_MPI_Cart_sub(C.uintptr_t(l.fn[18]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(keep)), (*C.char)(unsafe.Pointer(sub))))
+	return int32(C.call_MPI_Cart_sub(C.uintptr_t(l.fn[19]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(keep)), (*C.char)(unsafe.Pointer(sub))))
 }
 
 func (l *Lib) Type_contiguous(count int32, datatype uintptr, made *uintptr) int32 {
-	return int32(C.call_MPI_Type_contiguous(C.uintptr_t(l.fn[19]), C.int32_t(count), C.uintptr_t(datatype), (*C.char)(unsafe.Pointer(made))))
+	return int32(C.call_MPI_Type_contiguous(C.uintptr_t(l.fn[20]), C.int32_t(count), C.uintptr_t(datatype), (*C.char)(unsafe.Pointer(made))))
 }
 
 func (l *Lib) Type_create_struct(count int32, lengths *int32, offsets *int64, datatypes *uintptr, made *uintptr) int32 {
-	return int32(C.call_MPI_Type_create_struct(C.uintptr_t(l.fn[20]), C.int32_t(count), (*C.char)(unsafe.Pointer(lengths)), (*C.char)(unsafe.Pointer(offsets)), (*C.char)(unsafe.Pointer(datatypes)), (*C.char)(unsafe.Pointer(made))))
+	return int32(C.call_MPI_Type_create_struct(C.uintptr_t(l.fn[21]), C.int32_t(count), (*C.char)(unsafe.Pointer(lengths)), (*C.char)(unsafe.Pointer(offsets)), (*C.char)(unsafe.Pointer(datatypes)), (*C.char)(unsafe.Pointer(made))))
 }
 
 func (l *Lib) Type_commit(datatype *uintptr) int32 {
-	return int32(C.call_MPI_Type_commit(C.uintptr_t(l.fn[21]), (*C.char)(unsafe.Pointer(datatype))))
+	return int32(C.call_MPI_Type_commit(C.uintptr_t(l.fn[22]), (*C.char)(unsafe.Pointer(datatype))))
 }
 
 func (l *Lib) Type_free(datatype *uintptr) int32 {
-	return int32(C.call_MPI_Type_free(C.uintptr_t(l.fn[22]), (*C.char)(unsafe.Pointer(datatype))))
-}
-
-func (l *Lib) Send(ctx dl.Context, buf uintptr, count int32, datatype uintptr, dest int32, tag int32, comm uintptr) int32 {
-	return int32(C.call_MPI_Send(C.uintptr_t(l.fn[23]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), C.int32_t(dest), C.int32_t(tag), C.uintptr_t(comm)))
-}
-
-func (l *Lib) Recv(ctx dl.Context, buf uintptr, count int32, datatype uintptr, source int32, tag int32, comm uintptr, status *Status) int32 {
-	return int32(C.call_MPI_Recv(C.uintptr_t(l.fn[24]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), C.int32_t(source), C.int32_t(tag), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(status))))
+	return int32(C.call_MPI_Type_free(C.uintptr_t(l.fn[23]), (*C.char)(unsafe.Pointer(datatype))))
 }
 
 func (l *Lib) Iprobe(ctx dl.Context, source int32, tag int32, comm uintptr, found *int32, status *Status) int32 {
-	return int32(C.call_MPI_Iprobe(C.uintptr_t(l.fn[25]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.int32_t(source), C.int32_t(tag), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(found)), (*C.char)(unsafe.Pointer(status))))
+	return int32(C.call_MPI_Iprobe(C.uintptr_t(l.fn[24]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.int32_t(source), C.int32_t(tag), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(found)), (*C.char)(unsafe.Pointer(status))))
 }
 
 func (l *Lib) Cancel(ctx dl.Context, request *uintptr) int32 {
-	return int32(C.call_MPI_Cancel(C.uintptr_t(l.fn[26]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(request))))
+	return int32(C.call_MPI_Cancel(C.uintptr_t(l.fn[25]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(request))))
 }
 
-func (l *Lib) Test_cancelled(status *Status, cancelled *int32) int32 {
-	return int32(C.call_MPI_Test_cancelled(C.uintptr_t(l.fn[27]), (*C.char)(unsafe.Pointer(status)), (*C.char)(unsafe.Pointer(cancelled))))
+func (l *Lib) Request_free(ctx dl.Context, request *uintptr) int32 {
+	return int32(C.call_MPI_Request_free(C.uintptr_t(l.fn[26]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(request))))
 }
+
+func (l *Lib) HasRequest_free() bool { return l.fn[26] != 0 }
 
 func (l *Lib) Isend(ctx dl.Context, buf uintptr, count int32, datatype uintptr, dest int32, tag int32, comm uintptr, request *uintptr) int32 {
-	return int32(C.call_MPI_Isend(C.uintptr_t(l.fn[28]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), C.int32_t(dest), C.int32_t(tag), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
+	return int32(C.call_MPI_Isend(C.uintptr_t(l.fn[27]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), C.int32_t(dest), C.int32_t(tag), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
 }
 
 func (l *Lib) Irecv(ctx dl.Context, buf uintptr, count int32, datatype uintptr, source int32, tag int32, comm uintptr, request *uintptr) int32 {
-	return int32(C.call_MPI_Irecv(C.uintptr_t(l.fn[29]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), C.int32_t(source), C.int32_t(tag), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
+	return int32(C.call_MPI_Irecv(C.uintptr_t(l.fn[28]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), C.int32_t(source), C.int32_t(tag), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
 }
 
 func (l *Lib) Test(ctx dl.Context, request *uintptr, done *int32, status *Status) int32 {
-	return int32(C.call_MPI_Test(C.uintptr_t(l.fn[30]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(request)), (*C.char)(unsafe.Pointer(done)), (*C.char)(unsafe.Pointer(status))))
+	return int32(C.call_MPI_Test(C.uintptr_t(l.fn[29]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(request)), (*C.char)(unsafe.Pointer(done)), (*C.char)(unsafe.Pointer(status))))
 }
 
 func (l *Lib) Get_elements_x(status *Status, datatype uintptr, count *int64) int32 {
-	return int32(C.call_MPI_Get_elements_x(C.uintptr_t(l.fn[31]), (*C.char)(unsafe.Pointer(status)), C.uintptr_t(datatype), (*C.char)(unsafe.Pointer(count))))
-}
-
-func (l *Lib) Ibarrier(ctx dl.Context, comm uintptr, request *uintptr) int32 {
-	return int32(C.call_MPI_Ibarrier(C.uintptr_t(l.fn[32]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
+	return int32(C.call_MPI_Get_elements_x(C.uintptr_t(l.fn[30]), (*C.char)(unsafe.Pointer(status)), C.uintptr_t(datatype), (*C.char)(unsafe.Pointer(count))))
 }
 
 func (l *Lib) Bcast(ctx dl.Context, buf uintptr, count int32, datatype uintptr, root int32, comm uintptr) int32 {
-	return int32(C.call_MPI_Bcast(C.uintptr_t(l.fn[33]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), C.int32_t(root), C.uintptr_t(comm)))
+	return int32(C.call_MPI_Bcast(C.uintptr_t(l.fn[31]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), C.int32_t(root), C.uintptr_t(comm)))
 }
 
 func (l *Lib) Allreduce(ctx dl.Context, src uintptr, dst uintptr, count int32, datatype uintptr, op uintptr, comm uintptr) int32 {
-	return int32(C.call_MPI_Allreduce(C.uintptr_t(l.fn[34]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.uintptr_t(dst), C.int32_t(count), C.uintptr_t(datatype), C.uintptr_t(op), C.uintptr_t(comm)))
+	return int32(C.call_MPI_Allreduce(C.uintptr_t(l.fn[32]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.uintptr_t(dst), C.int32_t(count), C.uintptr_t(datatype), C.uintptr_t(op), C.uintptr_t(comm)))
 }
 
 func (l *Lib) Allgather(ctx dl.Context, src uintptr, srcCount int32, srcType uintptr, dst uintptr, dstCount int32, dstType uintptr, comm uintptr) int32 {
-	return int32(C.call_MPI_Allgather(C.uintptr_t(l.fn[35]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.int32_t(srcCount), C.uintptr_t(srcType), C.uintptr_t(dst), C.int32_t(dstCount), C.uintptr_t(dstType), C.uintptr_t(comm)))
+	return int32(C.call_MPI_Allgather(C.uintptr_t(l.fn[33]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.int32_t(srcCount), C.uintptr_t(srcType), C.uintptr_t(dst), C.int32_t(dstCount), C.uintptr_t(dstType), C.uintptr_t(comm)))
 }
 
 func (l *Lib) Alltoall(ctx dl.Context, src uintptr, srcCount int32, srcType uintptr, dst uintptr, dstCount int32, dstType uintptr, comm uintptr) int32 {
-	return int32(C.call_MPI_Alltoall(C.uintptr_t(l.fn[36]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.int32_t(srcCount), C.uintptr_t(srcType), C.uintptr_t(dst), C.int32_t(dstCount), C.uintptr_t(dstType), C.uintptr_t(comm)))
+	return int32(C.call_MPI_Alltoall(C.uintptr_t(l.fn[34]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.int32_t(srcCount), C.uintptr_t(srcType), C.uintptr_t(dst), C.int32_t(dstCount), C.uintptr_t(dstType), C.uintptr_t(comm)))
 }
 
 func (l *Lib) Gather(ctx dl.Context, src uintptr, srcCount int32, srcType uintptr, dst uintptr, dstCount int32, dstType uintptr, root int32, comm uintptr) int32 {
-	return int32(C.call_MPI_Gather(C.uintptr_t(l.fn[37]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.int32_t(srcCount), C.uintptr_t(srcType), C.uintptr_t(dst), C.int32_t(dstCount), C.uintptr_t(dstType), C.int32_t(root), C.uintptr_t(comm)))
+	return int32(C.call_MPI_Gather(C.uintptr_t(l.fn[35]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.int32_t(srcCount), C.uintptr_t(srcType), C.uintptr_t(dst), C.int32_t(dstCount), C.uintptr_t(dstType), C.int32_t(root), C.uintptr_t(comm)))
 }
 
 func (l *Lib) Scatter(ctx dl.Context, src uintptr, srcCount int32, srcType uintptr, dst uintptr, dstCount int32, dstType uintptr, root int32, comm uintptr) int32 {
-	return int32(C.call_MPI_Scatter(C.uintptr_t(l.fn[38]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.int32_t(srcCount), C.uintptr_t(srcType), C.uintptr_t(dst), C.int32_t(dstCount), C.uintptr_t(dstType), C.int32_t(root), C.uintptr_t(comm)))
+	return int32(C.call_MPI_Scatter(C.uintptr_t(l.fn[36]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.int32_t(srcCount), C.uintptr_t(srcType), C.uintptr_t(dst), C.int32_t(dstCount), C.uintptr_t(dstType), C.int32_t(root), C.uintptr_t(comm)))
 }
 
 func (l *Lib) Reduce(ctx dl.Context, src uintptr, dst uintptr, count int32, datatype uintptr, op uintptr, root int32, comm uintptr) int32 {
-	return int32(C.call_MPI_Reduce(C.uintptr_t(l.fn[39]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.uintptr_t(dst), C.int32_t(count), C.uintptr_t(datatype), C.uintptr_t(op), C.int32_t(root), C.uintptr_t(comm)))
+	return int32(C.call_MPI_Reduce(C.uintptr_t(l.fn[37]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.uintptr_t(dst), C.int32_t(count), C.uintptr_t(datatype), C.uintptr_t(op), C.int32_t(root), C.uintptr_t(comm)))
 }
 
 func (l *Lib) Scan(ctx dl.Context, src uintptr, dst uintptr, count int32, datatype uintptr, op uintptr, comm uintptr) int32 {
-	return int32(C.call_MPI_Scan(C.uintptr_t(l.fn[40]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.uintptr_t(dst), C.int32_t(count), C.uintptr_t(datatype), C.uintptr_t(op), C.uintptr_t(comm)))
+	return int32(C.call_MPI_Scan(C.uintptr_t(l.fn[38]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.uintptr_t(dst), C.int32_t(count), C.uintptr_t(datatype), C.uintptr_t(op), C.uintptr_t(comm)))
 }
 
 func (l *Lib) Iallreduce(ctx dl.Context, src uintptr, dst uintptr, count int32, datatype uintptr, op uintptr, comm uintptr, request *uintptr) int32 {
-	return int32(C.call_MPI_Iallreduce(C.uintptr_t(l.fn[41]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.uintptr_t(dst), C.int32_t(count), C.uintptr_t(datatype), C.uintptr_t(op), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
+	return int32(C.call_MPI_Iallreduce(C.uintptr_t(l.fn[39]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.uintptr_t(dst), C.int32_t(count), C.uintptr_t(datatype), C.uintptr_t(op), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
 }
+
+func (l *Lib) Ibcast(ctx dl.Context, buf uintptr, count int32, datatype uintptr, root int32, comm uintptr, request *uintptr) int32 {
+	return int32(C.call_MPI_Ibcast(C.uintptr_t(l.fn[40]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), C.int32_t(root), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
+}
+
+func (l *Lib) HasIbcast() bool { return l.fn[40] != 0 }
+
+func (l *Lib) Iallgather(ctx dl.Context, src uintptr, srcCount int32, srcType uintptr, dst uintptr, dstCount int32, dstType uintptr, comm uintptr, request *uintptr) int32 {
+	return int32(C.call_MPI_Iallgather(C.uintptr_t(l.fn[41]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.int32_t(srcCount), C.uintptr_t(srcType), C.uintptr_t(dst), C.int32_t(dstCount), C.uintptr_t(dstType), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
+}
+
+func (l *Lib) HasIallgather() bool { return l.fn[41] != 0 }

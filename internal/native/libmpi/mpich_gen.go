@@ -3,30 +3,31 @@
 package libmpi
 
 const (
-	mpichMPI_THREAD_MULTIPLE  = 3
-	mpichMPI_COMM_TYPE_SHARED = 1
-	mpichMPI_INFO_NULL        = 0x1c000000
-	mpichMPI_ANY_SOURCE       = -2
-	mpichMPI_ANY_TAG          = -1
-	mpichMPI_IN_PLACE         = -1
-	mpichMPI_COMM_WORLD       = 0x44000000
-	mpichMPI_COMM_SELF        = 0x44000001
-	mpichMPI_ERRORS_RETURN    = 0x54000001
-	mpichMPI_BYTE             = 0x4c00010d
-	mpichMPI_INT8_T           = 0x4c000137
-	mpichMPI_INT16_T          = 0x4c000238
-	mpichMPI_INT32_T          = 0x4c000439
-	mpichMPI_INT64_T          = 0x4c00083a
-	mpichMPI_UINT8_T          = 0x4c00013b
-	mpichMPI_UINT16_T         = 0x4c00023c
-	mpichMPI_UINT32_T         = 0x4c00043d
-	mpichMPI_UINT64_T         = 0x4c00083e
-	mpichMPI_FLOAT            = 0x4c00040a
-	mpichMPI_DOUBLE           = 0x4c00080b
-	mpichMPI_MAX              = 0x58000001
-	mpichMPI_MIN              = 0x58000002
-	mpichMPI_SUM              = 0x58000003
-	mpichMPI_PROD             = 0x58000004
+	mpichMPI_THREAD_SERIALIZED = 2
+	mpichMPI_THREAD_MULTIPLE   = 3
+	mpichMPI_COMM_TYPE_SHARED  = 1
+	mpichMPI_INFO_NULL         = 0x1c000000
+	mpichMPI_ANY_SOURCE        = -2
+	mpichMPI_ANY_TAG           = -1
+	mpichMPI_IN_PLACE          = -1
+	mpichMPI_COMM_WORLD        = 0x44000000
+	mpichMPI_COMM_SELF         = 0x44000001
+	mpichMPI_ERRORS_RETURN     = 0x54000001
+	mpichMPI_BYTE              = 0x4c00010d
+	mpichMPI_INT8_T            = 0x4c000137
+	mpichMPI_INT16_T           = 0x4c000238
+	mpichMPI_INT32_T           = 0x4c000439
+	mpichMPI_INT64_T           = 0x4c00083a
+	mpichMPI_UINT8_T           = 0x4c00013b
+	mpichMPI_UINT16_T          = 0x4c00023c
+	mpichMPI_UINT32_T          = 0x4c00043d
+	mpichMPI_UINT64_T          = 0x4c00083e
+	mpichMPI_FLOAT             = 0x4c00040a
+	mpichMPI_DOUBLE            = 0x4c00080b
+	mpichMPI_MAX               = 0x58000001
+	mpichMPI_MIN               = 0x58000002
+	mpichMPI_SUM               = 0x58000003
+	mpichMPI_PROD              = 0x58000004
 )
 
 type mpichStatus struct {

@@ -3,11 +3,12 @@
 package libmpi
 
 const (
-	openMPI_THREAD_MULTIPLE  = 3
-	openMPI_COMM_TYPE_SHARED = 0
-	openMPI_ANY_SOURCE       = -1
-	openMPI_ANY_TAG          = -1
-	openMPI_IN_PLACE         = 1
+	openMPI_THREAD_SERIALIZED = 2
+	openMPI_THREAD_MULTIPLE   = 3
+	openMPI_COMM_TYPE_SHARED  = 0
+	openMPI_ANY_SOURCE        = -1
+	openMPI_ANY_TAG           = -1
+	openMPI_IN_PLACE          = 1
 )
 
 type openStatus struct {

@@ -3,30 +3,31 @@
 package libmpi
 
 const (
-	standardMPI_THREAD_MULTIPLE  = 4096
-	standardMPI_COMM_TYPE_SHARED = 221
-	standardMPI_ANY_SOURCE       = -1
-	standardMPI_ANY_TAG          = -2
-	standardMPI_IN_PLACE         = 1
-	standardMPI_COMM_WORLD       = 0x101
-	standardMPI_COMM_SELF        = 0x102
-	standardMPI_INFO_NULL        = 0x130
-	standardMPI_ERRORS_RETURN    = 0x143
-	standardMPI_BYTE             = 0x247
-	standardMPI_INT8_T           = 0x240
-	standardMPI_INT16_T          = 0x248
-	standardMPI_INT32_T          = 0x250
-	standardMPI_INT64_T          = 0x258
-	standardMPI_UINT8_T          = 0x241
-	standardMPI_UINT16_T         = 0x249
-	standardMPI_UINT32_T         = 0x251
-	standardMPI_UINT64_T         = 0x259
-	standardMPI_FLOAT            = 0x210
-	standardMPI_DOUBLE           = 0x214
-	standardMPI_SUM              = 0x21
-	standardMPI_MIN              = 0x22
-	standardMPI_MAX              = 0x23
-	standardMPI_PROD             = 0x24
+	standardMPI_THREAD_SERIALIZED = 2048
+	standardMPI_THREAD_MULTIPLE   = 4096
+	standardMPI_COMM_TYPE_SHARED  = 221
+	standardMPI_ANY_SOURCE        = -1
+	standardMPI_ANY_TAG           = -2
+	standardMPI_IN_PLACE          = 1
+	standardMPI_COMM_WORLD        = 0x101
+	standardMPI_COMM_SELF         = 0x102
+	standardMPI_INFO_NULL         = 0x130
+	standardMPI_ERRORS_RETURN     = 0x143
+	standardMPI_BYTE              = 0x247
+	standardMPI_INT8_T            = 0x240
+	standardMPI_INT16_T           = 0x248
+	standardMPI_INT32_T           = 0x250
+	standardMPI_INT64_T           = 0x258
+	standardMPI_UINT8_T           = 0x241
+	standardMPI_UINT16_T          = 0x249
+	standardMPI_UINT32_T          = 0x251
+	standardMPI_UINT64_T          = 0x259
+	standardMPI_FLOAT             = 0x210
+	standardMPI_DOUBLE            = 0x214
+	standardMPI_SUM               = 0x21
+	standardMPI_MIN               = 0x22
+	standardMPI_MAX               = 0x23
+	standardMPI_PROD              = 0x24
 )
 
 type standardStatus struct {

@@ -147,6 +147,17 @@ func Contains(p unsafe.Pointer, bytes int) bool {
 	return i >= 0 && uintptr(p)+uintptr(bytes) <= blocks[i].end
 }
 
+// Size returns the bytes of the live allocation that starts at p, or 0 if there is none.
+func Size(p unsafe.Pointer) int {
+	mu.RLock()
+	defer mu.RUnlock()
+	i, found := find(uintptr(p))
+	if !found {
+		return 0
+	}
+	return int(blocks[i].end - blocks[i].start)
+}
+
 func find(start uintptr) (int, bool) {
 	return slices.BinarySearchFunc(blocks, start, func(b block, at uintptr) int { return cmp.Compare(b.start, at) })
 }

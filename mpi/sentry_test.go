@@ -1,0 +1,118 @@
+package mpi_test
+
+import (
+	"errors"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/halogo/halogo/internal/testing/mpirun"
+	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/mpi/mpitest"
+)
+
+// shortStall is the time after which the ranks of these tests say that they wait. A fault is found after three times that.
+const shortStall = 100 * time.Millisecond
+
+func TestHopelessWaitsEndAndSlowRanksDoNot(t *testing.T) {
+	t.Cleanup(mpi.Hurry(shortStall))
+	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
+		waitsInACircleEnd(t, world)
+		slowRanksAreWaitedFor(t, world)
+		callOnAClosedCommunicatorEnds(t, world)
+		waitsForAReturnedRankEnd(t, world)
+	}, mpitest.EveryLibrary())
+}
+
+func waitsInACircleEnd(t *testing.T, world *mpi.Comm) {
+	left, right := ring(world)
+	c := private(t, world)
+	err := errOf(mpi.Recv(c, []int{0}, left, 0))
+	wantIs(t, err, mpi.ErrMismatch)
+	wantText(t, err, "rank 0, like [1 2], waits in mpi.Recv (sentry_test.go:")
+	wantIs(t, c.Barrier(), mpi.ErrMismatch)
+
+	a, b := private(t, world), private(t, world)
+	switch world.Rank() {
+	case 0:
+		err = a.Barrier()
+	case 1:
+		err = mpi.Send(b, ramp(0, large), right, 0)
+	case 2: // in a goroutine, for which the first one waits
+		var wg sync.WaitGroup
+		wg.Add(1)
+		go func() {
+			defer wg.Done()
+			err = errOf(mpi.Probe[int](b, mpi.AnySource, 1))
+		}()
+		wg.Wait()
+	}
+	for _, text := range []string{"0 waits in mpi.Comm.Barrier", "1 waits in mpi.Send", "2 waits in mpi.Probe"} {
+		wantText(t, err, text)
+	}
+}
+
+func slowRanksAreWaitedFor(t *testing.T, world *mpi.Comm) {
+	const slow = 6 * shortStall
+	if world.Rank() == 1 {
+		time.Sleep(slow)
+	}
+	check(t, world.Barrier())
+
+	// Every rank waits for the one before it, and only a goroutine that waits for a timer can end that.
+	left, right := ring(world)
+	sent := make(chan error, 1)
+	if world.Rank() == 2 {
+		go func() {
+			<-time.After(slow)
+			sent <- mpi.Send(world, []int{1}, right, 0)
+		}()
+	}
+	must(mpi.Recv(world, []int{0}, left, 0))
+	if world.Rank() != 2 {
+		sent <- mpi.Send(world, []int{1}, right, 0)
+	}
+	check(t, <-sent)
+}
+
+func callOnAClosedCommunicatorEnds(t *testing.T, world *mpi.Comm) {
+	c := must(world.Dup())
+	if world.Rank() == 1 {
+		check(t, errors.Join(c.Close(), world.Barrier())) // it does not wait for the others, who come after the barrier
+		return
+	}
+	check(t, world.Barrier())
+	wantText(t, c.Barrier(), "rank 1 is in mpi.Comm.Close")
+	wantIs(t, errOf(mpi.Recv(c, []int{0}, 1, 0)), mpi.ErrMismatch)
+}
+
+func waitsForAReturnedRankEnd(t *testing.T, world *mpi.Comm) {
+	a, b, c := must(world.Dup()), must(world.Dup()), must(world.Dup())
+	if world.Rank() != 1 {
+		return
+	}
+	listening := must(mpi.Irecv(c, []int{0}, 0, 0))
+	heard := make(chan error)
+	go func() { heard <- errOf(listening.Wait()) }()
+	busy := make(chan struct{})
+	go func() { <-busy }() // so that this rank cannot be shown to be at a standstill
+
+	wantText(t, errOf(mpi.Recv(a, []int{0}, 2, 0)), "rank 2 has returned")
+	wantText(t, mpi.Bcast(b, []int{0}, 1), "waits in mpi.Bcast")
+	// A receive that may yet be cancelled is no fault.
+	check(t, errors.Join(listening.Cancel(), <-heard))
+	close(busy)
+}
+
+func TestIgnoredFaultFailsTheJob(t *testing.T) {
+	job(t, mpirun.All(t)[0], "firstGoesOn").want(t, 1, "rank 0 waits in mpi.Recv (programs_test.go:", "rank 1 has returned")
+}
+
+func TestFailureOutranksTheMismatchThatItCauses(t *testing.T) {
+	job(t, mpirun.All(t)[0], "lastFailsAndCloses").want(t, 7, "rank 1: the disk is full")
+}
+
+func TestWaitOfASingleRankForItselfEnds(t *testing.T) {
+	o := alone(t, "waitsForItself")
+	o.want(t, 1, "rank 0 waits in mpi.Recv")
+}
