@@ -67,4 +67,4 @@ func (b Box) Chunks(limit int) iter.Seq[Box] {
 
 func narrow(b geom.Box, axes int) Box { return Box{geom.Narrow(b.Lo, axes), geom.Narrow(b.Hi, axes)} }
 
-func (g *Grid) narrow(b geom.Box) Box { return narrow(b, g.inner().Geometry().Axes) }
+func (g *Grid) narrow(b geom.Box) Box { return narrow(b, g.orEmpty().Geometry().Axes) }

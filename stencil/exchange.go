@@ -37,6 +37,8 @@ func (h Halo) reach(axes int) (geom.Reach, error) {
 type Exchange[T Number] struct {
 	grid          *Grid
 	depth         geom.Vec
+	fields        []*mesh.Field[T]
+	serial        int
 	inner         *mesh.Exchange[T]
 	begun, closed bool
 }
@@ -63,6 +65,7 @@ func NewExchange[T Number](halo Halo, fields ...*Field[T]) (*Exchange[T], error)
 	if err := g.Home().Adopt(e, err); err != nil {
 		return nil, wrap("NewExchange", err)
 	}
+	e.serial = g.Serial()
 	return e, nil
 }
 
@@ -83,6 +86,7 @@ func (e *Exchange[T]) build(halo Halo, fields []*Field[T]) error {
 			return fmt.Errorf("field %d is given twice", n)
 		}
 		needs[n] = mesh.Need[T]{Field: f.inner(), Reach: reach}
+		e.fields = append(e.fields, f.inner())
 	}
 	for _, need := range needs {
 		if err := need.Field.Deepen(reach.Depth); err != nil {
@@ -98,7 +102,12 @@ func (e *Exchange[T]) build(halo Halo, fields []*Field[T]) error {
 
 // Box returns this rank's points with the halo around them. Its indices do not
 // wrap: they may be negative, or beyond the grid's shape.
-func (e *Exchange[T]) Box() Box { return e.grid.narrow(e.grid.inner().Owned().Grow(e.depth)) }
+func (e *Exchange[T]) Box() Box {
+	if e == nil || e.grid == nil {
+		return Box{}
+	}
+	return e.grid.narrow(e.grid.inner().Owned().Grow(e.depth))
+}
 
 // Run fills the halo with the values that it stands for, and with zeros beyond a
 // zero edge. Whatever was written to any of the fields' ghosts is lost.
@@ -156,6 +165,8 @@ func (e *Exchange[T]) begin(d mesh.Direction) error {
 	if err := e.usable(); err != nil {
 		return err
 	}
+	call := [...]string{mesh.Fill: "stencil.Exchange.Run", mesh.Accumulate: "stencil.Exchange.Accumulate"}[d]
+	mesh.Note(e.grid.inner(), call, 2*e.serial+int(d), 1, e.fields)
 	if err := e.inner.Start(e.grid.inner().Stream(), d); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package stencil
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/halogo/halogo/mpi"
@@ -77,12 +78,16 @@ func NewField[T Number](g *Grid, options ...FieldOption) (*Field[T], error) {
 		return nil, wrap("NewField", err)
 	}
 	var s fieldSettings
+	var err error
 	for _, option := range options {
 		if option == nil {
-			continue
-		} else if err := option(g.inner().Geometry(), &s); err != nil {
-			return nil, wrap("NewField", err)
+			err = errNilOption
+		} else if err == nil {
+			err = option(g.inner().Geometry(), &s)
 		}
+	}
+	if err := mpi.Agree(g.inner().Comm(), err); err != nil {
+		return nil, wrap("NewField", err)
 	}
 	f, err := mesh.NewField[T](g.inner(), s.edges, s.stagger)
 	return (*Field[T])(f), wrap("NewField", err)
@@ -102,6 +107,9 @@ func (f *Field[T]) Prev() *Field[T] { return (*Field[T])(f.inner().Prev()) }
 func (f *Field[T]) Fill(value func(index []int) T) error {
 	if err := f.inner().Usable(); err != nil {
 		return wrap("Field.Fill", err)
+	}
+	if value == nil {
+		return errors.New("stencil.Field.Fill: the function is nil")
 	}
 	g := f.Grid()
 	return wrap("Field.Fill", f.inner().Visit(g.inner().Owned(), mesh.Write, func(chunk geom.Box, values []T) error {

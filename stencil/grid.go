@@ -1,6 +1,7 @@
 package stencil
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -20,6 +21,8 @@ var ErrTooManyRanks = errors.New("too many ranks for the grid")
 // ErrTransfer means that a call would have moved data between host and GPU, which NoImplicitTransfers forbids.
 var ErrTransfer = mesh.ErrTransfer
 
+var errNilOption = errors.New("an option is nil")
+
 // GridOption changes a new grid.
 type GridOption func(*gridSettings)
 
@@ -27,6 +30,7 @@ type gridSettings struct {
 	spacing, origin           []float64
 	periodic, looped, ranks   []int
 	reproducible, noTransfers bool
+	nilOption                 bool
 }
 
 // Spacing sets the distance between points: one number, or one an axis. The default is 1.
@@ -62,7 +66,9 @@ func NewGrid(job *bind.Job, shape []int, options ...GridOption) (*Grid, error) {
 	}
 	s := gridSettings{spacing: []float64{1}, origin: []float64{0}}
 	for _, option := range options {
-		if option != nil {
+		if option == nil {
+			s.nilOption = true
+		} else {
 			option(&s)
 		}
 	}
@@ -88,6 +94,9 @@ const (
 )
 
 func (s gridSettings) geometry(shape []int, ranks int) (g mesh.Geometry, err error) {
+	if s.nilOption {
+		return g, errNilOption
+	}
 	g.Axes = len(shape)
 	if g.Axes < 1 || g.Axes > 3 {
 		return g, fmt.Errorf("a grid has 1 to 3 axes, not %d", g.Axes)
@@ -154,20 +163,23 @@ func widenAxis(axis, axes int) (int, error) {
 
 func (g *Grid) inner() *mesh.Grid { return (*mesh.Grid)(g) }
 
+// orEmpty gives the nil grid no axes, for the calls that cannot fail.
+func (g *Grid) orEmpty() *mesh.Grid { return cmp.Or(g.inner(), &mesh.Grid{}) }
+
 // Shape returns the number of points along each axis.
 func (g *Grid) Shape() []int { return g.Bounds().Hi }
 
 // Ranks returns the number of ranks along each axis.
 func (g *Grid) Ranks() []int {
-	geometry := g.inner().Geometry()
+	geometry := g.orEmpty().Geometry()
 	return geom.Narrow(geometry.Ranks, geometry.Axes)
 }
 
 // Bounds returns the box of all the points.
-func (g *Grid) Bounds() Box { return g.narrow(geom.Box{Hi: g.inner().Geometry().Shape}) }
+func (g *Grid) Bounds() Box { return g.narrow(geom.Box{Hi: g.orEmpty().Geometry().Shape}) }
 
 // Owned returns the box of this rank's points.
-func (g *Grid) Owned() Box { return g.narrow(g.inner().Owned()) }
+func (g *Grid) Owned() Box { return g.narrow(g.orEmpty().Owned()) }
 
 // Close closes the grid, and every field, profile and operator still open on it.
 func (g *Grid) Close() error { return wrap("Grid.Close", g.inner().Close()) }

@@ -37,15 +37,19 @@ type KernelSpec[T Number] struct {
 // Kernel is a computation of the user's own on the fields of a grid. It serves one goroutine at a time.
 type Kernel[T Number] struct {
 	grid    *mesh.Grid
+	serial  int
 	writes  []bool
 	reaches []geom.Reach
 	onGPU   *gpuKernel[T] // exactly one of the two is set
 	onCPU   *cpuKernel[T]
 	closed  bool
 
-	needs []mesh.Need[T]   // of the present run
-	halos []*kernelHalo[T] // oldest first
+	fields []*mesh.Field[T] // of the present run
+	needs  []mesh.Need[T]   // likewise
+	halos  []*kernelHalo[T] // oldest first
 }
+
+var errNilKernel = errors.New("the kernel is nil")
 
 // kernelHalo is the exchange for one choice of the fields that are read with ghosts.
 type kernelHalo[T Number] struct {
@@ -68,6 +72,7 @@ func NewKernel[T Number](g *Grid, spec KernelSpec[T]) (*Kernel[T], error) {
 	if err := k.grid.Home().Adopt(k, k.build(spec)); err != nil {
 		return nil, wrap("NewKernel", err)
 	}
+	k.serial = k.grid.Serial()
 	return k, nil
 }
 
@@ -80,7 +85,7 @@ func (k *Kernel[T]) build(spec KernelSpec[T]) (err error) {
 		k.writes, k.reaches = append(k.writes, access.writes), append(k.reaches, reach)
 	}
 	// Ranks that disagreed on the ghosts would wait for each other for ever.
-	all, failed := mpi.AllgatherText(k.grid.Comm(), fmt.Sprint(k.reaches))
+	all, failed := mpi.AllgatherText(k.grid.Comm(), fmt.Sprintf("%T %v %v", T(0), k.reaches, k.writes))
 	switch onGPU := k.grid.Device().Traits().Language == device.CUDA; {
 	case err != nil || failed != nil:
 		return errors.Join(err, failed)
@@ -108,6 +113,9 @@ func (k *Kernel[T]) build(spec KernelSpec[T]) (err error) {
 //
 // If the Go function panics, Run panics, with an error that holds the value and the function's stack.
 func (k *Kernel[T]) Run(fields []*Field[T], args ...any) error {
+	if k == nil || k.grid == nil {
+		return wrap("Kernel.Run", errNilKernel)
+	}
 	err := k.check(fields)
 	if err == nil {
 		err = k.prepare(fields)
@@ -151,7 +159,7 @@ func (k *Kernel[T]) prepare(fields []*Field[T]) error {
 			return err
 		}
 	}
-	k.needs = k.needs[:0]
+	k.needs, k.fields = k.needs[:0], k.fields[:0]
 	for n, f := range fields {
 		array, err := f.inner().Array()
 		if err != nil {
@@ -162,6 +170,7 @@ func (k *Kernel[T]) prepare(fields []*Field[T]) error {
 		} else {
 			k.onCPU.bind(n, array.Host, f.inner().Layout())
 		}
+		k.fields = append(k.fields, f.inner())
 		if k.reaches[n].Depth != (geom.Vec{}) {
 			k.needs = append(k.needs, mesh.Need[T]{Field: f.inner(), Reach: k.reaches[n]})
 		}
@@ -186,6 +195,7 @@ func (k *Kernel[T]) findHalo() (h *kernelHalo[T], err error) {
 }
 
 func (k *Kernel[T]) overlap(args []any) error {
+	mesh.Note(k.grid, "stencil.Kernel.Run", k.serial, 1, k.fields)
 	h, err := k.findHalo()
 	if err == nil {
 		err = h.exchange.Begin(k.grid.Stream())
@@ -217,6 +227,9 @@ func (k *Kernel[T]) compute(box geom.Box, args []any) error {
 
 // Close frees the kernel. The fields stay.
 func (k *Kernel[T]) Close() error {
+	if k == nil || k.grid == nil {
+		return wrap("Kernel.Close", errNilKernel)
+	}
 	err := k.grid.Home().Disown(k)
 	if err != nil {
 		return wrap("Kernel.Close", err)

@@ -61,10 +61,20 @@ func (m *Mirrored[T]) Upload() error { return wrap("Mirrored.Upload", m.copy(mes
 // Download waits for the field's present level, and copies it to the slice. It is local.
 func (m *Mirrored[T]) Download() error { return wrap("Mirrored.Download", m.copy(mesh.Read)) }
 
-func (m *Mirrored[T]) copy(a mesh.Access) error { return m.local(m.Grid().Owned(), a, m.host) }
+func (m *Mirrored[T]) copy(a mesh.Access) error {
+	if m == nil {
+		return errNilMirror
+	}
+	return m.local(m.Grid().Owned(), a, m.host)
+}
+
+var errNilMirror = errors.New("the mirrored field is nil")
 
 // Close copies the field to the slice if it has CopyOut, and frees it. Closing the grid does the same.
 func (m *Mirrored[T]) Close() error {
+	if m == nil || m.Field == nil {
+		return wrap("Mirrored.Close", errNilMirror)
+	}
 	err := m.inner().Usable()
 	switch {
 	case m.closed || errors.Is(err, mesh.ErrExchanging):

@@ -1,6 +1,9 @@
 package stencil
 
-import "github.com/halogo/halogo/stencil/internal/grid/mesh"
+import (
+	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+)
 
 // Profile is a coefficient that varies along one axis only, such as a damping
 // layer's. It is stored as one line of values, so reading it costs no memory traffic.
@@ -8,11 +11,11 @@ type Profile[T Real] mesh.Profile[T]
 
 // NewProfile returns a profile of zeros along an axis.
 func NewProfile[T Real](g *Grid, axis int) (*Profile[T], error) {
-	err := g.inner().Usable()
-	if err == nil {
-		axis, err = widenAxis(axis, g.inner().Geometry().Axes)
+	if err := g.inner().Usable(); err != nil {
+		return nil, wrap("NewProfile", err)
 	}
-	if err != nil {
+	axis, err := widenAxis(axis, g.inner().Geometry().Axes)
+	if err := mpi.Agree(g.inner().Comm(), err); err != nil {
 		return nil, wrap("NewProfile", err)
 	}
 	p, err := mesh.NewProfile[T](g.inner(), axis)

@@ -32,6 +32,7 @@ func NewScalar[T Number](g *Grid) (*Scalar[T], error) {
 	if err != nil {
 		return nil, wrap("NewScalar", err)
 	}
+	g.inner().Expect("type", fmt.Sprintf("%T", T(0)))
 	inner, err := algebra.NewScalar[T](g.inner())
 	s := (*Scalar[T])(inner)
 	if err := g.inner().Home().Adopt(s, err); err != nil {

@@ -25,32 +25,18 @@ func MixText(hash uint64, text string) uint64 {
 	return Mix(hash, uint64(len(text)))
 }
 
-// Action is something that all ranks do by messages alone, such as a time step.
-type Action struct {
-	text     string
-	key      uint64
-	subjects []int
-}
-
-// NewAction describes an action on some subjects, such as fields, which have the same numbers on all ranks.
-func NewAction(text string, subjects ...int) Action {
-	key := MixText(0, text)
-	for _, subject := range subjects {
-		key = Mix(key, uint64(subject))
-	}
-	return Action{text, key, subjects}
-}
-
-// Stretch sums up the actions between two collective calls, in their order.
+// Stretch sums up some actions, in their order.
 type Stretch struct {
 	Count int
 	Hash  uint64
 }
 
+func (s Stretch) then(key uint64) Stretch { return Stretch{s.Count + 1, Mix(s.Hash, key)} }
+
 // Position is how far a rank has come.
 type Position struct {
 	Entered       int     // collective calls
-	Before, Since Stretch // the last of those
+	Before, Since Stretch // the actions just before the last of those, and since
 	Last          string  // action, if there has been one
 }
 
@@ -89,25 +75,26 @@ type Log struct {
 	mu            sync.Mutex
 	next          Entry
 	before, since Stretch
-	turns         map[int]uint64 // by subject
+	subjects      map[int]Stretch
 }
 
-// Note records that the rank is about to do an action so many times.
-func (l *Log) Note(a Action, times int) {
+// Note records that the rank is about to do an action so many times: something that all ranks do by messages alone,
+// such as a time step. Its key and its subjects, such as fields, have the same numbers on all ranks.
+func (l *Log) Note(text string, key uint64, times int, subjects []int) {
 	if l == nil {
 		return
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.turns == nil {
-		l.turns = map[int]uint64{}
+	if l.subjects == nil {
+		l.subjects = map[int]Stretch{}
 	}
-	key := Mix(a.key, uint64(times))
-	l.since = Stretch{l.since.Count + 1, Mix(l.since.Hash, key)}
-	l.next.Last = Repeated{a.text, times}
-	for _, subject := range a.subjects {
-		l.turns[subject]++
-		turn := Mix(Mix(0, uint64(subject)), l.turns[subject])
+	key = Mix(key, uint64(times))
+	l.since = l.since.then(key)
+	l.next.Last = Repeated{text, times}
+	for _, subject := range subjects {
+		l.subjects[subject] = l.subjects[subject].then(key)
+		turn := Mix(Mix(0, uint64(subject)), uint64(l.subjects[subject].Count))
 		l.next.Tally += turn
 		l.next.Deeds += Mix(turn, key)
 	}
@@ -142,6 +129,19 @@ func (l *Log) Forgive(e Entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.next.Deeds -= e.Deeds
+	for subject, past := range l.subjects {
+		l.subjects[subject] = Stretch{Count: past.Count}
+	}
+}
+
+// Past sums up the actions on a subject.
+func (l *Log) Past(subject int) Stretch {
+	if l == nil {
+		return Stretch{}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.subjects[subject]
 }
 
 // Position returns how far the rank has come.

@@ -16,6 +16,7 @@ type Plan struct {
 	life     *resource
 	steps    []step
 	requests []*mpi.Request // by step
+	serial   int
 	actions  []func() error
 	failed   bool
 }
@@ -64,6 +65,7 @@ func (b *Backend[T]) NewPlan(parts ...Part) (*Plan, error) {
 	if err := p.life.made(agree(p.build(actions))); err != nil {
 		return nil, wrap("Backend.NewPlan", err)
 	}
+	p.serial = b.grid.Serial()
 	return p, nil
 }
 
@@ -140,6 +142,9 @@ func (p *Plan) Run() error {
 	}
 	for i := 0; err == nil && i < len(p.steps); i++ {
 		err = p.steps[i].ready()
+	}
+	if err == nil {
+		mesh.Note[float64](p.life.grid, "element.Plan.Run", p.serial, 1)
 	}
 	for i := 0; err == nil && i < len(p.actions); i++ {
 		err = p.actions[i]()

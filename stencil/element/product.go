@@ -80,9 +80,10 @@ func Using(p Provider) MulOption { return func(s *mulSettings) { s.provider = p 
 func (b *Backend[T]) Mul(c *Matrix[T], a mat.Matrix, x *Matrix[T], options ...MulOption) (*Product, error) {
 	s := mulSettings{alpha: 1}
 	for _, option := range options {
-		if option != nil {
-			option(&s)
+		if option == nil {
+			return nil, errors.New("element.Backend.Mul: an option is nil")
 		}
+		option(&s)
 	}
 	m, err := b.multiplication(c, a, x, s)
 	if err != nil {

@@ -36,7 +36,12 @@ const (
 )
 
 // Placement returns where this rank's part of the history lives, and why.
-func (h *History[T]) Placement() (Placement, string) { return h.placement, h.reason }
+func (h *History[T]) Placement() (Placement, string) {
+	if h == nil {
+		return "", errNilHistory.Error()
+	}
+	return h.placement, h.reason
+}
 
 // place gives the history its frames. It is collective.
 func (h *History[T]) place(frames int, s historySettings) error {

@@ -27,6 +27,7 @@ func NewOperator[T stencil.Real](grid *stencil.Grid, equation string, names Name
 		Opaque: op.Opaque[T]{Name: "an equation"}, text: equation, names: maps.Clone(names),
 		x: (*mesh.Field[T])(x), steps: map[[2]*mesh.Field[T]]*step[T]{},
 	}
+	o.x.Grid().Expect("equation", equation)
 	m, err := op.New[T](o, op.Space{o.x.Grid()}, op.Space{o.x.Grid()}, o.check())
 	return (*linop.Matrix[T])(m), wrap("NewOperator", err)
 }

@@ -22,6 +22,7 @@ import (
 type Receivers[T stencil.Real] struct {
 	field  *mesh.Field[T]
 	count  int
+	serial int
 	table  taps.Table[T] // a group for each value that this rank records
 	terms  []term        // on rank 0: every rank's values, in the order in which they are added
 	widths []int         // how many values each rank records
@@ -40,9 +41,12 @@ func NewReceivers[T stencil.Real](u *stencil.Field[T], positions ...[]float64) (
 	if err := r.field.Usable(); err != nil {
 		return nil, wrap("NewReceivers", err)
 	}
-	if err := r.field.Grid().Home().Adopt(r, r.place(positions)); err != nil {
+	g := r.field.Grid()
+	g.Expect(fmt.Sprint("field and ", r.count, " positions"), r.field.Name(), positions)
+	if err := g.Home().Adopt(r, r.place(positions)); err != nil {
 		return nil, wrap("NewReceivers", err)
 	}
+	r.serial = g.Serial()
 	return r, nil
 }
 
@@ -151,8 +155,14 @@ func (r *Receivers[T]) handOver(all bool) (traces []T, err error) {
 			return nil, err
 		}
 	}
-	own, rows := r.tape.take()
 	comm := r.field.Grid().Comm()
+	if comm.Size() > 1 {
+		mesh.Note(r.field.Grid(), "fd.Receivers.Traces", r.serial, 1, []*mesh.Field[T]{r.field})
+		if err := r.field.Same("traces", fmt.Sprint(r.tape.hostRows, " rows of receivers ", r.serial)); err != nil {
+			return nil, err
+		}
+	}
+	own, rows := r.tape.take()
 	switch {
 	case comm.Rank() != 0:
 		for block := range slices.Chunk(own, max(1, r.tape.blockRows*r.tape.width)) {

@@ -32,6 +32,7 @@ func NewSources[T stencil.Real](u, scale *stencil.Field[T], positions ...[]float
 	if err := s.field.Usable(); err != nil {
 		return nil, wrap("NewSources", err)
 	}
+	s.field.Grid().Expect(fmt.Sprint("fields and ", s.count, " positions"), s.field.Name(), s.scale.Name(), positions)
 	if err := s.field.Grid().Home().Adopt(s, s.place(positions)); err != nil {
 		return nil, wrap("NewSources", err)
 	}

@@ -13,6 +13,7 @@ import (
 // Step is compiled equations. It serves one goroutine at a time.
 type Step struct {
 	impl interface {
+		note(n int)
 		repeat(n int) error
 		source() string
 		stepsPerPass() int
@@ -76,6 +77,7 @@ func (s *Step) do(call string, n int) error {
 	case n < 0:
 		err = fmt.Errorf("%d steps are too few", n)
 	default:
+		s.impl.note(n)
 		err = s.impl.repeat(n)
 	}
 	if err != nil {

@@ -21,6 +21,7 @@ import (
 
 // step is a system of equations on one element type.
 type step[T stencil.Real] struct {
+	identity[T]
 	binder[T]
 	settings
 	updates []expr.Update // as parsed
@@ -70,6 +71,7 @@ func (s *step[T]) finish(set settings, err error) (*Step, error) {
 	if err := s.grid.Home().Adopt(s, err); err != nil {
 		return nil, wrap("Compile", err)
 	}
+	s.identify()
 	return &Step{s}, nil
 }
 

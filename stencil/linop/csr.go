@@ -17,7 +17,11 @@ type CSR[T stencil.Number] struct {
 
 // Banded returns the matrix with entry(i, j) for i-below <= j <= i+above, as a factor of a Kronecker
 // product. If periodic is set, a j beyond either end is passed as it is, and its entry wraps around.
+// For a nil entry it returns an empty matrix, which every call refuses.
 func Banded[T stencil.Number](rows, columns, below, above int, periodic bool, entry func(i, j int) T) *CSR[T] {
+	if entry == nil {
+		return &CSR[T]{}
+	}
 	var entries []op.Entry[T]
 	for i := 0; i < rows && columns > 0; i++ {
 		first, last := i-below, i+above

@@ -75,6 +75,7 @@ func export[T stencil.Number](a Operator[T], n Numbering) (*exported[T], error) 
 	if err != nil {
 		return nil, err
 	}
+	m.Home().Expect("operator and numbering", n)
 	entries, err := m.List()
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package linop
 
 import (
 	"fmt"
+	"reflect"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -64,15 +65,27 @@ func whole[T stencil.Number, D any](a Operator[T], convert func(T) D) (rows, col
 }
 
 // FromMatrix returns the entries of m that are not zero. It is local.
+// For a nil m it returns an empty matrix, which every call refuses.
 func FromMatrix[T stencil.Number](m mat.Matrix) *CSR[T] {
+	if isNil(m) {
+		return &CSR[T]{}
+	}
 	rows, columns := m.Dims()
 	return nonzeros(rows, columns, func(i, j int) T { return elem.From[T](complex(m.At(i, j), 0)) })
 }
 
 // FromCMatrix is [FromMatrix] for a complex matrix.
 func FromCMatrix(m mat.CMatrix) *CSR[complex128] {
+	if isNil(m) {
+		return &CSR[complex128]{}
+	}
 	rows, columns := m.Dims()
 	return nonzeros(rows, columns, m.At)
+}
+
+func isNil(m any) bool {
+	v := reflect.ValueOf(m)
+	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
 }
 
 func nonzeros[T stencil.Number](rows, columns int, at func(i, j int) T) *CSR[T] {

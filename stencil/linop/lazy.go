@@ -17,7 +17,11 @@ func Identity[T stencil.Number](s stencil.Space) (*Matrix[T], error) {
 
 // NewDiagonal returns the matrix that multiplies by d, point by point. It follows later changes to d's values.
 func NewDiagonal[T stencil.Number](d stencil.Vector[T]) (*Matrix[T], error) {
-	return made[T]("NewDiagonal")(lazy.Diagonal(op.Inner[T](d), false))
+	fields := op.Inner[T](d)
+	if len(fields) > 0 && fields[0].Usable() == nil {
+		mesh.ExpectFields(fields[0].Grid(), "NewDiagonal", fields)
+	}
+	return made[T]("NewDiagonal")(lazy.Diagonal(fields, false))
 }
 
 // Sum returns the operator that applies each term and adds the results, in order.
@@ -44,6 +48,7 @@ func Scale[T stencil.Number](number T, a Operator[T]) (*Matrix[T], error) {
 	if err != nil {
 		return nil, wrap("Scale", err)
 	}
+	m.Home().Expect("number", number)
 	return made[T]("Scale")(lazy.Product(number, []*op.Matrix[T]{m}))
 }
 

@@ -42,7 +42,7 @@ func inside[T stencil.Number](a Operator[T]) (m *op.Matrix[T], err error) {
 	default:
 		return op.Foreign[T, stencil.Block[T]](a)
 	}
-	return m, m.Usable()
+	return m, m.Given()
 }
 
 func (m *Matrix[T]) inner() *op.Matrix[T] { return (*op.Matrix[T])(m) }
@@ -68,7 +68,9 @@ func apply[T stencil.Number](m *op.Matrix[T], dst, src stencil.Vector[T]) error 
 	if err := m.Usable(); err != nil {
 		return err
 	}
-	return m.Apply(op.Queue{Stream: m.Home().Stream()}, op.Inner[T](dst), op.Inner[T](src))
+	to, from := op.Inner[T](dst), op.Inner[T](src)
+	m.Note(to, from)
+	return m.Apply(op.Queue{Stream: m.Home().Stream()}, to, from)
 }
 
 // Close frees the matrix. The operators and fields that it was made of stay.

@@ -65,6 +65,9 @@ func (s *Stencil[T]) Slots() []int {
 
 // Column returns, along an axis, the column of a row's slot. It is local, and like an index it panics on an axis that is not there.
 func (s *Stencil[T]) Column(axis, row, slot int) int {
+	if s.inner() == nil {
+		return 0
+	}
 	return s.band().Map[geom.Axes(s.axes())[axis]].Column(row, slot)
 }
 

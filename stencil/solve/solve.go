@@ -30,7 +30,7 @@ func inside[T stencil.Number](a linop.Operator[T]) (m *op.Matrix[T], err error) 
 	default:
 		return op.Foreign[T, stencil.Block[T]](a)
 	}
-	return m, m.Usable()
+	return m, m.Given()
 }
 
 // outer returns a vector as package stencil takes it.

@@ -60,9 +60,10 @@ func NewBasis(breaks []float64, degree int, options ...BasisOption) (*Basis, err
 func newBasis(breaks []float64, degree int, options []BasisOption) (*Basis, error) {
 	s := basisSettings{multiplicity: []int{1}}
 	for _, option := range options {
-		if option != nil {
-			option(&s)
+		if option == nil {
+			return nil, errors.New("an option is nil")
 		}
+		option(&s)
 	}
 	cells := len(breaks) - 1
 	if degree < 1 || degree > sample.MaxDegree {

@@ -15,6 +15,7 @@ import (
 type Option func(*settings)
 
 type settings struct {
+	nilOption bool
 	gauss     []int
 	onFaces   []faceTerm
 	logical   bool // the measure is that of the box
@@ -37,7 +38,9 @@ func On(faces Faces, integrand string) Option {
 
 func settingsOf(options []Option) (s settings) {
 	for _, option := range options {
-		if option != nil {
+		if option == nil {
+			s.nilOption = true
+		} else {
 			option(&s)
 		}
 	}
@@ -45,6 +48,9 @@ func settingsOf(options []Option) (s settings) {
 }
 
 func (s settings) check(b *box) (err error) {
+	if s.nilOption {
+		return errors.New("an option is nil")
+	}
 	if n := len(s.gauss); n > 1 && n != b.axes() {
 		return fmt.Errorf("there are %d numbers of Gauss points for %d axes", n, b.axes())
 	}

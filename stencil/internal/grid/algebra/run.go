@@ -96,6 +96,9 @@ func Run[T mesh.Number](w *Workspace, s *cuda.Stream, p *Pass, args ...any) erro
 			return fmt.Errorf("pass %s: %s does not suit a %T", p.name, param.name, arg)
 		}
 	}
+	if len(p.sums) > 0 {
+		mesh.ExpectFields(w.grid, p.name, c.vectors...)
+	}
 	c.parts = len(first)
 	points := 0
 	for _, f := range first {

@@ -122,34 +122,12 @@ func (f *Field[T]) Scatter(box geom.Box, src []T) error {
 	return f.Set(box, src)
 }
 
-// sameBox checks that all ranks gather one box. It uses the field's own tag, not
-// a collective call, since goroutines may gather different fields at once.
-func (f *Field[T]) sameBox(box geom.Box) error {
-	comm, tag := f.Grid().Comm(), f.GatherTag()
-	odd := []int{0} // a rank whose box is not rank 0's
-	var err error
-	if comm.Rank() != 0 {
-		_, err = mpi.Sendrecv(comm, []geom.Box{box}, 0, tag, odd, 0, tag)
-	}
-	for rank, theirs := 1, make([]geom.Box, 1); comm.Rank() == 0 && rank < comm.Size() && err == nil; rank++ {
-		if _, err = mpi.Recv(comm, theirs, rank, tag); theirs[0] != box {
-			odd[0] = rank
-		}
-	}
-	for rank := 1; comm.Rank() == 0 && rank < comm.Size() && err == nil; rank++ {
-		err = mpi.Send(comm, odd, rank, tag)
-	}
-	if err == nil && odd[0] != 0 {
-		err = fmt.Errorf("ranks 0 and %d ask for different boxes: give all the global one", odd[0])
-	}
-	return err
-}
-
 // Gather fills dst, on rank 0, with the values in box. It is collective.
 func (f *Field[T]) Gather(box geom.Box, dst []T) error {
 	g := f.Grid()
 	comm := g.Comm()
-	if err := f.sameBox(box); err != nil {
+	Note(g, "stencil.Field.Gather", 0, 1, []*Field[T]{f})
+	if err := f.Same("boxes", fmt.Sprint("level ", f.level, " in ", box)); err != nil {
 		return err
 	}
 	place := func(chunk geom.Box, values []T) error {

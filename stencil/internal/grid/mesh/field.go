@@ -80,6 +80,7 @@ func (s *store[T]) open(ghost geom.Vec) (*Field[T], error) {
 		s.views[level] = Field[T]{s, level}
 	}
 	f := &s.views[present]
+	g.Expect("type, edges and staggering", fmt.Sprintf("%T", T(0)), s.patch.Edges, s.patch.Stagger)
 	if err := g.Home().Adopt(f, f.Allocate()); err != nil {
 		return nil, err
 	}
@@ -107,7 +108,12 @@ func (f *Field[T]) Usable() error {
 }
 
 // Grid returns the field's grid.
-func (f *Field[T]) Grid() *Grid { return f.store.grid }
+func (f *Field[T]) Grid() *Grid {
+	if f == nil || f.store == nil {
+		return nil
+	}
+	return f.store.grid
+}
 
 // GatherTag is the tag under which the field's values go to rank 0. Each level's ghosts have one below it.
 func (f *Field[T]) GatherTag() int { return f.store.tag + levels }

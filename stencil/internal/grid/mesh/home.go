@@ -148,7 +148,8 @@ func (h *Home) Direct(what string) error {
 func SameEverywhere(c *mpi.Comm, what, description string) error {
 	all, err := mpi.AllgatherText(c, description)
 	if rank := slices.IndexFunc(all, func(d string) bool { return d != all[0] }); rank > 0 {
-		return fmt.Errorf("ranks 0 and %d describe different %s, %s and %s: give all the global one", rank, what, all[0], all[rank])
+		return fmt.Errorf("%w: ranks 0 and %d describe different %s, %s and %s: give all the global one",
+			mpi.ErrMismatch, rank, what, all[0], all[rank])
 	}
 	return err
 }

@@ -21,6 +21,7 @@ type Profile[T Real] struct {
 // NewProfile is collective.
 func NewProfile[T Real](g *Grid, axis int) (*Profile[T], error) {
 	p := &Profile[T]{grid: g, axis: axis}
+	g.Expect("type and axis", fmt.Sprintf("%T", T(0)), axis)
 	var err error
 	p.values, err = device.NewArray[T](g.Device(), p.length())
 	if err := g.Home().Adopt(p, err); err != nil {
@@ -73,6 +74,9 @@ func (p *Profile[T]) Array() (device.Array[T], error) { return p.values, p.Usabl
 func (p *Profile[T]) Fill(value func(index int) T) error {
 	if err := p.Usable(); err != nil {
 		return err
+	}
+	if value == nil {
+		return errors.New("the function is nil")
 	}
 	values := make([]T, p.length())
 	n := p.grid.geometry.Shape[p.axis]

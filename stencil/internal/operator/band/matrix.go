@@ -49,6 +49,7 @@ func (a *Matrix[T]) table() table[T] { return table[T]{a.Map, a.diagonals, a.hal
 
 // change runs f on all ranks, unless one of them has a complaint.
 func (a *Matrix[T]) change(complaint error, f func() error) error {
+	a.rows.Expect("arguments", a.diagonals.Name())
 	if err := mpi.Agree(a.rows.Comm(), complaint); err != nil {
 		return err
 	}
@@ -81,6 +82,7 @@ func (a *Matrix[T]) Update(scale T, b *Matrix[T], adds bool) error {
 	case !elem.Finite(scale):
 		complaint = fmt.Errorf("the factor %v is not finite", scale) // it would spoil the slots without a column
 	}
+	a.rows.Expect("factor and matrices", scale, b.diagonals.Name())
 	return a.change(complaint, combination[T]{to: a.table(), from: b.table(), scale: scale, adds: adds}.run)
 }
 

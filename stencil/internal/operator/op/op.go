@@ -55,6 +55,7 @@ type Matrix[T mesh.Number] struct {
 	core             Core[T]
 	codomain, domain Space
 	parts            []*Matrix[T]
+	serial           int
 	closed           bool
 }
 
@@ -62,9 +63,11 @@ type Matrix[T mesh.Number] struct {
 // core and returns the error on all. The spaces have passed CheckSpaces. The codomain's first grid closes the matrix.
 func New[T mesh.Number](core Core[T], codomain, domain Space, err error) (*Matrix[T], error) {
 	m := &Matrix[T]{core: core, codomain: slices.Clone(codomain), domain: slices.Clone(domain)}
+	m.Home().Expect("arguments", fmt.Sprintf("%T", core), codomain, domain)
 	if err := m.Home().Home().Adopt(m, err); err != nil {
 		return nil, err
 	}
+	m.serial = m.Home().Serial()
 	return m, nil
 }
 
@@ -109,6 +112,20 @@ func (m *Matrix[T]) Spaces() (codomain, domain Space) {
 		return nil, nil
 	}
 	return m.codomain, m.domain
+}
+
+// Given is Usable for an operator that a user passes to a collective call, in which the ranks then compare it.
+func (m *Matrix[T]) Given() error {
+	if err := m.Usable(); err != nil {
+		return err
+	}
+	m.Home().Expect("operators", m.serial)
+	return nil
+}
+
+// Note records a user's call of Apply, for the ranks to compare.
+func (m *Matrix[T]) Note(dst, src algebra.Vector[T]) {
+	mesh.Note(m.Home(), "the Apply of an operator", m.serial, 1, dst, src)
 }
 
 // Apply checks the vectors, and sets dst to the matrix times src.

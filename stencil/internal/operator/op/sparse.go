@@ -2,6 +2,7 @@ package op
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -65,6 +66,9 @@ func (m *CSR[T]) Entries() ([]Entry[T], error) {
 
 // Whole is Entries for a matrix that must be rows by columns, and hold all its rows.
 func (m *CSR[T]) Whole(rows, columns int) ([]Entry[T], error) {
+	if m.Starts == nil && m.Rows == 0 {
+		return nil, errors.New("the matrix is empty, as is one made from a nil matrix or function")
+	}
 	switch {
 	case m.Rows != rows || m.Columns != columns:
 		return nil, fmt.Errorf("mismatched spaces: the matrix is %d by %d, and should be %d by %d", m.Rows, m.Columns, rows, columns)

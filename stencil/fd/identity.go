@@ -1,0 +1,31 @@
+package fd
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+)
+
+// identity is how the ranks tell that they run the same step.
+type identity[T stencil.Real] struct {
+	serial int
+	title  string
+	named  []*mesh.Field[T]
+}
+
+// identify follows the last collective call of Compile.
+func (s *step[T]) identify() {
+	s.serial, s.title = s.grid.Serial(), "the fd.Step on"
+	for _, name := range slices.Sorted(maps.Keys(s.names)) {
+		if f, ok := s.names[name].(*stencil.Field[T]); ok {
+			s.title += " " + name
+			s.named = append(s.named, (*mesh.Field[T])(f))
+		}
+	}
+	s.title += fmt.Sprintf(" (number %d on its grid)", s.serial)
+}
+
+func (s *step[T]) note(n int) { mesh.Note(s.grid, s.title, s.serial, n, s.named) }
