@@ -48,6 +48,17 @@ func TestMistakeFailsBeforeMPIStarts(t *testing.T) {
 	want(t, alone(t), "auto", node(t, "", "2", append(library, "HALOGO_GPU=2")...), 0, "MPI starts")
 }
 
+func TestNilIsAMistake(t *testing.T) {
+	want(t, alone(t), "nilOption", nil, 1, "an option of bind is nil")
+	want(t, alone(t), "nilFunction", nil, 1, "the function is nil")
+}
+
+func TestThreadLevelFollowsTheOptionAndTheVariable(t *testing.T) {
+	l := mpirun.All(t)[0]
+	want(t, l.Command(t, hangLimit, 1, self(t)), "threads", nil, 0, "multiple: true")
+	want(t, l.Command(t, hangLimit, 1, self(t)), "threads", []string{"HALOGO_MPI_THREADS=serialized"}, 0, "multiple: false")
+}
+
 func TestMistakeOnOneRankEndsTheJob(t *testing.T) {
 	eachLauncher(t, func(t *testing.T, l mpirun.Launcher) {
 		t.Parallel() // rank 1 mostly sleeps

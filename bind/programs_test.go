@@ -31,11 +31,22 @@ func TestMain(m *testing.M) {
 }
 
 var programs = map[string]func(){
-	"auto":   func() { bind.Main(describe) },
-	"cpu":    func() { bind.Main(describe, bind.WithBackend(bind.CPU)) },
-	"cuda":   func() { bind.Main(describe, bind.WithBackend(bind.CUDA)) },
-	"direct": func() { bind.Main(describe, bind.WithTransport(mpi.CUDAAware)) },
-	"closes": func() { bind.Main(func(job *bind.Job) error { return job.Stream.Close() }) },
+	"auto":        func() { bind.Main(describe) },
+	"cpu":         func() { bind.Main(describe, bind.WithBackend(bind.CPU)) },
+	"cuda":        func() { bind.Main(describe, bind.WithBackend(bind.CUDA)) },
+	"direct":      func() { bind.Main(describe, bind.WithTransport(mpi.CUDAAware)) },
+	"closes":      func() { bind.Main(func(job *bind.Job) error { return job.Stream.Close() }) },
+	"nilOption":   func() { bind.Main(describe, nil) },
+	"nilFunction": func() { bind.Main(nil, bind.WithBackend(bind.CPU)) },
+	"threads": func() {
+		bind.Main(func(*bind.Job) error {
+			var level int32
+			lib := libmpi.Started()
+			lib.Query_thread(&level)
+			fmt.Println("multiple:", level == lib.ThreadMultiple)
+			return nil
+		}, bind.WithBackend(bind.CPU), bind.WithThreadMultiple())
+	},
 	"faults": func() { bind.Main(fault) },
 	"embeds": func() {
 		job, err := bind.Init()

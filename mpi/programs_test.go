@@ -69,6 +69,7 @@ var programs = map[string]func(*mpi.Comm) error{
 	},
 	"waitsForItself": func(c *mpi.Comm) error { return errOf(mpi.Recv(c, []int{0}, 0, 0)) },
 	"card":           useCard,
+	"costs":          printCosts,
 }
 
 // lastRankDoes has the other ranks wait for a message that never comes.

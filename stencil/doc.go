@@ -8,9 +8,11 @@
 // connects. Code that does want a rank's ghosts has [Exchange].
 //
 // Every rank makes the same calls in the same order, except those described as
-// local. A constructor that fails on one rank returns the error on all. Goroutines
-// may step and gather different fields at once; a field, like a slice, must not be
-// shared without a lock, and constructors, Scatter and files keep one order on all ranks.
+// local. Ranks that differ in a call, or in an argument that must agree, get an error that
+// matches mpi.ErrMismatch. A constructor that fails on one rank returns the error on all.
+// Goroutines may step and gather different fields of a grid at once, unless the ranks then
+// wait for each other in different steps for seconds: give such work a grid each. A field, like
+// a slice, must not be shared without a lock, and constructors, Scatter and files keep one order.
 //
 // A field, or a [Block] of them, is a [Vector], with [Axpy], [Inner] and their like.
 // The result may be one of the operands. Sums are taken in double precision, and keep

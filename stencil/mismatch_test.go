@@ -98,6 +98,10 @@ func stepsMustAgree(t *testing.T, world *mpi.Comm) {
 	must.Get(stencil.Norm(u, 2))
 	must.OK(t, steps[1].Repeat(10+rank))
 	wantMismatch(t, failure(u.Gather(p.grid.Bounds())), "different boxes, or have stepped the field differently")
+	wantMismatch(t, p.grid.Close())
+
+	p = newPair(world)
+	must.OK(t, must.Get(fd.Compile(p.grid, "u = 1", fd.Names{"u": p.fields[0]})).Repeat(10+rank))
 	wantMismatch(t, p.grid.Close(), "10 times", "11 times")
 }
 

@@ -105,6 +105,14 @@ func TestNoRanksIsRefused(t *testing.T) {
 	observe(t, "FAIL", func() { mpitest.Run(t, 0, waitForEver) }, "must be positive")
 }
 
+func TestNilOptionIsRefused(t *testing.T) {
+	observe(t, "FAIL", func() { mpitest.Run(t, 1, waitForEver, nil) }, "an option is nil")
+}
+
+func TestNilFunctionIsRefused(t *testing.T) {
+	observe(t, "FAIL", func() { mpitest.Run(t, 1, nil) }, "the function is nil")
+}
+
 func TestEachCallRunsItsOwnFunction(t *testing.T) {
 	t.Chdir(t.TempDir()) // where a relative path no longer finds the test binary
 	for i, ranks := range []int{2, 2, 1} {

@@ -22,7 +22,12 @@ type Clock struct {
 }
 
 // Time returns Start + Step*Dt.
-func (c *Clock) Time() float64 { return c.Start + float64(c.Step)*c.Dt }
+func (c *Clock) Time() float64 {
+	if c == nil {
+		return 0
+	}
+	return c.Start + float64(c.Step)*c.Dt
+}
 
 func (c *Clock) tick() {
 	switch {

@@ -1,6 +1,7 @@
 package spline
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -18,6 +19,8 @@ type Basis struct {
 	breakOf []int // each knot's number among the breaks, which go on beyond a period
 	derived *Basis
 }
+
+var errNilOption = errors.New("an option is nil")
 
 // BasisOption changes a new basis.
 type BasisOption func(*basisSettings)
@@ -61,7 +64,7 @@ func newBasis(breaks []float64, degree int, options []BasisOption) (*Basis, erro
 	s := basisSettings{multiplicity: []int{1}}
 	for _, option := range options {
 		if option == nil {
-			return nil, errors.New("an option is nil")
+			return nil, errNilOption
 		}
 		option(&s)
 	}
@@ -163,29 +166,32 @@ func (b *Basis) smoothness() int {
 }
 
 // Degree returns that of the polynomials.
-func (b *Basis) Degree() int { return b.core.Degree }
+func (b *Basis) Degree() int { return b.orEmpty().core.Degree }
 
 // Periodic reports whether the ends are joined.
-func (b *Basis) Periodic() bool { return b.core.Period > 0 }
+func (b *Basis) Periodic() bool { return b.orEmpty().core.Period > 0 }
 
 // Len returns the number of functions.
 func (b *Basis) Len() int {
 	if b.Periodic() {
 		return b.core.Period
 	}
-	return len(b.breakOf) - b.Degree() - 1
+	return max(0, len(b.orEmpty().breakOf)-b.Degree()-1)
 }
 
 // Breaks returns the cells' ends.
-func (b *Basis) Breaks() []float64 { return slices.Clone(b.breaks) }
+func (b *Basis) Breaks() []float64 { return slices.Clone(b.orEmpty().breaks) }
 
 // Knots returns them with their repeats. Function i is not zero from knot i to knot i+degree+1.
 // Those of a periodic basis go on beyond both ends, and its function Len()+i is function i.
-func (b *Basis) Knots() []float64 { return slices.Clone(b.core.Knots) }
+func (b *Basis) Knots() []float64 { return slices.Clone(b.orEmpty().core.Knots) }
 
 // Derived returns the M-splines of a basis of B-splines, and nil for those. They have one degree less and the
 // integral 1, so that a spline with the coefficients c has a derivative with the coefficients c[i+1] - c[i].
-func (b *Basis) Derived() *Basis { return b.derived }
+func (b *Basis) Derived() *Basis { return b.orEmpty().derived }
+
+// orEmpty gives the nil basis no functions, for the calls that cannot fail.
+func (b *Basis) orEmpty() *Basis { return cmp.Or(b, &Basis{}) }
 
 // Span returns the number of the last knot that is not beyond x and starts a cell.
 // A periodic axis takes any finite x, and another one those between its ends.

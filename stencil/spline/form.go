@@ -49,7 +49,7 @@ func settingsOf(options []Option) (s settings) {
 
 func (s settings) check(b *box) (err error) {
 	if s.nilOption {
-		return errors.New("an option is nil")
+		return errNilOption
 	}
 	if n := len(s.gauss); n > 1 && n != b.axes() {
 		return fmt.Errorf("there are %d numbers of Gauss points for %d axes", n, b.axes())

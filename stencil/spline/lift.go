@@ -31,6 +31,8 @@ func lift(dst *Function, faces Faces, formula string, names Names, s settings) (
 		err = fmt.Errorf("in %d-D a function of %v has no trace", d.axes(), space.kind)
 	} else if len(s.onFaces) > 0 {
 		err = errors.New("a lifting takes no further terms")
+	} else if s.nilOption {
+		err = errNilOption
 	}
 	for f := range faces.each() {
 		for _, c := range space.components {

@@ -158,7 +158,7 @@ func (b *Basis) greville(lo, hi int) (points []float64) {
 }
 
 // Greville returns each function's point: the mean of its inner knots. They rise, so on a periodic axis the first may lie below the first break.
-func (b *Basis) Greville() []float64 { return b.greville(0, b.Len()) }
+func (b *Basis) Greville() []float64 { return b.orEmpty().greville(0, b.Len()) }
 
 // Gauss returns the Gauss-Legendre rule with n points in each cell.
 func (b *Basis) Gauss(n int) (points, weights []float64, err error) {

@@ -177,7 +177,12 @@ func (s *Space) Grids() (grids stencil.Space) {
 }
 
 // Bases returns those of a component. Like an index, it panics on one that is not there.
-func (s *Space) Bases(component int) []*Basis { return slices.Clone(s.components[component].bases) }
+func (s *Space) Bases(component int) []*Basis {
+	if s == nil {
+		return nil
+	}
+	return slices.Clone(s.components[component].bases)
+}
 
 // Function is a vector with a number for each basis function of a space: its coefficients or, from
 // [Load], its integrals. It is a [stencil.Vector], and can be made from any block on the space's grids.
@@ -204,6 +209,14 @@ func (f *Function) Fields() []*stencil.Field[float64] {
 		return nil
 	}
 	return f.Block
+}
+
+// Close frees the function's fields.
+func (f *Function) Close() error {
+	if f == nil {
+		return wrap("Function.Close", f.usable())
+	}
+	return f.Block.Close()
 }
 
 func (f *Function) usable() error {

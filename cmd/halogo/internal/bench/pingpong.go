@@ -22,7 +22,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"runtime"
 	"unsafe"
 
 	"github.com/halogo/halogo/bind"
@@ -45,9 +44,16 @@ func pingpong(job *bind.Job, _ int) (all []result, err error) {
 	}
 	transport, _ := job.World.Transport()
 
-	for _, size := range []int{8, 64 << 10, 1 << 20, 16 << 20} {
-		want, data := make([]byte, size), make([]byte, size)
-		_, _ = rand.NewChaCha8([32]byte{}).Read(want) // it never fails
+	const largest = 16 << 20
+	room, err := mpi.Alloc[byte](largest)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, mpi.Free(room)) }()
+
+	for _, size := range []int{8, 64 << 10, 1 << 20, largest} {
+		want, data := make([]byte, size), room[:size]
+		_, _ = rand.NewChaCha8([32]byte{byte(len(all))}).Read(want) // it never fails
 		if rank == 0 {
 			copy(data, want)
 		}
@@ -56,7 +62,6 @@ func pingpong(job *bind.Job, _ int) (all []result, err error) {
 		}
 		count := min(20000, max(2, 50<<20/size))
 		r, err := againstC(job, fmt.Sprintf("%d bytes on the host", size), count, func() error { return bounce(job.World, data) }, func() error {
-			defer runtime.KeepAlive(data)
 			return inC(count, uintptr(unsafe.Pointer(&data[0])), size)
 		})
 		all = append(all, oneWay(r, size))
