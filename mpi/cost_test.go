@@ -9,7 +9,7 @@ import (
 	"github.com/halogo/halogo/mpi"
 )
 
-// printCosts times the common calls on two ranks, and prints the median of each. It is for people, not for a test:
+// printCosts times the common calls on two ranks, and prints the best batch of each. It is for people, not for a test:
 //
 //	go test -c ./mpi && HALOGO_TEST_PROGRAM=costs mpirun -n 2 ./mpi.test
 func printCosts(c *mpi.Comm) error {
@@ -36,17 +36,17 @@ func printCosts(c *mpi.Comm) error {
 			{"Allreduce", func() error { return mpi.Allreduce(c, x, x, mpi.Sum) }},
 			{"AllreduceInit", func() error { return errors.Join(sum.Start(), mpi.WaitAll(sum)) }},
 		} {
-			calls := max(2, 200>>(bytes>>15))
+			calls := max(2, 40>>(bytes>>15))
 			var times []time.Duration
-			for range 101 {
+			for range 400 >> (bytes >> 18) {
 				began := time.Now()
 				for range calls {
 					must(0, row.call())
 				}
 				times = append(times, time.Since(began)/time.Duration(calls))
 			}
-			if slices.Sort(times); c.Rank() == 0 {
-				fmt.Printf("%8d bytes  %-24s %v\n", bytes, row.name, times[len(times)/2])
+			if c.Rank() == 0 {
+				fmt.Printf("%8d bytes  %-24s %v\n", bytes, row.name, slices.Min(times))
 			}
 		}
 		must(0, errors.Join(sum.Close(), mpi.Free(room)))

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"sync"
 )
 
 // Special ranks and tags.
@@ -101,47 +100,6 @@ func started(r *Request, err error) (*Request, error) {
 		return nil, err
 	}
 	return r, nil
-}
-
-// Send sends buf to rank dest, and returns when buf may be changed again.
-func Send[B Buffer](c *Comm, buf B, dest, tag int) error {
-	m, err := newMessage(c, buf, reads, dest, tag)
-	if err != nil {
-		return wrap("Send", err)
-	}
-	_, err = c.complete("Send", &m)
-	return err
-}
-
-// Recv is [Irecv] and [Request.Wait] in one.
-func Recv[B Buffer](c *Comm, buf B, source, tag int) (Status, error) {
-	m, err := newMessage(c, buf, writes, source, tag)
-	if err != nil {
-		return Status{}, wrap("Recv", err)
-	}
-	return c.complete("Recv", &m)
-}
-
-// spareRequests keeps blocking calls from allocating.
-var spareRequests = sync.Pool{New: func() any { return new(Request) }}
-
-// complete passes one message.
-func (c *Comm) complete(call string, m *message) (Status, error) {
-	r := spareRequests.Get().(*Request)
-	defer spareRequests.Put(r)
-	r.reuse(c, call, m)
-	defer r.reuse(c, call, &message{}) // so that the pool keeps no buffer alive
-	if err := r.Start(); err != nil {
-		return Status{}, err
-	}
-	return r.wait(keenly)
-}
-
-// reuse gives an ended request another message. A goroutine that makes progress may still be about to look at it.
-func (r *Request) reuse(c *Comm, call string, m *message) {
-	r.mu.Lock()
-	r.comm, r.call, r.message = c, call, *m
-	r.mu.Unlock()
 }
 
 // Sendrecv sends out and receives into in at once, so that ranks in a ring cannot deadlock. The two must not overlap.

@@ -91,9 +91,20 @@ func (r *Request) post() error {
 	if r.access == reads {
 		return r.issued(c.engine.isend(r.loan.region, r.peer, r.tag))
 	}
-	r.receipt, r.unmatched = receipt{source: r.peer, tag: r.tag, room: r.loan.region}, true
-	c.expect(&r.receipt)
+	r.expect()
 	return nil
+}
+
+func (r *Request) expect() {
+	r.receipt, r.unmatched = receipt{source: r.peer, tag: r.tag, room: r.loan.region}, true
+	r.comm.expect(&r.receipt)
+}
+
+// reuse gives an ended request another message. A goroutine that makes progress may still be about to look at it.
+func (r *Request) reuse(c *Comm, call string, m *message) {
+	r.mu.Lock()
+	r.comm, r.call, r.message = c, call, *m
+	r.mu.Unlock()
 }
 
 // issued takes the result of an engine's call that starts an operation.

@@ -19,6 +19,7 @@ type MPI struct {
 	Family   launch.Family // of the implementation, whose launcher it needs
 	Standard bool          // it has the standard ABI, not its family's
 	Release  string        // its own description, such as "Open MPI v4.1.4"
+	entries  entries
 }
 
 // Started returns the library that has been started in this process, or nil. It loads none.
@@ -68,6 +69,7 @@ func identify(library *dl.Library) (*MPI, error) {
 	default:
 		return nil, lib.Unusable("it has neither Open MPI's ABI, nor MPICH's, nor the standard one")
 	}
+	m.entries = m.findEntries()
 	return m, nil
 }
 
