@@ -55,7 +55,8 @@ TWIN(band_combine) {
   const long n1 = b->hi[1] - b->lo[1], n2 = b->hi[2] - b->lo[2], pieces = ceil_div(n2, piece);
   const long each = (b->hi[0] - b->lo[0]) * n1 * pieces;
   SHARE(item, c.diagonals * each) {
-    const long d = item / each, line = item % each / pieces, i = line / n1, j = line % n1, first = item % pieces * piece;
+    const long d = item / each, line = item % each / pieces, i = line / n1, j = line % n1;
+    const long first = item % pieces * piece;
     const int slot = d + b->skipped, last_slot = slot % b->slots[2];
     Entry outer = {true, {true, true}, 0, {c.from.at.origin, c.from.at.origin}};
     outer = narrow_entry(outer, &c, 0, c.from.at.plane, b->lo[0] + i, slot / b->slots[2] / b->slots[1]);

@@ -191,7 +191,8 @@ TWIN(band_product) {
     const unsigned pieces = ceil_div(size[2], piece);
     SHARE(item, (long)size[0] * size[1] * pieces) {
       const unsigned line = (unsigned)item / pieces, k = (unsigned)item % pieces * piece;
-      const Run r = run_at(args, &t, lo[0] + line / size[1], lo[1] + line % size[1], lo[2] + k, least(piece, size[2] - k));
+      const int n = least(piece, size[2] - k);
+      const Run r = run_at(args, &t, lo[0] + line / size[1], lo[1] + line % size[1], lo[2] + k, n);
       if (weights) {
         constant_run(r, weights, list, list + listed);
       } else {

@@ -33,7 +33,8 @@ static void move_share(T *dst, const T *src, const Move *move, long part, long p
     for (long p = first; p < end; k = 0) {
       const long n = least(m.size[2] - k, end - p);
       const long to = m.to + copy * m.to_next + i * m.to_stride[0] + j * m.to_stride[1] + k * m.to_stride[2];
-      const long from = m.from + copy * m.from_next + i * m.from_stride[0] + j * m.from_stride[1] + k * m.from_stride[2];
+      const long from =
+          m.from + copy * m.from_next + i * m.from_stride[0] + j * m.from_stride[1] + k * m.from_stride[2];
       move_row(dst + to * unit, src + from * unit, n * unit, &m);
       p += n;
       if (++j == m.size[1]) j = 0, i++;

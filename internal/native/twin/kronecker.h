@@ -55,7 +55,8 @@ TWIN(kronecker_across) {
   SHARE(item, VALUE(long, 5) * pieces * s->lines) {
     const long line = item % s->lines, k = item / s->lines % pieces * kronecker_piece, sheet = item / s->lines / pieces;
     sum_lines((T *)args[0] + line_start(s->to, sheet, line) + k, (const T *)args[1] + line_start(s->from, sheet, 0) + k,
-              s->from.line, least(kronecker_piece, s->length - k), window_of(s->across, line, args[3], args[4]), s->adds);
+              s->from.line, least(kronecker_piece, s->length - k),
+              window_of(s->across, line, args[3], args[4]), s->adds);
   }
 }
 
@@ -63,9 +64,11 @@ TWIN(kronecker_along) {
   const KroneckerSweep *s = args[2];
   const long pieces = ceil_div(s->length, kronecker_piece), groups = ceil_div(s->lines, chains);
   SHARE(item, VALUE(long, 5) * pieces * groups) {
-    const long line = item % groups * chains, k = item / groups % pieces * kronecker_piece, sheet = item / groups / pieces;
+    const long line = item % groups * chains, k = item / groups % pieces * kronecker_piece;
+    const long sheet = item / groups / pieces;
     along_lines((T *)args[0] + line_start(s->to, sheet, line), (const T *)args[1] + line_start(s->from, sheet, line),
-                s->from.line, least(chains, s->lines - line), k, least(s->length, k + kronecker_piece), s, args[3], args[4]);
+                s->from.line, least(chains, s->lines - line), k, least(s->length, k + kronecker_piece),
+                s, args[3], args[4]);
   }
 }
 
@@ -79,6 +82,7 @@ TWIN(kronecker_both) {
     for (long c = 0; c < count; c++)
       sum_lines(between + c * length, (const T *)args[1] + line_start(s->from, sheet, 0), s->from.line, length,
                 window_of(s->across, line + c, args[3], args[4]), false);
-    along_lines((T *)args[0] + line_start(s->to, sheet, line), between, length, count, 0, s->length, s, args[5], args[6]);
+    along_lines((T *)args[0] + line_start(s->to, sheet, line), between, length, count, 0, s->length,
+                s, args[5], args[6]);
   }
 }

@@ -44,7 +44,8 @@ TWIN(pencil_move) {
   const Lines *to = args[1], *from = args[3];
   const long pieces = ceil_div(from->n, piece);
   SHARE(item, ceil_div(from->count, bundle) * pieces) {
-    const long first = item / pieces * bundle, count = least(bundle, from->count - first), point = item % pieces * piece;
+    const long first = item / pieces * bundle, count = least(bundle, from->count - first);
+    const long point = item % pieces * piece;
     const Bundle out = bundle_of(to, first, count, point), in = bundle_of(from, first, count, point);
     copy_bundle(args[0], &out, args[2], &in, count, least(piece, from->n - point));
   }
@@ -78,7 +79,8 @@ static void substitute(T *x, long step, long n, long count, Substitution s) {
     for (long d = 1; d <= least(s.below, n - 1 - i); d++) {
       const V multiple = splat(s.lower[i * s.below + d - 1]);
       T *next = unknown(x, step, n, s.folded, i + d);
-      for (long l = 0; l < count; l += lanes) store(next + l, fma_all(multiple, load(own + l), load(next + l)), count - l);
+      for (long l = 0; l < count; l += lanes)
+        store(next + l, fma_all(multiple, load(own + l), load(next + l)), count - l);
     }
   }
   for (long i = n - 1; i >= 0; i--) {
@@ -140,7 +142,8 @@ TWIN(pencil_banded_long) {
   }
   SHARE(item, ceil_div(at->count, most)) {
     const long first = item * most;
-    substitute((T *)args[0] + start_of(at, first), at->step, at->n, least(most, at->count - first), substitution_of(args + 2));
+    substitute((T *)args[0] + start_of(at, first), at->step, at->n, least(most, at->count - first),
+               substitution_of(args + 2));
   }
 }
 
@@ -194,7 +197,8 @@ TWIN(pencil_dense) {
     if (packs) copy_bundle(packed, &inside, args[2], &given, count, n);
     const Bundle *in = packs ? &inside : &given;
     const T *lines[bundle];
-    for (long l = 0; l < bundle; l++) lines[l] = (packs ? packed : (const T *)args[2]) + in->starts[least(l, count - 1)];
+    for (long l = 0; l < bundle; l++)
+      lines[l] = (packs ? packed : (const T *)args[2]) + in->starts[least(l, count - 1)];
     for (long i = 0; i < n; i += 2 * lanes) {
       for (long l = 0; l < count; l += chains) dense_block(results + l, (const T *)args[4] + i, lines + l, in->step, n);
       for (long p = i; p < least(n, i + 2 * lanes); p++)

@@ -44,7 +44,8 @@ static void sweep_along(void **args, const SweptLine *lines, long count, long sl
     y[c] = c < count && to_slot >= s->to.skipped ? (T *)args[0] + l->to + to_slot : 0;
   }
   for (long k = first, step = s->windows; k < end; k++) {
-    const long window = slot * s->table_rows + s->lo[2] + k, lo = windows[2 * window], hi = lo + windows[2 * window + 1];
+    const long window = slot * s->table_rows + s->lo[2] + k;
+    const long lo = windows[2 * window], hi = lo + windows[2 * window + 1];
     const T *weight = (const T *)args[3] + window;
     T sums[chains] = {0};
     for (long column = lo; column < hi; column++, weight += step) {
@@ -146,7 +147,8 @@ INLINE T value_at(Functions f, long k, long j) { return f.width ? f.values[j * f
 
 TWIN(spline_gather) {
   const Tensor f = VALUE(Tensor, 8);
-  const Functions a = functions_of(args + 2, &f, 0), b = functions_of(args + 2, &f, 1), z = functions_of(args + 2, &f, 2);
+  const Functions a = functions_of(args + 2, &f, 0), b = functions_of(args + 2, &f, 1);
+  const Functions z = functions_of(args + 2, &f, 2);
   SHARE(k, f.count) {
     const T *c = (const T *)args[1] + f.origin + (first_at(a, k) - f.first[0]) * f.stride[0] +
                  (first_at(b, k) - f.first[1]) * f.stride[1] + first_at(z, k) - f.first[2];
@@ -154,7 +156,8 @@ TWIN(spline_gather) {
     for (long i = 0; i < a.width || i == 0; i++)
       for (long j = 0; j < b.width || j == 0; j++) {
         T line = 0;
-        for (long l = 0; l < z.width; l++) line = FMA(c[i * f.stride[0] + j * f.stride[1] + l], value_at(z, k, l), line);
+        for (long l = 0; l < z.width; l++)
+          line = FMA(c[i * f.stride[0] + j * f.stride[1] + l], value_at(z, k, l), line);
         sum = FMA(line, value_at(a, k, i) * value_at(b, k, j), sum);
       }
     ((T *)args[0])[f.offset + k] = sum;
@@ -165,7 +168,8 @@ TWIN(spline_gather) {
 TWIN(spline_deposit) {
   enum { warp = 32 };
   const Tensor f = VALUE(Tensor, 10);
-  const Functions a = functions_of(args + 4, &f, 0), b = functions_of(args + 4, &f, 1), z = functions_of(args + 4, &f, 2);
+  const Functions a = functions_of(args + 4, &f, 0), b = functions_of(args + 4, &f, 1);
+  const Functions z = functions_of(args + 4, &f, 2);
   const T *weights = (const T *)args[1] + f.offset;
   const int *cells = args[2], *starts = args[3];
   SHARE(n, f.rows[0] * f.rows[1] * f.rows[2]) {

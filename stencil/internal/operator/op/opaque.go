@@ -8,7 +8,8 @@ import (
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
-// Opaque is the part of a Core that can only be applied, and is never captured. Name says what it is, as in "a transform".
+// Opaque is the part of a Core that can only be applied, and is never captured.
+// Name says what it is, as in "a transform".
 type Opaque[T mesh.Number] struct{ Name string }
 
 // Stamp says that nothing replays.

@@ -57,7 +57,8 @@ func Solve[T mesh.Number](axis int, f Factor, form Form) Step[T] {
 }
 
 // tablesOf returns the kernels' arguments for some factors, whose tables must come to one width: `least` or more.
-func tablesOf[T mesh.Number](b *batch[T], axis, factors, least int, factor func(line int) Factor) (args []any, width int) {
+func tablesOf[T mesh.Number](b *batch[T], axis, factors, least int,
+	factor func(line int) Factor) (args []any, width int) {
 	var s substitution
 	var pivots []int32
 	var lower, upper []T
@@ -90,14 +91,16 @@ func substitute[T mesh.Number](b *batch[T], axis, factors, least int, factor fun
 
 	for width := 32; width >= fewestLines && rows == 0; width /= 2 {
 		if bytes := (width + 1) * b.n * elem.Size[T](); bytes <= sharedBytes {
-			kernel, shape := device.Load[T](b.Pool, code, bandedKernel), blocks(geom.CeilDiv(b.count, width), threads, bytes, operations)
+			kernel := device.Load[T](b.Pool, code, bandedKernel)
+			shape := blocks(geom.CeilDiv(b.count, width), threads, bytes, operations)
 			return operation[T]{run: func(q *cuda.Stream, dst, src view[T]) error {
 				args := []any{dst.array.Arg(true), dst.lines, src.array.Arg(false), src.lines, width}
 				return kernel.Launch(q, shape, append(args, tables...)...)
 			}}
 		}
 	}
-	kernel, shape := device.Load[T](b.Pool, code, longBandedKernel), blocks(geom.CeilDiv(b.count, threads), threads, 0, operations)
+	kernel := device.Load[T](b.Pool, code, longBandedKernel)
+	shape := blocks(geom.CeilDiv(b.count, threads), threads, 0, operations)
 	work := view[T]{b.shared(scratch), sideBySide(0, b.count, b.n)}
 	args := slices.Concat([]any{work.array.Arg(true), work.lines}, tables, []any{rows})
 	return operation[T]{run: func(q *cuda.Stream, dst, src view[T]) error {

@@ -76,7 +76,8 @@ func New[T mesh.Number](g *mesh.Grid, name string, recipe Recipe[T], err error) 
 }
 
 func newPlan[T mesh.Number](g *mesh.Grid, name string, recipe Recipe[T], form Form, err error) (*op.Matrix[T], error) {
-	p := &plan[T]{Opaque: op.Opaque[T]{Name: name}, resources: resources[T]{Pool: &device.Pool{Device: g.Device()}, grid: g}, recipe: recipe, form: form}
+	p := &plan[T]{Opaque: op.Opaque[T]{Name: name}, recipe: recipe, form: form}
+	p.Pool, p.grid = &device.Pool{Device: g.Device()}, g
 	comms, broken := g.AxisComms() // even after an error, which the other ranks may not have
 	if err = errors.Join(err, broken); err == nil {
 		err = p.build(recipe(form), comms)

@@ -81,7 +81,8 @@ func stockham[T mesh.Number](b *batch[T], dfts []dft) operation[T] {
 		for done, more := 1, true; more; more = done < length {
 			p, places := newPass(length, done)
 			done *= p.radix
-			p.gathers, p.scales = device.Flag(p.done == 1 && d.before != nil), device.Flag(done == length && d.after != nil)
+			p.gathers = device.Flag(p.done == 1 && d.before != nil)
+			p.scales = device.Flag(done == length && d.after != nil)
 			passes, tables = append(passes, p), append(tables, []any{roots, table(b.Pool, places), source, before, after})
 		}
 	}

@@ -101,7 +101,8 @@ func (s *cloudSum) tensor(spline Spline, order [3]int, offset int) (f tensorFram
 func (s *cloudSum) gather(spline Spline, order [3]int, to array, offset int) {
 	from := s.ViewOf(spline.Coefficients).array
 	f, args := s.tensor(spline, order, offset)
-	s.launch("spline_gather", s.count, f.width.Max(oneSlot).Count(), append([]any{to.Arg(true), from.Arg(false)}, args...)...)
+	args = append([]any{to.Arg(true), from.Arg(false)}, args...)
+	s.launch("spline_gather", s.count, f.width.Max(oneSlot).Count(), args...)
 }
 
 // sample returns the planes of the results at a cloud. It is collective.

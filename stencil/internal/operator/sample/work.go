@@ -75,7 +75,7 @@ func (w *Work) release(n int) {
 func zeros[T any](w *Work, n int) device.Array[T] {
 	a, err := device.NewArray[T](w.grid.Device(), max(1, n))
 	w.Fail(err)
-	w.borrowed = append(w.borrowed, func() error { return a.Free() })
+	w.borrowed = append(w.borrowed, a.Free)
 	return a
 }
 

@@ -21,7 +21,8 @@ type rows[T mesh.Number] struct {
 }
 
 // fill takes merged entries, all in the field on g.
-func (r *rows[T]) fill(p *device.Pool, g *mesh.Grid, numbers op.Numbering, entries []op.Entry[T], slotOf map[int]int32) {
+func (r *rows[T]) fill(p *device.Pool, g *mesh.Grid, numbers op.Numbering,
+	entries []op.Entry[T], slotOf map[int]int32) {
 	r.count = len(entries)
 	if r.count == 0 {
 		return
@@ -41,7 +42,8 @@ func (r *rows[T]) fill(p *device.Pool, g *mesh.Grid, numbers op.Numbering, entri
 }
 
 // multiply sets the points of f that have rows, or adds to them.
-func (r *rows[T]) multiply(s *cuda.Stream, kernel device.Kernel, f *mesh.Field[T], gathered device.Array[T], adds bool) error {
+func (r *rows[T]) multiply(s *cuda.Stream, kernel device.Kernel, f *mesh.Field[T],
+	gathered device.Array[T], adds bool) error {
 	y, err := f.Array()
 	if err != nil || r.count == 0 {
 		return err

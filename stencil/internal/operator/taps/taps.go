@@ -86,7 +86,8 @@ func (t *Table[T]) Inject(s *cuda.Stream, u, scale *mesh.Field[T], amplitudes an
 	return t.inject.Launch(s, t.shape, t.args...)
 }
 
-// Sample writes each group's weighted sum of u to a row of out, unless that is negative. The row is an argument for an int.
+// Sample writes each group's weighted sum of u to a row of out, unless that is negative.
+// The row is an argument for an int.
 func (t *Table[T]) Sample(s *cuda.Stream, out device.Array[T], row any, u *mesh.Field[T]) error {
 	values, err := u.Array()
 	if err != nil {
