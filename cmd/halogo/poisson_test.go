@@ -85,16 +85,19 @@ func TestPoissonsIterationsStayFlat(t *testing.T) {
 func TestPoissonsErrorIsThatOfTheSolution(t *testing.T) {
 	for _, s := range []setup{onCPU, onGPU(t)} {
 		// On one axis, linear splines interpolate this solution, and so miss it by h^2/sqrt(30).
-		if r, o := s.poisson(t, "--cells 8 --degree 1 --rhs 2 --exact x*(1-x)"); math.Abs(*r.L2Error*64*math.Sqrt(30)-1) > 1e-9 {
+		r, o := s.poisson(t, "--cells 8 --degree 1 --rhs 2 --exact x*(1-x)")
+		if math.Abs(*r.L2Error*64*math.Sqrt(30)-1) > 1e-9 {
 			t.Error(o.stdout)
 		}
 	}
 	const exact = "sin(pi*x)*sin(pi*y)"
-	r, o := onCPU.poisson(t, "--cells 64,64 --kappa exp(30*x*y) --exact "+exact+" --rhs -div(exp(30*x*y)*grad("+exact+"))")
+	r, o := onCPU.poisson(t, "--cells 64,64 --kappa exp(30*x*y) --exact "+exact+" --rhs "+
+		"-div(exp(30*x*y)*grad("+exact+"))")
 	if r.Iterations > 30 || *r.L2Error > 5e-9 {
 		t.Error(o.stdout)
 	}
-	if r, o := onCPU.poisson(t, "--cells 2,5000 --degree 2 --neumann y0,y1 --reaction 1e4 --exact x*(1-x) --rhs 2+1e4*x*(1-x)"); *r.L2Error > 1e-9 {
+	if r, o := onCPU.poisson(t, "--cells 2,5000 --degree 2 --neumann y0,y1 --reaction 1e4 --exact x*(1-x) --rhs "+
+		"2+1e4*x*(1-x)"); *r.L2Error > 1e-9 {
 		t.Error(o.stdout)
 	}
 }

@@ -14,7 +14,13 @@ var (
 		if done != 0 { return }
 		product := dot(shadow, q)
 		alpha = rho/product
-		if OFFSCALE { done = offScale } else if !finite(product) { done = NotFinite } else if !finite(alpha) { done = Breakdown }
+		if OFFSCALE {
+			done = offScale
+		} else if !finite(product) {
+			done = NotFinite
+		} else if !finite(alpha) {
+			done = Breakdown
+		}
 	}`)
 
 	bicgWeigh = definePass("bicg_weigh", `func(rs, z vector, rho, beta, count, bound, done scalar) {

@@ -69,7 +69,8 @@ var (
 	// measurePass turns r from A*x into b - A*x, and judges it. The norms are those of algebra.Norm2.
 	// A later round aims at half the tolerance, lest rounding leave it just short again, and no round
 	// aims so far below its start that the recurrence would underflow.
-	measurePass = definePass("krylov_measure", `func(r, b vector, first, givenRelative, givenAbsolute, givenLimit, givenEpsilon, givenBound, huge,
+	measurePass = definePass("krylov_measure", `func(r, b vector, first, givenRelative, givenAbsolute, givenLimit,
+		givenEpsilon, givenBound, huge,
 		cause, residual, size, relative, epsilon, bound, slack, largest, tries scalar, PROGRESS) {
 		r = b - r
 		rPlain := squares(r)

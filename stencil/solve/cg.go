@@ -25,7 +25,13 @@ var (
 		if done != 0 { return }
 		product := dot(p, q)
 		alpha, curvature = rho/real(product), real(product)
-		if OFFSCALE { done = offScale } else if !finite(product) { done = NotFinite } else if product <= 0 { done = Indefinite }
+		if OFFSCALE {
+			done = offScale
+		} else if !finite(product) {
+			done = NotFinite
+		} else if product <= 0 {
+			done = Indefinite
+		}
 	}`)
 	cgUpdate = definePass("cg_update", `func(d, r, p, q vector, alpha, beta, rho scalar, PROGRESS) {
 		if done != 0 { return }

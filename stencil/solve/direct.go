@@ -81,7 +81,8 @@ type Separable[T stencil.Number] struct {
 
 // NewFastDiagonalization returns the inverse of a sum. Each axis's generalised eigenproblem is solved once, on
 // the host, in time cubic in its length. An application is two dense products along each axis, and a division.
-// If the sum is real and positive definite, an axis that is much the longest takes banded solves instead, in linear time.
+// If the sum is real and positive definite, an axis that is much the longest takes banded solves instead, in linear
+// time.
 func NewFastDiagonalization[T stencil.Number](g *stencil.Grid, sum Separable[T]) (*linop.Matrix[T], error) {
 	return alongAxes("NewFastDiagonalization", "a fast diagonalisation", g, fmt.Sprint(digest(sum.Stiffness), digest(sum.Mass), sum.Shift, sum.PseudoInverse), func(shape []int) (pencil.Recipe[T], error) {
 		if len(sum.Mass) == 0 {

@@ -30,7 +30,8 @@ var (
 		w -= known*before
 		found = dot(v, w)
 	}`)
-	gmresRotate = definePass("gmres_rotate", `func(w, v vector, known, j scalar, h, cosines, sines, g array, inverse, filled, largest, epsilon, bound scalar, PROGRESS) {
+	gmresRotate = definePass("gmres_rotate", `func(w, v vector, known, j scalar, h, cosines, sines, g array, inverse,
+		filled, largest, epsilon, bound scalar, PROGRESS) {
 		if done != 0 { return }
 		w -= known*v
 		ww := squares(w)

@@ -20,7 +20,8 @@ var (
 	}`)
 	// Here alpha is |adjoint(B)*r|/|r| for the true residual, so this is also the check of a least-squares solution.
 	// A square system has one only if it is singular, and so its recurrence goes on until it is so to rounding.
-	lsmrStart = definePass("lsmr_start", `func(h, hBar, z vector, square, flat, slack, epsilon, cause, size, alpha, alphaBar, zeta, zetaBar, rho, rhoBar, cBar, sBar,
+	lsmrStart = definePass("lsmr_start", `func(h, hBar, z vector, square, flat, slack, epsilon, cause, size, alpha,
+		alphaBar, zeta, zetaBar, rho, rhoBar, cBar, sBar,
 		betaDot, betaDots, rhoDot, tauTilde, thetaTilde, gradient, largest, relative, scale, done scalar) {
 		if done != 0 { return }
 		h = z
@@ -29,7 +30,9 @@ var (
 		betaDot, betaDots, rhoDot, tauTilde, thetaTilde = 0, 1, 1, 0, 0
 		gradient, flat = alpha*(scale/size), max(slack*relative, epsilon)
 		if square { flat = min(flat, 16*epsilon) }
-		if alpha <= relative*largest && (!square || cause == LeastSquares || alpha <= flat*largest) { done = LeastSquares }
+		if alpha <= relative*largest && (!square || cause == LeastSquares || alpha <= flat*largest) {
+			done = LeastSquares
+		}
 	}`)
 	lsmrRotate = definePass("lsmr_rotate", `func(v vector, inverse, alpha, beta, alphaBar, zeta, zetaBar, rho, rhoBar, cBar, sBar,
 		betaDot, betaDots, rhoDot, tauTilde, thetaTilde, far, near, stride, estimate, largest, done scalar) {
@@ -53,7 +56,8 @@ var (
 		largest = max(largest, max(rho, hypot(alpha, beta)))
 		if !finite(stride) { done = Breakdown }
 	}`)
-	lsmrUpdate = definePass("lsmr_update", `func(d, hBar, h, z vector, far, near, stride, estimate, zetaBar, largest, flat scalar, PROGRESS) {
+	lsmrUpdate = definePass("lsmr_update", `func(d, hBar, h, z vector, far, near, stride, estimate, zetaBar, largest,
+		flat scalar, PROGRESS) {
 		if done != 0 { return }
 		hBar = h - far*hBar
 		d += stride*hBar

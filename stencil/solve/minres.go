@@ -5,7 +5,8 @@ import "github.com/halogo/halogo/stencil/internal/grid/algebra"
 // MINRES. The Lanczos vectors v have the length gamma in the preconditioner's inner product, and u is M*v/gamma.
 // The method minimises the residual in that product too, so r is carried along for its 2-norm.
 var (
-	minresStart = definePass("minres_start", `func(v, vOld, w, wOld, r, z vector, gamma, inverse, ratio, eta, c, s, cOld, sOld, count, bound, done scalar) {
+	minresStart = definePass("minres_start", `func(v, vOld, w, wOld, r, z vector, gamma, inverse, ratio, eta, c, s,
+		cOld, sOld, count, bound, done scalar) {
 		if done != 0 { return }
 		v = r
 		vOld = 0
@@ -14,7 +15,13 @@ var (
 		product := dot(r, z)
 		gamma = sqrt(product)
 		inverse, ratio, eta, c, s, cOld, sOld = 1/gamma, 0, gamma, 1, 0, 1, 0
-		if OFFSCALE { done = offScale } else if !finite(product) { done = NotFinite } else if product <= 0 { done = Indefinite }
+		if OFFSCALE {
+			done = offScale
+		} else if !finite(product) {
+			done = NotFinite
+		} else if product <= 0 {
+			done = Indefinite
+		}
 	}`)
 	minresProject = definePass("minres_project", `func(next, q, u vector, ratio, delta, done scalar) {
 		if done != 0 { return }

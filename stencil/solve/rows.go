@@ -17,14 +17,17 @@ const leeway = 16
 var (
 	// rowsSurvey leaves unit at zero unless the rows must be weighed. The light rows of a saddle point
 	// have the other sign, and their diagonal says nothing of their size.
-	rowsSurvey = definePass("krylov_survey", `func(b, diagonal vector, absolute, leeway, unit, lightest, residual, done scalar) {
+	rowsSurvey = definePass("krylov_survey", `func(b, diagonal vector, absolute, leeway, unit, lightest, residual,
+		done scalar) {
 		most := maxabs(b/diagonal)
 		heaviest := maxabs(diagonal)
 		inverted := maxabs(1/diagonal)
 		heavy := dot(diagonal, 0*diagonal + 1)
 		light := dot(1/diagonal, 0*diagonal + 1)
 		unit, lightest = 0, 1/inverted
-		if done == Converged && residual > absolute && heaviest*inverted > leeway && heavy*light > 0 && finite(most) { unit = most }
+		if done == Converged && residual > absolute && heaviest*inverted > leeway && heavy*light > 0 && finite(most) {
+			unit = most
+		}
 	}`)
 	// rowsWeigh has the solve go on if need be: first for as much as is missing, then to a residual that even the
 	// lightest row could hold alone. If that does not help, only a definite operator is known to be far from solved.

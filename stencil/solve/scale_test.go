@@ -142,12 +142,14 @@ func directScales[T stencil.Number](t *testing.T, g *stencil.Grid, sizes [][3]fl
 	for _, size := range sizes {
 		check := func(what string, a *linop.Matrix[T], b []T) {
 			got := appliedTo(t, a, times(math.Exp(math.Log(size[0])+math.Log(size[1])+math.Log(size[2])), b))
-			optest.Near(t, fmt.Sprintf("%s of %T with the sizes %v", what, T(0), size), times(1/size[2], got), widened(x), 2048)
+			optest.Near(t, fmt.Sprintf("%s of %T with the sizes %v", what, T(0), size), times(1/size[2], got),
+				widened(x), 2048)
 		}
 		check("a product", must.Get(solve.NewKronecker(g, scaled(m(), size)...)), product)
 		both := solve.Separable[T]{Stiffness: scaled(k(), size), Mass: scaled(m(), size)}
 		check("a sum", must.Get(solve.NewFastDiagonalization(g, both)), sum)
-		both = solve.Separable[T]{Stiffness: scaled(k(), [3]float64{size[0], size[0]}), Mass: scaled(m(), [3]float64{size[1], size[1]})}
+		both = solve.Separable[T]{Stiffness: scaled(k(), [3]float64{size[0], size[0]}),
+			Mass: scaled(m(), [3]float64{size[1], size[1]})}
 		check("a sum with light masses", must.Get(solve.NewFastDiagonalization(g, both)), sum)
 	}
 }
@@ -157,10 +159,12 @@ func TestDirectSolversAtAnyScale(t *testing.T) {
 		for _, shape := range [][]int{{5, 4}, {3, 130}} {
 			g := optest.Grid(t, job, shape)
 			directScales[float64](t, g, [][3]float64{
-				{1e200, 1e-200, 1e-200}, {1e-200, 1e200, 1e200}, {1e-170, 1e-170, 1e170}, {1e170, 1e170, 1e-170}, {1e-170, 1, 1},
+				{1e200, 1e-200, 1e-200}, {1e-200, 1e200, 1e200}, {1e-170, 1e-170, 1e170}, {1e170, 1e170, 1e-170},
+				{1e-170, 1, 1},
 			})
 			if job.Stream == nil {
-				directScales[float32](t, g, [][3]float64{{1e25, 1e-25, 1e-25}, {1e-25, 1e25, 1e25}, {1e-25, 1e-25, 1e25}})
+				directScales[float32](t, g, [][3]float64{{1e25, 1e-25, 1e-25}, {1e-25, 1e25, 1e25},
+					{1e-25, 1e-25, 1e25}})
 			}
 		}
 	})
@@ -180,12 +184,15 @@ func TestDirectSumsWithALongAxis(t *testing.T) {
 			}
 			k, m := sum.Stiffness, sum.Mass
 			sum.Shift = 0
-			a := must.Get(linop.NewKroneckerSum(g, g, []*linop.CSR[float64]{k[0], m[1]}, []*linop.CSR[float64]{m[0], k[1]}))
+			a := must.Get(linop.NewKroneckerSum(g, g, []*linop.CSR[float64]{k[0], m[1]},
+				[]*linop.CSR[float64]{m[0], k[1]}))
 			x := optest.Numbers[float64](g.Bounds().Len(), 1)
-			optest.Near(t, fmt.Sprint(shape), appliedTo(t, must.Get(solve.NewFastDiagonalization(g, sum)), appliedTo(t, a, x)), widened(x), 128)
+			optest.Near(t, fmt.Sprint(shape), appliedTo(t, must.Get(solve.NewFastDiagonalization(g, sum)),
+				appliedTo(t, a, x)), widened(x), 128)
 		}
 		twoLong := solve.Separable[float64]{Stiffness: make([]*linop.CSR[float64], 2)}
-		must.Be(t, must.Err(solve.NewFastDiagonalization(optest.Grid(t, job, []int{60000, 60000}), twoLong)), cuda.ErrOutOfMemory)
+		must.Be(t, must.Err(solve.NewFastDiagonalization(optest.Grid(t, job, []int{60000, 60000}), twoLong)),
+			cuda.ErrOutOfMemory)
 		g := optest.Grid(t, job, []int{130, 4})
 		periodic := solve.Separable[float64]{Stiffness: tridiagonals(g.Shape(), -1.0, 2, true)}
 		must.Say(t, must.Err(solve.NewFastDiagonalization(g, periodic)), "singular", "PseudoInverse")

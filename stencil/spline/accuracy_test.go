@@ -51,7 +51,8 @@ func normsAndIntegralsChooseTheirRule(t *testing.T, job *bind.Job) {
 	u, b := zero(d, spline.H1), zero(d, spline.H1)
 	must.OK(t, spline.Load(b, "sin(pi*x)*v", nil))
 	solveForm(t, u, b, "u*v", nil)
-	within("the error of a projection", must.Get(d.Norm("uh - sin(pi*x)", spline.Names{"uh": u})), math.Pi*math.Pi/64/64/math.Sqrt(1440))
+	within("the error of a projection", must.Get(d.Norm("uh - sin(pi*x)", spline.Names{"uh": u})),
+		math.Pi*math.Pi/64/64/math.Sqrt(1440))
 	for _, size := range []float64{1e-170, 1e170, 1e-300} {
 		within("a norm far from one", must.Get(d.Norm("vec(3*a, 4*a)", spline.Names{"a": size})), 5*size)
 	}
@@ -62,7 +63,8 @@ func normsAndIntegralsChooseTheirRule(t *testing.T, job *bind.Job) {
 		return
 	}
 	within("a wave", must.Get(square.Norm("sin(200*pi*y)", nil)), math.Sqrt(0.5))
-	within("a spike whose tail is tiny", must.Get(d.Norm("exp(-pow((x - 0.3)/1e-4, 2))", nil)), math.Sqrt(1e-4*math.Sqrt(math.Pi/2)))
+	within("a spike whose tail is tiny", must.Get(d.Norm("exp(-pow((x - 0.3)/1e-4, 2))", nil)),
+		math.Sqrt(1e-4*math.Sqrt(math.Pi/2)))
 	within("a layer", must.Get(square.Norm("exp(-1000*x)", nil)), math.Sqrt(0.0005))
 	cube := newBox(t, job, uniform(2, 1, false), uniform(2, 1, false), uniform(2, 1, false))
 	within("a slab", must.Get(cube.Integrate("where(y < 0.13, 1, 0)", nil)), 0.13)
@@ -81,7 +83,8 @@ func functionsOfOtherPatchesAreRefused(t *testing.T, job *bind.Job) {
 	names := spline.Names{"f": f, "g": g}
 	for _, err := range []error{
 		must.Err(right.Integrate("g", names)), must.Err(right.Integrate("", names, spline.On(spline.X0, "f"))),
-		must.Err(must.Get(box.NewPoints([]float64{0, 0})).Evaluate("g", names)), spline.Project(zero(right, spline.H1), "g", names),
+		must.Err(must.Get(box.NewPoints([]float64{0, 0})).Evaluate("g", names)),
+		spline.Project(zero(right, spline.H1), "g", names),
 	} {
 		must.Be(t, err, spline.ErrFormula)
 		must.Say(t, err, "another mapping")
@@ -101,7 +104,8 @@ func aPoleHasNoGradient(t *testing.T, job *bind.Job) {
 		must.OK(t, spline.Project(f, "1 + x", nil))
 		names := spline.Names{"f": f, "pole": pole}
 		must.Say(t, must.Err(centre.Evaluate("grad(f)", names)), "not finite", "pole")
-		near(t, "the value", must.Get(centre.Evaluate("vec(f, where(s[0] == pole, 7, dx(f)))", names)), []float64{1, 7}, 1e-14)
+		near(t, "the value", must.Get(centre.Evaluate("vec(f, where(s[0] == pole, 7, dx(f)))", names)),
+			[]float64{1, 7}, 1e-14)
 
 		dst, before := optest.Random[float64](t, stencil.Space{optest.Grid(t, job, []int{2, 2})}, 1)
 		must.Be(t, disk.Sample(dst, "dx(f)", names, []float64{pole, 0.5}, []float64{0.1, 0.2}), spline.ErrFormula)

@@ -92,7 +92,8 @@ func (b *Basis) tight() float64 { return max(1e-11*b.length(), 64*b.rounding()) 
 
 const mostCrossings = 2048
 
-// findCrossings looks between the points of a lattice, and then within what it finds, until that is a point. It is collective.
+// findCrossings looks between the points of a lattice, and then within what it finds, until that is a point. It is
+// collective.
 func (r *reading) findCrossings(d *Domain, surfaces []symbolic.Surface, on *face) ([]crossing, error) {
 	var levels []*symbolic.Node
 	for _, s := range surfaces {

@@ -27,8 +27,9 @@ type faceTerm struct {
 	integrand string
 }
 
-// Quadrature sets the number of Gauss points in a cell: one number, or one an axis. Cells are cut at the breaks of the functions
-// that a formula names. The default is the highest of the degrees plus 1, and for [Domain.Integrate] and [Domain.Norm] as many as it takes.
+// Quadrature sets the number of Gauss points in a cell: one number, or one an axis. Cells are cut at the breaks of the
+// functions that a formula names. The default is the highest of the degrees plus 1, and for [Domain.Integrate] and
+// [Domain.Norm] as many as it takes.
 func Quadrature(points ...int) Option { return func(s *settings) { s.gauss = slices.Clone(points) } }
 
 // On adds to a form the integral over some faces, in which n is the outward unit normal.
@@ -115,7 +116,8 @@ func readForm(test, trial *Space, text string, names Names, s settings, integran
 		if err == nil {
 			in.terms, err = f.read(in.face, texts[faces], names, s, integrand)
 		}
-		if !s.piecewise && (in.face == nil || !f.readsNormal) { // across a face, a derivative is that of one side anyway
+		// across a face, a derivative is that of one side anyway
+		if !s.piecewise && (in.face == nil || !f.readsNormal) {
 			in.derivatives = f.derivatives[known:]
 		}
 		f.regions = append(f.regions, in)

@@ -167,9 +167,10 @@ func (r *reading) function(d *Domain, f *Function) (symbolic.Tensor, error) {
 	if err != nil {
 		return symbolic.Tensor{}, err
 	}
+	here := slices.EqualFunc(g.position.Nodes, r.geometries[d].position.Nodes, symbolic.Same)
 	if r.mappings > 0 {
 		r.shaping = append(r.shaping, f)
-	} else if !slices.Contains(r.shaping, f) && !slices.EqualFunc(g.position.Nodes, r.geometries[d].position.Nodes, symbolic.Same) {
+	} else if !here && !slices.Contains(r.shaping, f) {
 		r.strangers = append(r.strangers, g)
 	}
 	var logical []*symbolic.Node
@@ -212,7 +213,8 @@ func (r *reading) settle(d *Domain, err error, nodes []*symbolic.Node, purpose a
 		return err
 	}
 	r.inputs.Position = r.geometries[d].position.Nodes
-	what := fmt.Sprintf("checksum %x with the numbers %v and %d derivatives for %v", symbolic.Digest(nodes), r.inputs.Numbers, len(r.derivatives), purpose)
+	what := fmt.Sprintf("checksum %x with the numbers %v and %d derivatives for %v", symbolic.Digest(nodes),
+		r.inputs.Numbers, len(r.derivatives), purpose)
 	if err := mesh.SameEverywhere(d.home().Comm(), "formulas", what); err != nil {
 		return err
 	}
@@ -222,8 +224,8 @@ func (r *reading) settle(d *Domain, err error, nodes []*symbolic.Node, purpose a
 // finish ends the work on a formula, whose values must have been finite unless it has no text.
 func finish(w *sample.Work, text string) error {
 	if text != "" && !w.Finite() {
-		w.Fail(badFormula{fmt.Errorf("%q, or a function or a mapping in it, is not finite at a point where it is needed "+
-			"(a derivative, a vector or a density is not at a pole of the mapping)", text)})
+		w.Fail(badFormula{fmt.Errorf("%q, or a function or a mapping in it, is not finite at a point where it is "+
+			"needed (a derivative, a vector or a density has no value at a pole of the mapping)", text)})
 	}
 	return w.Finish()
 }

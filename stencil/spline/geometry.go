@@ -44,7 +44,8 @@ func (r *reading) geometry(d *Domain) (*geometry, error) {
 	return g, nil
 }
 
-// spoiler is NaN within rounding of a zero of the determinant, where a quotient by that is finite and yet has no right digit. Elsewhere it is zero.
+// spoiler is NaN within rounding of a zero of the determinant, where a quotient by that is finite and yet has no right
+// digit. Elsewhere it is zero.
 func (g *geometry) spoiler(d *Domain) *symbolic.Node {
 	reach := g.Const(0)
 	for axis, b := range d.bases {
@@ -75,8 +76,8 @@ func (r *reading) checkStrangers(d *Domain) error {
 		}
 	}
 	if distance > 1e-10*extent+noiseUnit*size {
-		return badFormula{fmt.Errorf("a named function is under another mapping, which puts the same logical point up to %.3g away: "+
-			"to read it at the logical point, bind its Block with a Space of this domain", distance)}
+		return badFormula{fmt.Errorf("a named function is under another mapping, which puts the same logical point "+
+			"up to %.3g away: to read it at the logical point, bind its Block with a Space of this domain", distance)}
 	}
 	return err
 }

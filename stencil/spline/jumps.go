@@ -10,12 +10,14 @@ import (
 	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
 )
 
-// Piecewise lets a call differentiate what jumps. Each side then has its own derivative, as in a broken norm, and the jump adds nothing.
+// Piecewise lets a call differentiate what jumps. Each side then has its own derivative, as in a broken norm, and the
+// jump adds nothing.
 func Piecewise() Option { return func(s *settings) { s.piecewise = true } }
 
 func missedJump(text, where string) error {
 	return badFormula{fmt.Errorf("%q differentiates something that jumps %s, and the integral would miss the jump: "+
-		"integrate by parts, make the function or the mapping smoother, or differentiate each side by itself", text, where)}
+		"integrate by parts, make the function or the mapping smoother, or differentiate each side by itself", text,
+		where)}
 }
 
 // checkJumps refuses derivatives that have a delta function within the volume, or within a face. It is collective.
@@ -27,7 +29,7 @@ func (r *reading) checkJumps(d *Domain, text string, derivatives []symbolic.Deri
 	for _, derivative := range derivatives {
 		for axis := range d.axes() {
 			if (on == nil || on.axis != axis) && r.jumpsAtBreaks(derivative, axis) {
-				return missedJump(text, fmt.Sprintf("between the cells of a named function or of the mapping, along axis %d", axis))
+				return missedJump(text, fmt.Sprint("between the cells of a function or the mapping along axis ", axis))
 			}
 		}
 		if len(r.Surfaces(derivative.Of, regular, d.axes())) == 0 {
@@ -71,7 +73,8 @@ func (r *reading) anyValue(l symbolic.Leaf) *symbolic.Node {
 	return r.Const(2 + math.Sin(float64(int(l.Kind)+7*(l.Index+3*(l.Order[0]+9*(l.Order[1]+9*l.Order[2]))))))
 }
 
-// jumpsAtBreaks reports whether a derivative of a named function that is not continuous along an axis stays in the flux.
+// jumpsAtBreaks reports whether a derivative of a named function that is not continuous along an axis stays in the
+// flux.
 func (r *reading) jumpsAtBreaks(d symbolic.Derivative, axis int) bool {
 	otherSide := func(l symbolic.Leaf) *symbolic.Node {
 		if l.Kind != symbolic.Spline || l.Order[axis] < r.named[l.Index].bases[axis].smoothness() {
@@ -100,7 +103,8 @@ func (f *form) checkSeams(terms []term) error {
 		metric := slices.Collect(slices.Chunk(f.Dot(g.adjugate, f.Transpose(g.inverse)).Nodes, d.axes()))
 		var crossings []crossing
 		for _, at := range d.lattice(&face{axis, 0}, mostCrossings).points() {
-			crossings = append(crossings, crossing{from: at, to: at[axis], axis: axis, level: g.logical.Nodes[axis], wraps: true})
+			crossings = append(crossings, crossing{from: at, to: at[axis], axis: axis, level: g.logical.Nodes[axis],
+				wraps: true})
 		}
 		if err := f.checkFluxes(d, f.text, []flux{metric}, crossings); err != nil {
 			return err
@@ -171,7 +175,8 @@ func (r *reading) normal(level *symbolic.Node, axes int) []*symbolic.Node {
 	return r.Partials(symbolic.Scalar(level), axes).Nodes
 }
 
-// jumps takes the values at a crossing's six points, among which a flux has a start, and its rounding errors a further offset.
+// jumps takes the values at a crossing's six points, among which a flux has a start, and its rounding errors a further
+// offset.
 func jumps(around [][]float64, normal []float64, start, entries, offset int) bool {
 	size, largest := 0.0, 0.0
 	for entry := range entries {
@@ -203,7 +208,8 @@ func jumps(around [][]float64, normal []float64, start, entries, offset int) boo
 // noiseUnit turns the results of [reading.rounding] into a bound.
 const noiseUnit = 0x1p-46
 
-// rounding returns about how large the nodes' rounding errors are. A spline's derivative is a difference of its coefficients.
+// rounding returns about how large the nodes' rounding errors are. A spline's derivative is a difference of its
+// coefficients.
 func (r *reading) rounding(nodes []*symbolic.Node) []*symbolic.Node {
 	return r.Rounding(nodes, func(l symbolic.Leaf) *symbolic.Node {
 		if l.Kind != symbolic.Spline || l.Order == [3]int{} {

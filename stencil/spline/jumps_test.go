@@ -32,14 +32,19 @@ func derivativesOfJumpsAreRefused(t *testing.T, job *bind.Job) {
 	e := zero(newBox(t, job, uniform(4, 1, false), uniform(4, 1, false)), spline.Hcurl)
 	must.OK(t, spline.Project(e, "vec(x, y)", nil))
 	names := spline.Names{
-		"S": "sin(pi*x)*sin(pi*y)", "K": "where(x < 0.25, 1, 10)", "E": e, "c": 0.3, "g": func(x []float64) float64 { return x[0] - 0.4 },
+		"S": "sin(pi*x)*sin(pi*y)", "K": "where(x < 0.25, 1, 10)", "E": e, "c": 0.3,
+		"g": func(x []float64) float64 { return x[0] - 0.4 },
 	}
 	formulas := []string{
 		"-div(K*grad(S))", "div(E)", "dx(E[0]*S)", "dx(where(g > 0, 1, 2))",
-		"laplace(abs(x - c))", "laplace(max(x, y))", "dy(floor(3*y))", "dx(ceil(x - c))", "dx(K*1e-200)", "dx(1 + 1e-6*K)",
-		"dx((x - c)/abs(x - c))", "dx(dx(sqrt(pow(x - c, 2))))", "laplace(hypot(x - c, 0))", "dy(atan2(y - c, x - 0.5))",
-		"dx(atan(y/(x - c)))", "dx(atan(tan(3*x)))", "dx(dx(acos(cos(5*x))))", "curl(vec(0, K))", "dx(where(hypot(x - c, y - c) < 0.05, 2, 1))",
-		"dx(x*where(abs(x - c) < 1e-5, 2, 1))", "dx(x*where(pow(x - c, 2) < 1e-9, 2, 1))", "dx(where(x < c && y < 0.1, 2, 1))",
+		"laplace(abs(x - c))", "laplace(max(x, y))", "dy(floor(3*y))", "dx(ceil(x - c))", "dx(K*1e-200)",
+		"dx(1 + 1e-6*K)",
+		"dx((x - c)/abs(x - c))", "dx(dx(sqrt(pow(x - c, 2))))", "laplace(hypot(x - c, 0))",
+		"dy(atan2(y - c, x - 0.5))",
+		"dx(atan(y/(x - c)))", "dx(atan(tan(3*x)))", "dx(dx(acos(cos(5*x))))", "curl(vec(0, K))",
+		"dx(where(hypot(x - c, y - c) < 0.05, 2, 1))",
+		"dx(x*where(abs(x - c) < 1e-5, 2, 1))", "dx(x*where(pow(x - c, 2) < 1e-9, 2, 1))",
+		"dx(where(x < c && y < 0.1, 2, 1))",
 		"dx(dx(dx(where(x < c, 0, pow(x - c, 2)))))", "dx(where(x < 0.001, 0, 1))",
 	}
 	if job.Stream != nil || job.World.Size() > 1 {
@@ -64,16 +69,21 @@ func derivativesWithoutJumpsAreTaken(t *testing.T, job *bind.Job) {
 	d := newBox(t, job, uniform(4, 2, false), uniform(4, 2, false))
 	names := spline.Names{
 		"K": "where(x < 0.25, 1, 10)", "U": "where(x < 0.25, x*x, 0.0625 + (x*x - 0.0625)/10)", "c": 0.5,
-		"r": "hypot(x - 0.5, y - 0.5)", "Kr": "where(r < 0.3, 1, 7)", "Ur": "where(r < 0.3, r*r, 0.09 + (r*r - 0.09)/7)",
+		"r": "hypot(x - 0.5, y - 0.5)", "Kr": "where(r < 0.3, 1, 7)",
+		"Ur": "where(r < 0.3, r*r, 0.09 + (r*r - 0.09)/7)",
 	}
 	cases := []struct {
 		formula string
 		want    float64
 	}{
-		{"div(K*grad(U))", 2}, {"div(Kr*grad(Ur))", 4}, {"dy(K*y)", 7.75}, {"dx(abs(x - 0.25))", 0.5}, {"laplace(pow(abs(x - c), 3))", 1.5},
-		{"laplace(where(x < c, 0, pow(x - c, 2)))", 1}, {"dx(where(x < c, 0, sin(2*pi*x)*y) + x)", 1}, {"dx(where(x > 0, x, 5))", 1},
-		{"curl(vec(K, x))", 1}, {"dx(cos(atan2(y - c, x - 2))*0 + x)", 1}, {"dx(sin(x - c)/(x - c) + x)", 1}, {"dx(where(c > 1, 0, x))", 1},
-		{"dx(pow(max(x - c, 0), 2))", 0.25}, {"dx(pow(x - floor(x + c), 2) + x)", 1}, {"dy(hypot(x - c, y - c)*cos(atan2(y - c, x - c)) + y)", 1},
+		{"div(K*grad(U))", 2}, {"div(Kr*grad(Ur))", 4}, {"dy(K*y)", 7.75}, {"dx(abs(x - 0.25))", 0.5},
+		{"laplace(pow(abs(x - c), 3))", 1.5},
+		{"laplace(where(x < c, 0, pow(x - c, 2)))", 1}, {"dx(where(x < c, 0, sin(2*pi*x)*y) + x)", 1},
+		{"dx(where(x > 0, x, 5))", 1},
+		{"curl(vec(K, x))", 1}, {"dx(cos(atan2(y - c, x - 2))*0 + x)", 1}, {"dx(sin(x - c)/(x - c) + x)", 1},
+		{"dx(where(c > 1, 0, x))", 1},
+		{"dx(pow(max(x - c, 0), 2))", 0.25}, {"dx(pow(x - floor(x + c), 2) + x)", 1},
+		{"dy(hypot(x - c, y - c)*cos(atan2(y - c, x - c)) + y)", 1},
 	}
 	if job.Stream != nil || job.World.Size() > 1 {
 		cases = cases[:2]
@@ -83,8 +93,10 @@ func derivativesWithoutJumpsAreTaken(t *testing.T, job *bind.Job) {
 	}
 	names["q"] = zero(d, spline.L2)
 	must.OK(t, spline.Project(names["q"].(*spline.Function), "x*y", nil))
-	near(t, "a normal derivative", []float64{must.Get(d.Integrate("", names, spline.On(spline.Y1, "dot(grad(K*q), n)")))}, []float64{4.71875}, 1e-12)
-	near(t, "piece by piece", []float64{must.Get(d.Integrate("dx(K*x)", names, spline.Piecewise()))}, []float64{7.75}, 1e-12)
+	near(t, "a normal derivative", []float64{must.Get(d.Integrate("", names,
+		spline.On(spline.Y1, "dot(grad(K*q), n)")))}, []float64{4.71875}, 1e-12)
+	near(t, "piece by piece", []float64{must.Get(d.Integrate("dx(K*x)", names, spline.Piecewise()))},
+		[]float64{7.75}, 1e-12)
 }
 
 func kinksOfMappings(t *testing.T, job *bind.Job) {
@@ -94,13 +106,15 @@ func kinksOfMappings(t *testing.T, job *bind.Job) {
 	must.OK(t, spline.Project(polygon, kink, nil))
 	for _, x := range []any{kink, polygon} {
 		d := must.Get(box.Map("vec(X, y + 0.2*X)", spline.Names{"X": x}))
-		h1, hcurl, hdiv := must.Get(d.NewSpace(spline.H1)), must.Get(d.NewSpace(spline.Hcurl)), must.Get(d.NewSpace(spline.Hdiv))
+		h1, hcurl, hdiv := must.Get(d.NewSpace(spline.H1)), must.Get(d.NewSpace(spline.Hcurl)),
+			must.Get(d.NewSpace(spline.Hdiv))
 		missesAJump(t, "a plate", must.Err(spline.Assemble(h1, h1, "laplace(u)*laplace(v)", nil)))
 		if job.Stream != nil {
 			continue
 		}
 		must.OK(t, must.Err(spline.Assemble(h1, h1, "dot(grad(u), grad(v))", nil)),
-			must.Err(spline.Assemble(hcurl, hcurl, "curl(u)*curl(v)", nil)), must.Err(spline.Assemble(hdiv, hdiv, "div(u)*div(v)", nil)))
+			must.Err(spline.Assemble(hcurl, hcurl, "curl(u)*curl(v)", nil)),
+			must.Err(spline.Assemble(hdiv, hdiv, "div(u)*div(v)", nil)))
 		near(t, "a smooth function", []float64{must.Get(d.Integrate("laplace(x*x + y*y)", nil))}, []float64{4}, 1e-12)
 	}
 	if job.Stream != nil {

@@ -6,7 +6,8 @@ import (
 )
 
 // Load sets dst to the integrals of a form over the domain, with each basis function of its space as
-// the test function v, as in "f*v". Those of fixed coefficients are zero. The form may be empty if there are terms [On] faces.
+// the test function v, as in "f*v". Those of fixed coefficients are zero. The form may be empty if there are terms [On]
+// faces.
 func Load(dst *Function, form string, names Names, options ...Option) error {
 	if err := dst.usable(); err != nil {
 		return wrap("Load", err)

@@ -21,8 +21,8 @@ import (
 // depend on how rough the weights are beside a product of one function an axis, and not on cells or degree.
 //
 // It keeps each component's terms in which u and v have the same derivative along one axis, or none. It replaces their weights
-// with such products, inverts the result directly, and scales that by the root of the ratio of the two diagonals where this helps.
-// With derivatives, the set-up takes time cubic in the length of the second longest axis.
+// with such products, inverts the result directly, and scales that by the root of the ratio of the two diagonals where
+// this helps. With derivatives, the set-up takes time cubic in the length of the second longest axis.
 func Preconditioner(s *Space, form string, names Names, options ...Option) (*linop.Matrix[float64], error) {
 	f, err := readBilinear(s, s, form, names, options)
 	if err != nil {
@@ -65,7 +65,8 @@ type approximation struct {
 // approximate takes the terms in which u and v have the same derivative: none, or the highest along one axis.
 func (p *probes) approximate(i int) (*approximation, error) {
 	axes := len(p.rules)
-	a := &approximation{probes: p, component: p.test.components[i], index: i, orders: make([]int, axes), onFaces: map[face]profile{}}
+	a := &approximation{probes: p, component: p.test.components[i], index: i, orders: make([]int, axes),
+		onFaces: map[face]profile{}}
 	leaf := symbolic.Leaf{Index: i}
 	a.taken = []region{{terms: slices.Repeat([]term{{p.Const(0), leaf, leaf}}, 1+axes)}}
 	for _, in := range p.regions {

@@ -140,8 +140,10 @@ func (c published) maxwell1d(t *testing.T, job *bind.Job, box *spline.Domain, ba
 	}
 	points := must.Get(d.NewPoints(at))
 	return map[string]float64{
-		"max_E": largest(t, job, must.Get(points.Evaluate("e - E", names))), "l2_E": must.Get(d.Norm("e - E", names, c.rule())),
-		"max_B": largest(t, job, must.Get(points.Evaluate("b - B", names))), "l2_B": must.Get(d.Norm("b - B", names, c.rule())),
+		"max_E": largest(t, job, must.Get(points.Evaluate("e - E", names))),
+		"l2_E":  must.Get(d.Norm("e - E", names, c.rule())),
+		"max_B": largest(t, job, must.Get(points.Evaluate("b - B", names))),
+		"l2_B":  must.Get(d.Norm("b - B", names, c.rule())),
 	}
 }
 

@@ -62,7 +62,8 @@ func (w profile) divide(left profile) {
 	}
 }
 
-// rescaled returns S*inverse*S, where S is the root of the approximation's diagonal over the form's. It takes inverse over.
+// rescaled returns S*inverse*S, where S is the root of the approximation's diagonal over the form's. It takes inverse
+// over.
 func (a *approximation) rescaled(inverse *op.Matrix[float64]) (*op.Matrix[float64], error) {
 	grid := (*mesh.Grid)(a.grid)
 	fields, err := op.NewVector[float64](op.Space{grid, grid, grid})
@@ -84,7 +85,8 @@ func (a *approximation) rescaled(inverse *op.Matrix[float64]) (*op.Matrix[float6
 	return owning(m, err, scaling, inverse)
 }
 
-// rootOfRatio adds to zeros: the diagonal of the terms taken, that of their approximation, and the root of the first over the second.
+// rootOfRatio adds to zeros: the diagonal of the terms taken, that of their approximation, and the root of the first
+// over the second.
 func (a *approximation) rootOfRatio(root, exact, approximate *mesh.Field[float64]) error {
 	d := a.test.domain
 	w, taken := sample.NewWork(d.home()), *a.form
@@ -99,23 +101,28 @@ func (a *approximation) rootOfRatio(root, exact, approximate *mesh.Field[float64
 		lo, hi := d.owned(a.grid, axis)
 		for i, factors := range a.products {
 			products[i].Weight = a.Const(1)
-			products[i].Tables = append(products[i].Tables, sample.NewTable(hi-lo, 1, func(set func(row, slot, column int, weight float64)) {
-				for row := lo; row < hi; row++ {
-					set(row-lo, 0, 0, diagonalEntry(factors[axis], row))
-				}
-			}))
+			products[i].Tables = append(products[i].Tables,
+				sample.NewTable(hi-lo, 1, func(set func(row, slot, column int, weight float64)) {
+					for row := lo; row < hi; row++ {
+						set(row-lo, 0, 0, diagonalEntry(factors[axis], row))
+					}
+				}))
 		}
 		for row := lo; row < hi; row++ {
 			centres[axis] = append(centres[axis], sample.Point{At: float64(row) + 0.5})
 		}
 		one[axis], ratio.Tables = make([]sample.Point, 1), append(ratio.Tables, sample.Identity(hi-lo))
-		steps = append(steps, &sample.Basis{Knots: floats.Span(make([]float64, b.Len()+1), 0, float64(b.Len())), Last: b.Len() - 1})
+		steps = append(steps, &sample.Basis{Knots: floats.Span(make([]float64, b.Len()+1), 0, float64(b.Len())),
+			Last: b.Len() - 1})
 	}
 	w.Add(w.ViewOf(approximate), &sample.Inputs{}, one, products)
 	var g symbolic.Graph
-	above, below := g.Input(symbolic.Leaf{Kind: symbolic.Spline}), g.Input(symbolic.Leaf{Kind: symbolic.Spline, Index: 1})
-	ratio.Weight = g.Call("where", g.Call("max", above, g.Const(0)), g.Call("sqrt", g.Div(above, below)), g.Const(1)) // fixed rows have none
-	both := sample.Inputs{Splines: []sample.Spline{{Coefficients: exact, Bases: steps}, {Coefficients: approximate, Bases: steps}}}
+	above, below := g.Input(symbolic.Leaf{Kind: symbolic.Spline}),
+		g.Input(symbolic.Leaf{Kind: symbolic.Spline, Index: 1})
+	// fixed rows have none
+	ratio.Weight = g.Call("where", g.Call("max", above, g.Const(0)), g.Call("sqrt", g.Div(above, below)), g.Const(1))
+	both := sample.Inputs{Splines: []sample.Spline{{Coefficients: exact, Bases: steps},
+		{Coefficients: approximate, Bases: steps}}}
 	w.Add(w.ViewOf(root), &both, centres, []sample.Term{ratio})
 	return finish(w, a.text)
 }

@@ -31,7 +31,8 @@ func checkGauss(n int) error {
 	return nil
 }
 
-// quadrature says how to integrate along an axis: cells are cut at some breaks, and the pieces into equal parts with Gauss points.
+// quadrature says how to integrate along an axis: cells are cut at some breaks, and the pieces into equal parts with
+// Gauss points.
 type quadrature struct {
 	points, parts int
 	cuts          []float64
@@ -89,7 +90,8 @@ func (r *rule) add(b *Basis, l legendre, cell int, lo, hi float64) {
 		}
 		for k, s := range l.at {
 			x := min(max(lo+float64(s*(next-lo)), start), math.Nextafter(end, start))
-			r.points, r.weights = append(r.points, sample.Point{At: x, Turn: turn}), append(r.weights, l.weights[k]*(next-lo))
+			r.points, r.weights = append(r.points, sample.Point{At: x, Turn: turn}),
+				append(r.weights, l.weights[k]*(next-lo))
 		}
 		lo = next
 	}

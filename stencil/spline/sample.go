@@ -15,7 +15,8 @@ import (
 
 // Sample sets dst to a formula on a tensor grid, which has a list of logical coordinates for each axis.
 // Dst has a field for each entry of the formula's value, on any grid of the job that has the lists' lengths as its shape.
-// Least data travels if the lists rise, and the grid has the Ranks of the spaces' grids. It is an error if a value is not finite.
+// Least data travels if the lists rise, and the grid has the Ranks of the spaces' grids. It is an error if a value is
+// not finite.
 func (d *Domain) Sample(dst stencil.Vector[float64], formula string, names Names, coordinates ...[]float64) error {
 	return wrap("Domain.Sample", d.sample(op.Inner[float64](dst), formula, names, coordinates))
 }

@@ -18,7 +18,9 @@ func (d *Domain) Integrate(formula string, names Names, options ...Option) (floa
 }
 
 func (d *Domain) integrate(formula string, names Names, s settings) (float64, error) {
-	t, err := d.newTotal(formula, names, s, func(r *reading, value, v symbolic.Tensor) symbolic.Tensor { return r.Dot(value, v) })
+	t, err := d.newTotal(formula, names, s, func(r *reading, value, v symbolic.Tensor) symbolic.Tensor {
+		return r.Dot(value, v)
+	})
 	if err != nil {
 		return 0, err
 	}
@@ -26,16 +28,18 @@ func (d *Domain) integrate(formula string, names Names, s settings) (float64, er
 }
 
 // Norm returns the L2 norm of a formula, which may be a vector or a matrix. So "uh - exact" gives the error
-// of a solution, and "grad(uh - exact)" its H1 seminorm. Terms [On] faces add their squares. The rule is that of [Domain.Integrate].
+// of a solution, and "grad(uh - exact)" its H1 seminorm. Terms [On] faces add their squares. The rule is that of
+// [Domain.Integrate].
 func (d *Domain) Norm(formula string, names Names, options ...Option) (float64, error) {
 	var scale *symbolic.Node
-	t, err := d.newTotal(formula, names, settingsOf(options), func(r *reading, value, v symbolic.Tensor) symbolic.Tensor {
-		if scale == nil {
-			scale = r.number(1)
-		}
-		value = r.Dot(symbolic.Scalar(scale), value)
-		return r.Dot(symbolic.Scalar(r.Inner(value, value)), v)
-	})
+	t, err := d.newTotal(formula, names, settingsOf(options),
+		func(r *reading, value, v symbolic.Tensor) symbolic.Tensor {
+			if scale == nil {
+				scale = r.number(1)
+			}
+			value = r.Dot(symbolic.Scalar(scale), value)
+			return r.Dot(symbolic.Scalar(r.Inner(value, value)), v)
+		})
 	if err != nil || scale == nil {
 		return 0, wrap("Domain.Norm", err)
 	}
@@ -97,7 +101,8 @@ func (t *total) sum(change func([]*symbolic.Node) []*symbolic.Node) (sum float64
 	f.regions = slices.Clone(f.regions)
 	for i, in := range f.regions {
 		if change != nil && len(in.terms) > 0 {
-			f.regions[i].terms = []term{{weight: change([]*symbolic.Node{in.terms[0].weight})[0], test: in.terms[0].test}}
+			f.regions[i].terms = []term{{weight: change([]*symbolic.Node{in.terms[0].weight})[0],
+				test: in.terms[0].test}}
 		}
 	}
 	both, err := stencil.NewBlock[float64](append(f.test.Grids(), f.test.Grids()...))
@@ -155,8 +160,8 @@ func (t *total) value() (float64, error) {
 		}
 	}
 	if doubt > 0 && doubt > 0.02*t.sum(t.magnitudes) && t.err == nil {
-		t.err = badFormula{fmt.Errorf("the integral for %q does not settle as its rule is refined, and may be infinite: "+
-			"use more cells where the formula varies fast, or choose a rule with Quadrature", t.text)}
+		t.err = badFormula{fmt.Errorf("the integral for %q does not settle as its rule is refined, and may be "+
+			"infinite: use more cells where the formula varies fast, or choose a rule with Quadrature", t.text)}
 	}
 	return sum, t.err
 }

@@ -38,7 +38,8 @@ func readFlags(args []string) (settings, *cli.Flags) {
 		s.Neumann |= faces
 		return err
 	})
-	cli.Numbers(f, &s.Quadrature, "quadrature", "`N[,N...]`: Gauss points in a cell for all integrals, from 1 to 24, one number or one an axis "+
+	cli.Numbers(f, &s.Quadrature, "quadrature", "`N[,N...]`: Gauss points in a cell for all integrals, from 1 to 24, "+
+		"one number or one an axis "+
 		"(default: degree + 1, and for the error as many as it takes)")
 	cli.Number(f, &s.Tolerance, "tol", "`R`: the relative residual |b - Ax|/|b| to reach (default: 1e-10)", func(r float64) string {
 		return cli.Want(r > 0 && r < 1, "above 0 and below 1")
@@ -84,8 +85,10 @@ func (s settings) checkCombination(f *cli.Flags) (err error) {
 		return cli.Badf("--degree is %s, but must be one number, or one for each of --cells %s", cli.List(s.Degree), cli.List(s.Cells))
 	case slices.Min(s.Degree) < 1 || slices.Max(s.Degree) > 7:
 		return cli.Badf("--degree must be from 1 to 7")
-	case len(s.Quadrature) > 1 && len(s.Quadrature) != axes || slices.ContainsFunc(s.Quadrature, func(n int) bool { return n < 1 || n > 24 }):
-		return cli.Badf("--quadrature is %s, but must be from 1 to 24: one number, or one for each of --cells %s", cli.List(s.Quadrature), cli.List(s.Cells))
+	case len(s.Quadrature) > 1 && len(s.Quadrature) != axes ||
+		slices.ContainsFunc(s.Quadrature, func(n int) bool { return n < 1 || n > 24 }):
+		return cli.Badf("--quadrature is %s, but must be from 1 to 24: one number, or one for each of --cells %s",
+			cli.List(s.Quadrature), cli.List(s.Cells))
 	case s.Neumann&^facesOf(axes) != 0:
 		return cli.Badf("--neumann names %v, but with --cells %s the faces are %v", s.Neumann&^facesOf(axes), cli.List(s.Cells), facesOf(axes))
 	case s.Neumann == facesOf(axes) && s.Reaction == 0:

@@ -129,7 +129,8 @@ func (s *System) shortfall(r solve.Result) error {
 
 // Distance returns the L2 norm of the solution minus a formula.
 func (s *System) Distance(exact string) (float64, error) {
-	return s.domain.Norm("solution - exact", spline.Names{"solution": s.u, "exact": exact}, spline.Quadrature(s.Quadrature...))
+	return s.domain.Norm("solution - exact", spline.Names{"solution": s.u, "exact": exact},
+		spline.Quadrature(s.Quadrature...))
 }
 
 // sample evaluates a formula on a tensor grid, and hands the values to use, after which they are gone.

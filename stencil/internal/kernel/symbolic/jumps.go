@@ -7,7 +7,8 @@ import (
 )
 
 // Derivative is one that a formula has taken. It is that of each side where its argument jumps, and so misses a delta
-// function there. With m a logical normal of the surface, the size of that is the jump of the sum of m[axis]*Flux(axis).
+// function there. With m a logical normal of the surface, the size of that is the jump of the sum of
+// m[axis]*Flux(axis).
 type Derivative struct {
 	Of   []*Node
 	Flux func(axis int) []*Node
@@ -98,7 +99,9 @@ func (g *Graph) Surfaces(nodes, regular []*Node, axes int) []Surface {
 
 // Has reports whether a node reads a leaf of one of the kinds.
 func Has(n *Node, kinds ...Kind) bool {
-	return slices.ContainsFunc(Steps(n), func(s *Node) bool { return s.Op == Input && slices.Contains(kinds, s.Leaf.Kind) })
+	return slices.ContainsFunc(Steps(n), func(s *Node) bool {
+		return s.Op == Input && slices.Contains(kinds, s.Leaf.Kind)
+	})
 }
 
 // Replace returns the nodes with others in place of the leaves for which by has one.

@@ -17,7 +17,8 @@ import (
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
-// Sum is that of the Kronecker products of one axis's stiffness with the others' masses, and of the shift times all masses.
+// Sum is that of the Kronecker products of one axis's stiffness with the others' masses, and of the shift times all
+// masses.
 type Sum struct {
 	Stiffness, Mass []Factor
 	Shift           complex128
@@ -25,7 +26,8 @@ type Sum struct {
 }
 
 // Diagonalized returns the recipe for the inverse of a sum: to the coefficients of each axis's modes, a division by the
-// sums of their values and the shift, and back. An axis that is much the longest has banded solves instead, if the sum is definite.
+// sums of their values and the shift, and back. An axis that is much the longest has banded solves instead, if the sum
+// is definite.
 func Diagonalized[T mesh.Number](g *mesh.Grid, s Sum) (Recipe[T], error) {
 	s.balance()
 	modes, long := make([]Modes, len(s.Mass)), s.longAxis(g)
@@ -61,7 +63,9 @@ func Diagonalized[T mesh.Number](g *mesh.Grid, s Sum) (Recipe[T], error) {
 			}})
 		}
 		if long >= 0 {
-			steps = append(steps, Step[T]{axis: long, build: func(b *batch[T]) operation[T] { return solveAlong(b, s, modes, long) }})
+			steps = append(steps, Step[T]{axis: long, build: func(b *batch[T]) operation[T] {
+				return solveAlong(b, s, modes, long)
+			}})
 		}
 		return append(steps, back...)
 	}, nil
@@ -80,7 +84,8 @@ func (s *Sum) balance() {
 			size = max(size, k.Exponent()-m.Exponent())
 		}
 	}
-	if size == math.MinInt32 || max(size, -size) < 32 && !slices.ContainsFunc(s.Mass, func(m Factor) bool { return m.Exponent()/32 != 0 }) {
+	if size == math.MinInt32 || max(size, -size) < 32 && !slices.ContainsFunc(s.Mass,
+		func(m Factor) bool { return m.Exponent()/32 != 0 }) {
 		return
 	}
 	each := (masses + size) / (len(s.Mass) + 1)
@@ -98,7 +103,8 @@ func (s Sum) longAxis(g *mesh.Grid) int {
 	longest := slices.MaxFunc(s.Mass, func(a, b Factor) int { return cmp.Compare(a.n, b.n) }).n
 	rivals := func(f Factor) bool { return 5*f.n > 4*longest }
 	axis := slices.IndexFunc(s.Mass, rivals)
-	if longest < shortest || slices.ContainsFunc(s.Mass[axis+1:], rivals) || g.Geometry().Shape.Count()/longest/longest > longest/stepsAPoint {
+	if longest < shortest || slices.ContainsFunc(s.Mass[axis+1:], rivals) ||
+		g.Geometry().Shape.Count()/longest/longest > longest/stepsAPoint {
 		return -1
 	}
 	return axis
@@ -131,7 +137,8 @@ func findModes[T mesh.Number](g *mesh.Grid, s Sum, modes []Modes, but int) error
 	return nil
 }
 
-// uncertainty returns the size of the sums of values, and their rounding: that of the factors, and that of the eigensolver.
+// uncertainty returns the size of the sums of values, and their rounding: that of the factors, and that of the
+// eigensolver.
 func uncertainty[T mesh.Number](modes []Modes, shift complex128) (scale, rounding float64) {
 	scale = cmplx.Abs(shift)
 	for _, m := range modes {
