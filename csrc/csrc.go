@@ -2,7 +2,7 @@ package csrc
 
 import "embed"
 
-// Files holds the folders kernels and sim.
+// Files holds the folders frames, kernels and sim.
 //
-//go:embed kernels sim
+//go:embed frames kernels sim
 var Files embed.FS

@@ -66,10 +66,10 @@ func Norm[T Number](x Vector[T], order float64) (float64, error) {
 
 // run checks the arguments of a pass, and runs it. The first is the result, and says where.
 func run[T Number](p *algebra.Pass, args ...any) error {
-	var home *mesh.Grid
+	var home *mesh.Home
 	var result algebra.Vector[T]
 	for i, arg := range args {
-		var g *mesh.Grid
+		var g *mesh.Home
 		var err error
 		switch arg := arg.(type) {
 		case *Scalar[T]:
@@ -87,7 +87,7 @@ func run[T Number](p *algebra.Pass, args ...any) error {
 			if err != nil {
 				return err
 			}
-			if args[i], g = v, v[0].Grid(); i == 0 {
+			if args[i], g = v, v[0].Grid().Home(); i == 0 {
 				result = v
 			}
 			for k, f := range v {
@@ -106,5 +106,5 @@ func run[T Number](p *algebra.Pass, args ...any) error {
 			return err
 		}
 	}
-	return algebra.Run[T](algebra.Shared(home), home.Stream(), p, args...)
+	return algebra.Run[T](algebra.Shared(home), home.Device.Stream(), p, args...)
 }

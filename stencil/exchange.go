@@ -65,7 +65,7 @@ func NewExchange[T Number](halo Halo, fields ...*Field[T]) (*Exchange[T], error)
 	if err := g.Home().Adopt(e, err); err != nil {
 		return nil, wrap("NewExchange", err)
 	}
-	e.serial = g.Serial()
+	e.serial = g.Home().Serial()
 	return e, nil
 }
 
@@ -166,7 +166,7 @@ func (e *Exchange[T]) begin(d mesh.Direction) error {
 		return err
 	}
 	call := [...]string{mesh.Fill: "stencil.Exchange.Run", mesh.Accumulate: "stencil.Exchange.Accumulate"}[d]
-	mesh.Note(e.grid.inner(), call, 2*e.serial+int(d), 1, e.fields)
+	mesh.Note(e.grid.inner().Home(), call, 2*e.serial+int(d), 1, e.fields)
 	if err := e.inner.Start(e.grid.inner().Stream(), d); err != nil {
 		return err
 	}

@@ -26,37 +26,32 @@ var errNilOption = errors.New("an option is nil")
 // GridOption changes a new grid.
 type GridOption func(*gridSettings)
 
-type gridSettings struct {
-	spacing, origin           []float64
-	periodic, looped, ranks   []int
-	reproducible, noTransfers bool
-	nilOption                 bool
-}
+type gridSettings = mesh.Settings
 
 // Spacing sets the distance between points: one number, or one an axis. The default is 1.
-func Spacing(h ...float64) GridOption { return func(s *gridSettings) { s.spacing = h } }
+func Spacing(h ...float64) GridOption { return func(s *gridSettings) { s.Spacing = h } }
 
 // Origin sets the position of the first point: one number, or one an axis. The default is 0.
-func Origin(x ...float64) GridOption { return func(s *gridSettings) { s.origin = x } }
+func Origin(x ...float64) GridOption { return func(s *gridSettings) { s.Origin = x } }
 
 // Periodic joins the ends of the given axes.
-func Periodic(axes ...int) GridOption { return func(s *gridSettings) { s.periodic = axes } }
+func Periodic(axes ...int) GridOption { return func(s *gridSettings) { s.Periodic = axes } }
 
 // WrapThroughMPI has a rank that is its own neighbour along these periodic axes send itself
 // messages, where it would copy. Results do not change: it is for testing and timing MPI on few ranks.
-func WrapThroughMPI(axes ...int) GridOption { return func(s *gridSettings) { s.looped = axes } }
+func WrapThroughMPI(axes ...int) GridOption { return func(s *gridSettings) { s.Looped = axes } }
 
 // Ranks sets the number of ranks along each axis. The default has the least
 // exchange, and prefers to cut the slow axes. Results do not depend on it.
-func Ranks(counts ...int) GridOption { return func(s *gridSettings) { s.ranks = counts } }
+func Ranks(counts ...int) GridOption { return func(s *gridSettings) { s.Ranks = counts } }
 
 // Reproducible makes inner products and norms on the grid have the same bits on any number of
 // ranks, and on the CPU and the GPU alike. They take longer. Without it, they have the same bits on every run.
-func Reproducible() GridOption { return func(s *gridSettings) { s.reproducible = true } }
+func Reproducible() GridOption { return func(s *gridSettings) { s.Reproducible = true } }
 
 // NoImplicitTransfers forbids copies of data between host and GPU that no call asks for by name:
 // whatever would need one fails with ErrTransfer. On the CPU it changes nothing.
-func NoImplicitTransfers() GridOption { return func(s *gridSettings) { s.noTransfers = true } }
+func NoImplicitTransfers() GridOption { return func(s *gridSettings) { s.NoTransfers = true } }
 
 // NewGrid returns a grid with the given number of points along each axis. Its
 // work runs on the job's stream, or on the CPU if the job has none.
@@ -64,26 +59,15 @@ func NewGrid(job *bind.Job, shape []int, options ...GridOption) (*Grid, error) {
 	if job == nil || job.World == nil {
 		return nil, errors.New("stencil.NewGrid: the job is nil or has no World")
 	}
-	s := gridSettings{spacing: []float64{1}, origin: []float64{0}}
-	for _, option := range options {
-		if option == nil {
-			s.nilOption = true
-		} else {
-			option(&s)
-		}
-	}
-	geometry, err := s.geometry(shape, job.World.Size())
-	where := " on a GPU" // the back ends send different messages
-	if job.Stream == nil {
-		where = " on the CPU"
-	}
-	if err := mesh.SameEverywhere(job.World, "grids", fmt.Sprint(shape, s)+where); err != nil {
-		return nil, wrap("NewGrid", err)
-	}
+	s, err := mesh.Settle(job, "grids", shape, options)
 	if err != nil {
 		return nil, wrap("NewGrid", err)
 	}
-	g, err := mesh.NewGrid(job, geometry, mesh.Policy{Reproducible: s.reproducible, NoTransfers: s.noTransfers})
+	geometry, err := geometryOf(s, shape, job.World.Size())
+	if err != nil {
+		return nil, wrap("NewGrid", err)
+	}
+	g, err := mesh.NewGrid(job, geometry, s.Policy)
 	return (*Grid)(g), wrap("NewGrid", err)
 }
 
@@ -93,10 +77,7 @@ const (
 	maxPoints = 1 << 50
 )
 
-func (s gridSettings) geometry(shape []int, ranks int) (g mesh.Geometry, err error) {
-	if s.nilOption {
-		return g, errNilOption
-	}
+func geometryOf(s gridSettings, shape []int, ranks int) (g mesh.Geometry, err error) {
 	g.Axes = len(shape)
 	if g.Axes < 1 || g.Axes > 3 {
 		return g, fmt.Errorf("a grid has 1 to 3 axes, not %d", g.Axes)
@@ -105,37 +86,37 @@ func (s gridSettings) geometry(shape []int, ranks int) (g mesh.Geometry, err err
 	if slices.Min(shape) < 1 || slices.Max(shape) > maxExtent || g.Shape[0]*g.Shape[1] > maxPoints/g.Shape[2] {
 		return g, fmt.Errorf("the shape %v must have 1 to 2^30 points an axis, and at most 2^50 in all", shape)
 	}
-	if g.Spacing, err = perAxis("spacing", s.spacing, g.Axes); err != nil {
+	if g.Spacing, err = perAxis("spacing", s.Spacing, g.Axes); err != nil {
 		return g, err
 	}
-	if slices.Min(s.spacing) <= 0 {
-		return g, fmt.Errorf("the spacing %v is not positive", s.spacing)
+	if slices.Min(s.Spacing) <= 0 {
+		return g, fmt.Errorf("the spacing %v is not positive", s.Spacing)
 	}
-	if g.Origin, err = perAxis("origin", s.origin, g.Axes); err != nil {
+	if g.Origin, err = perAxis("origin", s.Origin, g.Axes); err != nil {
 		return g, err
 	}
-	for _, axis := range s.periodic {
+	for _, axis := range s.Periodic {
 		wide, err := widenAxis(axis, g.Axes)
 		if err != nil {
 			return g, err
 		}
 		g.Periodic[wide] = true
 	}
-	for _, axis := range s.looped {
-		if !slices.Contains(s.periodic, axis) {
+	for _, axis := range s.Looped {
+		if !slices.Contains(s.Periodic, axis) {
 			return g, fmt.Errorf("axis %d is not periodic, and so has no wrap to send through MPI", axis)
 		}
 		g.Looped[geom.Axes(g.Axes)[axis]] = true
 	}
 
 	var fits bool
-	if s.ranks == nil {
+	if s.Ranks == nil {
 		g.Ranks, fits = geom.ChooseRanks(g.Shape, ranks)
 	} else {
-		if len(s.ranks) != g.Axes || slices.Min(s.ranks) < 1 || slices.Max(s.ranks) > ranks || geom.Vec(geom.Widen(s.ranks, 1)).Count() != ranks {
-			return g, fmt.Errorf("the counts %v do not arrange %d ranks on %d axes", s.ranks, ranks, g.Axes)
+		if len(s.Ranks) != g.Axes || slices.Min(s.Ranks) < 1 || slices.Max(s.Ranks) > ranks || geom.Vec(geom.Widen(s.Ranks, 1)).Count() != ranks {
+			return g, fmt.Errorf("the counts %v do not arrange %d ranks on %d axes", s.Ranks, ranks, g.Axes)
 		}
-		g.Ranks = geom.Widen(s.ranks, 1)
+		g.Ranks = geom.Widen(s.Ranks, 1)
 		fits = g.Ranks.Max(g.Shape) == g.Shape
 	}
 	if !fits {

@@ -72,7 +72,7 @@ func NewKernel[T Number](g *Grid, spec KernelSpec[T]) (*Kernel[T], error) {
 	if err := k.grid.Home().Adopt(k, k.build(spec)); err != nil {
 		return nil, wrap("NewKernel", err)
 	}
-	k.serial = k.grid.Serial()
+	k.serial = k.grid.Home().Serial()
 	return k, nil
 }
 
@@ -195,7 +195,7 @@ func (k *Kernel[T]) findHalo() (h *kernelHalo[T], err error) {
 }
 
 func (k *Kernel[T]) overlap(args []any) error {
-	mesh.Note(k.grid, "stencil.Kernel.Run", k.serial, 1, k.fields)
+	mesh.Note(k.grid.Home(), "stencil.Kernel.Run", k.serial, 1, k.fields)
 	h, err := k.findHalo()
 	if err == nil {
 		err = h.exchange.Begin(k.grid.Stream())

@@ -33,7 +33,7 @@ func NewScalar[T Number](g *Grid) (*Scalar[T], error) {
 		return nil, wrap("NewScalar", err)
 	}
 	g.inner().Expect("type", fmt.Sprintf("%T", T(0)))
-	inner, err := algebra.NewScalar[T](g.inner())
+	inner, err := algebra.NewScalar[T](g.inner().Home())
 	s := (*Scalar[T])(inner)
 	if err := g.inner().Home().Adopt(s, err); err != nil {
 		return nil, wrap("NewScalar", err)
@@ -41,11 +41,11 @@ func NewScalar[T Number](g *Grid) (*Scalar[T], error) {
 	return s, nil
 }
 
-func (s *Scalar[T]) cell() (*mesh.Grid, algebra.Cell, error) {
+func (s *Scalar[T]) cell() (*mesh.Home, algebra.Cell, error) {
 	if err := s.inner().Usable(); err != nil {
 		return nil, algebra.Cell{}, err
 	}
-	return s.inner().Grid(), algebra.At(s.inner().Memory(), 0), nil
+	return s.inner().Home(), s.inner().Cell(), nil
 }
 
 // Value waits for the device, and returns the number. It is local.
@@ -102,10 +102,10 @@ func (s *Scalar[T]) norm(x Vector[T], order float64) error {
 
 // Close frees the scalar.
 func (s *Scalar[T]) Close() error {
-	if s == nil || s.inner().Grid() == nil {
+	if s == nil || s.inner().Home() == nil {
 		return wrap("Scalar.Close", s.inner().Usable())
 	}
-	return wrap("Scalar.Close", errors.Join(s.inner().Grid().Home().Disown(s), s.inner().Free()))
+	return wrap("Scalar.Close", errors.Join(s.inner().Home().Disown(s), s.inner().Free()))
 }
 
 // errand is a grid's own scalar, for results that go straight to the host.
@@ -127,7 +127,7 @@ func onHost[T Number](x Vector[T], compute func(*Scalar[T]) error) (complex128, 
 	e.Lock()
 	defer e.Unlock()
 	if e.scalar.Usable() != nil {
-		e.scalar, err = algebra.NewScalar[T](g)
+		e.scalar, err = algebra.NewScalar[T](g.Home())
 	}
 	if err == nil {
 		err = compute((*Scalar[T])(e.scalar))

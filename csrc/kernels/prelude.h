@@ -4,25 +4,29 @@
 
 using T = ELEMENT;  // float, double or complex, from the compiler's options
 
-// A thread moves 16 bytes at a time, unless the kernel asks for 8: `lanes` elements.
+// A thread moves 16 bytes at a time, unless the kernel asks for fewer: `lanes` elements.
 #ifndef VECTOR_BYTES
 #define VECTOR_BYTES 16
 #endif
 template <class E, int bytes> struct VectorOf { using type = double2; };
 template <> struct VectorOf<float, 16> { using type = float4; };
 template <> struct VectorOf<float, 8> { using type = float2; };
+template <> struct VectorOf<float, 4> { using type = float; };
 template <> struct VectorOf<double, 8> { using type = double; };
 using Vector = VectorOf<T, VECTOR_BYTES>::type;
 constexpr int lanes = sizeof(Vector) / sizeof(T);
 
 INLINE void spread(float* to, float4 v) { to[0] = v.x, to[1] = v.y, to[2] = v.z, to[3] = v.w; }
 INLINE void spread(float* to, float2 v) { to[0] = v.x, to[1] = v.y; }
+INLINE void spread(float* to, float v) { to[0] = v; }
 INLINE void spread(double* to, double2 v) { to[0] = v.x, to[1] = v.y; }
 INLINE void spread(double* to, double v) { to[0] = v; }
 INLINE void spread(complex* to, double2 v) { to[0] = {v.x, v.y}; }
 #if VECTOR_BYTES == 16
 INLINE float4 collect(const float* v) { return make_float4(v[0], v[1], v[2], v[3]); }
 INLINE double2 collect(const double* v) { return make_double2(v[0], v[1]); }
+#elif VECTOR_BYTES == 4
+INLINE float collect(const float* v) { return v[0]; }
 #else
 INLINE float2 collect(const float* v) { return make_float2(v[0], v[1]); }
 INLINE double collect(const double* v) { return v[0]; }
@@ -34,6 +38,15 @@ INLINE void load_shared(T* to, const T* from) { spread(to, __ldg(reinterpret_cas
 // For values that are read once, and should leave the caches to the others.
 INLINE void load_once(T* to, const T* from) { spread(to, __ldcs(reinterpret_cast<const Vector*>(from))); }
 INLINE void store_once(T* to, const T* from) { __stcs(reinterpret_cast<Vector*>(to), collect(from)); }
+INLINE void load_plain(T* to, const T* from) { spread(to, *reinterpret_cast<const Vector*>(from)); }
+INLINE void store_plain(T* to, const T* from) { *reinterpret_cast<Vector*>(to) = collect(from); }
+
+// Calls a line into the second-level cache, which takes no register.
+INLINE void prefetch(const T* at) {
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(at));
+#endif
+}
 
 INLINE void move(T* to, const T* from) {
 #pragma unroll

@@ -59,11 +59,13 @@ template <class T> void __stcg(T* p, T v) { *p = v; }
 HALOGO_SIM_MATH1(sqrt) HALOGO_SIM_MATH1(fabs) HALOGO_SIM_MATH1(exp) HALOGO_SIM_MATH1(log)
 HALOGO_SIM_MATH1(sin) HALOGO_SIM_MATH1(cos) HALOGO_SIM_MATH1(tan) HALOGO_SIM_MATH1(tanh)
 HALOGO_SIM_MATH1(asin) HALOGO_SIM_MATH1(acos) HALOGO_SIM_MATH1(atan) HALOGO_SIM_MATH1(sinh) HALOGO_SIM_MATH1(cosh)
-HALOGO_SIM_MATH1(erf) HALOGO_SIM_MATH2(hypot) HALOGO_SIM_MATH1(floor) HALOGO_SIM_MATH1(ceil)
+HALOGO_SIM_MATH1(erf) HALOGO_SIM_MATH2(hypot) HALOGO_SIM_MATH1(trunc) HALOGO_SIM_MATH1(floor) HALOGO_SIM_MATH1(ceil)
 HALOGO_SIM_MATH2(pow) HALOGO_SIM_MATH2(fmin) HALOGO_SIM_MATH2(fmax) HALOGO_SIM_MATH2(atan2)
 inline double fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
 inline float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 inline float fmaf(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+inline int __float_as_int(float x) { return __builtin_bit_cast(int, x); }
+inline float __int_as_float(int x) { return __builtin_bit_cast(float, x); }
 inline long long __double_as_longlong(double x) { return __builtin_bit_cast(long long, x); }
 inline double __longlong_as_double(long long x) { return __builtin_bit_cast(double, x); }
 template <class A, class B> auto min(A a, B b) -> decltype(a + b) { return b < a ? b : a; }

@@ -8,8 +8,13 @@ import (
 )
 
 // Kernel returns the text of a file in csrc/kernels, which must exist.
-func Kernel(name string) string {
-	text, err := csrc.Files.ReadFile("kernels/" + name)
+func Kernel(name string) string { return read("kernels/" + name) }
+
+// Frame returns the text of a file in csrc/frames, which must exist.
+func Frame(name string) string { return read("frames/" + name) }
+
+func read(path string) string {
+	text, err := csrc.Files.ReadFile(path)
 	if err != nil {
 		panic(err)
 	}

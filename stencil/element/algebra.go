@@ -10,7 +10,7 @@ import (
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
-	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 )
 
 // alike reports operands that are not the back end's, or differ in their shape.
@@ -40,8 +40,8 @@ func (b *Backend[T]) Copy(dst, src Operand[T]) (*Kernel, error) {
 func (b *Backend[T]) Combine(dst Operand[T], weights []float64, terms ...Operand[T]) (*Kernel, error) {
 	if err := b.alike(append([]Operand[T]{dst}, terms...)...); err != nil {
 		return nil, wrap("Backend.Combine", err)
-	} else if len(weights) != len(terms) || len(terms) == 0 || len(terms) > len(mesh.Numbers{}) {
-		return nil, fmt.Errorf("element.Backend.Combine: there are %d weights for %d terms, and there must be 1 to %d", len(weights), len(terms), len(mesh.Numbers{}))
+	} else if len(weights) != len(terms) || len(terms) == 0 || len(terms) > len(graph.Numbers{}) {
+		return nil, fmt.Errorf("element.Backend.Combine: there are %d weights for %d terms, and there must be 1 to %d", len(weights), len(terms), len(graph.Numbers{}))
 	}
 	names, products := Names{"dst": dst}, make([]string, len(terms))
 	for i, term := range terms {
@@ -124,14 +124,19 @@ func (b *Backend[T]) ErrorNorm(dst *stencil.Scalar[T], order, relative, absolute
 
 // reduction returns the task that runs a pass from the matrices to a scalar.
 func (b *Backend[T]) reduction(what string, pass *algebra.Pass, dst *algebra.Scalar[T], matrices ...*Matrix[T]) *task {
-	t := &task{writes: []any{dst}, sums: fmt.Sprintf("%s into scalar %d", what, slices.Index(b.scalars, dst)), prepare: dst.Usable}
-	var vector algebra.Vector[T]
+	t := b.summing(what, dst)
+	var vector []algebra.Flat
 	for _, m := range matrices {
 		use(t, m, false)
 		vector = append(vector, m.vector()...)
 	}
 	t.queue = func(s *cuda.Stream) error {
-		return algebra.Run[T](algebra.Shared(b.grid), s, pass, algebra.At(dst.Memory(), 0), vector)
+		return algebra.Run[T](algebra.Shared(b.home), s, pass, dst.Cell(), vector)
 	}
 	return t
+}
+
+// summing returns a collective task that sets a scalar, still without its work.
+func (b *Backend[T]) summing(what string, dst *algebra.Scalar[T]) *task {
+	return &task{writes: []any{dst}, sums: fmt.Sprintf("%s into scalar %d", what, slices.Index(b.scalars, dst)), prepare: dst.Usable}
 }

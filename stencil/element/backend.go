@@ -15,32 +15,42 @@ import (
 
 // Backend makes matrices and the work on them, on the job's GPU or else on the CPU. It and all that it makes serve one goroutine at a time.
 type Backend[T stencil.Real] struct {
-	grid      *mesh.Grid // with a point for each rank. It has the communicator, the kernels and the list of all that is open.
+	home      *mesh.Home
 	constants map[[sha256.Size]byte]*storage[T]
 	scalars   []*algebra.Scalar[T] // in the order of their making, by which ranks compare them
 	blas      *cublas.Handle       // made on first need
 }
 
-// New is collective. Of the options, [stencil.NoImplicitTransfers] has an effect, and [stencil.Reproducible]: with it, sums do
+// New is collective. Of the options, [stencil.NoImplicitTransfers] has an effect, and [stencil.Reproducible]: with it, norms do
 // not depend on how the ranks share the elements, nor do products, which are [Generated] unless another provider is asked for.
 func New[T stencil.Real](job *bind.Job, options ...stencil.GridOption) (*Backend[T], error) {
 	if job == nil || job.World == nil {
 		return nil, errors.New("element.New: the job is nil or has no World")
 	}
-	g, err := stencil.NewGrid(job, []int{job.World.Size()}, options...)
+	home, err := newHome(job, options)
 	if err != nil {
 		return nil, wrap("New", err)
 	}
-	return &Backend[T]{grid: (*mesh.Grid)(g), constants: map[[sha256.Size]byte]*storage[T]{}}, nil
+	return &Backend[T]{home: home, constants: map[[sha256.Size]byte]*storage[T]{}}, nil
+}
+
+func newHome(job *bind.Job, options []stencil.GridOption) (*mesh.Home, error) {
+	settings, err := mesh.Settle(job, "back ends", nil, options)
+	if err != nil {
+		return nil, err
+	}
+	comm, err := job.World.Dup()
+	if err != nil {
+		return nil, err
+	}
+	return mesh.NewHome(job, comm, "back end", settings.Policy)
 }
 
 func (b *Backend[T]) usable() error {
-	if b == nil || b.grid == nil {
+	if b == nil || b.home == nil {
 		return errors.New("the back end is nil")
-	} else if b.grid.Usable() != nil {
-		return fmt.Errorf("back end: %w", cuda.ErrClosed)
 	}
-	return nil
+	return b.home.Usable()
 }
 
 // NewScalar returns a zero that stays on the back end, for the result of a sum. It is collective.
@@ -48,19 +58,21 @@ func (b *Backend[T]) NewScalar() (*stencil.Scalar[T], error) {
 	if err := b.usable(); err != nil {
 		return nil, wrap("Backend.NewScalar", err)
 	}
-	s, err := stencil.NewScalar[T]((*stencil.Grid)(b.grid))
-	if err == nil {
-		b.scalars = append(b.scalars, (*algebra.Scalar[T])(s))
+	inner, err := algebra.NewScalar[T](b.home)
+	s := (*stencil.Scalar[T])(inner)
+	if err := b.home.Adopt(s, err); err != nil {
+		return nil, wrap("Backend.NewScalar", err)
 	}
-	return s, err
+	b.scalars = append(b.scalars, inner)
+	return s, nil
 }
 
 // Sync returns once the GPU has done all that is queued. Nothing needs it for a right result.
 func (b *Backend[T]) Sync() error {
-	if err := b.usable(); err != nil || b.grid.Stream() == nil {
+	if err := b.usable(); err != nil {
 		return wrap("Backend.Sync", err)
 	}
-	return wrap("Backend.Sync", b.grid.Stream().Sync())
+	return wrap("Backend.Sync", b.home.Device.Sync())
 }
 
 // Close frees the back end and all that it has made. It is collective.
@@ -68,7 +80,7 @@ func (b *Backend[T]) Close() error {
 	if err := b.usable(); err != nil {
 		return wrap("Backend.Close", err)
 	}
-	err := b.grid.Close()
+	err := b.home.Close()
 	if b.blas != nil {
 		err = errors.Join(err, b.blas.Close())
 	}
@@ -77,15 +89,15 @@ func (b *Backend[T]) Close() error {
 
 // resource is what a back end closes, unless the user has.
 type resource struct {
-	grid   *mesh.Grid
+	home   *mesh.Home
 	what   string
 	frees  []func() error
 	closed bool
 }
 
-func newResource(g *mesh.Grid, what string) *resource {
-	r := &resource{grid: g, what: what}
-	g.Home().Keep(r)
+func newResource(home *mesh.Home, what string) *resource {
+	r := &resource{home: home, what: what}
+	home.Keep(r)
 	return r
 }
 
@@ -113,7 +125,7 @@ func (r *resource) Close() error {
 		return err
 	}
 	r.closed = true
-	err := r.grid.Home().Disown(r)
+	err := r.home.Disown(r)
 	for i := len(r.frees) - 1; i >= 0; i-- {
 		err = errors.Join(err, r.frees[i]())
 	}

@@ -5,24 +5,27 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/expr"
-	"github.com/halogo/halogo/stencil/internal/gpu"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/kernel/graph"
+	"github.com/halogo/halogo/stencil/internal/kernel/lang"
 )
 
 // equations is a text with its names bound.
 type equations[T stencil.Real] struct {
 	backend *Backend[T]
 	names   Names
-	updates []expr.Update
+	graph   graph.Graph
+	updates []graph.Update
 
 	sources   []Operand[T]
-	labels    []string       // a name of each
-	variables []gpu.Variable // the parser's operands
+	labels    []string   // a name of each
+	variables []variable // the parser's operands
 	cells     []*algebra.Scalar[T]
-	live      expr.Changing
+	live      lang.Changing
 
 	values  map[string][]int // the operands of each name from ":="
 	repeats []int            // of each statement so far: the variables of its names without an index
@@ -45,7 +48,7 @@ func (b *Backend[T]) Compile(equations string, names Names) (*Kernel, error) {
 	return k.done("Backend.Compile", b.compile(k, equations, names))
 }
 
-func (b *Backend[T]) newKernel() *Kernel { return &Kernel{life: newResource(b.grid, "kernel")} }
+func (b *Backend[T]) newKernel() *Kernel { return &Kernel{life: newResource(b.home, "kernel")} }
 
 // compile adds the equations' tasks to a kernel.
 func (b *Backend[T]) compile(k *Kernel, text string, names Names) error {
@@ -57,14 +60,19 @@ func (b *Backend[T]) compile(k *Kernel, text string, names Names) error {
 	if err != nil {
 		return err
 	}
-	sums, err := e.arrange(k, rows, elements)
+	work := algebra.NewWorkspace(b.home)
+	k.life.own(work.Close)
+	sums, err := e.arrange(work, rows, elements)
 	if err == nil {
 		err = e.checkWrites(rows, elements)
+	}
+	if err == nil && len(sums) > 0 {
+		err = work.Reserve(len(sums))
 	}
 	if err != nil {
 		return err
 	}
-	t, err := e.task(rows, elements)
+	t, err := e.task(rows, elements, work)
 	if err != nil {
 		return err
 	}
@@ -75,7 +83,11 @@ func (b *Backend[T]) compile(k *Kernel, text string, names Names) error {
 }
 
 func (e *equations[T]) parse(text string) (err error) {
-	e.updates, err = expr.Parse(text, expr.Scope{Shape: geom.Vec{1, 1, 1}, Single: sizeOf[T]() == 4, Elements: e, Lookup: e.lookup})
+	e.graph.Single = elem.Size[T]() == 4
+	e.updates, err = lang.Parse(text, lang.Scope{
+		Graph: &e.graph, Shape: geom.Vec{1, 1, 1}, Elements: e, Lookup: e.lookup,
+		Bound: func(name string) bool { return e.names[name] != nil },
+	})
 	return err
 }
 
@@ -100,15 +112,15 @@ func (e *equations[T]) extent() (rows, elements int, err error) {
 	return rows, elements, nil
 }
 
-// arrange settles what the repeats of each statement write, and returns the tasks that then add up the terms of sums.
-func (e *equations[T]) arrange(k *Kernel, rows, elements int) (sums []*task, err error) {
-	var arranged []expr.Update
+// arrange settles what the repeats of each statement write, and returns the tasks that then finish the sums.
+func (e *equations[T]) arrange(work *algebra.Workspace, rows, elements int) (sums []*task, err error) {
+	var arranged []graph.Update
 	rest := e.updates
 	for _, n := range e.repeats {
 		statement := rest[:n:n]
 		if rest = rest[n:]; statement[0].Reduce != "" {
 			var sum *task
-			sum, err = e.placeTerms(k, statement, rows, elements)
+			sum, err = e.sum(work, statement[0], rows, elements)
 			sums = append(sums, sum)
 		} else if n > 1 {
 			statement, err = e.atOnce(statement)
@@ -123,23 +135,22 @@ func (e *equations[T]) arrange(k *Kernel, rows, elements int) (sums []*task, err
 }
 
 // atOnce has all repeats read before any writes, where that matters.
-func (e *equations[T]) atOnce(repeats []expr.Update) ([]expr.Update, error) {
+func (e *equations[T]) atOnce(repeats []graph.Update) ([]graph.Update, error) {
 	if repeats[0].Target == repeats[1].Target {
 		return nil, fmt.Errorf("an equation sets one variable from each of %d: give the names on its right an index", len(repeats))
 	}
 	for i, u := range repeats {
-		if slices.ContainsFunc(repeats[i+1:], func(later expr.Update) bool { return later.Value.Uses(expr.Load, u.Target) }) {
-			repeats[i].Target = e.temporary()
-			repeats = append(repeats, expr.Update{Target: u.Target, Value: &expr.Node{Op: expr.Load, Operand: repeats[i].Target}})
+		if slices.ContainsFunc(repeats[i+1:], func(later graph.Update) bool { return graph.Has(graph.Load, u.Target.Index, later.Value) }) {
+			repeats[i].Target = e.graph.Load(e.temporary(), 0, graph.Everywhere)
+			repeats = append(repeats, graph.Update{Target: u.Target, Value: repeats[i].Target})
 		}
 	}
 	return repeats, nil
 }
 
-// placeTerms has a sum write its terms to a matrix of the kernel's own.
-func (e *equations[T]) placeTerms(k *Kernel, repeats []expr.Update, rows, elements int) (*task, error) {
-	sum := repeats[0]
-	if slices.ContainsFunc(e.updates, func(u expr.Update) bool { return u.Value.Uses(expr.Cell, sum.Cell) }) {
+// sum returns the task that finishes one.
+func (e *equations[T]) sum(work *algebra.Workspace, sum graph.Update, rows, elements int) (*task, error) {
+	if slices.ContainsFunc(e.updates, func(u graph.Update) bool { return graph.Has(graph.Cell, sum.Cell, u.Value) }) {
 		return nil, errors.New("a scalar that takes a sum cannot be read by the same kernel: make two")
 	}
 	if err := e.backend.takesSum(e.cells[sum.Cell]); err != nil {
@@ -148,47 +159,35 @@ func (e *equations[T]) placeTerms(k *Kernel, repeats []expr.Update, rows, elemen
 	if r, n := e.span(sum.Value); r > 0 && (r != rows || n != elements) {
 		return nil, fmt.Errorf("a sum over %d rows and %d elements would count them again in a kernel over %d and %d: make two", r, n, rows, elements)
 	}
-	terms, err := e.backend.matrix(rows, len(repeats), elements)
-	if err != nil {
-		return nil, err
-	}
-	k.life.adopt(terms.life)
-	e.sources, e.labels = append(e.sources, terms), append(e.labels, sum.Reduce)
-	for v := range repeats {
-		repeats[v].Target = expr.Place(&e.variables, gpu.Variable{Source: len(e.sources) - 1, Index: v})
-	}
-	return e.backend.reduction(sum.Reduce, algebra.Reductions[sum.Reduce], e.cells[sum.Cell], terms), nil
+	t := e.backend.summing(sum.Reduce, e.cells[sum.Cell])
+	t.writes = append(t.writes, work)
+	t.queue = func(s *cuda.Stream) error { return algebra.Finish(work, s, sum, e.cells[sum.Cell]) }
+	return t, nil
 }
 
 // span returns the rows and the elements of the operands that a value comes from. A constant has no rows.
-func (e *equations[T]) span(value *expr.Node) (rows, elements int) {
+func (e *equations[T]) span(value graph.Value) (rows, elements int) {
+	values := []graph.Value{value}
+	for _, u := range slices.Backward(e.updates) {
+		if u.Reduce == "" && e.variables[u.Target.Index].source < 0 && graph.Has(graph.Load, u.Target.Index, values...) {
+			values = append(values, u.Value)
+		}
+	}
 	elements = 1
-	seen := map[int]bool{}
-	var visit func(*expr.Node)
-	visit = func(n *expr.Node) {
-		if n.Op != expr.Load || seen[n.Operand] {
-			return
-		}
-		seen[n.Operand] = true
-		if source := e.variables[n.Operand].Source; source >= 0 {
+	for operand := range graph.Reads(values...) {
+		if source := e.variables[operand].source; source >= 0 {
 			r, _, count := e.sources[source].Shape()
-			if rows = max(rows, r); count != 1 {
+			rows = max(rows, r)
+			if count != 1 {
 				elements = count
-			}
-			return
-		}
-		for _, u := range e.updates {
-			if u.Reduce == "" && u.Target == n.Operand {
-				u.Value.Walk(visit)
 			}
 		}
 	}
-	value.Walk(visit)
 	return rows, elements
 }
 
 func (e *equations[T]) writes(source int) bool {
-	return slices.ContainsFunc(e.updates, func(u expr.Update) bool { return e.variables[u.Target].Source == source })
+	return slices.ContainsFunc(e.updates, func(u graph.Update) bool { return u.Reduce == "" && e.variables[u.Target.Index].source == source })
 }
 
 func (e *equations[T]) checkWrites(rows, elements int) error {

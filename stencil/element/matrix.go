@@ -7,10 +7,12 @@ import (
 	"unsafe"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/device"
+	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
-	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 )
 
 // Group is the number of elements that lie together in memory. A slice of a matrix's elements starts on a multiple of it.
@@ -65,10 +67,10 @@ func (b *Backend[T]) matrix(rows, variables, elements int) (*Matrix[T], error) {
 		return nil, err
 	}
 	s := &storage[T]{len: max(Group, rows*m.stride)}
-	if s.Array, err = device.NewArray[T](b.grid.Device(), s.len); err != nil {
+	if s.Array, err = device.NewArray[T](b.home.Device, s.len); err != nil {
 		return nil, fmt.Errorf("a matrix of %v: %w", m, err)
 	}
-	m.storage, m.life = s, newResource(b.grid, "matrix")
+	m.storage, m.life = s, newResource(b.home, "matrix")
 	m.life.own(func() error { return s.Free() })
 	return m, nil
 }
@@ -93,13 +95,13 @@ func (b *Backend[T]) constant(rows, variables, elements int, values []T) (*Matri
 	s := b.constants[key]
 	if s == nil {
 		s = &storage[T]{len: len(laid), constant: true}
-		if s.Array, err = device.ArrayOf(b.grid.Device(), laid); err != nil {
+		if s.Array, err = device.ArrayOf(b.home.Device, laid); err != nil {
 			return nil, err
 		}
 		b.constants[key] = s
 	}
 	s.users++
-	m.storage, m.life = s, newResource(b.grid, "matrix")
+	m.storage, m.life = s, newResource(b.home, "matrix")
 	m.life.own(func() error {
 		if s.users--; s.users > 0 {
 			return nil
@@ -111,10 +113,8 @@ func (b *Backend[T]) constant(rows, variables, elements int, values []T) (*Matri
 }
 
 func bytesOf[T stencil.Real](values []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*sizeOf[T]())
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*elem.Size[T]())
 }
-
-func sizeOf[T stencil.Real]() int { return int(unsafe.Sizeof(T(0))) }
 
 // width is that of a row, with its padding.
 func (m *Matrix[T]) width() int { return geom.RoundUp(m.elements, Group) * m.variables }
@@ -252,12 +252,12 @@ func (m *Matrix[T]) writable() error {
 }
 
 // vector returns the values without the padding, as vector algebra takes them: the whole groups, and the last one.
-func (m *Matrix[T]) vector() []*mesh.Field[T] {
+func (m *Matrix[T]) vector() []algebra.Flat {
 	whole := m.elements / Group
-	part := func(lines, length, origin int) *mesh.Field[T] {
-		return mesh.Alias(m.backend.grid, m.storage.Array, geom.Vec{m.rows, lines, length}, geom.Layout{Origin: origin, Stride: geom.Vec{m.stride, Group, 1}})
+	part := func(lines, length, origin int) algebra.Flat {
+		return algebra.Flat{Array: m.storage.Ref(), Size: geom.Vec{m.rows, lines, length}, Place: graph.Place{Origin: origin, Plane: m.stride, Row: Group}}
 	}
-	parts := []*mesh.Field[T]{part(1, whole*m.variables*Group, m.origin)}
+	parts := []algebra.Flat{part(1, whole*m.variables*Group, m.origin)}
 	if rest := m.elements % Group; rest > 0 {
 		parts = append(parts, part(m.variables, rest, m.index(0, whole*Group)))
 	}

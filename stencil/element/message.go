@@ -38,9 +38,9 @@ func (b *Backend[T]) message(o Operand[T], rank, tag int, sends bool) (*Message,
 	const tags = 1 << 15 // that MPI guarantees
 	if err := b.owns(o); err != nil {
 		return nil, err
-	} else if size := b.grid.Comm().Size(); rank < 0 || rank >= size || tag < 0 || tag >= tags {
+	} else if size := b.home.Comm.Size(); rank < 0 || rank >= size || tag < 0 || tag >= tags {
 		return nil, fmt.Errorf("the rank %d and the tag %d must be from 0 to %d and to %d", rank, tag, size-1, tags-1)
-	} else if err := b.grid.Home().Direct("a message"); err != nil {
+	} else if err := b.home.Direct("a message"); err != nil {
 		return nil, err
 	}
 	if !sends {

@@ -9,10 +9,9 @@ import (
 	"strings"
 
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/expr"
-	"github.com/halogo/halogo/stencil/internal/gpu"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
-	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/kernel/graph"
+	"github.com/halogo/halogo/stencil/internal/kernel/lang"
 )
 
 // Names binds the names of equations, each to one of these:
@@ -30,7 +29,7 @@ const (
 	maxScalars = 32
 )
 
-// Repeat implements expr.Elements.
+// Repeat implements lang.Elements.
 func (e *equations[T]) Repeat(n int) bool {
 	if e.current = n; n == 0 {
 		e.repeats = append(e.repeats, 1)
@@ -38,7 +37,7 @@ func (e *equations[T]) Repeat(n int) bool {
 	return n < e.repeats[len(e.repeats)-1]
 }
 
-// Define implements expr.Elements.
+// Define implements lang.Elements.
 func (e *equations[T]) Define(name string) (int, error) {
 	if _, bound := e.names[name]; bound || len(e.values[name]) != e.current || name == "pi" {
 		return 0, fmt.Errorf(`the name %s is taken; it is set by "="`, name)
@@ -49,19 +48,19 @@ func (e *equations[T]) Define(name string) (int, error) {
 
 // temporary returns a new operand without memory.
 func (e *equations[T]) temporary() int {
-	e.variables = append(e.variables, gpu.Variable{Source: -1})
+	e.variables = append(e.variables, variable{source: -1})
 	return len(e.variables) - 1
 }
 
-func (e *equations[T]) lookup(text string, level expr.Level) (s expr.Symbol, err error) {
+func (e *equations[T]) lookup(text string, level lang.Level) (s lang.Symbol, err error) {
 	name, index, indexed := strings.Cut(strings.TrimSuffix(text, "]"), "[")
 	value, known := e.names[name]
 	o, isOperand := value.(Operand[T])
-	s.Kind = expr.Field
+	s.Kind = lang.Field
 	switch operands := e.values[name]; {
 	case !known && operands == nil:
-		return s, fmt.Errorf("the name %s is %w; there are: %s", name, expr.ErrUnknown, strings.Join(slices.Sorted(maps.Keys(e.names)), ", "))
-	case level != expr.Present:
+		return s, fmt.Errorf("the name %s is %w; there are: %s", name, lang.ErrUnknown, strings.Join(slices.Sorted(maps.Keys(e.names)), ", "))
+	case level != lang.Present:
 		return s, errors.New("a matrix has no time levels")
 	case !known:
 		s.Index, err = e.which(len(operands), index, indexed)
@@ -75,15 +74,15 @@ func (e *equations[T]) lookup(text string, level expr.Level) (s expr.Symbol, err
 	}
 	if err != nil {
 		return s, fmt.Errorf("%s: %w", name, err)
-	} else if len(e.sources) > maxSources || len(e.cells) > maxScalars || len(e.live.Names) > len(mesh.Numbers{}) {
-		return s, fmt.Errorf("%s passes the limit of %d operands, %d scalars and %d changing numbers", name, maxSources, maxScalars, len(mesh.Numbers{}))
+	} else if len(e.sources) > maxSources || len(e.cells) > maxScalars || len(e.live.Names) > len(graph.Numbers{}) {
+		return s, fmt.Errorf("%s passes the limit of %d operands, %d scalars and %d changing numbers", name, maxSources, maxScalars, len(graph.Numbers{}))
 	}
 	return s, nil
 }
 
-func (e *equations[T]) bind(name string, value any) (expr.Symbol, error) {
+func (e *equations[T]) bind(name string, value any) (lang.Symbol, error) {
 	if s, is := value.(*stencil.Scalar[T]); is {
-		return expr.Symbol{Kind: expr.Scalar, Index: expr.Place(&e.cells, (*algebra.Scalar[T])(s))}, e.backend.ownsScalar(s)
+		return lang.Symbol{Kind: lang.Scalar, Index: lang.Place(&e.cells, (*algebra.Scalar[T])(s))}, e.backend.ownsScalar(s)
 	}
 	s, is, err := e.live.Bind(name, value)
 	if !is {
@@ -96,7 +95,7 @@ func (b *Backend[T]) ownsScalar(s *stencil.Scalar[T]) error {
 	cell := (*algebra.Scalar[T])(s)
 	if err := cell.Usable(); err != nil {
 		return err
-	} else if !cell.Grid().SameJob(b.grid) {
+	} else if !cell.Home().SameJob(b.home) {
 		return errors.New("the scalar belongs to another job")
 	}
 	return nil
@@ -107,14 +106,14 @@ func (e *equations[T]) variable(name string, o Operand[T], index string, indexed
 	if err := e.backend.owns(o); err != nil {
 		return 0, err
 	}
-	v := gpu.Variable{Source: slices.IndexFunc(e.sources, func(s Operand[T]) bool { return same(s, o) })}
-	if v.Source < 0 {
-		v.Source, e.sources, e.labels = len(e.sources), append(e.sources, o), append(e.labels, name)
+	v := variable{source: slices.IndexFunc(e.sources, func(s Operand[T]) bool { return same(s, o) })}
+	if v.source < 0 {
+		v.source, e.sources, e.labels = len(e.sources), append(e.sources, o), append(e.labels, name)
 	}
 	_, n, _ := o.Shape()
 	var err error
-	v.Index, err = e.which(n, index, indexed)
-	return expr.Place(&e.variables, v), err
+	v.index, err = e.which(n, index, indexed)
+	return lang.Place(&e.variables, v), err
 }
 
 // which returns the one of n variables that a name stands for.

@@ -22,7 +22,7 @@ type step struct {
 
 // listing is a plan's steps in the order in which they were given.
 type listing struct {
-	grid  *mesh.Grid
+	home  *mesh.Home
 	steps []step
 }
 
@@ -41,7 +41,7 @@ func (l *listing) add(t *task, after []int) {
 func (k *Kernel) list(l *listing, after []int) error {
 	if err := k.usable(); err != nil {
 		return err
-	} else if k.life.grid != l.grid {
+	} else if k.life.home != l.home {
 		return errors.New("a part belongs to another back end")
 	}
 	for _, t := range k.tasks {

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
@@ -33,7 +33,7 @@ func (b *Backend[T]) NewPlan(parts ...Part) (*Plan, error) {
 	if err := b.usable(); err != nil {
 		return nil, wrap("Backend.NewPlan", err)
 	}
-	l, comm := &listing{grid: b.grid}, b.grid.Comm()
+	l, comm := &listing{home: b.home}, b.home.Comm
 	agree := func(err error) error { return cmp.Or(err, mpi.Agree(comm, err)) } // a rank's own error keeps its cause
 	err := Unordered(parts...).list(l, nil)
 	var messages []*message
@@ -54,18 +54,18 @@ func (b *Backend[T]) NewPlan(parts ...Part) (*Plan, error) {
 	if err == nil {
 		err = agree(match(comm, messages))
 	}
-	actions := schedule(l.steps)
+	actions := arrangeRun(l.steps)
 	if err == nil {
 		err = agree(rehearse(comm, eventsOf(comm.Rank(), l.steps, actions)))
 	}
 	if err != nil {
 		return nil, wrap("Backend.NewPlan", err)
 	}
-	p := &Plan{life: newResource(b.grid, "plan"), steps: l.steps, requests: make([]*mpi.Request, len(l.steps))}
+	p := &Plan{life: newResource(b.home, "plan"), steps: l.steps, requests: make([]*mpi.Request, len(l.steps))}
 	if err := p.life.made(agree(p.build(actions))); err != nil {
 		return nil, wrap("Backend.NewPlan", err)
 	}
-	p.serial = b.grid.Serial()
+	p.serial = b.home.Serial()
 	return p, nil
 }
 
@@ -82,16 +82,16 @@ func (p *Plan) build(actions []action) error {
 }
 
 func (p *Plan) action(a action) (do func() error, err error) {
-	i, g := a.steps[0], p.life.grid
+	i, home := a.steps[0], p.life.home
 	switch s := p.steps[i]; {
 	case a.kind == sums:
-		return func() error { return s.queue(g.Stream()) }, nil
+		return func() error { return s.queue(home.Device.Stream()) }, nil
 	case a.kind == queues:
 		return p.graph(a.steps)
 	case s.message.open == nil:
 		return nil, nil
 	case a.kind == starts:
-		p.requests[i], err = s.message.open(g.Comm())
+		p.requests[i], err = s.message.open(home.Comm)
 		return p.requests[i].Start, err
 	}
 	return func() error { _, err := p.requests[i].Wait(); return err }, nil
@@ -99,31 +99,22 @@ func (p *Plan) action(a action) (do func() error, err error) {
 
 // graph returns what queues some kernels. A capture finds the dependencies through memory by itself, and so keeps to those of the steps.
 func (p *Plan) graph(steps []int) (func() error, error) {
-	stream := p.life.grid.Stream()
-	if stream == nil {
-		var works []cuda.Work
-		for _, i := range steps {
-			works = append(works, p.steps[i].queue)
-		}
-		return func() error { return cuda.Ordered(works...)(nil) }, nil
-	}
-	var work cuda.Plan
-	nodes := make([]cuda.Node, len(steps))
+	d := p.life.home.Device
+	tasks := make([]device.Task, len(steps))
 	for n, i := range steps {
-		var after []cuda.Node
+		tasks[n].Work = p.steps[i].queue
 		for _, before := range p.steps[i].after {
 			if at := slices.Index(steps, before); at >= 0 {
-				after = append(after, nodes[at])
+				tasks[n].After = append(tasks[n].After, at)
 			}
 		}
-		nodes[n] = work.Add(p.steps[i].queue, after...)
 	}
-	graph, err := stream.Device().Capture(work.Run)
+	graph, err := d.Capture(tasks...)
 	if err != nil {
 		return nil, err
 	}
 	p.life.own(graph.Close)
-	return func() error { return graph.Launch(stream) }, nil
+	return func() error { return graph.Launch(d.Stream()) }, nil
 }
 
 func (p *Plan) usable() error {
@@ -144,7 +135,7 @@ func (p *Plan) Run() error {
 		err = p.steps[i].ready()
 	}
 	if err == nil {
-		mesh.Note[float64](p.life.grid, "element.Plan.Run", p.serial, 1)
+		mesh.Note[float64](p.life.home, "element.Plan.Run", p.serial, 1)
 	}
 	for i := 0; err == nil && i < len(p.actions); i++ {
 		err = p.actions[i]()

@@ -16,8 +16,8 @@ import (
 	"github.com/halogo/halogo/cuda/nvrtc"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/kernel/tune"
 	"github.com/halogo/halogo/stencil/internal/operator/unrolled"
-	"github.com/halogo/halogo/stencil/internal/tune"
 )
 
 // choice is how a product is done. Its fields are exported for the cache.
@@ -36,7 +36,7 @@ func (m *multiplication[T]) values() int { return (m.c.rows + m.x.rows) * m.c.wi
 
 // candidates returns the ways that can do the product, the likeliest first, and why a provider has none.
 func (m *multiplication[T]) candidates(wanted Provider) (all []choice, lack error) {
-	stream := m.grid.Stream()
+	stream := m.home.Device.Stream()
 	switch {
 	case wanted == BLAS:
 	case stream == nil:
@@ -58,11 +58,11 @@ func (m *multiplication[T]) candidates(wanted Provider) (all []choice, lack erro
 }
 
 func (m *multiplication[T]) tunes() bool {
-	return m.values() > 0 && tune.Wanted(m.grid, m.values()+m.sparse.Entries*m.c.width()/termsAValue >= tuneFrom)
+	return m.values() > 0 && tune.Wanted(m.home.Device, m.values()+m.sparse.Entries*m.c.width()/termsAValue >= tuneFrom)
 }
 
 func (m *multiplication[T]) openBLAS() (err error) {
-	stream := m.grid.Stream()
+	stream := m.home.Device.Stream()
 	switch {
 	case stream == nil:
 	case m.c.shareRows(m.x):
@@ -76,7 +76,7 @@ func (m *multiplication[T]) openBLAS() (err error) {
 }
 
 func (m *multiplication[T]) choose(wanted Provider) (chosen choice, err error) {
-	if wanted == Fastest && m.grid.Home().Reproducible {
+	if wanted == Fastest && m.home.Reproducible {
 		chosen, err = m.choose(Generated)
 		chosen.Reason = "the back end is reproducible, and the bits of BLAS depend on the width"
 		return chosen, err
@@ -90,7 +90,7 @@ func (m *multiplication[T]) choose(wanted Provider) (chosen choice, err error) {
 	if len(all) > 1 && m.tunes() {
 		// The first program stands for the code that makes them all.
 		subject := fmt.Sprint("product", all, bits.Len(uint(m.c.width())), m.c.rows, sha256.Sum256(bytesOf(m.dense)), m.sparse.Program(unrolled.Variant{Bytes: 8, Threads: 1}, m.beta != 0))
-		chosen, err = tune.Remembered(m.grid, subject, func() (choice, error) { return m.search(all) })
+		chosen, err = tune.Remembered(m.home.Device, subject, func() (choice, error) { return m.search(all) })
 	}
 	if wanted != Fastest {
 		chosen.Reason = "it was asked for"
@@ -107,8 +107,8 @@ func (m *multiplication[T]) search(all []choice) (best choice, err error) {
 		return best, fmt.Errorf("timing needs room for a second output; Using(Generated) with HALOGO_TUNE=0 does not: %w", err)
 	}
 	defer func() { err = errors.Join(err, c.life.Close()) }()
-	if stream := m.grid.Stream(); stream != nil { // all cores fill the cache, from which each is then loaded
-		m.grid.Share().Each(len(all), func(_, i int) {
+	if stream := m.home.Device.Stream(); stream != nil { // all cores fill the cache, from which each is then loaded
+		m.home.Device.Traits().Share.Each(len(all), func(_, i int) {
 			if all[i].Provider == Generated {
 				_, _ = nvrtc.Compile(m.sparse.Program(all[i].Variant, m.beta != 0), stream.Device().Properties().Arch) // an error recurs below
 			}
@@ -116,10 +116,10 @@ func (m *multiplication[T]) search(all []choice) (best choice, err error) {
 	}
 	least := map[Provider]float64{Generated: math.Inf(1), BLAS: math.Inf(1)}
 	for _, candidate := range all {
-		trial, seconds := newResource(m.grid, "trial"), 0.0
+		trial, seconds := newResource(m.home, "trial"), 0.0
 		queue, err := m.prepare(trial, candidate, c)
 		if err == nil {
-			seconds, err = tune.Seconds(m.grid.Stream(), m.values(), func() error { return queue(m.grid.Stream()) })
+			seconds, err = tune.Seconds(m.home.Device, m.values(), func() error { return queue(m.home.Device.Stream()) })
 		}
 		if err = errors.Join(err, trial.Close()); err != nil {
 			return best, err
@@ -136,10 +136,10 @@ func (m *multiplication[T]) search(all []choice) (best choice, err error) {
 // prepare returns what queues the product into c. The owner frees what that needs.
 func (m *multiplication[T]) prepare(owner *resource, how choice, c *Matrix[T]) (func(*cuda.Stream) error, error) {
 	to, from := unrolled.Wide[T]{Array: c.storage.Array, Origin: c.origin, Stride: c.stride}, unrolled.Wide[T]{Array: m.x.storage.Array, Origin: m.x.origin, Stride: m.x.stride}
-	switch stream := m.grid.Stream(); {
+	switch stream := m.home.Device.Stream(); {
 	case stream == nil && how.Provider == Generated:
 		return func(*cuda.Stream) error {
-			m.sparse.OnCPU(m.grid.Share(), to, from, c.width(), m.alpha, m.beta)
+			m.sparse.OnCPU(m.home.Device.Traits().Share, to, from, c.width(), m.alpha, m.beta)
 			return nil
 		}, nil
 	case stream == nil:
@@ -163,7 +163,7 @@ func (m *multiplication[T]) prepare(owner *resource, how choice, c *Matrix[T]) (
 func (m *multiplication[T]) gonum(c, x unrolled.Wide[T]) {
 	const stretch = 64
 	rows, inner := m.c.rows, m.x.rows
-	m.grid.Share().Each(geom.CeilDiv(m.c.width(), stretch), func(_, item int) {
+	m.home.Device.Traits().Share.Each(geom.CeilDiv(m.c.width(), stretch), func(_, item int) {
 		n, from, to := min(stretch, m.c.width()-item*stretch), any(x.Array.Host[x.Origin+item*stretch:]), any(c.Array.Host[c.Origin+item*stretch:])
 		switch a := any(m.dense).(type) {
 		case []float32:
@@ -191,7 +191,7 @@ func (m *multiplication[T]) cuBLAS(owner *resource, output *Matrix[T]) (func(*cu
 	if err := errors.Join(err1, err2, err3); err != nil {
 		return nil, err
 	}
-	plan, err := cublas.NewMatmul(m.blas, m.grid.Stream(), blas.NoTrans, blas.NoTrans, a, x, c)
+	plan, err := cublas.NewMatmul(m.blas, m.home.Device.Stream(), blas.NoTrans, blas.NoTrans, a, x, c)
 	if err != nil {
 		return nil, err
 	}

@@ -25,7 +25,7 @@ type scheduler struct {
 	actions      []action
 }
 
-func schedule(steps []step) []action {
+func arrangeRun(steps []step) []action {
 	s := &scheduler{steps: steps, issued: make([]bool, len(steps)), done: make([]bool, len(steps))}
 	for {
 		for s.advance() {

@@ -34,7 +34,7 @@ func TestScheduleOverlapsMessagesWithIndependentWork(t *testing.T) {
 	add("volume", "u", "r", nil)
 	add("correct", "f", "r", nil)
 	var got []string
-	for _, a := range schedule(l.steps) {
+	for _, a := range arrangeRun(l.steps) {
 		var steps []string
 		for _, i := range a.steps {
 			steps = append(steps, names[i])

@@ -87,7 +87,7 @@ func (k *Kernel) Run() error {
 		err = k.tasks[i].ready()
 	}
 	for i := 0; err == nil && i < len(k.tasks); i++ {
-		err = k.tasks[i].queue(k.life.grid.Stream())
+		err = k.tasks[i].queue(k.life.home.Device.Stream())
 	}
 	return wrap("Kernel.Run", err)
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/device"
-	"github.com/halogo/halogo/stencil/internal/expr"
+	"github.com/halogo/halogo/stencil/internal/kernel/lang"
 )
 
 // Point is all variables at a row and an element of a matrix.
@@ -41,10 +41,10 @@ func (b *Backend[T]) NewView(variables int, points []Point[T]) (*View[T], error)
 			return nil, fmt.Errorf("element.Backend.NewView: point %d: %w", i, err)
 		}
 	}
-	v.life = newResource(b.grid, "view")
+	v.life = newResource(b.home, "view")
 	var err error
-	if b.grid.Stream() != nil && len(points) > 0 {
-		v.onDevice, err = device.ArrayOf(b.grid.Device(), v.indices)
+	if len(points) > 0 {
+		v.onDevice, err = device.ArrayOf(b.home.Device, v.indices)
 		v.life.own(func() error { return v.onDevice.Free() })
 	}
 	if err := v.life.made(err); err != nil {
@@ -66,7 +66,7 @@ func (v *View[T]) add(i int, p Point[T]) error {
 	if !slices.Contains(v.needs, m.life) {
 		v.needs = append(v.needs, m.life)
 	}
-	v.indices[i] = int64(m.index(p.Row, p.Element))<<8 | int64(expr.Place(&v.storages, m.storage))
+	v.indices[i] = int64(m.index(p.Row, p.Element))<<8 | int64(lang.Place(&v.storages, m.storage))
 	if len(v.storages) > maxViewMatrices {
 		return fmt.Errorf("a view spans at most %d matrices", maxViewMatrices)
 	}

@@ -14,8 +14,7 @@ import (
 )
 
 // Inject ends each step with [Sources.Add]. The function gets zeros, one for each source, and sets the
-// amplitudes. It is called once a step, after the clock has moved, but perhaps before earlier
-// steps are queued: it must not use their fields, scalars or receivers.
+// amplitudes. It is called once a step, after the equations and once the clock has moved.
 // Inject and [Record] take effect in the order of the options.
 func Inject[T stencil.Real](sources *Sources[T], set func(amplitudes []T)) Option {
 	return func(s *settings) error {
@@ -52,8 +51,8 @@ type action[T stencil.Real] interface {
 
 	// prepare fills a slot, for the step that makes the count.
 	prepare(slot, count int)
-	// run applies slot 0 at once.
-	run() error
+	// run applies a slot at once.
+	run(slot int) error
 
 	// A replay is reserve, prepare for each step, and the launch of what capture has queued.
 	launches() int
@@ -80,34 +79,13 @@ func (s *step[T]) bindActions() error {
 	return nil
 }
 
-// reserve makes room for what the actions record in so many steps.
-func (s *step[T]) reserve(steps int) (err error) {
-	for i := 0; i < len(s.actions) && err == nil; i++ {
-		err = s.actions[i].reserve(steps)
-	}
-	return err
-}
-
-// tick counts a step, and has the actions fill a slot for it.
-func (s *step[T]) tick(slot int) {
+// tick counts a step.
+func (s *step[T]) tick() {
 	s.clock.tick()
-	if s.count++; s.clock != nil {
+	s.count++
+	if s.clock != nil {
 		s.count = s.clock.Step
 	}
-	for _, a := range s.actions {
-		a.prepare(slot, s.count)
-	}
-}
-
-// act ends an eager step.
-func (s *step[T]) act() (err error) {
-	if err = s.reserve(1); err == nil {
-		s.tick(0)
-	}
-	for i := 0; i < len(s.actions) && err == nil; i++ {
-		err = s.actions[i].run()
-	}
-	return err
 }
 
 type injection[T stencil.Real] struct {
@@ -128,7 +106,9 @@ func (a *injection[T]) prepare(slot, _ int) {
 	a.set(a.slots[slot][:a.count:a.count])
 }
 
-func (a *injection[T]) run() error { return a.queue(a.field.Grid().Stream(), a.slots[0], nil) }
+func (a *injection[T]) run(slot int) error {
+	return a.queue(a.field.Grid().Stream(), a.slots[slot], nil)
+}
 
 func (a *injection[T]) capture(stream *cuda.Stream, slot int) error {
 	return a.queue(stream, nil, a.slots[slot])
@@ -154,11 +134,11 @@ func (a *recording[T]) prepare(slot, count int) {
 	}
 }
 
-func (a *recording[T]) run() error {
-	if a.rows[0] == noRow {
+func (a *recording[T]) run(slot int) error {
+	if a.rows[slot] == noRow {
 		return nil
 	}
-	return a.recordAt(a.rows[0])
+	return a.recordAt(a.rows[slot])
 }
 
 func (a *recording[T]) capture(stream *cuda.Stream, slot int) error {

@@ -108,8 +108,8 @@ func TestAPassIsOneLaunchAndOneExchange(t *testing.T) {
 			counts[kernel]++
 		}
 	}
-	// Three passes and a single step each pack and unpack. A pass has an interior and two rims.
-	if got := fmt.Sprint(counts); got != "map[blocked:9 copy_boxes:8 update:2]" || !strings.Contains(step.Source(), "void __launch_bounds__(tile / rows") {
+	// Three passes and a single step each pack and unpack. A pass has an interior and a rim.
+	if got := fmt.Sprint(counts); got != "map[blocked:6 copy_boxes:8 update:2]" || !strings.Contains(step.Source(), ") blocked(") {
 		t.Errorf("13 steps launch %s", got)
 	}
 }

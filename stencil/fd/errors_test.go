@@ -1,6 +1,7 @@
 package fd_test
 
 import (
+	"fmt"
 	"math"
 	"strings"
 	"testing"
@@ -41,41 +42,41 @@ func TestWrongEquationPointsAtThePlace(t *testing.T) {
 		"next(u) = u; next(u) = dx(next(u), 2)": {"column 27", "same update writes"},
 		"u = half + dx(u, 2)":                   {"column 15", "same update writes"},
 		"next(u) = at(at(u, 60, 0), 5, 0)":      {"limit of 64 points"},
-		"next(u) = dx(dx(dx(dx(u, 16), 16), 16), 16)": {"limit of 20000"},
-		"u = (1":                  {"column 7"},
-		"u = 1 +\n  w":            {"line 2, column 3", "w is unknown"},
-		"u = 1 + u^2":             {"column 10", "pow"},
-		"u = u**2":                {"pow"},
-		"u = u % 2":               {"column 7", "%"},
-		"u = u[1]":                {"column 5"},
-		"u = 2i":                  {"not a real number"},
-		"u = 1/0":                 {"Inf"},
-		"u = u + nan":             {"column 9", "NaN"},
-		"u = 1e39*u":              {"range"},
-		"u = u/1e-60":             {"range"},
-		"u = cot(u)":              {"no function cot", "laplace"},
-		"u = pow(u)":              {"2 arguments"},
-		"u = next(u)":             {"left"},
-		"u = laplace(u, 2)":       {"column 13", "same update writes"},
-		"old = at(prev(u), 0, 1)": {"same update writes"},
-		"next(u) = laplace(u, 3)": {"column 22", "even"},
-		"next(u) = prev(2*u)":     {"name of a field"},
-		"next(u) = at(u, 1)":      {"2 offsets"},
-		"next(u) = at(u, 0.3, 0)": {"whole number"},
-		"next(old) = u":           {"present level"},
-		"u = prev(old)":           {"present level"},
-		"u = prev(k)":             {"no previous level"},
-		"p = 1":                   {"expected a field"},
-		"u = wide":                {"column 5", "mix"},
-		"wide = u":                {"column 8", "mix"},
-		"u = far":                 {"another grid"},
-		"u = closed":              {"Close"},
-		"u = null":                {"nil"},
-		"u = text":                {"string"},
-		"u = none":                {"nil"},
+		"u = (1":                                {"column 7"},
+		"u = 1 +\n  w":                          {"line 2, column 3", "w is unknown"},
+		"u = 1 + u^2":                           {"column 10", "pow"},
+		"u = u**2":                              {"pow"},
+		"u = u % 2":                             {"column 7", "%"},
+		"u = u[1]":                              {"column 5"},
+		"u = 2i":                                {"not a real number"},
+		"u = 1/0":                               {"Inf"},
+		"u = u + nan":                           {"column 9", "NaN"},
+		"u = 1e39*u":                            {"range"},
+		"u = u/1e-60":                           {"range"},
+		"u = cot(u)":                            {"no function cot", "laplace"},
+		"u = pow(u)":                            {"2 arguments"},
+		"u = next(u)":                           {"left"},
+		"u = laplace(u, 2)":                     {"column 13", "same update writes"},
+		"old = at(prev(u), 0, 1)":               {"same update writes"},
+		"next(u) = laplace(u, 3)":               {"column 22", "even"},
+		"next(u) = prev(2*u)":                   {"name of a field"},
+		"next(u) = at(u, 1)":                    {"2 offsets"},
+		"next(u) = at(u, 0.3, 0)":               {"whole number"},
+		"next(old) = u":                         {"present level"},
+		"u = prev(old)":                         {"present level"},
+		"u = prev(k)":                           {"no previous level"},
+		"p = 1":                                 {"expected a field"},
+		"u = wide":                              {"column 5", "mix"},
+		"wide = u":                              {"column 8", "mix"},
+		"u = far":                               {"another grid"},
+		"u = closed":                            {"Close"},
+		"u = null":                              {"nil"},
+		"u = text":                              {"string"},
+		"u = none":                              {"nil"},
 
 		"u = " + strings.Repeat("(", 300) + "u" + strings.Repeat(")", 300): {"limit of 200"},
-		"u = u" + strings.Repeat(" ", 1<<14):                               {"limit"},
+		manyOperations():                     {"limit of 20000 distinct"},
+		"u = u" + strings.Repeat(" ", 1<<14): {"limit"},
 	} {
 		must.Say(t, must.Err(fd.Compile(grid, equation, names)), want...)
 	}
@@ -129,4 +130,11 @@ func TestNilValuesGiveErrors(t *testing.T) {
 	for _, err := range []error{h.Save(0), h.Load(0, nil), h.Sync(), h.Close(), r.Record(), must.Err(r.Traces()), r.Close(), s.Add(1), s.Close()} {
 		must.Say(t, err, "nil")
 	}
+}
+
+func manyOperations() (text string) {
+	for i := range 620 {
+		text += fmt.Sprintf("next(u)=laplace(u+%d,16)\n", i)
+	}
+	return text
 }

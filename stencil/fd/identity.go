@@ -18,7 +18,7 @@ type identity[T stencil.Real] struct {
 
 // identify follows the last collective call of Compile.
 func (s *step[T]) identify() {
-	s.serial, s.title = s.grid.Serial(), "the fd.Step on"
+	s.serial, s.title = s.grid.Home().Serial(), "the fd.Step on"
 	for _, name := range slices.Sorted(maps.Keys(s.names)) {
 		if f, ok := s.names[name].(*stencil.Field[T]); ok {
 			s.title += " " + name
@@ -28,4 +28,4 @@ func (s *step[T]) identify() {
 	s.title += fmt.Sprintf(" (number %d on its grid)", s.serial)
 }
 
-func (s *step[T]) note(n int) { mesh.Note(s.grid, s.title, s.serial, n, s.named) }
+func (s *step[T]) note(n int) { mesh.Note(s.grid.Home(), s.title, s.serial, n, s.named) }

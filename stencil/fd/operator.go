@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/expr"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
 	"github.com/halogo/halogo/stencil/linop"
 )
@@ -67,7 +67,7 @@ func (o *operator[T]) check() error {
 		return err
 	}
 	u := s.updates[0]
-	if len(s.updates) > 1 || u.Reduce != "" || s.operands[u.Target] != y || s.advanced != nil || u.Box != (geom.Box{Hi: o.x.Grid().Geometry().Shape}) {
+	if len(s.updates) > 1 || u.Reduce != "" || s.operands[u.Target.Index] != y || s.advanced != nil || u.Box != (geom.Box{Hi: o.x.Grid().Geometry().Shape}) {
 		return errors.New(`an operator is one equation, which starts with "y ="`)
 	}
 	if len(s.live.Names) > 0 {
@@ -81,7 +81,8 @@ func (o *operator[T]) check() error {
 			o.coefficients = append(o.coefficients, operand)
 		}
 	}
-	if u.Value.Degree(u.Target) != 0 || u.Value.Degree(expr.Place[operand[T]](&s.operands, o.x)) != 1 {
+	x := s.number(o.x)
+	if graph.Has(graph.Load, u.Target.Index, u.Value) || graph.Degree(u.Value, func(n *graph.Node) bool { return n.Op == graph.Load && n.Index == x }) != 1 {
 		return errors.New("the equation is not linear: each term must have x as a factor once, and none may read y")
 	}
 	return nil
@@ -102,7 +103,7 @@ func (o *operator[T]) Apply(q op.Queue, dst, src algebra.Vector[T]) error {
 	if err != nil {
 		return err
 	}
-	return s.queue(q.Stream, &s.numbers)
+	return s.queue(q.Stream, &s.numbers[0])
 }
 
 func (o *operator[T]) Reads(f *mesh.Field[T]) bool {

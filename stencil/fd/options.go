@@ -52,9 +52,9 @@ func WithClock(c *Clock) Option {
 
 const maxPerPass = 8
 
-// StepsPerPass sets how many steps [Step.Repeat] does in one pass over a GPU's memory, from 1 to 8, instead
+// StepsPerPass sets how many steps [Step.Repeat] does in one pass over memory, from 1 to 8, instead
 // of leaving that to tuning. No bit depends on it. If the equations do not allow it, Compile says why.
-// On the CPU it changes nothing, and joined fields take single steps.
+// Joined fields take single steps, as does a CPU without a C compiler.
 func StepsPerPass(n int) Option {
 	return func(s *settings) error {
 		if s.perPass = n; n < 1 || n > maxPerPass {

@@ -46,7 +46,7 @@ func NewReceivers[T stencil.Real](u *stencil.Field[T], positions ...[]float64) (
 	if err := g.Home().Adopt(r, r.place(positions)); err != nil {
 		return nil, wrap("NewReceivers", err)
 	}
-	r.serial = g.Serial()
+	r.serial = g.Home().Serial()
 	return r, nil
 }
 
@@ -149,6 +149,8 @@ func (r *Receivers[T]) handOver(all bool) (traces []T, err error) {
 		return nil, errNilReceivers
 	} else if r.closed {
 		return nil, cuda.ErrClosed
+	} else if err := r.field.Due().Settle(); err != nil {
+		return nil, err
 	}
 	if all {
 		if err := r.tape.fetch(); err != nil {
@@ -157,7 +159,7 @@ func (r *Receivers[T]) handOver(all bool) (traces []T, err error) {
 	}
 	comm := r.field.Grid().Comm()
 	if comm.Size() > 1 {
-		mesh.Note(r.field.Grid(), "fd.Receivers.Traces", r.serial, 1, []*mesh.Field[T]{r.field})
+		mesh.Note(r.field.Grid().Home(), "fd.Receivers.Traces", r.serial, 1, []*mesh.Field[T]{r.field})
 		if err := r.field.Same("traces", fmt.Sprint(r.tape.hostRows, " rows of receivers ", r.serial)); err != nil {
 			return nil, err
 		}

@@ -55,11 +55,11 @@ func TestReplayOfBatches(t *testing.T) {
 		replays := replayEqualsEager(t, job, func(do pace) []float32 {
 			u := field[float32](t, pond.grid(t, job), pond)
 			step := must.Get(fd.Compile(u.Grid(), text, fd.Names{"u": u}))
-			must.OK(t, do(step, 26), do(step, 13), do(step, 12))
+			must.OK(t, do(step, 48), do(step, 1), do(step, 36))
 			return valuesOf(u, u.Prev())
 		})
-		if replays != 4 {
-			t.Errorf("%s: %d replays, want 4 batches, and no graph of a step with so few launches", text, replays)
+		if replays < 4 || replays > 5 { // the first batch on each set of arrays is eager, and may allocate a level
+			t.Errorf("%s: %d replays, want 4 or 5 batches, and no graph of a step with so few launches", text, replays)
 		}
 	}
 }
@@ -80,8 +80,8 @@ func TestReplayOfAShot(t *testing.T) {
 		must.OK(t, do(step, 15), after.Record(), do(step, 252)) // more rows than a block has
 		return slices.Concat(must.Get(after.Arrived()), must.Get(after.Traces()), must.Get(before.Traces()), valuesOf(u))
 	})
-	if replays != 1+2+21 {
-		t.Errorf("%d replays, want 22 batches and 2 single steps", replays)
+	if replays != 21 {
+		t.Errorf("%d replays, want 20 batches and a single step", replays)
 	}
 }
 
@@ -93,7 +93,7 @@ func TestReplayOfSumsAndChangingNumbers(t *testing.T) {
 		gain, clock := 0.0, fd.Clock{Dt: 0.125, Backward: true}
 		step := must.Get(fd.Compile(grid, "next(u) = 0.5*at(u, 1, 0) + gain*t + 0.01*s\nv = 0.5*v + at(next(u), 0, 1)\ns = sum(0.1*v)",
 			fd.Names{"u": u, "v": v, "s": s, "gain": &gain}, fd.WithClock(&clock)))
-		for _, n := range []int{13, 1, 1, 12} {
+		for _, n := range []int{13, 1, 1, 1, 24} {
 			gain--
 			must.OK(t, do(step, n))
 		}
@@ -134,7 +134,7 @@ func TestReplayNoticesWhatOutdatesAGraph(t *testing.T) {
 				f := fields{field[float32](t, grid, plain), field[float32](t, grid, plain)}
 				source := must.Get(fd.NewSources(f.u, f.scale, []float64{2, 2.5}))
 				step := must.Get(fd.Compile(grid, waveText, fd.Names{"u": f.u}, fd.Inject(source, func(a []float32) { a[0] = 1 })))
-				must.OK(t, do(step, 13), c.change(f), do(step, 14))
+				must.OK(t, do(step, 24), c.change(f), do(step, 48))
 				return valuesOf(f.u, f.u.Prev())
 			})
 			if replays != c.replays {

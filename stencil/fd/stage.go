@@ -6,137 +6,149 @@ import (
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/cpu"
 	"github.com/halogo/halogo/stencil/internal/device"
-	"github.com/halogo/halogo/stencil/internal/expr"
-	"github.com/halogo/halogo/stencil/internal/gpu"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/kernel"
+	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 )
 
-// stage is the updates of one kernel, with the exchange before it and the sums after it.
+// stage is one kernel, with the exchange before it and the sums after it.
 type stage[T stencil.Real] struct {
-	expr.Stage
 	step     *step[T]
-	operands []operand[T]
+	kernel   *graph.Kernel
+	operands []operand[T] // by the kernel's numbers
+	used     []int        // those that it reads or writes
+	box      geom.Box     // its points on this rank, in local indices
+	sums     []graph.Update
 	exchange *mesh.Exchange[T]
 
 	// These follow from the layouts, which compiling other equations may change, and from the interior, which a join may.
-	layouts []geom.Layout
-	update  interface {
-		Over(boxes ...geom.Box) (mesh.Sweep[T], error)
-	}
-	onGPU         *gpu.Update[T] // the same, if it runs there
+	sweep         *kernel.Sweep
+	now           kernel.Operands
 	tuned         bool
+	seconds       float64 // that tuning has found
 	inner         geom.Box
-	interior, rim mesh.Sweep[T]
-
-	now mesh.Operands[T]
+	interior, rim kernel.Launch
 }
 
-func (st *stage[T]) currentLayouts() []geom.Layout {
-	layouts := make([]geom.Layout, len(st.operands))
-	for o, operand := range st.operands {
-		layouts[o] = operand.Layout()
+func (s *step[T]) newStage(k *graph.Kernel, operands []operand[T], box geom.Box, needs []mesh.Need[T]) *stage[T] {
+	owned := s.grid.Owned()
+	return &stage[T]{
+		step: s, kernel: k, operands: operands, used: k.Uses().Operands,
+		box: box.Intersect(owned).Shift(geom.Vec{}.Sub(owned.Lo)), exchange: mesh.NewExchange(s.grid, needs),
 	}
-	return layouts
 }
 
-// prepare builds all that depends on the layouts, and tunes now if that is harmless and wanted. It sends no message.
-func (st *stage[T]) prepare(tune bool) (err error) {
-	st.layouts = nil
-	if err := st.exchange.Prepare(mesh.Fill); err != nil {
+// outdated reports whether the sweep is not one for the operands' layouts.
+func (st *stage[T]) outdated() bool {
+	return st.sweep == nil || slices.ContainsFunc(st.used, func(o int) bool { return graph.PlaceOf(st.operands[o].Layout()) != st.now.Places[o] })
+}
+
+// renew makes the sweep, which compiles nothing yet.
+func (st *stage[T]) renew() error {
+	s := st.step
+	st.now = kernel.Operands{Stream: s.grid.Stream(), Buffers: make([]device.Ref, len(st.operands)), Numbers: &s.numbers[0], Sums: s.work.Workspace}
+	for _, o := range st.operands {
+		st.now.Places = append(st.now.Places, graph.PlaceOf(o.Layout()))
+	}
+	for _, c := range s.cells {
+		st.now.Cells = append(st.now.Cells, c.Cell())
+	}
+	err := st.sweep.Close()
+	st.sweep = kernel.New(s.grid.Device(), st.kernel, kernel.Setting{Owned: s.grid.Owned(), Places: st.now.Places, Tuned: true})
+	st.tuned, st.interior = false, nil
+	return errors.Join(err, st.exchange.Prepare(mesh.Fill))
+}
+
+// prepare compiles the stage, and tunes it if that changes no value. It sends no message.
+func (st *stage[T]) prepare() error {
+	if err := st.renew(); err != nil {
 		return err
+	} else if !st.sweep.Harmless() {
+		return st.divide()
 	}
-	g, layouts := st.step.grid, st.currentLayouts()
-	st.now = mesh.Operands[T]{Stream: g.Stream(), Arrays: make([]device.Array[T], len(layouts)), Numbers: &st.step.numbers}
-	for _, c := range st.step.cells {
-		st.now.Cells = append(st.now.Cells, *c.Memory())
-	}
-	if st.tuned = g.Stream() == nil; st.tuned {
-		st.update = cpu.New[T](g, st.Stage, layouts)
-	} else {
-		st.onGPU = gpu.New[T](g, st.Stage, layouts)
-		st.update = st.onGPU
-	}
-	if tune && !st.tuned && st.onGPU.Harmless() {
-		for o, operand := range st.operands {
-			if f, ok := operand.(*mesh.Field[T]); ok {
-				st.now.Arrays[o] = f.Peek() // a field that is still all zeros can be laid out anew without a copy
-			} else if st.now.Arrays[o], err = operand.Array(); err != nil {
-				return err
-			}
+	for _, o := range st.used {
+		a, err := peek(st.operands[o])
+		if err != nil {
+			return err
 		}
-		err = st.tune()
-	} else {
-		err = st.divide()
+		st.now.Buffers[o] = a.Ref()
 	}
-	if err == nil {
-		st.layouts = layouts
-	}
-	return err
+	return errors.Join(st.tune(), st.divide())
 }
 
-// box returns the stage's points on this rank, in local indices.
-func (st *stage[T]) box() geom.Box {
-	owned := st.step.grid.Owned()
-	b := st.Box().Intersect(owned)
-	return geom.Box{Lo: b.Lo.Sub(owned.Lo), Hi: b.Hi.Sub(owned.Lo)}
+// peek leaves a field that is still all zeros free to be laid out anew without a copy.
+func peek[T stencil.Real](o operand[T]) (device.Array[T], error) {
+	if f, ok := o.(*mesh.Field[T]); ok {
+		return f.Peek(), nil
+	}
+	return o.Array()
 }
 
 func (st *stage[T]) tune() error {
 	inner, rim := st.parts()
-	if err := errors.Join(st.onGPU.Tune(&st.now, inner), st.onGPU.Tune(&st.now, rim...)); err != nil {
-		return err
-	}
-	st.tuned = true
-	return st.divide()
+	first, err1 := st.sweep.Tune(&st.now, inner)
+	second, err2 := st.sweep.Tune(&st.now, rim...)
+	st.tuned, st.seconds, st.interior = err1 == nil && err2 == nil, first+second, nil
+	return errors.Join(err1, err2)
 }
 
 // parts separates the points that need no message from the rim.
 func (st *stage[T]) parts() (inner geom.Box, rim []geom.Box) {
-	inner = st.box().Intersect(st.exchange.Interior)
-	return inner, st.box().Around(inner)
+	inner = st.box.Intersect(st.exchange.Interior)
+	return inner, st.box.Around(inner)
 }
 
+// divide makes the launches. A large interior takes two while messages travel: MPI may copy with a kernel
+// of its own, which gets no multiprocessor until all the blocks of a launch before it have started.
 func (st *stage[T]) divide() error {
+	const splitFrom, planes = 1 << 24, 32
 	inner, rim := st.parts()
-	var err1, err2 error
-	if st.onGPU != nil && inner != st.box() {
-		st.interior, err1 = st.onGPU.Beside(inner)
-	} else {
-		st.interior, err1 = st.update.Over(inner)
+	early, late := inner, geom.Box{}
+	if inner != st.box && inner.Size().Count() >= splitFrom && st.step.grid.Device().Traits().Queues {
+		early.Hi[0] = inner.Lo[0] + inner.Size()[0]/2/planes*planes
+		late = inner
+		late.Lo[0] = early.Hi[0]
 	}
-	st.rim, err2 = st.update.Over(rim...)
-	st.inner = st.exchange.Interior
-	if err1 != nil || err2 != nil {
-		st.layouts = nil
-	}
-	return errors.Join(err1, err2)
-}
-
-// gather finds the operands' memory, which moves as time levels advance.
-func (st *stage[T]) gather(stream *cuda.Stream, numbers *mesh.Numbers) (err error) {
-	if !slices.EqualFunc(st.operands, st.layouts, func(o operand[T], l geom.Layout) bool { return o.Layout() == l }) {
-		err = st.prepare(false)
-	}
-	st.now.Stream, st.now.Numbers = stream, numbers
-	for o := 0; o < len(st.operands) && err == nil; o++ {
-		st.now.Arrays[o], err = st.operands[o].Array()
-	}
-	if err == nil && !st.tuned {
-		err = st.tune()
+	first, err1 := st.sweep.Like([]geom.Box{inner}, early)
+	second, err2 := st.sweep.Like([]geom.Box{inner}, late)
+	last, err3 := st.sweep.Over(rim...)
+	err := errors.Join(err1, err2, err3)
+	if err == nil {
+		st.interior, st.rim, st.inner = kernel.Then(first, second), last, st.exchange.Interior
 	}
 	return err
 }
 
-func (st *stage[T]) run(stream *cuda.Stream, numbers *mesh.Numbers) error {
+// gather finds the operands' memory, which moves as time levels advance.
+func (st *stage[T]) gather(stream *cuda.Stream, numbers *graph.Numbers) error {
+	if st.outdated() {
+		if err := st.renew(); err != nil {
+			return err
+		}
+	}
+	st.now.Stream, st.now.Numbers = stream, numbers
+	for _, o := range st.used {
+		a, err := st.operands[o].Array()
+		if err != nil {
+			return err
+		}
+		st.now.Buffers[o] = a.Ref()
+	}
+	return nil
+}
+
+func (st *stage[T]) run(stream *cuda.Stream, numbers *graph.Numbers) error {
 	err := st.gather(stream, numbers)
+	if err == nil && !st.tuned {
+		err = st.tune()
+	}
 	if err == nil {
 		err = st.exchange.Begin(stream)
 	}
-	if err == nil && st.inner != st.exchange.Interior {
+	if err == nil && (st.interior == nil || st.inner != st.exchange.Interior) {
 		err = st.divide()
 	}
 	if err == nil {
@@ -148,19 +160,24 @@ func (st *stage[T]) run(stream *cuda.Stream, numbers *mesh.Numbers) error {
 	if err == nil {
 		err = st.rim(&st.now)
 	}
-	for _, u := range st.Updates {
-		if u.Reduce != "" && err == nil {
-			terms := algebra.Vector[T]{st.operands[u.Target].(*mesh.Field[T])}
-			err = algebra.Run[T](st.step.work, stream, algebra.Reductions[u.Reduce], algebra.At(st.step.cells[u.Cell].Memory(), 0), terms)
-		}
+	for i := 0; i < len(st.sums) && err == nil; i++ {
+		err = algebra.Finish(st.step.work, stream, st.sums[i], st.step.cells[st.sums[i].Cell])
 	}
 	return err
 }
 
 func (st *stage[T]) source() string {
-	if st.onGPU != nil {
-		inner, _ := st.parts()
-		return st.onGPU.Source(inner)
+	if st == nil || st.sweep == nil {
+		return ""
 	}
-	return gpu.New[T](st.step.grid, st.Stage, st.currentLayouts()).Source()
+	inner, _ := st.parts()
+	return st.sweep.Source(inner)
+}
+
+// free accepts nil.
+func (st *stage[T]) free() error {
+	if st == nil {
+		return nil
+	}
+	return errors.Join(st.exchange.Free(), st.sweep.Close())
 }

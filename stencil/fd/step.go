@@ -6,8 +6,8 @@ import (
 	"maps"
 
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/expr"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/kernel/lang"
 )
 
 // Step is compiled equations. It serves one goroutine at a time.
@@ -43,7 +43,7 @@ func Compile(grid *stencil.Grid, equations string, names Names, options ...Optio
 		if _, taken := names["t"]; taken {
 			err = errors.New("the name t stands for the clock's time: call the other something else")
 		}
-		names = with(names, "t", set.clock.Time)
+		names = with(names, "t", lang.Plain(set.clock.Time))
 	}
 	// The first field, profile or scalar that is read decides the element type.
 	single, bad := parse[float32](g, equations, names)
@@ -114,7 +114,7 @@ func (s *Step) Close() error {
 // first or second derivative, at unit spacing, for the offsets 0 to order/2.
 // Negative offsets have the same weights, negated for the first derivative.
 func Weights(derivative, order int) ([]float64, error) {
-	weights, err := expr.Weights(derivative, order)
+	weights, err := lang.Weights(derivative, order)
 	return weights, wrap("Weights", err)
 }
 

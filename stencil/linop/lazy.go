@@ -19,7 +19,7 @@ func Identity[T stencil.Number](s stencil.Space) (*Matrix[T], error) {
 func NewDiagonal[T stencil.Number](d stencil.Vector[T]) (*Matrix[T], error) {
 	fields := op.Inner[T](d)
 	if len(fields) > 0 && fields[0].Usable() == nil {
-		mesh.ExpectFields(fields[0].Grid(), "NewDiagonal", fields)
+		mesh.ExpectFields(fields[0].Grid().Home(), "NewDiagonal", fields)
 	}
 	return made[T]("NewDiagonal")(lazy.Diagonal(fields, false))
 }

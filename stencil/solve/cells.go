@@ -55,11 +55,11 @@ var passWords = strings.NewReplacer(
 // definePass is algebra.Define for a pass that krylov.run binds by name.
 func definePass(name, text string) krylovPass {
 	p := krylovPass{Pass: algebra.Define(name, passWords.Replace(text))}
-	for _, param := range p.Params() {
-		if _, known := cellPlaces[param]; !known && param != "" {
-			cellPlaces[param] = namedCells()
+	for _, param := range p.Params {
+		if _, known := cellPlaces[param.Name]; !known && param.Kind != "vector" {
+			cellPlaces[param.Name] = namedCells()
 		}
-		p.places = append(p.places, cellPlaces[param])
+		p.places = append(p.places, cellPlaces[param.Name])
 	}
 	return p
 }

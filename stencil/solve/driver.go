@@ -6,7 +6,6 @@ import (
 	"errors"
 	"math"
 
-	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
@@ -113,11 +112,7 @@ func (k *krylov[T]) begin() {
 
 // round iterates until the device has stopped, or will have, or until the context ends, whose error it then returns.
 func (k *krylov[T]) round(ctx context.Context) error {
-	// On the CPU a look is free, and on several ranks each sum has waited already.
-	var device *cuda.Device
-	if s := k.home.Stream(); s != nil && k.home.Comm().Size() == 1 {
-		device = s.Device()
-	} else {
+	if !k.runsAhead() {
 		k.look()
 	}
 	for queued, left := 0, k.limit-k.count(); k.err == nil && k.reason(doneAt) == 0; k.look() {
@@ -126,7 +121,7 @@ func (k *krylov[T]) round(ctx context.Context) error {
 		}
 		for until, waited := queued+lookEvery, false; queued < until && !waited && k.err == nil; {
 			var n int
-			n, waited = k.advance(device, queued%k.period)
+			n, waited = k.advance(queued % k.period)
 			if queued += n; queued >= left {
 				return nil
 			}

@@ -36,7 +36,7 @@ type krylov[T stencil.Number] struct {
 	r, d     algebra.Vector[T]
 	fields   algebra.Vector[T] // of all work vectors
 	work     *algebra.Workspace
-	batches  map[int]*batch // by the phase at which they start
+	batches  device.Replayer // by the phase at which they start
 
 	cells, head device.Array[complex128] // the head is the part that the host reads
 	arrayCells  int
@@ -143,10 +143,7 @@ func (k *krylov[T]) reason(place int) Reason { return Reason(k.value(place)) }
 func (k *krylov[T]) count() int { return int(k.value(countAt)) }
 
 // Close frees all that the solver made.
-func (k *krylov[T]) Close() (err error) {
+func (k *krylov[T]) Close() error {
 	k.closed = true
-	for _, b := range k.batches {
-		err = errors.Join(err, b.drop())
-	}
-	return errors.Join(err, k.home.Home().Disown(k), op.Release(k.adjoints...), op.Release(k.fields...), k.work.Close(), k.cells.Free())
+	return errors.Join(k.batches.Close(), k.home.Home().Disown(k), op.Release(k.adjoints...), op.Release(k.fields...), k.work.Close(), k.cells.Free())
 }

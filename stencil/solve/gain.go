@@ -36,10 +36,8 @@ func (k *krylov[T]) bound() float64 {
 
 // solveWithGains starts a solve again, which has left x as it was.
 func (k *krylov[T]) solveWithGains(ctx context.Context, x, b algebra.Vector[T]) (Result, error) {
-	for _, old := range k.batches {
-		if err := old.drop(); err != nil {
-			return Result{}, err
-		}
+	if err := k.batches.Close(); err != nil {
+		return Result{}, err
 	}
 	k.gains = gains{gauged: true}
 	defer func() { k.gains = gains{ofA: cmp.Or(k.ofA, 1), ofM: cmp.Or(k.ofM, 1)} }()

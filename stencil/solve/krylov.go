@@ -27,7 +27,7 @@ func New[T stencil.Number](method Method, a linop.Operator[T], options ...Option
 	if err != nil {
 		return nil, wrap("New", err)
 	}
-	k := &krylov[T]{method: method, krylovSettings: settings, batches: map[int]*batch{}, gains: gains{ofA: 1, ofM: 1}}
+	k := &krylov[T]{method: method, krylovSettings: settings, gains: gains{ofA: 1, ofM: 1}}
 	if err := k.takeOperators(a); err != nil {
 		return nil, wrap("New", err)
 	}
@@ -35,7 +35,8 @@ func New[T stencil.Number](method Method, a linop.Operator[T], options ...Option
 	if err := mesh.SameEverywhere(k.home.Comm(), "solvers", method.String()+" "+settings.shared()); err != nil {
 		return nil, wrap("New", err)
 	}
-	k.work = algebra.NewWorkspace(k.home)
+	k.work = algebra.NewWorkspace(k.home.Home())
+	k.batches.Device = k.home.Device()
 	codomain, domain := k.a.Spaces()
 	k.r, k.d = k.vector(codomain), k.vector(domain)
 	k.queue.Stream = k.home.Stream()

@@ -9,34 +9,17 @@ import (
 // batchLength is about how many iterations a graph holds.
 const batchLength = lookEvery / 2
 
-// batch is some iterations, from one phase on. It runs eagerly until a run changes no stamp, and so
-// has compiled, allocated and deepened all that it needs. Then it is captured, and replays while the stamps hold.
-type batch struct {
-	stamp int
-	ripe  bool
-	graph *cuda.Graph
-}
-
-func (b *batch) drop() (err error) {
-	if b.graph != nil {
-		err = b.graph.Close()
-	}
-	*b = batch{}
-	return err
-}
-
-// advance queues some iterations. It returns how many, and whether a look
-// is now as good as free. The device is nil unless it is the job's only one.
-func (k *krylov[T]) advance(device *cuda.Device, phase int) (n int, waited bool) {
-	if device == nil {
+// advance queues some iterations. It returns how many, and whether a look is now as good as free.
+func (k *krylov[T]) advance(phase int) (n int, waited bool) {
+	if !k.runsAhead() {
 		k.iterate(phase)
 		return 1, true
 	}
-	stamp, replays := k.stamp()
-	if !replays {
-		waits := device.Counters().HostWaits
+	if _, replays := k.stamp(); !replays {
+		gpu := k.home.Stream().Device()
+		waits := gpu.Counters().HostWaits
 		k.iterate(phase)
-		return 1, device.Counters().HostWaits > waits
+		return 1, gpu.Counters().HostWaits > waits
 	}
 
 	// A batch is whole periods, or a part of one, so that few phases start one.
@@ -44,35 +27,25 @@ func (k *krylov[T]) advance(device *cuda.Device, phase int) (n int, waited bool)
 		n = geom.RoundUp(batchLength, k.period)
 	}
 	n = min(n, k.limit)
-	iterate := func() {
+	stamp := func() int {
+		stamp, _ := k.stamp()
+		return stamp
+	}
+	_, k.err = k.batches.Do([]int{phase}, stamp, func(s *cuda.Stream) error {
+		k.queue.Stream = s
 		for i := range n {
 			k.iterate((phase + i) % k.period)
 		}
-	}
-	b := k.batches[phase]
-	if b == nil {
-		b = &batch{}
-		k.batches[phase] = b
-	}
-	if !b.ripe || b.stamp != stamp {
-		k.err = b.drop()
-		iterate()
-		b.stamp, _ = k.stamp()
-		b.ripe = b.stamp == stamp && k.err == nil
-		return n, false
-	}
-	if b.graph == nil {
-		b.graph, k.err = device.Capture(func(s *cuda.Stream) error {
-			k.queue.Stream = s
-			iterate()
-			k.queue.Stream = k.home.Stream()
-			return k.err
-		})
-	}
-	if k.err == nil {
-		k.err = b.graph.Launch(k.queue.Stream)
-	}
+		k.queue.Stream = k.home.Stream()
+		return k.err
+	})
 	return n, false
+}
+
+// runsAhead reports whether iterations are queued without a look after each.
+// On the CPU a look is free, and on several ranks each sum has waited already.
+func (k *krylov[T]) runsAhead() bool {
+	return k.home.Device().Traits().Queues && k.home.Comm().Size() == 1
 }
 
 // stamp returns a number that grows when captured iterations go out of date, and whether they can be captured.

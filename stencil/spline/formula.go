@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/halogo/halogo/stencil/internal/expr"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/kernel/lang"
 	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
 	"github.com/halogo/halogo/stencil/internal/operator/sample"
 )
@@ -124,7 +124,7 @@ func (s *scope) bind(value any) (symbolic.Tensor, error) {
 		return symbolic.Tensor{}, fmt.Errorf("names are nested over %d deep", deepest)
 	}
 	defer func() { r.depth-- }()
-	var live expr.Changing
+	var live lang.Changing
 	if number, is, err := live.Bind("", value); is {
 		x := []float64{number.Number}
 		if live.Sample(x); err == nil && math.IsNaN(x[0]-x[0]) {

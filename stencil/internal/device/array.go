@@ -78,6 +78,25 @@ func (a Array[T]) Arg(written bool) any {
 	return a.in
 }
 
+// Ref is an array of any type, as generated kernels take it.
+type Ref struct {
+	In, Out any    // what Arg returns
+	Host    []byte // for the interpreter
+}
+
+// Ref returns the array's, without allocating.
+func (a Array[T]) Ref() Ref {
+	return Ref{a.in, a.out, unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(a.Host))), len(a.Host)*elem.Size[T]())}
+}
+
+// Arg is [Array.Arg].
+func (r Ref) Arg(written bool) any {
+	if written {
+		return r.Out
+	}
+	return r.In
+}
+
 // Assign replaces all the values.
 func (a Array[T]) Assign(values []T) error {
 	if a.Device != nil {

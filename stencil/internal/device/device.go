@@ -23,8 +23,8 @@ type Device interface {
 	// Load returns a program's kernel, which stays loaded for as long as the device. Any goroutine may call it.
 	Load(p Program) (Kernel, error)
 
-	// Capture returns work in a form that is cheap to repeat. The work may only launch kernels that are loaded.
-	Capture(work cuda.Work) (Recording, error)
+	// Capture returns tasks in a form that is cheap to repeat. They may only launch kernels that are loaded.
+	Capture(tasks ...Task) (Recording, error)
 
 	// Seconds returns how long some work takes, from the end of what is queued before it.
 	Seconds(work func() error) (float64, error)
@@ -79,6 +79,12 @@ type Shape struct {
 // A cc.Function gets the address of each value, and of each array's first element.
 type Kernel interface {
 	Launch(s *cuda.Stream, shape Shape, args ...any) error
+}
+
+// Task is work that follows some earlier tasks of its list. It may overlap with the others, unless they share memory.
+type Task struct {
+	Work  cuda.Work
+	After []int
 }
 
 // Recording is captured work.

@@ -43,7 +43,20 @@ func (k gpuKernel) Launch(s *cuda.Stream, shape Shape, args ...any) error {
 	return k.kernel.Launch(s, shape.Shape, args...)
 }
 
-func (g *gpu) Capture(work cuda.Work) (Recording, error) {
+func (g *gpu) Capture(tasks ...Task) (Recording, error) {
+	var plan cuda.Plan
+	nodes := make([]cuda.Node, len(tasks))
+	for n, task := range tasks {
+		var after []cuda.Node
+		for _, before := range task.After {
+			after = append(after, nodes[before])
+		}
+		nodes[n] = plan.Add(task.Work, after...)
+	}
+	work := plan.Run
+	if len(tasks) == 1 {
+		work = tasks[0].Work
+	}
 	graph, err := g.stream.Device().Capture(work)
 	if err != nil {
 		return nil, err

@@ -85,12 +85,18 @@ var (
 )
 
 // rerun is the host's recording: its launches cost nothing worth saving.
-type rerun cuda.Work
+type rerun []Task
 
-func (r rerun) Launch(s *cuda.Stream) error { return r(s) }
-func (rerun) Close() error                  { return nil }
+func (r rerun) Launch(s *cuda.Stream) (err error) {
+	for i := 0; i < len(r) && err == nil; i++ {
+		err = r[i].Work(s)
+	}
+	return err
+}
 
-func (*host) Capture(work cuda.Work) (Recording, error) { return rerun(work), nil }
+func (rerun) Close() error { return nil }
+
+func (*host) Capture(tasks ...Task) (Recording, error) { return rerun(tasks), nil }
 
 func (*host) Seconds(work func() error) (float64, error) {
 	start := time.Now()

@@ -17,16 +17,16 @@ type Replayer struct {
 }
 
 type replay struct {
-	key       any
+	key       []int
 	stamp     int
 	recording Recording // nil until the second run
 }
 
-// Do queues the work that a comparable key names. The stamp grows whenever a recording goes out of date.
+// Do queues the work that a key names. The stamp grows whenever a recording goes out of date.
 // Do reports whether it has called work; if not, whatever else work does on the host is left to the caller.
-func (r *Replayer) Do(key any, stamp func() int, work cuda.Work) (called bool, err error) {
+func (r *Replayer) Do(key []int, stamp func() int, work cuda.Work) (called bool, err error) {
 	now := stamp()
-	i := slices.IndexFunc(r.known, func(k *replay) bool { return k.key == key })
+	i := slices.IndexFunc(r.known, func(k *replay) bool { return slices.Equal(k.key, key) })
 	if i >= 0 && r.known[i].stamp == now {
 		return r.replay(r.known[i], work)
 	}
@@ -39,7 +39,7 @@ func (r *Replayer) Do(key any, stamp func() int, work cuda.Work) (called bool, e
 	}
 	err = errors.Join(err, work(r.Device.Stream()))
 	if err == nil && stamp() == now {
-		r.known = append(r.known, &replay{key: key, stamp: now})
+		r.known = append(r.known, &replay{key: slices.Clone(key), stamp: now})
 	}
 	return true, err
 }
@@ -47,7 +47,7 @@ func (r *Replayer) Do(key any, stamp func() int, work cuda.Work) (called bool, e
 func (r *Replayer) replay(k *replay, work cuda.Work) (called bool, err error) {
 	if k.recording == nil {
 		called = true
-		if k.recording, err = r.Device.Capture(work); err != nil {
+		if k.recording, err = r.Device.Capture(Task{Work: work}); err != nil {
 			return called, err
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"io/fs"
 	"math"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,6 +14,7 @@ import (
 	"github.com/halogo/halogo/csrc"
 	"github.com/halogo/halogo/internal/source"
 	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/stencil"
 )
@@ -21,8 +24,26 @@ var (
 	global  = regexp.MustCompile(`__global__\s+void\s+(?:__launch_bounds__\((?:[^()]|\([^()]*\))*\)\s*)?(\w+|\{\{\.Name\}\})\s*\(`)
 )
 
+// generated matches where the library names a kernel that the compiler makes.
+var generated = regexp.MustCompile(`(?:Define\(|definePass\(|newKernel\(|graph\.Kernel\{Name: )"(\w+)"`)
+
+func generatedKernels(t *testing.T) (names []string) {
+	if testenv.Root() == "" {
+		testenv.Missing(t, testenv.Headers, "the names of generated kernels are in the checkout")
+	}
+	must.OK(t, filepath.WalkDir(filepath.Join(testenv.Root(), "stencil"), func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
+			for _, match := range generated.FindAllSubmatch(must.Get(os.ReadFile(path)), -1) {
+				names = append(names, string(match[1]))
+			}
+		}
+		return err
+	}))
+	return names
+}
+
 func TestEveryKernelHasACase(t *testing.T) {
-	var kernels []string
+	kernels := generatedKernels(t)
 	for _, file := range must.Get(fs.ReadDir(csrc.Files, "kernels")) {
 		text := comment.ReplaceAllString(source.Kernel(file.Name()), "")
 		found := global.FindAllStringSubmatch(text, -1)
@@ -30,11 +51,7 @@ func TestEveryKernelHasACase(t *testing.T) {
 			t.Errorf("%s has %d kernels, and this test can read the names of %d", file.Name(), n, len(found))
 		}
 		for _, match := range found {
-			switch file.Name() + " " + match[1] {
-			case "signature.h probe_": // never launched
-			case "pass.cu.tmpl {{.Name}}":
-				kernels = append(kernels, source.Passes()...)
-			default:
+			if file.Name() != "signature.h" { // whose probe is never launched
 				kernels = append(kernels, match[1])
 			}
 		}

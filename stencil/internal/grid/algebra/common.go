@@ -34,17 +34,10 @@ var (
 	}`)
 )
 
-// Reductions are those of equations, by their function's name.
-var Reductions = map[string]*Pass{
-	"sum": Define("equation_sum", `func(s scalar, x vector) { s = total(x) }`),
-	"max": Define("equation_max", `func(s scalar, x vector) { s = largest(x) }`),
-	"min": Define("equation_min", `func(s scalar, x vector) { most := largest(-x); s = -most }`),
-}
-
 // Do runs a pass without sums, whose first argument is a vector, in the workspace of that vector's grid.
 func Do[T mesh.Number](s *cuda.Stream, p *Pass, first Vector[T], rest ...any) error {
 	if err := Match(first, first); err != nil {
 		return err
 	}
-	return Run[T](Shared(first[0].Grid()), s, p, append([]any{first}, rest...)...)
+	return Run[T](Shared(first[0].Grid().Home()), s, p, append([]any{first}, rest...)...)
 }

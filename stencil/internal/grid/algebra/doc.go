@@ -19,7 +19,7 @@
 //	squares(a)     of |a|²; squares(a, s) scales a by the real s first, in double precision
 //	sumabs(a)      of |a|
 //	maxabs(a)      the largest |a|, or NaN if there is one
-//	total(a)       of a real a
+//	total(a)       of a real a; with no argument, of the terms that a sweep has left in a tally
 //	largest(a)     of a real a, or NaN if there is one
 //
 // Scalars are complex128, and real if the vectors are. They have + - * /, comparisons (of

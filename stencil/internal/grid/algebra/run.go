@@ -4,116 +4,158 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil/internal/device"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/kernel"
+	"github.com/halogo/halogo/stencil/internal/kernel/graph"
+	"github.com/halogo/halogo/stencil/internal/kernel/interpret"
 )
 
 // Vector is one field, or the parts of a block vector.
 type Vector[T mesh.Number] = []*mesh.Field[T]
 
-// Cell is a scalar argument: a place in an array on the back end, or a number from the host.
-type Cell struct {
-	memory *device.Array[complex128]
-	at     int
-	value  complex128
+// Flat is a part of a vector that is no field: a box of values in an array, whose rows start on whole vectors.
+type Flat struct {
+	Array device.Ref
+	Size  geom.Vec
+	Place graph.Place
 }
+
+// Pass is a checked pass.
+type Pass = kernel.Pass
+
+// Define is [kernel.Define].
+func Define(name, text string) *Pass { return kernel.Define(name, text) }
+
+// Cell is a scalar argument: a place in an array on the device, or a number from the host.
+type Cell = kernel.Cell
 
 // At returns a place. As the argument for an array, it is the first element.
-func At(memory *device.Array[complex128], index int) Cell { return Cell{memory: memory, at: index} }
+func At(memory *device.Array[complex128], index int) Cell { return Cell{Memory: memory, At: index} }
 
 // Number returns a scalar that travels among the kernel's arguments. A capture keeps its value.
-func Number(value complex128) Cell { return Cell{value: value} }
+func Number(value complex128) Cell { return Cell{Value: value} }
 
-// Arg returns the array of a cell from At as a kernel's argument that is only read, and the place in it.
-func (c Cell) Arg() (array any, index int) { return c.memory.Arg(false), c.at }
-
-// Workspace is the memory through which passes sum. It serves one stream at a time.
+// Workspace is the memory through which kernels sum over a home's ranks. It serves one stream at a time.
 type Workspace struct {
-	grid *mesh.Grid
-
-	mu      sync.Mutex
-	kernels map[variant]*cuda.Kernel
-	words   device.Array[uint64] // the ticket, then the rank's totals, then the blocks' or all ranks'
+	*kernel.Workspace
+	home *mesh.Home
 }
 
-// NewWorkspace returns a workspace for vectors of the grid's job, which sums over the grid's communicator. It is local.
-func NewWorkspace(g *mesh.Grid) *Workspace {
-	return &Workspace{grid: g, kernels: map[variant]*cuda.Kernel{}}
+// NewWorkspace is local.
+func NewWorkspace(h *mesh.Home) *Workspace {
+	return &Workspace{kernel.NewWorkspace(h.Device, h.Comm), h}
 }
 
 type workspaceKey struct{}
 
-// Shared returns the grid's own workspace. A pass that sums through it must not be captured: a replay could fall between the launches of another.
-func Shared(g *mesh.Grid) *Workspace {
-	return g.Home().Service(workspaceKey{}, func() io.Closer { return NewWorkspace(g) }).(*Workspace)
+// Shared returns the home's own workspace. A pass that sums through it must not be captured: a replay could fall between the launches of another.
+func Shared(h *mesh.Home) *Workspace {
+	return h.Service(workspaceKey{}, func() io.Closer { return NewWorkspace(h) }).(*Workspace)
 }
 
-// Close frees the workspace.
-func (w *Workspace) Close() error { return w.words.Free() }
-
-// call is one run of a pass.
-type call[T mesh.Number] struct {
-	work    *Workspace
-	pass    *Pass
-	vectors []Vector[T] // by parameter, and nil for a scalar
-	cells   []Cell      // likewise
-	parts   int
-	exact   bool
+// maySum reports a sum over the ranks that would move data unasked.
+func (w *Workspace) maySum() error {
+	if w.home.Comm.Size() == 1 {
+		return nil
+	}
+	return w.home.Direct("a sum over ranks")
 }
 
-// Run queues a pass on s, which is the grid's stream or that of a capture. Each argument is a Vector[T],
+// Finish sets a scalar to the sum whose terms an update has left in its tally. It is collective.
+func Finish[T mesh.Number](w *Workspace, s *cuda.Stream, u graph.Update, to *Scalar[T]) error {
+	if err := w.maySum(); err != nil {
+		return err
+	}
+	return w.Finish(s, u.Reduce, u.Tally, to.Cell())
+}
+
+// Run queues a pass on s, which is the device's stream or that of a capture. Each argument is a Vector[T], a []Flat,
 // a Cell, or an int or float64 for a number. A pass with sums is collective, and on several ranks waits for the device.
 // The first run of a pass in a workspace compiles and allocates, so it cannot be captured.
 func Run[T mesh.Number](w *Workspace, s *cuda.Stream, p *Pass, args ...any) error {
-	if len(args) != len(p.params) {
-		return fmt.Errorf("pass %s takes %d arguments, not %d", p.name, len(p.params), len(args))
+	if len(args) != len(p.Params) {
+		return fmt.Errorf("pass %s takes %d arguments, not %d", p.Name, len(p.Params), len(args))
 	}
-	c := call[T]{work: w, pass: p, vectors: make([]Vector[T], len(args)), cells: make([]Cell, len(args))}
-	var first Vector[T]
+	call := kernel.Call{Cells: make([]Cell, len(args))}
+	var vectors []Vector[T]
 	for i, arg := range args {
+		var parts []Flat
+		var err error
 		switch arg := arg.(type) {
 		case Vector[T]:
-			if c.vectors[i] = arg; first == nil {
-				first = arg
-			}
-			if err := Match(first, arg); err != nil {
-				return err
-			}
+			vectors = append(vectors, arg)
+			parts, err = flatten(vectors[0], arg)
+		case []Flat:
+			parts = arg
 		case Cell:
-			c.cells[i] = arg
+			call.Cells[i] = arg
 		case int:
-			c.cells[i] = Number(ofReal(float64(arg)))
+			call.Cells[i] = Number(complex(float64(arg), 0))
 		case float64:
-			c.cells[i] = Number(ofReal(arg))
+			call.Cells[i] = Number(complex(arg, 0))
 		default:
-			return fmt.Errorf("pass %s: %s is a %T", p.name, p.params[i].name, arg)
+			err = fmt.Errorf("pass %s: %s is a %T", p.Name, p.Params[i].Name, arg)
 		}
-		param := p.params[i]
-		if (param.kind == vector) != (c.vectors[i] != nil) || param.kind != vector && (param.written || param.kind == element) && c.cells[i].memory == nil {
-			return fmt.Errorf("pass %s: %s does not suit a %T", p.name, param.name, arg)
+		if err != nil {
+			return err
+		}
+		param := p.Params[i]
+		needsMemory := param.Kind == "array" || param.Kind == "scalar" && param.Written
+		if (param.Kind == "vector") != (parts != nil) || needsMemory && call.Cells[i].Memory == nil {
+			return fmt.Errorf("pass %s: %s does not suit a %T", p.Name, param.Name, arg)
+		}
+		for n, part := range parts {
+			if n == len(call.Parts) {
+				call.Parts = append(call.Parts, kernel.Part{Size: part.Size, Buffers: make([]device.Ref, len(args)), Places: make([]graph.Place, len(args))})
+			}
+			call.Parts[n].Buffers[i], call.Parts[n].Places[i] = part.Array, part.Place
 		}
 	}
-	if len(p.sums) > 0 {
-		mesh.ExpectFields(w.grid, p.name, c.vectors...)
+	exact := w.home.Reproducible
+	if p.Sums {
+		mesh.ExpectFields(w.home, p.Name, vectors...)
+		var err error
+		if exact, err = checkSum(w, vectors); err != nil {
+			return err
+		}
 	}
-	c.parts = len(first)
-	points := 0
-	for _, f := range first {
-		geometry := f.Grid().Geometry()
-		c.exact, points = c.exact || f.Grid().Home().Reproducible && len(p.sums) > 0, points+geometry.Shape.Count()
+	return w.Run(s, p, kernel.FormOf[T](exact), &call)
+}
+
+// ErrTooManyTerms means that an exact sum might overflow.
+var ErrTooManyTerms = errors.New("an exact sum takes at most 2^36 points")
+
+// checkSum reports whether a sum over some vectors must be exact, and why it cannot be taken.
+func checkSum[T mesh.Number](w *Workspace, vectors []Vector[T]) (exact bool, err error) {
+	exact, points := w.home.Reproducible, 0
+	for n := 0; len(vectors) > 0 && n < len(vectors[0]); n++ {
+		g := vectors[0][n].Grid()
+		exact, points = exact || g.Home().Reproducible, points+g.Geometry().Shape.Count()
 	}
-	if c.exact && points > maxReproducible {
-		return errors.New("a reproducible sum takes at most 2^36 points")
+	if exact && points > interpret.MostTerms {
+		return exact, ErrTooManyTerms
 	}
-	if s == nil {
-		return c.onCPU()
+	return exact, w.maySum()
+}
+
+// flatten checks a vector against the first of a pass, and returns its memory.
+func flatten[T mesh.Number](first, v Vector[T]) ([]Flat, error) {
+	if err := Match(first, v); err != nil {
+		return nil, err
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return c.onGPU(s)
+	parts := make([]Flat, len(v))
+	for n, f := range v {
+		a, err := f.Array()
+		if err != nil {
+			return nil, err
+		}
+		parts[n] = Flat{a.Ref(), f.Grid().Owned().Size(), graph.PlaceOf(f.Layout())}
+	}
+	return parts, nil
 }
 
 // Match checks that two vectors are usable, and have their parts on the same grids of one job.
@@ -136,16 +178,4 @@ func Match[T mesh.Number](a, b Vector[T]) error {
 		}
 	}
 	return nil
-}
-
-// arrays returns the memory of one part of each vector, by parameter.
-func (c *call[T]) arrays(part int) (g *mesh.Grid, arrays []device.Array[T], err error) {
-	arrays = make([]device.Array[T], len(c.vectors))
-	for p, v := range c.vectors {
-		if v != nil && err == nil {
-			g = v[part].Grid()
-			arrays[p], err = v[part].Array()
-		}
-	}
-	return g, arrays, err
 }

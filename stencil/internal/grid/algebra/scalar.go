@@ -11,30 +11,37 @@ import (
 
 // Scalar is one cell with memory of its own. Its fields are unexported because stencil.Scalar has the same ones.
 type Scalar[T mesh.Number] struct {
-	grid   *mesh.Grid
+	home   *mesh.Home
+	due    mesh.Due
 	memory device.Array[complex128]
 }
 
 // NewScalar is local. The scalar can be freed even if there is an error.
-func NewScalar[T mesh.Number](g *mesh.Grid) (s *Scalar[T], err error) {
-	s = &Scalar[T]{grid: g}
-	s.memory, err = device.NewArray[complex128](g.Device(), 1)
+func NewScalar[T mesh.Number](h *mesh.Home) (s *Scalar[T], err error) {
+	s = &Scalar[T]{home: h}
+	s.memory, err = device.NewArray[complex128](h.Device, 1)
 	return s, err
 }
 
 // Usable reports a scalar that is nil or freed.
 func (s *Scalar[T]) Usable() error {
 	switch {
-	case s == nil || s.grid == nil:
+	case s == nil || s.home == nil:
 		return errors.New("the scalar is nil")
 	case !s.memory.Allocated():
 		return fmt.Errorf("scalar: %w", cuda.ErrClosed)
 	}
-	return nil
+	return s.due.Settle()
 }
 
-// Grid returns the one that the scalar was made for.
-func (s *Scalar[T]) Grid() *mesh.Grid { return s.grid }
+// Home returns the one that the scalar was made in.
+func (s *Scalar[T]) Home() *mesh.Home { return s.home }
+
+// Due returns what its next use waits for.
+func (s *Scalar[T]) Due() *mesh.Due { return &s.due }
+
+// Cell returns it as the argument of a kernel.
+func (s *Scalar[T]) Cell() Cell { return At(&s.memory, 0) }
 
 // Memory returns its one element.
 func (s *Scalar[T]) Memory() *device.Array[complex128] { return &s.memory }

@@ -89,6 +89,41 @@ func (b Box) Intersect(o Box) Box {
 // Grow returns the box with depth more points on either side.
 func (b Box) Grow(depth Vec) Box { return Box{b.Lo.Sub(depth), b.Hi.Add(depth)} }
 
+// Join returns the least box that holds both.
+func (b Box) Join(o Box) Box {
+	if b.Empty() {
+		return o
+	} else if o.Empty() {
+		return b
+	}
+	return Box{b.Lo.Add(o.Lo).Sub(b.Lo.Max(o.Lo)), b.Hi.Max(o.Hi)}
+}
+
+// Hull returns the least box that holds some points.
+func Hull(points ...Vec) (hull Box) {
+	for _, p := range points {
+		hull = hull.Join(Box{p, p.Add(Vec{1, 1, 1})})
+	}
+	return hull
+}
+
+// Shift returns the box at an offset.
+func (b Box) Shift(by Vec) Box { return Box{b.Lo.Add(by), b.Hi.Add(by)} }
+
+// Spread returns the hull of the box at each of some offsets.
+func (b Box) Spread(offsets Box) Box {
+	return Box{b.Lo.Add(offsets.Lo), b.Hi.Add(offsets.Hi).Sub(Vec{1, 1, 1})}
+}
+
+// Corners returns the eight outermost points, some of which may be the same.
+func (b Box) Corners() (corners []Vec) {
+	far := b.Size().Sub(Vec{1, 1, 1})
+	for c := range (Box{Hi: Vec{2, 2, 2}}).Points() {
+		corners = append(corners, b.Lo.Add(Vec{c[0] * far[0], c[1] * far[1], c[2] * far[2]}))
+	}
+	return corners
+}
+
 // Around returns disjoint boxes that cover b outside inner, the largest on the slowest axis.
 func (b Box) Around(inner Box) []Box {
 	if inner.Empty() {
@@ -138,7 +173,7 @@ type Layout struct {
 }
 
 // VectorBytes is the width of a GPU's widest access. Every row's first owned
-// point is aligned to it, and a whole vector around any point or ghost is inside the array.
+// point is aligned to it, and the vector around any point or ghost is inside the array, as is one more on either side.
 const VectorBytes = 16
 
 // NewLayout lays out size points of elemSize bytes. Rows long enough to afford
@@ -150,10 +185,10 @@ func NewLayout(size, ghost Vec, elemSize int) Layout {
 		align = lineBytes / elemSize
 	}
 	l := Layout{Ghost: ghost}
-	pitch, lead := RoundUp(row, align), RoundUp(ghost[2], align)
+	pitch, lead := RoundUp(row, align), RoundUp(ghost[2], align)+align
 	l.Stride = Vec{pitch * (size[1] + 2*ghost[1]), pitch, 1}
 	l.Origin = lead + ghost[0]*l.Stride[0] + ghost[1]*pitch
-	l.Len = lead + (size[0]+2*ghost[0])*l.Stride[0] + align
+	l.Len = lead + (size[0]+2*ghost[0])*l.Stride[0] + 2*align
 	return l
 }
 

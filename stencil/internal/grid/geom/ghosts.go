@@ -8,6 +8,15 @@ type Reach struct {
 	Corners bool // also those that are outside along several axes
 }
 
+// ReachOf returns the ghosts that reads at some offsets need.
+func ReachOf(offsets []Vec) (r Reach) {
+	for _, by := range offsets {
+		r.Depth = r.Depth.Max(by).Max(Vec{}.Sub(by))
+		r.Corners = r.Corners || by[0]*by[1] != 0 || by[0]*by[2] != 0 || by[1]*by[2] != 0
+	}
+	return r
+}
+
 // boxes returns the ghosts around size points, in local indices.
 func (r Reach) boxes(size Vec) (ghosts []Box) {
 	for choice := range (Box{Hi: Vec{3, 3, 3}}).Tiles(Vec{1, 1, 1}) {

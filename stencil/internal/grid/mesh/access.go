@@ -41,6 +41,7 @@ func (f *Field[T]) VisitStored(box geom.Box, a Access, visit func(chunk geom.Box
 	if a != Read && !box.Empty() && box.Intersect(g.owned) != box {
 		f.array().scribbled = true
 		f.store.moved++
+		f.store.scribbles++
 	}
 	limit := max(1, ChunkPoints/copies)
 	host := make([]T, copies*min(box.Size().Count(), limit))
@@ -126,7 +127,7 @@ func (f *Field[T]) Scatter(box geom.Box, src []T) error {
 func (f *Field[T]) Gather(box geom.Box, dst []T) error {
 	g := f.Grid()
 	comm := g.Comm()
-	Note(g, "stencil.Field.Gather", 0, 1, []*Field[T]{f})
+	Note(g.Home(), "stencil.Field.Gather", 0, 1, []*Field[T]{f})
 	if err := f.Same("boxes", fmt.Sprint("level ", f.level, " in ", box)); err != nil {
 		return err
 	}

@@ -1,36 +1,15 @@
 package mesh
 
-import "github.com/halogo/halogo/cuda"
-
-// Memory tells which array each level of a field has on a GPU. Unlike a stamp, it recurs as the levels rotate.
-type Memory[T Number] [levels]*cuda.Buffer[T]
-
-// Memory is the same for all the field's levels.
-func (f *Field[T]) Memory() (m Memory[T]) {
-	for level := range m {
-		m[level] = f.store.arrays[level].Device
+// AppendArrays adds numbers that tell which array each level of a field has. Unlike a stamp, they recur as the levels rotate.
+func (f *Field[T]) AppendArrays(key []int) []int {
+	for level := range f.store.arrays {
+		key = append(key, f.store.arrays[level].serial)
 	}
-	return m
+	return key
 }
 
-// Version grows when the field's layout or seams change, and so its exchanges and the kernels that suit it.
-func (f *Field[T]) Version() int { return f.store.version }
-
-// Clears reports whether the exchange has yet to clear ghosts that were written, now or once its fields
-// have advanced into the given next levels. That happens only once, and so must not be captured.
-func (e *Exchange[T]) Clears(next []*Field[T]) bool {
-	for _, n := range e.needs {
-		if n.Field.array().scribbled {
-			return true
-		}
-		for _, f := range next {
-			if a := &f.store.arrays; f.store == n.Field.store && (a[present].scribbled || a[previous].scribbled || a[f.level].scribbled) {
-				return true
-			}
-		}
-	}
-	return false
-}
+// Version grows when the field's layout or seams change, or its ghosts are written or cleared, and so its exchanges change.
+func (f *Field[T]) Version() int { return f.store.version + f.store.scribbles }
 
 // Launches returns how many the last filling of clean ghosts took.
 func (e *Exchange[T]) Launches() int {
@@ -39,3 +18,20 @@ func (e *Exchange[T]) Launches() int {
 	}
 	return 0
 }
+
+// Due is work on a field, a profile or a scalar that has been put off, and that any use of it must wait for.
+type Due struct{ Work func() error }
+
+// Settle does the work, if there is any.
+func (d *Due) Settle() error {
+	if d.Work == nil {
+		return nil
+	}
+	return d.Work()
+}
+
+// Due returns what the field's next use waits for.
+func (f *Field[T]) Due() *Due { return &f.store.due }
+
+// Due returns what the profile's next use waits for.
+func (p *Profile[T]) Due() *Due { return &p.due }

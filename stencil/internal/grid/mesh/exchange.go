@@ -244,5 +244,6 @@ func (f *Field[T]) clearGhosts(stream *cuda.Stream) error {
 	a := f.array()
 	err := s.clearer.run(stream, []device.Array[T]{a.Array})
 	a.scribbled = err != nil
+	s.scribbles++
 	return err
 }

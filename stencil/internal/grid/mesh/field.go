@@ -46,14 +46,18 @@ type store[T Number] struct {
 	joined    []*store[T] // all that seams lead to, and itself
 	version   int         // counts the changes to their layouts and seams
 	moved     int         // counts the other events after which a captured use would be out of date
-	held      bool        // by a user's open exchange
-	pins      int         // users' open exchanges that refer to its memory
+	scribbles int         // counts the writes to ghosts, and their clearings
+	serials   int         // counts the arrays
+	due       Due
+	held      bool // by a user's open exchange
+	pins      int  // users' open exchanges that refer to its memory
 	closed    bool
 }
 
 // levelArray is an array with what must follow it from level to level.
 type levelArray[T Number] struct {
 	device.Array[T]
+	serial    int  // tells it from the field's others
 	time      int  // the step whose values it holds
 	scribbled bool // ghosts beyond a zero edge may not be zero. Clearing them takes no message, so ranks may disagree.
 }
@@ -104,7 +108,7 @@ func (f *Field[T]) Usable() error {
 	case f.store.held:
 		return ErrExchanging
 	}
-	return nil
+	return f.store.due.Settle()
 }
 
 // Grid returns the field's grid.
@@ -178,6 +182,7 @@ func (f *Field[T]) Trade(other *Field[T]) {
 // Drop frees the memory of a level whose values nobody needs.
 func (f *Field[T]) Drop() error {
 	f.store.moved++
+	f.array().serial = 0
 	return f.array().Free()
 }
 
@@ -211,6 +216,8 @@ func (s *store[T]) newArray(l geom.Layout) (device.Array[T], error) {
 
 func (s *store[T]) allocate(level int) (err error) {
 	if a := &s.arrays[level]; !a.Allocated() {
+		s.serials++
+		a.serial = s.serials
 		if a.Array, err = s.newArray(s.layout); err != nil {
 			err = fmt.Errorf("a field with %v points on this rank does not fit; use fewer points or more nodes: %w",
 				geom.Narrow(s.grid.owned.Size(), s.grid.geometry.Axes), err)

@@ -5,13 +5,10 @@ package mesh
 import (
 	"errors"
 	"fmt"
-	"io"
-	"sync"
 	"sync/atomic"
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/cuda/nvrtc"
 	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/internal/node"
 	"github.com/halogo/halogo/mpi"
@@ -40,9 +37,6 @@ type Grid struct {
 	cart     *mpi.Cart
 	home     *Home
 	fields   atomic.Int64 // made so far, which is the same on all ranks
-
-	mu      sync.Mutex
-	modules map[string]*cuda.Module
 }
 
 // NewGrid is collective.
@@ -55,7 +49,7 @@ func NewGrid(job *bind.Job, geometry Geometry, policy Policy) (*Grid, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Grid{geometry: geometry, owned: geometry.Owned(cart.Rank()), cart: cart, home: home, modules: map[string]*cuda.Module{}}, nil
+	return &Grid{geometry: geometry, owned: geometry.Owned(cart.Rank()), cart: cart, home: home}, nil
 }
 
 // Home returns that of all that is made on the grid.
@@ -93,25 +87,6 @@ func (g *Grid) Usable() error {
 		return errors.New("the grid is nil")
 	}
 	return g.home.Usable()
-}
-
-// Generated returns the kernel of a program that has one, which stays loaded for as long as the grid.
-func (g *Grid) Generated(p nvrtc.Program) (*cuda.Kernel, error) {
-	return g.load(fmt.Sprint(p.Options, p.Source), p, p.Kernels[0])
-}
-
-func (g *Grid) load(key string, p nvrtc.Program, name string) (*cuda.Kernel, error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.modules[key] == nil {
-		m, err := g.Stream().Device().Compile(p)
-		if err != nil {
-			return nil, err
-		}
-		g.modules[key] = m
-		g.home.Service(m, func() io.Closer { return m })
-	}
-	return g.modules[key].Kernel(name)
 }
 
 // SameJob reports whether two grids have the same ranks and the same stream.

@@ -19,23 +19,23 @@ func (g *Grid) Expect(name string, arguments ...any) {
 }
 
 // ExpectFields is Expect for the vectors of a call that is too frequent for fmt.
-func ExpectFields[T Number](g *Grid, call string, vectors ...[]*Field[T]) {
-	if log := order.Of(g.Comm()); log != nil {
-		hash, _ := identify(g, order.MixText(0, call), nil, vectors)
+func ExpectFields[T Number](h *Home, call string, vectors ...[]*Field[T]) {
+	if log := order.Of(h.Comm); log != nil {
+		hash, _ := identify(h, order.MixText(0, call), nil, vectors)
 		log.Expect("operands", hash)
 	}
 }
 
 // Serial returns a number for what the last collective call has made, which is the same on all ranks.
-func (g *Grid) Serial() int { return order.Of(g.Comm()).Position().Entered }
+func (h *Home) Serial() int { return order.Of(h.Comm).Position().Entered }
 
 // Note records a call that all ranks make, but which has no collective call to compare it in: the one with that
 // serial number, so many times, on some fields. A difference then ends the wait for its messages, or fails the
 // grid's next collective call.
-func Note[T Number](g *Grid, call string, serial, times int, vectors ...[]*Field[T]) {
-	if log := order.Of(g.Comm()); log != nil {
+func Note[T Number](h *Home, call string, serial, times int, vectors ...[]*Field[T]) {
+	if log := order.Of(h.Comm); log != nil {
 		var room [16]int
-		key, subjects := identify(g, order.Mix(0, uint64(serial)), room[:0], vectors)
+		key, subjects := identify(h, order.Mix(0, uint64(serial)), room[:0], vectors)
 		if len(vectors) == 0 {
 			subjects = append(subjects, -1) // all calls without fields keep one order
 		}
@@ -43,15 +43,15 @@ func Note[T Number](g *Grid, call string, serial, times int, vectors ...[]*Field
 	}
 }
 
-// identify mixes the fields into a hash, and appends the numbers of those on g.
-func identify[T Number](g *Grid, hash uint64, numbers []int, vectors [][]*Field[T]) (uint64, []int) {
+// identify mixes the fields into a hash, and appends the numbers of those in the home.
+func identify[T Number](h *Home, hash uint64, numbers []int, vectors [][]*Field[T]) (uint64, []int) {
 	for _, v := range vectors {
 		for _, f := range v {
-			if f == nil || f.store == nil || f.store.joined == nil { // an Alias is the rank's own affair
+			if f == nil || f.store == nil {
 				continue
 			}
 			hash = order.Mix(hash, uint64(f.store.tag+f.level))
-			if numbers != nil && f.Grid() == g {
+			if numbers != nil && f.Grid().home == h {
 				numbers = append(numbers, f.store.tag)
 			}
 		}

@@ -3,7 +3,6 @@ package mesh
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil/internal/device"
@@ -15,6 +14,7 @@ import (
 type Profile[T Real] struct {
 	grid   *Grid
 	axis   int // of the three
+	due    Due
 	values device.Array[T]
 }
 
@@ -38,14 +38,6 @@ func (p *Profile[T]) length() int { return p.grid.owned.Size()[p.axis] + 2*Profi
 // Axis returns the one of the three along which the profile varies.
 func (p *Profile[T]) Axis() int { return p.axis }
 
-// ProfileAxis returns that of a profile's layout, and -1 for a field's.
-func ProfileAxis(l geom.Layout) int {
-	if l.Stride[0] != 0 && l.Stride[2] != 0 {
-		return -1
-	}
-	return slices.Index(l.Stride[:], 1)
-}
-
 // Usable reports a profile that is nil or closed.
 func (p *Profile[T]) Usable() error {
 	switch {
@@ -54,7 +46,7 @@ func (p *Profile[T]) Usable() error {
 	case !p.values.Allocated():
 		return fmt.Errorf("profile: %w", cuda.ErrClosed)
 	}
-	return nil
+	return p.due.Settle()
 }
 
 // Grid returns the profile's grid.

@@ -1,6 +1,10 @@
 package symbolic
 
-import "math"
+import (
+	"math"
+
+	"github.com/halogo/halogo/stencil/internal/kernel/graph"
+)
 
 // Partial returns the derivative along a logical axis.
 func (g *Graph) Partial(n *Node, axis int) *Node {
@@ -29,67 +33,47 @@ type Term struct {
 
 // Terms takes apart a node that is linear in the leaves of a kind, and reports whether it is. It leaves out the terms that vanish.
 func (g *Graph) Terms(n *Node, kind Kind) (terms []Term, linear bool) {
-	steps, degrees := Steps(n), map[*Node]int{}
-	for _, s := range steps {
-		degrees[s] = degree(s, kind, degrees)
+	ofKind := func(s *Node) bool { return s.Op == graph.Load && LeafOf(s).Kind == kind }
+	if graph.Degree(graph.Value{Node: n}, ofKind) != 1 {
+		return nil, is(n, 0)
 	}
-	if degrees[n] != 1 {
-		return nil, n.is(0)
-	}
-	for _, s := range steps {
-		if s.Op != Input || s.Leaf.Kind != kind {
+	for _, s := range Steps(n) {
+		if !ofKind(s) {
 			continue
 		}
 		weight := g.derive(n, map[*Node]*Node{}, func(l Leaf) *Node {
-			if l == s.Leaf {
+			if l == LeafOf(s) {
 				return g.Const(1)
 			}
 			return g.Const(0)
 		})
 		if !Vanishes(weight) {
-			terms = append(terms, Term{s.Leaf, weight})
+			terms = append(terms, Term{LeafOf(s), weight})
 		}
 	}
 	return terms, true
-}
-
-// degree is 0 for a node without leaves of the kind, 1 for one that is linear in them, and otherwise 2.
-func degree(n *Node, kind Kind, of map[*Node]int) int {
-	const other = 2
-	a, b, c := of[n.Args[0]], of[n.Args[1]], of[n.Args[2]]
-	switch {
-	case n.Op == Input && n.Leaf.Kind == kind:
-		return 1
-	case a+b+c == 0:
-		return 0
-	case n.Op == Neg, n.Op == Add && a == b, n.Op == Div && b == 0:
-		return a
-	case n.Op == Mul:
-		return min(a+b, other)
-	case n.Op == Call && n.Func.CUDA == "where" && a == 0 && (b == c || n.Args[1].is(0) || n.Args[2].is(0)):
-		return max(b, c)
-	}
-	return other
 }
 
 func (g *Graph) derive(n *Node, known map[*Node]*Node, ofLeaf func(Leaf) *Node) *Node {
 	if known[n] != nil {
 		return known[n]
 	}
-	d := func(arg int) *Node { return g.derive(n.Args[arg], known, ofLeaf) }
-	a, b, result := n.Args[0], n.Args[1], g.Const(0)
+	d := func(arg int) *Node { return g.derive(n.Args[arg].Node, known, ofLeaf) }
+	a, b, result := n.Args[0].Node, n.Args[1].Node, g.Const(0)
 	switch n.Op {
-	case Input:
-		result = ofLeaf(n.Leaf)
-	case Add:
+	case graph.Load:
+		result = ofLeaf(LeafOf(n))
+	case graph.Select:
+		result = g.Call("where", a, d(1), d(2))
+	case graph.Add:
 		result = g.Add(d(0), d(1))
-	case Neg:
+	case graph.Neg:
 		result = g.Neg(d(0))
-	case Mul:
+	case graph.Mul:
 		result = g.Add(g.Mul(d(0), b), g.Mul(a, d(1)))
-	case Div:
+	case graph.Div:
 		result = g.Div(g.Sub(d(0), g.Mul(n, d(1))), b)
-	case Call:
+	case graph.Call:
 		result = g.chain(n, d)
 	}
 	known[n] = result
@@ -98,10 +82,8 @@ func (g *Graph) derive(n *Node, known map[*Node]*Node, ofLeaf func(Leaf) *Node) 
 
 // chain differentiates a call. Where that jumps or has a corner, the derivative is that of a side.
 func (g *Graph) chain(n *Node, d func(arg int) *Node) *Node {
-	a, b, one := n.Args[0], n.Args[1], g.Const(1)
-	switch n.Func.CUDA {
-	case "where":
-		return g.Call("where", a, d(1), d(2))
+	a, b, one := n.Args[0].Node, n.Args[1].Node, g.Const(1)
+	switch n.Func.Name {
 	case "least", "most":
 		return g.Call("where", g.Sub(n, a), d(1), d(0))
 	case "fabs":
@@ -141,5 +123,5 @@ func (g *Graph) chain(n *Node, d func(arg int) *Node) *Node {
 	case "floor", "ceil", "is_less", "is_at_most", "is_more", "is_at_least", "is_equal", "is_unequal", "both", "either":
 		return g.Const(0)
 	}
-	return g.Fail("the derivative of %s is not known", n.Func.CUDA)
+	return g.Fail("the derivative of %s is not known", n.Func.Name)
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+
+	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 )
 
 // fingerprint is a node's value in exact arithmetic modulo a prime, with a hash for each leaf and each call. Two
@@ -15,15 +17,15 @@ type fingerprint uint64
 const prime = 1<<62 - 57
 
 // Same reports whether algebra shows two nodes to be one function.
-func Same(a, b *Node) bool { return a.print == b.print }
+func Same(a, b *Node) bool { return a.Tag == b.Tag }
 
 // Vanishes reports whether algebra shows a node to be zero.
-func Vanishes(n *Node) bool { return n.print == 0 }
+func Vanishes(n *Node) bool { return n.Tag == 0 }
 
 // Digest tells lists of nodes apart.
 func Digest(nodes []*Node) (digest uint64) {
 	for _, n := range nodes {
-		digest = uint64(hash(digest, n.print))
+		digest = uint64(hash(digest, n.Tag))
 	}
 	return digest
 }
@@ -49,29 +51,32 @@ func (a fingerprint) power(n int64) fingerprint {
 	return result
 }
 
-func fingerprintOf(r recipe) fingerprint {
+// printOf returns the fingerprint of a finite number.
+func printOf(x float64) fingerprint {
+	fraction, exponent := math.Frexp(x)
+	return fingerprint((int64(fraction*(1<<53)) + prime) % prime).times(fingerprint(2).power(int64(exponent - 53)))
+}
+
+func fingerprintOf(r graph.Recipe) fingerprint {
 	var args [3]fingerprint
 	for i, a := range r.Args {
-		if a != nil {
-			args[i] = a.print
+		if a.Node != nil {
+			args[i] = fingerprint(a.Tag)
 		}
 	}
-	switch x := math.Float64frombits(r.bits); {
-	case r.exact != 0:
-		return r.exact
-	case r.Op == Const && !math.IsNaN(x-x):
-		fraction, exponent := math.Frexp(x)
-		return fingerprint((int64(fraction*(1<<53)) + prime) % prime).times(fingerprint(2).power(int64(exponent - 53)))
-	case r.Op == Add:
+	switch x := r.Number(); {
+	case r.Op == graph.Const && !math.IsNaN(x-x):
+		return printOf(x)
+	case r.Op == graph.Add:
 		return (args[0] + args[1]) % prime
-	case r.Op == Neg:
+	case r.Op == graph.Neg:
 		return (prime - args[0]) % prime
-	case r.Op == Mul:
+	case r.Op == graph.Mul:
 		return args[0].times(args[1])
-	case r.Op == Div && args[1] != 0:
+	case r.Op == graph.Div && args[1] != 0:
 		return args[0].times(args[1].power(-1))
-	case r.Op == Call:
-		return hash(r.Func.CUDA, args)
+	case r.Op == graph.Call:
+		return hash(r.Func.Name, args)
 	}
-	return hash(r.Op, r.bits, r.Leaf, args)
+	return hash(r.Op, r.Bits, r.Part, r.Index, r.Box.Lo, args)
 }

@@ -1,13 +1,15 @@
 package symbolic
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
 	"strings"
 
-	"github.com/halogo/halogo/stencil/internal/expr"
+	"github.com/halogo/halogo/stencil/internal/kernel/graph"
+	"github.com/halogo/halogo/stencil/internal/kernel/lang"
 )
 
 // Scope gives formulas their meaning.
@@ -30,62 +32,66 @@ var arguments = map[string]int{
 // Read returns the value of a formula.
 func (s Scope) Read(text string) (Tensor, error) {
 	var named []Tensor
-	tree, err := expr.ParseFormula(text, expr.Scope{Lookup: func(name string, _ expr.Level) (expr.Symbol, error) {
+	tree, err := lang.ParseFormula(text, lang.Scope{Graph: &graph.Graph{}, Lookup: func(name string, _ lang.Level) (lang.Symbol, error) {
 		t, err := s.Lookup(name)
-		if err == nil && len(t.Shape) == 0 && t.Nodes[0].Op == Const {
-			return expr.Symbol{Kind: expr.Number, Number: t.Nodes[0].Value()}, nil
+		if err == nil && len(t.Shape) == 0 && t.Nodes[0].Op == graph.Const {
+			return lang.Symbol{Kind: lang.Number, Number: t.Nodes[0].Number()}, nil
 		}
 		named = append(named, t)
-		return expr.Symbol{Kind: expr.Field, Index: len(named) - 1}, err
+		return lang.Symbol{Kind: lang.Field, Index: len(named) - 1}, err
 	}}, slices.Sorted(maps.Keys(arguments)))
 	if err != nil {
 		return Tensor{}, err
 	}
-	t := s.value(tree, named)
+	values := map[*Node]Tensor{}
+	for _, n := range graph.Nodes(tree) {
+		values[n] = s.value(n, values, named)
+	}
+	t := values[tree.Node]
 	if s.Err != nil {
 		return t, fmt.Errorf("%q: %w", text, s.Err)
 	}
 	return t, nil
 }
 
-func (s Scope) value(n *expr.Node, named []Tensor) Tensor {
-	args := make([]Tensor, len(n.Args))
-	for i, arg := range n.Args {
-		args[i] = s.value(arg, named)
+// value returns that of a node of the text, given those of its arguments.
+func (s Scope) value(n *Node, known map[*Node]Tensor, named []Tensor) Tensor {
+	var args []Tensor
+	for _, arg := range lang.Arguments(n) {
+		args = append(args, known[arg.Node])
 	}
 	switch {
-	case s.Err != nil:
+	case s.Err != nil || n.Func == lang.List:
 		return Scalar(s.Const(0))
-	case n.Op == expr.Const:
-		return Scalar(s.Const(n.Value))
-	case n.Op == expr.Load:
-		return named[n.Operand]
-	case n.Op == expr.Neg:
+	case n.Op == graph.Const:
+		return Scalar(s.Const(n.Number()))
+	case n.Op == graph.Load:
+		return named[n.Index]
+	case n.Op == graph.Neg:
 		return args[0].Map(s.Neg)
-	case n.Op == expr.Sub:
+	case n.Op == graph.Add:
+		return s.add(args[0], args[1])
+	case n.Op == graph.Sub:
 		return s.add(args[0], args[1].Map(s.Neg))
-	case n.Op == expr.Mul:
+	case n.Op == graph.Mul:
 		return s.mul(args[0], args[1])
-	case n.Op == expr.Fma:
+	case n.Op == graph.Fma:
 		return s.add(s.mul(args[0], args[1]), args[2])
-	case n.Op == expr.Div:
+	case n.Op == graph.Div:
 		return s.Over(args[0], s.scalar("a divisor", args[1]))
-	case n.Op == expr.Sum:
-		for _, t := range args[1:] {
-			args[0] = s.add(args[0], t)
-		}
-		return args[0]
-	case n.Func.Eval == nil:
-		return s.apply(n.Func.CUDA, args)
-	case n.Func.CUDA == "where" && slices.Equal(args[1].Shape, args[2].Shape):
+	case n.Op == graph.Select && slices.Equal(args[1].Shape, args[2].Shape):
 		condition := s.scalar("a condition", args[0])
-		return Build(args[1].Shape, func(i int) *Node { return s.call(n.Func, condition, args[1].Nodes[i], args[2].Nodes[i]) })
+		return Build(args[1].Shape, func(i int) *Node { return s.Call("where", condition, args[1].Nodes[i], args[2].Nodes[i]) })
+	}
+	f := cmp.Or(n.Func, graph.Funcs["where"])
+	if f.Eval == nil {
+		return s.apply(f.Name, args)
 	}
 	scalars := make([]*Node, len(args))
 	for i, t := range args {
-		scalars[i] = s.scalar("an argument of "+n.Func.CUDA, t)
+		scalars[i] = s.scalar("an argument of "+f.Name, t)
 	}
-	return Scalar(s.call(n.Func, scalars...))
+	return Scalar(s.call(f, scalars...))
 }
 
 func (s Scope) scalar(what string, t Tensor) *Node {
@@ -102,7 +108,7 @@ func (s Scope) apply(name string, args []Tensor) Tensor {
 	a, axes := args[0], s.Inverse.Shape[0]
 	s.report(name, a)
 	switch name {
-	case expr.Index:
+	case lang.Index:
 		return s.index(a, args[1])
 	case "vec":
 		return s.stack(args)
@@ -141,11 +147,11 @@ func (s Scope) apply(name string, args []Tensor) Tensor {
 
 func (s Scope) index(t, index Tensor) Tensor {
 	i := s.scalar("an index", index)
-	if x := i.Value(); i.Op != Const || len(t.Shape) == 0 || x != math.Floor(x) || x < 0 || x >= float64(t.Shape[0]) {
+	if x := i.Number(); i.Op != graph.Const || len(t.Shape) == 0 || x != math.Floor(x) || x < 0 || x >= float64(t.Shape[0]) {
 		return s.wrong("%v has no such index: they are whole numbers, written out, from 0 on", t)
 	}
 	n := len(t.Nodes) / t.Shape[0]
-	return Tensor{t.Shape[1:], t.Nodes[int(i.Value())*n:][:n]}
+	return Tensor{t.Shape[1:], t.Nodes[int(i.Number())*n:][:n]}
 }
 
 func (s Scope) stack(parts []Tensor) Tensor {

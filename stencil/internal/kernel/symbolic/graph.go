@@ -1,26 +1,12 @@
-// Package symbolic holds scalar functions of a point as a graph in which equal parts are one node.
-// It differentiates them, and reads formulas whose values are scalars, vectors and matrices.
+// Package symbolic does algebra on the graph of scalar functions of a point. It simplifies and differentiates them,
+// and reads formulas whose values are scalars, vectors and matrices.
 package symbolic
 
 import (
 	"fmt"
 	"math"
 
-	"github.com/halogo/halogo/stencil/internal/expr"
-)
-
-// Op is what a node computes from its arguments.
-type Op int
-
-// The operations.
-const (
-	Const Op = iota
-	Input
-	Add
-	Mul
-	Div
-	Neg
-	Call
+	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 )
 
 // Kind is what a leaf stands for.
@@ -43,31 +29,22 @@ type Leaf struct {
 	Order [3]int // along each logical axis
 }
 
-// Node is one operation. Its arguments have lower IDs.
-type Node struct {
-	recipe
-	ID    int
-	print fingerprint
+// Node is one operation. Its Tag is its fingerprint, and a Load stands for a Leaf.
+type Node = graph.Node
+
+// LeafOf returns what a Load stands for.
+func LeafOf(n *Node) Leaf { return Leaf{Kind(n.Part), n.Index, n.Box.Lo} }
+
+// is reports whether a node is exactly that constant, and not just rounded to it.
+func is(n *Node, x float64) bool {
+	return n.Op == graph.Const && n.Number() == x && n.Tag == uint64(printOf(x))
 }
 
-type recipe struct {
-	Op    Op
-	Args  [3]*Node
-	Func  *expr.Func
-	Leaf  Leaf
-	bits  uint64
-	exact fingerprint // of a constant that was folded: that of the operation, which its rounded value lacks
-}
-
-// Value returns that of a constant.
-func (n *Node) Value() float64 { return math.Float64frombits(n.bits) }
-
-func (n *Node) is(x float64) bool { return n.Op == Const && n.Value() == x && n.exact == 0 }
-
-// Graph makes nodes. After an error it goes on with zeros, so that callers check Err once.
+// Graph makes nodes. Unlike equations, it drops what is multiplied by zero.
+// After an error it goes on with zeros, so that callers check Err once.
 type Graph struct {
 	Err      error
-	nodes    map[recipe]*Node
+	nodes    graph.Graph
 	partials [3]map[*Node]*Node
 }
 
@@ -82,55 +59,59 @@ func (g *Graph) Fail(format string, args ...any) *Node {
 	return g.Const(0)
 }
 
-func (g *Graph) node(r recipe) *Node {
-	if g.nodes == nil {
-		g.nodes = map[recipe]*Node{}
+func (g *Graph) node(r graph.Recipe, args ...*Node) *Node {
+	if g.nodes.Len() > maxNodes && r.Op != graph.Const {
+		return g.Fail("written out with its derivatives, it passes the limit of %d operations", maxNodes)
 	}
-	if (r.Op == Add || r.Op == Mul) && r.Args[0].ID > r.Args[1].ID {
-		r.Args[0], r.Args[1] = r.Args[1], r.Args[0]
+	if (r.Op == graph.Add || r.Op == graph.Mul) && args[0].ID > args[1].ID {
+		args = []*Node{args[1], args[0]}
 	}
-	if g.nodes[r] == nil {
-		if len(g.nodes) > maxNodes && r.Op != Const {
-			return g.Fail("written out with its derivatives, it passes the limit of %d operations", maxNodes)
-		}
-		g.nodes[r] = &Node{r, len(g.nodes), fingerprintOf(r)}
+	for i, arg := range args {
+		r.Args[i].Node = arg
 	}
-	return g.nodes[r]
+	r.Tag = uint64(fingerprintOf(r))
+	return g.nodes.Make(r).Node
 }
+
+func (g *Graph) op(op graph.Op, args ...*Node) *Node { return g.node(graph.Recipe{Op: op}, args...) }
 
 // Const returns a constant. Zero has no sign, so that all derivatives of what is constant are one node.
 func (g *Graph) Const(x float64) *Node {
 	if x == 0 {
 		x = 0
 	}
-	return g.node(recipe{Op: Const, bits: math.Float64bits(x)})
+	return g.node(graph.Recipe{Op: graph.Const, Bits: math.Float64bits(x)})
 }
 
-// folded returns the result of an operation on constants, such that algebra on it stays exact.
-func (g *Graph) folded(x float64, op Op, a, b *Node) *Node {
-	rounded, exact := g.Const(x), fingerprintOf(recipe{Op: op, Args: [3]*Node{a, b}})
+// folded returns the result of an operation on constants, with the operation's fingerprint, so that algebra on it stays exact.
+func (g *Graph) folded(x float64, op graph.Op, a, b *Node) *Node {
+	exact := fingerprintOf(graph.Recipe{Op: op, Args: [3]graph.Value{{Node: a}, {Node: b}}})
 	if exact == 0 && !math.IsNaN(x-x) {
 		return g.Const(0)
-	} else if x == 0 || math.IsNaN(x-x) || exact == rounded.print {
-		return rounded
+	} else if x == 0 || math.IsNaN(x-x) {
+		return g.Const(x)
 	}
-	return g.node(recipe{Op: Const, bits: rounded.bits, exact: exact})
+	return g.nodes.Make(graph.Recipe{Op: graph.Const, Bits: math.Float64bits(x), Tag: uint64(exact)}).Node
 }
 
 // Input returns a leaf.
-func (g *Graph) Input(l Leaf) *Node { return g.node(recipe{Op: Input, Leaf: l}) }
+func (g *Graph) Input(l Leaf) *Node {
+	r := graph.Recipe{Op: graph.Load, Part: int(l.Kind), Index: l.Index}
+	r.Box.Lo = l.Order
+	return g.node(r)
+}
 
 // Add returns a + b.
 func (g *Graph) Add(a, b *Node) *Node {
 	switch {
-	case a.is(0):
+	case is(a, 0):
 		return b
-	case b.is(0):
+	case is(b, 0):
 		return a
-	case a.Op == Const && b.Op == Const:
-		return g.folded(a.Value()+b.Value(), Add, a, b)
+	case a.Op == graph.Const && b.Op == graph.Const:
+		return g.folded(a.Number()+b.Number(), graph.Add, a, b)
 	}
-	return g.node(recipe{Op: Add, Args: [3]*Node{a, b}})
+	return g.op(graph.Add, a, b)
 }
 
 // Sub returns a - b.
@@ -139,75 +120,69 @@ func (g *Graph) Sub(a, b *Node) *Node { return g.Add(a, g.Neg(b)) }
 // Neg returns -a.
 func (g *Graph) Neg(a *Node) *Node {
 	switch a.Op {
-	case Const:
-		return g.folded(-a.Value(), Neg, a, nil)
-	case Neg:
-		return a.Args[0]
+	case graph.Const:
+		return g.folded(-a.Number(), graph.Neg, a, nil)
+	case graph.Neg:
+		return a.Args[0].Node
 	}
-	return g.node(recipe{Op: Neg, Args: [3]*Node{a}})
+	return g.op(graph.Neg, a)
 }
 
 // Mul returns a*b.
 func (g *Graph) Mul(a, b *Node) *Node {
 	switch {
-	case a.is(0) || b.is(1):
+	case is(a, 0) || is(b, 1):
 		return a
-	case b.is(0) || a.is(1):
+	case is(b, 0) || is(a, 1):
 		return b
-	case a.Op == Const && b.Op == Const:
-		return g.folded(a.Value()*b.Value(), Mul, a, b)
+	case a.Op == graph.Const && b.Op == graph.Const:
+		return g.folded(a.Number()*b.Number(), graph.Mul, a, b)
 	}
-	return g.node(recipe{Op: Mul, Args: [3]*Node{a, b}})
+	return g.op(graph.Mul, a, b)
 }
 
 // Div returns a/b.
 func (g *Graph) Div(a, b *Node) *Node {
 	switch {
-	case a.Op == Const && b.Op == Const:
-		return g.folded(a.Value()/b.Value(), Div, a, b)
-	case a.is(0) || b.is(1):
+	case a.Op == graph.Const && b.Op == graph.Const:
+		return g.folded(a.Number()/b.Number(), graph.Div, a, b)
+	case is(a, 0) || is(b, 1):
 		return a
 	}
-	return g.node(recipe{Op: Div, Args: [3]*Node{a, b}})
+	return g.op(graph.Div, a, b)
 }
 
 // Call applies one of the equations' functions.
-func (g *Graph) Call(name string, args ...*Node) *Node { return g.call(expr.Function(name), args...) }
+func (g *Graph) Call(name string, args ...*Node) *Node { return g.call(graph.Funcs[name], args...) }
 
-func (g *Graph) call(f *expr.Func, args ...*Node) *Node {
-	r, constant := recipe{Op: Call, Func: f}, true
+func (g *Graph) call(f *graph.Func, args ...*Node) *Node {
 	var values [3]float64
+	constant := true
 	for i, a := range args {
-		r.Args[i], values[i], constant = a, a.Value(), constant && a.Op == Const
+		values[i], constant = a.Number(), constant && a.Op == graph.Const
 	}
 	switch {
 	case constant:
 		return g.Const(f.Eval(values[0], values[1], values[2]))
-	case f.CUDA == "where" && args[1] == args[2]:
+	case f.Name == "where" && args[1] == args[2]:
 		return args[1]
-	case f.CUDA == "pow" && args[1].Op == Const && (values[1] == 1 || values[1] == 2 || values[1] == 3 || values[1] == 4):
+	case f.Name == "where":
+		return g.op(graph.Select, args...)
+	case f.Name == "pow" && args[1].Op == graph.Const && (values[1] == 1 || values[1] == 2 || values[1] == 3 || values[1] == 4):
 		return g.Mul(args[0], g.call(f, args[0], g.Const(values[1]-1)))
-	case f.CUDA == "pow" && args[1].is(0):
+	case f.Name == "pow" && is(args[1], 0):
 		return g.Const(1)
 	}
-	return g.node(r)
+	return g.node(graph.Recipe{Op: graph.Call, Func: f}, args...)
 }
 
 // Steps returns the nodes that the results need, each after its arguments.
-func Steps(results ...*Node) (steps []*Node) {
-	seen := map[*Node]bool{nil: true}
-	var visit func(*Node)
-	visit = func(n *Node) {
-		if !seen[n] {
-			seen[n] = true
-			for _, a := range n.Args {
-				visit(a)
-			}
-			steps = append(steps, n)
-		}
+func Steps(results ...*Node) []*Node { return graph.Nodes(Values(results)...) }
+
+// Values returns nodes as package graph takes them.
+func Values(nodes []*Node) (values []graph.Value) {
+	for _, n := range nodes {
+		values = append(values, graph.Value{Node: n})
 	}
-	for _, n := range results {
-		visit(n)
-	}
-	return steps
+	return values
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 )
 
 // Derivative is one that a formula has taken. It is that of each side where its argument jumps, and so misses a delta
@@ -68,14 +70,14 @@ func (g *Graph) Surfaces(nodes, regular []*Node, axes int) []Surface {
 		}
 	}
 	for _, n := range Steps(nodes...) {
-		a, b := n.Args[0], n.Args[1]
-		if n.Op == Div && !slices.Contains(regular, b) {
+		a, b := n.Args[0].Node, n.Args[1].Node
+		if n.Op == graph.Div && !slices.Contains(regular, b) {
 			add(&all, Surface{Level: b})
 		}
-		if n.Op != Call {
+		if n.Op != graph.Call {
 			continue
 		}
-		switch n.Func.CUDA {
+		switch n.Func.Name {
 		case "is_less", "is_at_most", "is_more", "is_at_least", "is_equal", "is_unequal", "least", "most":
 			add(&all, Surface{Level: g.Sub(a, b)})
 			add(&all, Surface{Level: g.Sub(b, a)}) // one side may be exactly zero
@@ -99,26 +101,26 @@ func (g *Graph) Surfaces(nodes, regular []*Node, axes int) []Surface {
 
 // Has reports whether a node reads a leaf of one of the kinds.
 func Has(n *Node, kinds ...Kind) bool {
-	return slices.ContainsFunc(Steps(n), func(s *Node) bool {
-		return s.Op == Input && slices.Contains(kinds, s.Leaf.Kind)
-	})
+	return slices.ContainsFunc(Steps(n), func(s *Node) bool { return s.Op == graph.Load && slices.Contains(kinds, LeafOf(s).Kind) })
 }
 
 // Replace returns the nodes with others in place of the leaves for which by has one.
 func (g *Graph) Replace(nodes []*Node, by func(Leaf) *Node) []*Node {
 	return rewrite(nodes, func(n *Node, args []*Node) *Node {
 		switch n.Op {
-		case Input:
-			return cmp.Or(by(n.Leaf), n)
-		case Add:
+		case graph.Load:
+			return cmp.Or(by(LeafOf(n)), n)
+		case graph.Add:
 			return g.Add(args[0], args[1])
-		case Mul:
+		case graph.Mul:
 			return g.Mul(args[0], args[1])
-		case Div:
+		case graph.Div:
 			return g.Div(args[0], args[1])
-		case Neg:
+		case graph.Neg:
 			return g.Neg(args[0])
-		case Call:
+		case graph.Select:
+			return g.Call("where", args...)
+		case graph.Call:
 			return g.call(n.Func, args...)
 		}
 		return n
@@ -130,18 +132,18 @@ func (g *Graph) Replace(nodes []*Node, by func(Leaf) *Node) []*Node {
 func (g *Graph) Rounding(nodes []*Node, more func(Leaf) *Node) []*Node {
 	size := func(n *Node) *Node { return g.Call("abs", n) }
 	return rewrite(nodes, func(n *Node, of []*Node) *Node {
-		switch a, b := n.Args[0], n.Args[1]; {
-		case n.Op == Input:
-			return g.Add(size(n), more(n.Leaf))
-		case n.Op == Neg, n.Op == Call && n.Func.CUDA == "fabs":
+		switch a, b := n.Args[0].Node, n.Args[1].Node; {
+		case n.Op == graph.Load:
+			return g.Add(size(n), more(LeafOf(n)))
+		case n.Op == graph.Neg, n.Op == graph.Call && n.Func.Name == "fabs":
 			return of[0]
-		case n.Op == Add:
+		case n.Op == graph.Add:
 			return g.Add(of[0], of[1])
-		case n.Op == Mul:
+		case n.Op == graph.Mul:
 			return g.Add(g.Mul(of[0], size(b)), g.Mul(size(a), of[1]))
-		case n.Op == Div:
+		case n.Op == graph.Div:
 			return g.Div(g.Add(of[0], g.Mul(size(n), of[1])), size(b))
-		case n.Op == Call && n.Func.CUDA == "where":
+		case n.Op == graph.Select:
 			return g.Call("where", a, of[1], of[2])
 		}
 		return size(n)
@@ -153,10 +155,8 @@ func rewrite(nodes []*Node, step func(n *Node, args []*Node) *Node) (results []*
 	made := map[*Node]*Node{}
 	for _, n := range Steps(nodes...) {
 		var args []*Node
-		for _, a := range n.Args {
-			if a != nil {
-				args = append(args, made[a])
-			}
+		for _, a := range n.Arguments() {
+			args = append(args, made[a.Node])
 		}
 		made[n] = step(n, args)
 	}

@@ -67,7 +67,7 @@ func New[T mesh.Number](core Core[T], codomain, domain Space, err error) (*Matri
 	if err := m.Home().Home().Adopt(m, err); err != nil {
 		return nil, err
 	}
-	m.serial = m.Home().Serial()
+	m.serial = m.Home().Home().Serial()
 	return m, nil
 }
 
@@ -125,7 +125,7 @@ func (m *Matrix[T]) Given() error {
 
 // Note records a user's call of Apply, for the ranks to compare.
 func (m *Matrix[T]) Note(dst, src algebra.Vector[T]) {
-	mesh.Note(m.Home(), "the Apply of an operator", m.serial, 1, dst, src)
+	mesh.Note(m.Home().Home(), "the Apply of an operator", m.serial, 1, dst, src)
 }
 
 // Apply checks the vectors, and sets dst to the matrix times src.

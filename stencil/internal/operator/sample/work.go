@@ -7,6 +7,7 @@ package sample
 import (
 	"cmp"
 	"errors"
+	"math"
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/nvrtc"
@@ -14,6 +15,7 @@ import (
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/kernel"
 )
 
 type array = device.Array[float64]
@@ -23,14 +25,15 @@ type Work struct {
 	grid     *mesh.Grid
 	err      error
 	borrowed []func() error
-	between  [2]room // a contraction's sweeps
-	spoilt   array   // nonzero once a value was not finite
+	between  [2]room           // a contraction's sweeps
+	spoilt   *kernel.Workspace // whose maximum is NaN once a value was not finite
 }
 
 // NewWork starts a task on a grid's back end. The caller ends it with Finish.
 func NewWork(g *mesh.Grid) *Work {
-	w := &Work{grid: g}
-	w.spoilt = zeros[float64](w, 1)
+	w := &Work{grid: g, spoilt: kernel.NewWorkspace(g.Device(), g.Comm())}
+	w.Fail(w.spoilt.Reserve(1))
+	w.borrowed = append(w.borrowed, w.spoilt.Close)
 	return w
 }
 
@@ -47,7 +50,11 @@ func (w *Work) agree() bool {
 func (w *Work) Finite() bool {
 	spoilt := []float64{0}
 	if w.err == nil {
-		w.Fail(w.spoilt.Values(spoilt))
+		largest, err := w.spoilt.Largest()
+		w.Fail(err)
+		if math.IsNaN(largest) {
+			spoilt[0] = 1
+		}
 	}
 	w.Fail(mpi.Allreduce(w.grid.Comm(), spoilt, spoilt, mpi.Max))
 	return spoilt[0] == 0

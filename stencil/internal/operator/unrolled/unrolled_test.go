@@ -32,7 +32,7 @@ func variantsAgree[T mesh.Real](t *testing.T, rows, inner int) {
 	var first []T
 	for _, v := range m.Variants(job.Device.Properties()) {
 		got := make([]T, len(cs))
-		must.OK(t, c.Assign(cs), m.Launch(job.Stream, must.Get(g.Generated(m.Program(v, true))), v, wide(c), wide(b), columns, 2, -1), c.Values(got))
+		must.OK(t, c.Assign(cs), m.Launch(job.Stream, must.Get(must.Get(job.Device.Compile(m.Program(v, true))).Kernel("operator_product")), v, wide(c), wide(b), columns, 2, -1), c.Values(got))
 		if first == nil {
 			first = got
 		} else if !slices.Equal(got, first) {

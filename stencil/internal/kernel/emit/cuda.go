@@ -1,0 +1,281 @@
+package emit
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/halogo/halogo/cuda/nvrtc"
+	"github.com/halogo/halogo/internal/source"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/kernel/graph"
+	"github.com/halogo/halogo/stencil/internal/kernel/schedule"
+)
+
+var sweepFrame = frame("sweep.cu.tmpl")
+
+// Block is how a march lies on a block of threads, and the data of csrc/frames/sweep.cu.tmpl.
+type Block struct {
+	*schedule.March
+	Before, After geom.Vec // the overlap
+	Margin, Sheet int      // elements of shared memory between two planes, and from one to the next
+	Shared        int      // elements in all
+	Bound         int      // on the threads
+
+	Params, Prologue, Turn Lines
+
+	uses    graph.Uses
+	rings   map[*schedule.Value]int // where each starts
+	columns map[int]*column         // by operand
+}
+
+// NewBlock lays out the shared memory.
+func NewBlock(m *schedule.March) *Block {
+	b := &Block{March: m, rings: map[*schedule.Value]int{}, Bound: max(256, m.Threads)}
+	b.Before, b.After = m.Overlap(m.Lanes)
+	if !m.Shares() {
+		return b
+	}
+	// Nothing writes the margins, so a stray read beyond the tile meets no write of the same turn.
+	var stray geom.Vec
+	for _, v := range m.Values {
+		for _, r := range v.Reads {
+			if r.Op == graph.Keep {
+				stray = stray.Max(geom.ReachOf([]geom.Vec{r.At}).Depth)
+			}
+		}
+	}
+	b.Bound, b.Margin = m.Threads, geom.RoundUp(stray[1]*b.Width()+stray[2], 32)
+	b.Sheet, b.Shared = m.Threads*m.Rows*m.Lanes+b.Margin, b.Margin
+	for _, v := range m.Values {
+		b.rings[v] = b.Shared - b.Margin
+		b.Shared += v.Ring * b.Sheet
+	}
+	return b
+}
+
+// Width returns the points along a row of a block whose threads share values.
+func (b *Block) Width() int { return b.RowThreads * b.Lanes }
+
+// Registers returns about how many a thread needs for its queues.
+func (b *Block) Registers() (n int) {
+	for _, v := range b.Values {
+		n += v.Queue
+		if b.fetches(v) {
+			n++
+		}
+	}
+	return n * b.Rows * b.Bytes / 4
+}
+
+// Program returns the kernel. It takes the buffers, each operand's place, the scalars, any numbers and tallies, and the sweeps.
+func (b Block) Program(places []graph.Place) nvrtc.Program {
+	b.uses = b.Uses()
+	b.declare(places)
+	b.planColumns()
+	for _, v := range b.Values {
+		b.prepare(v)
+	}
+	b.advanceColumns()
+	turn := b.turn(nil)
+	if box, outcomes := b.Usual(); b.Steps > 0 && !box.Empty() && len(outcomes) > 0 {
+		b.Prologue.Add("const bool usual = all_threads(between(origin[1] + j, %d, %d - (rows - 1)) && between(origin[2] + k, %d, %d - (lanes - 1)));",
+			box.Lo[1], box.Hi[1], box.Lo[2], box.Hi[2])
+		b.Turn.Block(fmt.Sprintf("if (usual && between(origin[0] + i, %d, %d))", box.Lo[0], box.Hi[0]), b.turn(outcomes))
+		b.Turn.Block("else", turn)
+	} else {
+		b.Turn = append(b.Turn, turn...)
+	}
+	for _, o := range b.uses.Operands {
+		if b.Operands[o].Varies[0] {
+			b.Turn.Add("a%d += at%[1]d.plane;", o)
+		}
+	}
+	return program(b.Kernel, sweepFrame.Name(), fill(sweepFrame, &b), b.Name)
+}
+
+func program(k *graph.Kernel, frame, text string, kernels ...string) nvrtc.Program {
+	name := strings.TrimSuffix(frame, ".tmpl")
+	p := source.Program[float64](name, text, kernels...)
+	if k.Single {
+		p = source.Program[float32](name, text, kernels...)
+	} else if k.Operands[0].Complex {
+		p = source.Program[complex128](name, text, kernels...)
+	}
+	for _, header := range []string{"values.h", "sums.h", "tally.h"} {
+		p.Headers[header] = source.Frame(header)
+	}
+	return p
+}
+
+// declare adds the parameters, and points to each operand at the thread's first point.
+func (b *Block) declare(places []graph.Place) {
+	uses := b.uses
+	for _, n := range uses.Buffers {
+		switch {
+		case uses.Indices[n]:
+			b.Params.Add("const long long* __restrict__ b%d", n)
+		case uses.Written[n]:
+			b.Params.Add("T* __restrict__ b%d", n)
+		default:
+			b.Params.Add("const T* __restrict__ b%d", n)
+		}
+	}
+	for _, n := range uses.Operands {
+		o := b.Operands[n]
+		if b.Baked {
+			b.Params.Add("Place")
+			b.Prologue.Add("constexpr Place at%d = {%d, %d, %d, %d};", n, places[n].Origin, places[n].Plane, places[n].Row, places[n].Step)
+		} else {
+			b.Params.Add("const Place at%d", n)
+		}
+		index := fmt.Sprintf("at%d.index(start, j, %s)", n, map[bool]string{true: "k", false: "0"}[o.Varies[2]])
+		if o.View {
+			b.Prologue.Add("const long long index%d = b%d[%s];", n, o.Indices, index)
+			b.Prologue.Add("auto* a%d = %s;", n, gathered(o, fmt.Sprint("index", n)))
+		} else {
+			b.Prologue.Add("auto* a%d = b%d + %s;", n, o.Buffers[0], index)
+		}
+	}
+	for c := range uses.Cells {
+		b.Params.Add("const complex* cell%d", c)
+		b.Prologue.Add("const double scalar%d = cell%[1]d->re;", c)
+	}
+	if uses.Numbers > 0 {
+		b.Params.Add("const __grid_constant__ Numbers numbers")
+	}
+	if len(b.Sums) > 0 {
+		b.Params.Add("unsigned long long* tallies")
+	}
+}
+
+// covers spells whether a thread has a point at which a value is needed.
+func (b *Block) covers(need geom.Box, row int) string {
+	if !b.Shares() {
+		return "true"
+	}
+	return fmt.Sprintf("tile.has(%s, k, %d, %d, %d, %d)", plus("j", row), need.Lo[1], need.Hi[1]-1, need.Lo[2], need.Hi[2]-1)
+}
+
+// due spells whether the plane at some lead is one that is needed.
+func (b *Block) due(need geom.Box, turn string, lead int) string {
+	if len(b.Values) == 1 {
+		return "true"
+	}
+	return fmt.Sprintf("between(%s, %s, %s)", plus(turn, lead), plus("first", need.Lo[0]), plus("end", need.Hi[0]-1))
+}
+
+// fetches reports whether a value is an input that is read a turn before it is needed.
+func (b *Block) fetches(v *schedule.Value) bool {
+	return b.Steps > 0 && v.Node != nil && v.Roots[0].Op == graph.Load
+}
+
+// prepare declares what a value keeps from turn to turn.
+func (b *Block) prepare(v *schedule.Value) {
+	for r := range b.Rows {
+		b.Prologue.Add("const bool on%d_%d = %s;", v.Number, r, b.covers(v.Need, r))
+	}
+	if v.Node != nil {
+		b.Prologue.Add("T v%d[%d][rows][lanes] = {};", v.Number, v.Queue)
+	}
+	if b.fetches(v) {
+		b.Prologue.Add("T ahead%d[rows] = {};", v.Number)
+		b.fetch(&b.Prologue, v, "start", 0)
+		return
+	}
+	for n, r := range v.Reads {
+		if r.Op == graph.Load && !b.Operands[r.Index].Padded && !r.Varies[0] {
+			b.loadPlain(&b.Prologue, v, n)
+		}
+	}
+}
+
+func (b *Block) fetch(to *Lines, v *schedule.Value, turn string, ahead int) {
+	load := v.Roots[0]
+	for r := range b.Rows {
+		to.Add("if (on%d_%d && %s) ahead%[1]d[%[2]d] = __ldg(%[4]s);",
+			v.Number, r, b.due(v.Need, turn, v.Lead[0]+ahead), b.address(load.Shift(geom.Vec{v.Lead[0] + ahead, r})))
+	}
+}
+
+// turn returns one. The tests of regions have the given outcomes, if there are any.
+func (b *Block) turn(outcomes map[*schedule.Value][]bool) (all Lines) {
+	for _, v := range b.Values {
+		for age := v.Queue - 1; age > 0; age-- {
+			for r := range b.Rows {
+				all.Add("move(v%d[%d][%d], v%[1]d[%[4]d][%[3]d]);", v.Number, age, r, age-1)
+			}
+		}
+		switch {
+		case b.fetches(v):
+			all.Add("for (int r = 0; r < rows; r++) v%d[0][r][0] = ahead%[1]d[r];", v.Number)
+			b.fetch(&all, v, "i", 1)
+		case b.Steps > 0: // it reads no memory, so computing garbage is harmless, and cheaper than a branch
+			all.Block("", b.compute(v, outcomes[v]))
+		default:
+			all.Block(fmt.Sprintf("if (on%d_0 && %s)", v.Number, b.due(v.Need, "i", v.Lead[0])), b.compute(v, nil))
+		}
+		for r := 0; r < b.Rows && v.Ring > 0; r++ {
+			all.Add("store_plain(%s, v%d[%d][%d]);", b.shared(v, geom.Vec{v.Shown, r}), v.Number, v.Lead[0]-v.Shown, r)
+		}
+	}
+	return all
+}
+
+// compute returns the statements for one plane of a value.
+func (b *Block) compute(v *schedule.Value, outcomes []bool) (all Lines) {
+	reads := b.read(&all, v)
+	for r := range b.Rows {
+		index := [3]string{
+			global(b.Kernel, 0, plus("i", v.Lead[0])), global(b.Kernel, 1, plus("j", r)), global(b.Kernel, 2, "k + l"),
+		}
+		var body Lines
+		results := body.Spell(v.Roots, func(leaf graph.Value, _ string) string {
+			switch leaf.Op {
+			case graph.Live:
+				return fmt.Sprintf("numbers.of[%d]", leaf.Index)
+			case graph.Cell:
+				return fmt.Sprint("scalar", leaf.Index)
+			case graph.Coord:
+				return "(" + plus(index[leaf.Index], leaf.At[leaf.Index]) + ")"
+			case graph.Inside:
+				if outcomes != nil {
+					return fmt.Sprint(outcomes[slices.Index(v.Tests, leaf)])
+				}
+				return within(leaf, index)
+			}
+			return reads(leaf, r)
+		})
+		if v.Node != nil {
+			body.Add("v%d[0][%d][l] = %s;", v.Number, r, results[0])
+			all.Block("EACH_LANE", body)
+		} else {
+			all.Block("", b.finish(v, r, body, results))
+		}
+	}
+	return all
+}
+
+// finish adds the sums and the stores of one row to the body that computes the results.
+func (b *Block) finish(v *schedule.Value, r int, body Lines, results []string) (all Lines) {
+	blended(b.Kernel, v.Roots, results, "sweeps.dry")
+	var whole, ragged Lines
+	for n, s := range b.Stores {
+		all.Add("T out%d[lanes];", n)
+		body.Add("out%d[l] = %s;", n, results[n])
+		to := b.address(s.To.Shift(geom.Vec{0, r}))
+		whole.Add("%s(%s, out%d);", map[bool]string{true: "store_once", false: "store_plain"}[b.Operands[s.To.Index].Padded], to, n)
+		ragged.Add("(%s)[l] = out%d[l];", to, n)
+	}
+	for n, sum := range b.Sums {
+		body.Add("if (whole || tile.has(k + l)) sum%d.add(%s);", sum.Tally, results[len(b.Stores)+n])
+	}
+	all.Block("EACH_LANE", body)
+	var each, rest, stores Lines
+	each.Block("if (tile.has(k + l))", ragged)
+	rest.Block("EACH_LANE", each)
+	stores.Block("if (whole)", whole)
+	stores.Block("else", rest)
+	all.Block(fmt.Sprintf("if (on%d_%d && i >= first)", v.Number, r), stores)
+	return all
+}

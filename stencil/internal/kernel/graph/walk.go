@@ -1,0 +1,161 @@
+package graph
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+)
+
+// Nodes returns those that some values need, each after its arguments.
+func Nodes(values ...Value) (nodes []*Node) {
+	seen := map[*Node]bool{nil: true}
+	var visit func(*Node)
+	visit = func(n *Node) {
+		if seen[n] {
+			return
+		}
+		seen[n] = true
+		for _, arg := range n.Args {
+			visit(arg.Node)
+		}
+		nodes = append(nodes, n)
+	}
+	for _, v := range values {
+		visit(v.Node)
+	}
+	return nodes
+}
+
+// Has reports whether some values need a leaf of that kind and number.
+func Has(op Op, index int, values ...Value) bool {
+	return slices.ContainsFunc(Nodes(values...), func(n *Node) bool { return n.Op == op && n.Index == index })
+}
+
+// Inline returns all that a point computes for some values, each after its arguments. It does not look inside a Keep.
+func Inline(values ...Value) (steps []Value) {
+	seen := map[Value]bool{}
+	var visit func(Value)
+	visit = func(v Value) {
+		if seen[v] {
+			return
+		}
+		seen[v] = true
+		for i := 0; i < len(v.Arguments()) && v.Op != Keep; i++ {
+			visit(v.Arg(i))
+		}
+		steps = append(steps, v)
+	}
+	for _, v := range values {
+		visit(v)
+	}
+	return steps
+}
+
+// Substitute returns a function that replaces leaves, alike at every offset. It fuses nothing anew.
+func (g *Graph) Substitute(replace func(leaf Value) Value) func(Value) Value {
+	known := map[*Node]Value{}
+	var rewrite func(Value) Value
+	rewrite = func(v Value) Value {
+		made, found := known[v.Node]
+		switch {
+		case found:
+		case v.Op <= Total:
+			made = replace(Value{Node: v.Node})
+		default:
+			made = g.Rebuild(Value{Node: v.Node}, rewrite)
+		}
+		known[v.Node] = made
+		return made.Shift(v.At)
+	}
+	return rewrite
+}
+
+// Rebuild returns a value with each of its arguments changed.
+func (g *Graph) Rebuild(v Value, change func(arg Value) Value) Value {
+	if v.Op <= Total {
+		return v
+	}
+	r := v.Recipe
+	for i := range v.Arguments() {
+		r.Args[i] = change(v.Arg(i))
+	}
+	return g.Make(r)
+}
+
+// Offsets returns where each node is needed for some values at one point.
+// Where that is at very many offsets, the corners of their hull stand for them.
+func Offsets(values ...Value) map[*Node][]geom.Vec {
+	const most = 256
+	offsets := map[*Node][]geom.Vec{}
+	for _, v := range values {
+		offsets[v.Node] = append(offsets[v.Node], v.At)
+	}
+	for _, n := range slices.Backward(Nodes(values...)) {
+		slices.SortFunc(offsets[n], func(a, b geom.Vec) int { return slices.Compare(a[:], b[:]) })
+		offsets[n] = slices.Compact(offsets[n])
+		if len(offsets[n]) > most {
+			offsets[n] = geom.Hull(offsets[n]...).Corners()
+		}
+		for _, arg := range n.Arguments() {
+			for _, at := range offsets[n] {
+				offsets[arg.Node] = append(offsets[arg.Node], arg.Shift(at).At)
+			}
+		}
+	}
+	return offsets
+}
+
+// Reads returns the offsets at which some values read each operand, as Offsets gives them.
+func Reads(values ...Value) map[int][]geom.Vec {
+	reads := map[int][]geom.Vec{}
+	for n, offsets := range Offsets(values...) {
+		if n.Op == Load {
+			reads[n.Index] = append(reads[n.Index], offsets...)
+		}
+	}
+	return reads
+}
+
+// Digest tells lists of values apart, alike in every process.
+func Digest(values ...Value) string {
+	hash, number := sha256.New(), map[*Node]int{}
+	note := func(facts ...any) { _, _ = fmt.Fprintln(hash, facts...) } // a hash never fails
+	for i, n := range Nodes(values...) {
+		number[n] = i
+		note(n.Op, n.Single, n.Index, n.Part, n.Bits, n.Line, n.Box, n.Varies)
+		for _, arg := range n.Arguments() {
+			note(number[arg.Node], arg.At)
+		}
+		if n.Func != nil {
+			note(n.Func.Name)
+		}
+	}
+	for _, v := range values {
+		note(number[v.Node], v.At)
+	}
+	return fmt.Sprintf("%.8x", hash.Sum(nil))
+}
+
+// Degree returns 0 for a value without some leaves, 1 for one that is linear in them, and otherwise 2.
+func Degree(v Value, counts func(leaf *Node) bool) int {
+	of := map[*Node]int{}
+	for _, n := range Nodes(v) {
+		a, b, c := of[n.Args[0].Node], of[n.Args[1].Node], of[n.Args[2].Node]
+		switch {
+		case n.Op <= Total && counts(n):
+			of[n] = 1
+		case a+b+c == 0:
+		case n.Op == Neg, n.Op == Convert, n.Op == Div && b == 0, (n.Op == Add || n.Op == Sub) && a == b:
+			of[n] = a
+		case n.Op == Mul, n.Op == Fma && a+b == c:
+			of[n] = min(a+b, 2)
+		case n.Op == Select && a == 0 && (b == c || n.Args[1].Is(0) || n.Args[2].Is(0)):
+			of[n] = max(b, c)
+		default:
+			of[n] = 2
+		}
+	}
+	return of[v.Node]
+}

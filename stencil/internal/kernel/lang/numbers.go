@@ -1,0 +1,56 @@
+package lang
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+)
+
+// Place returns that of e in a list, to which it may add it.
+func Place[E comparable](list *[]E, e E) int {
+	if !slices.Contains(*list, e) {
+		*list = append(*list, e)
+	}
+	return slices.Index(*list, e)
+}
+
+// Changing is the numbers that the host gives anew for each run.
+type Changing struct {
+	Names []string
+	Calls bool // some are functions, which may do anything
+	reads []func() float64
+}
+
+// Plain is a changing number whose function uses nothing that a kernel does.
+type Plain func() float64
+
+// Bind returns the symbol for a real number, a *float64 or a func() float64, and reports whether the value is one of those.
+func (c *Changing) Bind(name string, value any) (s Symbol, is bool, err error) {
+	read, isFunc := value.(func() float64)
+	if p, isPointer := value.(*float64); isPointer {
+		read = func() float64 { return *p }
+	} else if plain, is := value.(Plain); is {
+		read = plain
+	} else if !isFunc {
+		if value == nil || !reflect.ValueOf(value).CanConvert(reflect.TypeFor[float64]()) {
+			return s, false, nil
+		}
+		return Symbol{Number: reflect.ValueOf(value).Convert(reflect.TypeFor[float64]()).Float()}, true, nil
+	}
+	if reflect.ValueOf(value).IsNil() {
+		return s, true, errors.New("it is nil")
+	}
+	c.Calls = c.Calls || isFunc
+	s = Symbol{Kind: LiveNumber, Index: Place(&c.Names, name)}
+	if s.Index == len(c.reads) {
+		c.reads = append(c.reads, read)
+	}
+	return s, true, nil
+}
+
+// Sample reads them all.
+func (c *Changing) Sample(to []float64) {
+	for i, read := range c.reads {
+		to[i] = read()
+	}
+}

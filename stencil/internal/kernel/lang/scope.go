@@ -1,0 +1,181 @@
+package lang
+
+import (
+	"errors"
+	"go/ast"
+	"go/types"
+	"math"
+	"strings"
+
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/kernel/graph"
+)
+
+// Scope gives the names of equations their meaning.
+type Scope struct {
+	*graph.Graph
+	Axes            int // 0 if there are no coordinates and no neighbours
+	Shape           geom.Vec
+	Spacing, Origin [3]float64
+	Elements        Elements // nil on a grid
+
+	// Lookup resolves a name. Each array has one operand number, whatever names it. For a name that is not bound, the error matches ErrUnknown.
+	Lookup func(name string, level Level) (Symbol, error)
+
+	// Bound reports whether a name is, and binds nothing.
+	Bound func(name string) bool
+}
+
+// Elements has equations work on operands with several variables. There, u[1] is a name, as Lookup gets it, and there are no boxes.
+type Elements interface {
+	// Repeat comes before each reading of a statement, from 0 on, and reports whether there is to be one.
+	Repeat(n int) bool
+	// Define returns the operand that keeps a value from ":=", which is computed once at each point.
+	Define(name string) (int, error)
+}
+
+// ErrUnknown lets the language's own names through: pi and the coordinates.
+var ErrUnknown = errors.New("unknown")
+
+// Level is a time level of a field.
+type Level int
+
+// The levels.
+const (
+	Present Level = iota
+	Previous
+	Next
+)
+
+// Kind is what a name can stand for.
+type Kind int
+
+// The kinds.
+const (
+	Number     Kind = iota
+	LiveNumber      // that the host gives each step
+	Scalar          // in the back end's memory
+	Field
+	Profile
+	Region
+	coordinate
+)
+
+// Symbol is what a name stands for.
+type Symbol struct {
+	Kind    Kind
+	Number  float64
+	Index   int      // among the operands, the live numbers or the scalars
+	Stagger geom.Vec // 1 along the axes on which a field lies half a cell up
+	Axis    int      // of a profile or a coordinate
+	Box     geom.Box
+
+	level Level
+}
+
+// axisNamed returns the one of the three axes that a letter names, or -1. The second of two is both y and z.
+func (s *Scope) axisNamed(letter string) int {
+	i := strings.Index("xyz"[:[]int{0, 1, 3, 3}[s.Axes]], letter)
+	if i < 0 || len(letter) != 1 {
+		return -1
+	}
+	return geom.Axes(s.Axes)[min(i, s.Axes-1)]
+}
+
+// callTo returns the arguments of e if it calls the function name.
+func callTo(e ast.Expr, name string) ([]ast.Expr, bool) {
+	c, ok := e.(*ast.CallExpr)
+	if !ok || c.Ellipsis.IsValid() {
+		return nil, false
+	}
+	f, ok := c.Fun.(*ast.Ident)
+	return c.Args, ok && f.Name == name
+}
+
+// levelOf takes prev or next off a name.
+func levelOf(e ast.Expr) (ast.Expr, Level) {
+	for level, function := range map[Level]string{Previous: "prev", Next: "next"} {
+		if args, ok := callTo(e, function); ok && len(args) == 1 {
+			return args[0], level
+		}
+	}
+	return e, Present
+}
+
+// symbol reads a name, prev(name) or next(name).
+func (r *reader) symbol(e ast.Expr) (Symbol, error) {
+	e, level := levelOf(e)
+	name, ok := e.(*ast.Ident)
+	if indexed, is := e.(*ast.IndexExpr); is && r.Elements != nil {
+		name, ok = &ast.Ident{Name: types.ExprString(indexed)}, true
+	}
+	if !ok {
+		return Symbol{}, r.errorf(e, "expected the name of a field, prev(name) or next(name)")
+	}
+	s, err := r.Lookup(name.Name, level)
+	switch axis := r.axisNamed(name.Name); {
+	case err == nil:
+		s.level = level
+		return s, nil
+	case !errors.Is(err, ErrUnknown) || level != Present:
+	case name.Name == "pi":
+		return Symbol{Number: math.Pi}, nil
+	case axis >= 0:
+		return Symbol{Kind: coordinate, Axis: axis}, nil
+	}
+	return s, r.errorf(e, "%w", err)
+}
+
+// array is a field or a profile that an expression reads.
+type array struct {
+	Symbol
+	shift geom.Vec // 1 along the axes on which calls of at move it by an odd number of half cells
+}
+
+// arraysIn returns the fields that an expression reads, in order, or its profiles if there are none.
+func (r *reader) arraysIn(e ast.Expr) (_ []array, err error) {
+	type use struct {
+		abbreviation *abbreviation
+		shift        geom.Vec
+	}
+	seen, found := map[use]bool{}, map[Kind][]array{}
+	var visit func(ast.Expr, geom.Vec)
+	visit = func(e ast.Expr, shift geom.Vec) {
+		if err != nil {
+			return
+		}
+		switch inner, _ := levelOf(e); n := inner.(type) {
+		case *ast.Ident:
+			if a := r.abbreviations[n.Name]; a == nil {
+				var s Symbol
+				s, err = r.symbol(e)
+				found[s.Kind] = append(found[s.Kind], array{s, shift})
+			} else if !seen[use{a, shift}] {
+				seen[use{a, shift}] = true
+				visit(a.value, shift)
+			}
+		case *ast.ParenExpr:
+			visit(n.X, shift)
+		case *ast.UnaryExpr:
+			visit(n.X, shift)
+		case *ast.BinaryExpr:
+			visit(n.X, shift)
+			visit(n.Y, shift)
+		case *ast.CallExpr:
+			if _, moves := callTo(n, "at"); moves {
+				var by geom.Vec
+				by, err = r.offset(n)
+				for axis := range shift {
+					shift[axis] ^= by[axis] & 1
+				}
+			}
+			for _, arg := range n.Args {
+				visit(arg, shift)
+			}
+		}
+	}
+	if visit(e, geom.Vec{}); found[Field] == nil {
+		return found[Profile], err
+	}
+	return found[Field], err
+}
