@@ -48,6 +48,22 @@ INLINE void prefetch(const T* at) {
 #endif
 }
 
+// Starts to copy a vector to shared memory. Before compute capability 8.0 the thread does so itself.
+INLINE void copy_async(T* to, const T* from) {
+#if __CUDA_ARCH__ >= 800
+  const unsigned at = __cvta_generic_to_shared(to);
+  if (sizeof(Vector) == 16) asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(at), "l"(from) : "memory");
+  else asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(at), "l"(from), "n"(sizeof(Vector)) : "memory");
+#else
+  *reinterpret_cast<Vector*>(to) = *reinterpret_cast<const Vector*>(from);
+#endif
+}
+INLINE void await_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
 INLINE void move(T* to, const T* from) {
 #pragma unroll
   for (int l = 0; l < lanes; l++) to[l] = from[l];

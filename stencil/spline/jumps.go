@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
 )
 
@@ -57,8 +58,8 @@ func (r *reading) regularDivisors() (divisors []*symbolic.Node) {
 	for _, g := range r.geometries {
 		divisors = append(divisors, g.det)
 		for _, n := range symbolic.Steps(g.position.Nodes...) {
-			if n.Op == symbolic.Div {
-				divisors = append(divisors, n.Args[1])
+			if n.Op == graph.Div {
+				divisors = append(divisors, n.Args[1].Node)
 			}
 		}
 	}

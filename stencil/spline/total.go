@@ -51,7 +51,7 @@ func (d *Domain) Norm(formula string, names Names, options ...Option) (float64, 
 	} else if err != nil || sum > 0x1p-900 {
 		return math.Sqrt(sum), wrap("Domain.Norm", err)
 	}
-	t.inputs.Numbers[scale.Leaf.Index], t.err = factor, nil
+	t.inputs.Numbers[symbolic.LeafOf(scale).Index], t.err = factor, nil
 	if again, failure := t.value(); err == nil || failure == nil && again > 0x1p-600 {
 		return math.Sqrt(again) / factor, wrap("Domain.Norm", failure)
 	}

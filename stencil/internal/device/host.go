@@ -1,7 +1,6 @@
 package device
 
 import (
-	"runtime"
 	"sync"
 	"time"
 	"unsafe"
@@ -53,6 +52,7 @@ type hostKernel struct {
 	workers   int
 
 	mu        sync.Mutex
+	args      []any
 	addresses []uintptr
 }
 
@@ -67,22 +67,9 @@ func (k *hostKernel) Launch(_ *cuda.Stream, shape Shape, args ...any) error {
 		}
 	}
 	cc.Run(k.function, k.addresses, shape.Parts, k.workers)
-	runtime.KeepAlive(args)
-	escape(args)
+	k.args = args // which keeps them off the callers' stacks, as those move
 	return nil
 }
-
-// escape keeps callers' arguments off their stacks, which move, even where the compiler sees through the interface.
-func escape(args []any) {
-	if never {
-		escaped = args
-	}
-}
-
-var (
-	never   bool
-	escaped []any
-)
 
 // rerun is the host's recording: its launches cost nothing worth saving.
 type rerun []Task

@@ -2,6 +2,7 @@ package emit
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -20,19 +21,25 @@ type Block struct {
 	Before, After geom.Vec // the overlap
 	Margin, Sheet int      // elements of shared memory between two planes, and from one to the next
 	Shared        int      // elements in all
+	Pitch, Half   int      // elements from a row of the staged inputs to the next, and from one turn's to the next
+	Staging       int      // where those start
 	Bound         int      // on the threads
 
 	Params, Prologue, Turn Lines
 
 	uses    graph.Uses
-	rings   map[*schedule.Value]int // where each starts
-	columns map[int]*column         // by operand
+	rings   map[*schedule.Value]int   // where each starts
+	hoisted map[*schedule.Value]names // the loads that precede the march
+	stages  []*stage
+	columns map[int]*column // by operand
 }
 
 // NewBlock lays out the shared memory.
 func NewBlock(m *schedule.March) *Block {
 	b := &Block{March: m, rings: map[*schedule.Value]int{}, Bound: max(256, m.Threads)}
 	b.Before, b.After = m.Overlap(m.Lanes)
+	b.uses = m.Uses()
+	b.planColumns()
 	if !m.Shares() {
 		return b
 	}
@@ -51,6 +58,9 @@ func NewBlock(m *schedule.March) *Block {
 		b.rings[v] = b.Shared - b.Margin
 		b.Shared += v.Ring * b.Sheet
 	}
+	if m.Staged {
+		b.planStages()
+	}
 	return b
 }
 
@@ -65,17 +75,22 @@ func (b *Block) Registers() (n int) {
 			n++
 		}
 	}
+	for _, c := range b.columns {
+		if c.queued {
+			n += slices.Max(c.leads) - c.leads[0] + 1
+		}
+	}
 	return n * b.Rows * b.Bytes / 4
 }
 
 // Program returns the kernel. It takes the buffers, each operand's place, the scalars, any numbers and tallies, and the sweeps.
 func (b Block) Program(places []graph.Place) nvrtc.Program {
-	b.uses = b.Uses()
+	b.hoisted = map[*schedule.Value]names{}
 	b.declare(places)
-	b.planColumns()
 	for _, v := range b.Values {
 		b.prepare(v)
 	}
+	b.copyStages()
 	b.advanceColumns()
 	turn := b.turn(nil)
 	if box, outcomes := b.Usual(); b.Steps > 0 && !box.Empty() && len(outcomes) > 0 {
@@ -159,7 +174,7 @@ func (b *Block) covers(need geom.Box, row int) string {
 
 // due spells whether the plane at some lead is one that is needed.
 func (b *Block) due(need geom.Box, turn string, lead int) string {
-	if len(b.Values) == 1 {
+	if len(b.Values) == 1 && !b.Staged {
 		return "true"
 	}
 	return fmt.Sprintf("between(%s, %s, %s)", plus(turn, lead), plus("first", need.Lo[0]), plus("end", need.Hi[0]-1))
@@ -172,6 +187,7 @@ func (b *Block) fetches(v *schedule.Value) bool {
 
 // prepare declares what a value keeps from turn to turn.
 func (b *Block) prepare(v *schedule.Value) {
+	b.hoisted[v] = names{}
 	for r := range b.Rows {
 		b.Prologue.Add("const bool on%d_%d = %s;", v.Number, r, b.covers(v.Need, r))
 	}
@@ -183,9 +199,9 @@ func (b *Block) prepare(v *schedule.Value) {
 		b.fetch(&b.Prologue, v, "start", 0)
 		return
 	}
-	for n, r := range v.Reads {
-		if r.Op == graph.Load && !b.Operands[r.Index].Padded && !r.Varies[0] {
-			b.loadPlain(&b.Prologue, v, n)
+	for _, read := range v.Reads {
+		for l := 0; l < b.Lanes && read.Op == graph.Load && !b.Operands[read.Index].Padded && !read.Varies[0]; l++ {
+			b.loadPlain(&b.Prologue, v, read.Shift(geom.Vec{2: l}), b.hoisted[v])
 		}
 	}
 }
@@ -224,13 +240,15 @@ func (b *Block) turn(outcomes map[*schedule.Value][]bool) (all Lines) {
 
 // compute returns the statements for one plane of a value.
 func (b *Block) compute(v *schedule.Value, outcomes []bool) (all Lines) {
-	reads := b.read(&all, v)
+	loaded := maps.Clone(b.hoisted[v])
+	// Without kept values there are registers to spare, and loads that start at once keep memory busiest.
+	ordered := len(b.Values) > 1
+	for n := 0; n < len(v.Reads)*b.Lanes && !ordered; n++ {
+		b.read(&all, v, v.Reads[n/b.Lanes].Shift(geom.Vec{2: n % b.Lanes}), loaded)
+	}
 	for r := range b.Rows {
-		index := [3]string{
-			global(b.Kernel, 0, plus("i", v.Lead[0])), global(b.Kernel, 1, plus("j", r)), global(b.Kernel, 2, "k + l"),
-		}
-		var body Lines
-		results := body.Spell(v.Roots, func(leaf graph.Value, _ string) string {
+		index := [3]string{global(b.Kernel, 0, plus("i", v.Lead[0])), global(b.Kernel, 1, plus("j", r)), global(b.Kernel, 2, "k")}
+		results := all.spellLanes(v.Roots, b.Lanes, ordered, func(leaf graph.Value, _ string) string {
 			switch leaf.Op {
 			case graph.Live:
 				return fmt.Sprintf("numbers.of[%d]", leaf.Index)
@@ -244,38 +262,41 @@ func (b *Block) compute(v *schedule.Value, outcomes []bool) (all Lines) {
 				}
 				return within(leaf, index)
 			}
-			return reads(leaf, r)
+			return b.read(&all, v, leaf.Shift(geom.Vec{1: r}), loaded)
 		})
-		if v.Node != nil {
-			body.Add("v%d[0][%d][l] = %s;", v.Number, r, results[0])
-			all.Block("EACH_LANE", body)
-		} else {
-			all.Block("", b.finish(v, r, body, results))
+		for l := 0; l < b.Lanes && v.Node != nil; l++ {
+			all.Add("v%d[0][%d][%d] = %s;", v.Number, r, l, results[l][0])
+		}
+		if v.Node == nil {
+			all.Block(fmt.Sprintf("if (on%d_%d && i >= first)", v.Number, r), b.finish(v, r, results))
 		}
 	}
 	return all
 }
 
-// finish adds the sums and the stores of one row to the body that computes the results.
-func (b *Block) finish(v *schedule.Value, r int, body Lines, results []string) (all Lines) {
-	blended(b.Kernel, v.Roots, results, "sweeps.dry")
+// finish returns the sums and the stores of one row, given the results of each lane.
+func (b *Block) finish(v *schedule.Value, r int, results [][]string) (all Lines) {
 	var whole, ragged Lines
+	for l, lane := range results {
+		blended(b.Kernel, v.Roots, lane, "sweeps.dry")
+		for n, sum := range b.Sums {
+			all.Add("if (whole || tile.has(k + %d)) sum%d.add(%s);", l, sum.Tally, lane[len(b.Stores)+n])
+		}
+	}
 	for n, s := range b.Stores {
-		all.Add("T out%d[lanes];", n)
-		body.Add("out%d[l] = %s;", n, results[n])
-		to := b.address(s.To.Shift(geom.Vec{0, r}))
-		whole.Add("%s(%s, out%d);", map[bool]string{true: "store_once", false: "store_plain"}[b.Operands[s.To.Index].Padded], to, n)
-		ragged.Add("(%s)[l] = out%d[l];", to, n)
+		var lanes []string
+		for _, lane := range results {
+			lanes = append(lanes, lane[n])
+		}
+		all.Add("const T out%d[] = {%s};", n, strings.Join(lanes, ", "))
+		to, store := b.address(s.To.Shift(geom.Vec{1: r})), "store_plain"
+		if b.Operands[s.To.Index].Padded {
+			store = "store_once"
+		}
+		whole.Add("%s(%s, out%d);", store, to, n)
+		ragged.Add("EACH_LANE if (tile.has(k + l)) (%s)[l] = out%d[l];", to, n)
 	}
-	for n, sum := range b.Sums {
-		body.Add("if (whole || tile.has(k + l)) sum%d.add(%s);", sum.Tally, results[len(b.Stores)+n])
-	}
-	all.Block("EACH_LANE", body)
-	var each, rest, stores Lines
-	each.Block("if (tile.has(k + l))", ragged)
-	rest.Block("EACH_LANE", each)
-	stores.Block("if (whole)", whole)
-	stores.Block("else", rest)
-	all.Block(fmt.Sprintf("if (on%d_%d && i >= first)", v.Number, r), stores)
+	all.Block("if (whole)", whole)
+	all.Block("else", ragged)
 	return all
 }

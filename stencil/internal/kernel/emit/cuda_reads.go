@@ -46,7 +46,7 @@ func (b *Block) planColumns() {
 	for o, c := range b.columns {
 		c.leads = slices.Compact(slices.Sorted(slices.Values(c.leads)))
 		n := len(c.leads)
-		c.queued = n >= b.Queue && c.leads[n-1]-c.leads[0] < 2*n // most of its entries are used
+		c.queued = n >= max(2, b.Queue) && c.leads[n-1]-c.leads[0] < 2*n // most of its entries are used
 		// What is read once should leave the caches to the rest. What is stored may not pass through the read-only one.
 		once := len(places[o]) == 1 && c.all.Size()[1]*c.all.Size()[2] == 1 && (c.queued || n <= 1 || len(b.Values) == 1)
 		c.reading = map[bool]string{true: "load_once", false: "load_shared"}[once || b.uses.Written[b.Operands[o].Buffers[0]]]
@@ -66,16 +66,17 @@ func (b *Block) advanceColumns() {
 			continue
 		}
 		oldest, last := c.leads[0], slices.Max(c.leads)-c.leads[0]
-		fill := func(to *Lines, turn string, entry, lead int) {
-			to.Add("if (queues%d && %s) %s(q%[1]d[%[4]d], %[5]s);", o, b.due(c.need, turn, lead), c.reading, entry, at(lead))
+		fill := func(to *Lines, turn string, entry, lead int, function, from string) {
+			to.Add("if (queues%d && %s) %s(q%[1]d[%[4]d], %[5]s);", o, b.due(c.need, turn, lead), function, entry, from)
 		}
 		b.Prologue.Add("const bool queues%d = %s;", o, b.covers(c.need, 0))
 		b.Prologue.Add("T q%d[%d][lanes] = {};", o, last+1)
 		for q := range last {
-			fill(&b.Prologue, "start", q+1, oldest+q)
+			fill(&b.Prologue, "start", q+1, oldest+q, c.reading, at(oldest+q))
 			b.Turn.Add("move(q%d[%d], q%[1]d[%[3]d]);", o, q, q+1)
 		}
-		fill(&b.Turn, "i", last, oldest+last)
+		function, from := b.input(c, geom.Vec{oldest + last})
+		fill(&b.Turn, "i", last, oldest+last, function, from)
 	}
 }
 
@@ -104,62 +105,35 @@ func (b *Block) shared(v *schedule.Value, at geom.Vec) string {
 		b.rings[v]+at[1]*b.Width(), geom.RoundUp(v.Shown-at[0], v.Ring)-(v.Shown-at[0]), v.Ring, at[2])
 }
 
-// loadPlain reads a value's nth load, from an operand that has no vectors, a lane at a time.
-func (b *Block) loadPlain(to *Lines, v *schedule.Value, n int) {
-	load := v.Reads[n]
-	from := b.address(load.Shift(geom.Vec{v.Lead[0]})) + map[bool]string{true: " + l"}[load.Varies[2]]
-	read := map[bool]string{true: "*", false: "__ldg"}[b.uses.Written[b.Operands[load.Index].Buffers[0]]]
-	to.Add("T x%d_%d[lanes] = {};", v.Number, n)
-	to.Add("EACH_LANE if (on%d_0) x%[1]d_%[2]d[l] = %s(%s);", v.Number, n, read, from)
+// names has those of what a thread has in registers: single values, and whole vectors by their first point.
+type names map[graph.Value]string
+
+// loadPlain reads one point of an operand that has no vectors, unless that is done.
+func (b *Block) loadPlain(to *Lines, v *schedule.Value, load graph.Value, loaded names) string {
+	if loaded[load] == "" {
+		read := "__ldg"
+		if b.uses.Written[b.Operands[load.Index].Buffers[0]] {
+			read = "*"
+		}
+		loaded[load] = fmt.Sprintf("x%d_%d", v.Number, len(loaded))
+		to.Add("const T %s = on%d_0 ? %s(%s) : 0;", loaded[load], v.Number, read, b.address(load.Shift(v.Lead)))
+	}
+	return loaded[load]
 }
 
-// window is the vectors of one row that a thread reads.
-type window struct {
-	name    string
-	vectors []int // counted from the thread's own
-}
-
-// read adds the statements that bring all that a value reads into registers, in whole aligned vectors.
-// It returns what spells a read for lane l of a thread's row.
-func (b *Block) read(to *Lines, v *schedule.Value) func(read graph.Value, row int) string {
-	rowOf := func(read graph.Value, r int) graph.Value {
-		return graph.Value{Node: read.Node, At: geom.Vec{read.At[0], read.At[1] + r}}
+// read spells a load or a kept value. On first need it adds the statement that brings its whole aligned vector into registers.
+func (b *Block) read(to *Lines, v *schedule.Value, read graph.Value, loaded names) string {
+	if read.Op == graph.Load && !b.Operands[read.Index].Padded {
+		return b.loadPlain(to, v, read, loaded)
 	}
-	var rows []graph.Value
-	windows, plain := map[graph.Value]*window{}, map[graph.Value]string{}
-	for n, read := range v.Reads {
-		if read.Op == graph.Load && !b.Operands[read.Index].Padded {
-			plain[read] = fmt.Sprintf("x%d_%d[l]", v.Number, n)
-			if read.Varies[0] {
-				b.loadPlain(to, v, n)
-			}
-			continue
-		}
-		for r := range b.Rows {
-			row := rowOf(read, r)
-			if windows[row] == nil {
-				windows[row] = &window{name: fmt.Sprint("w", len(rows))}
-				rows = append(rows, row)
-			}
-			w := windows[row]
-			w.vectors = append(w.vectors, geom.FloorDiv(read.At[2], b.Lanes), geom.FloorDiv(read.At[2]+b.Lanes-1, b.Lanes))
-		}
+	lane := read.At[2] & (b.Lanes - 1)
+	read.At[2] -= lane
+	if loaded[read] == "" {
+		function, from := b.vector(v, read)
+		loaded[read] = fmt.Sprint("w", len(loaded))
+		to.Add("T %s[lanes]; %s(%[1]s, %[3]s);", loaded[read], function, from)
 	}
-	for _, row := range rows {
-		w := windows[row]
-		w.vectors = slices.Compact(slices.Sorted(slices.Values(w.vectors)))
-		to.Add("T %s[%d];", w.name, (slices.Max(w.vectors)-w.vectors[0]+1)*b.Lanes)
-		for _, n := range w.vectors {
-			function, from := b.vector(v, row.Shift(geom.Vec{0, 0, n * b.Lanes}))
-			to.Add("%s(%s, %s);", function, plus(w.name, (n-w.vectors[0])*b.Lanes), from)
-		}
-	}
-	return func(read graph.Value, r int) string {
-		if w := windows[rowOf(read, r)]; w != nil {
-			return fmt.Sprintf("%s[%s]", w.name, plus("l", read.At[2]-w.vectors[0]*b.Lanes))
-		}
-		return plain[read]
-	}
+	return fmt.Sprintf("%s[%d]", loaded[read], lane)
 }
 
 // vector returns the function that brings a vector that a value reads, and where from.
@@ -177,5 +151,13 @@ func (b *Block) vector(v *schedule.Value, read graph.Value) (function, from stri
 	if own && c.queued {
 		return "move", fmt.Sprintf("q%d[%d]", read.Index, at[0]-c.leads[0])
 	}
-	return c.reading, b.address(read.Shift(v.Lead))
+	return b.input(c, at)
+}
+
+// input returns the function that brings a vector of an operand, and where from.
+func (b *Block) input(c *column, at geom.Vec) (function, from string) {
+	if b.Staged {
+		return "load_plain", b.staged(c, at)
+	}
+	return c.reading, b.address(c.load.Shift(at))
 }

@@ -11,6 +11,7 @@ import (
 	"text/template"
 
 	"github.com/halogo/halogo/internal/source"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 )
 
@@ -38,36 +39,55 @@ const deepest = 32
 
 // Spell adds the statements that compute some values, and returns an expression for each.
 // A value that is used once stands inline, so a choice computes only the side that it takes. The others get a name.
-func (l *Lines) Spell(values []graph.Value, leaf Leaf) (results []string) {
-	steps := graph.Inline(values...)
-	uses, chooses := map[graph.Value]int{}, false
-	for _, v := range values {
-		uses[v]++
-	}
-	for _, v := range steps {
+func (l *Lines) Spell(values []graph.Value, leaf Leaf) []string {
+	return l.spellLanes(values, 1, false, leaf)[0]
+}
+
+// spellLanes is Spell for some adjacent points of a row, which share what they can. If ordered is set, each operation
+// outside a choice is a statement, for all points in turn. A leaf that adds its load on first need then holds its registers briefly.
+func (l *Lines) spellLanes(values []graph.Value, lanes int, ordered bool, leaf Leaf) (results [][]string) {
+	base := graph.Inline(values...)
+	uses, certain, chooses := map[graph.Value]int{}, map[graph.Value]bool{}, false
+	var steps []graph.Value
+	for _, v := range base {
 		chooses = chooses || v.Op == graph.Select
-		for i := 0; i < len(v.Arguments()) && v.Op != graph.Keep; i++ {
-			uses[v.Arg(i)]++
+		for lane := range lanes {
+			if at := v.Shift(geom.Vec{2: lane}); uses[at] == 0 {
+				steps, uses[at] = append(steps, at), -1
+			}
+		}
+	}
+	clear(uses)
+	for n := range lanes * len(values) {
+		v := values[n/lanes].Shift(geom.Vec{2: n % lanes})
+		uses[v], certain[v] = uses[v]+1, true
+	}
+	for _, v := range slices.Backward(steps) {
+		for i, arg := range v.Inputs() {
+			uses[arg]++
+			certain[arg] = certain[arg] || certain[v] && (v.Op != graph.Select || i == 0)
 		}
 	}
 	text, depth := map[graph.Value]string{}, map[graph.Value]int{}
 	for _, v := range steps {
 		var args []string
-		for i := 0; i < len(v.Arguments()) && v.Op != graph.Keep; i++ {
-			args = append(args, text[v.Arg(i)])
-			depth[v] = max(depth[v], depth[v.Arg(i)]+1)
+		for _, arg := range v.Inputs() {
+			args, depth[v] = append(args, text[arg]), max(depth[v], depth[arg]+1)
 		}
 		text[v] = spell(v, args, leaf)
 		// A load on one side of a choice would keep a loop from being vectorised.
 		loads := v.Op == graph.Load || v.Op == graph.Keep
-		if loads && chooses || len(args) > 0 && uses[v] > 1 || depth[v] > deepest {
+		if loads && chooses || args != nil && (uses[v] > 1 || ordered && certain[v]) || depth[v] > deepest {
 			name := fmt.Sprint("t", len(*l))
 			l.Add("const %s %s = %s;", typeOf(v.Single), name, text[v])
 			text[v], depth[v] = name, 0
 		}
 	}
-	for _, v := range values {
-		results = append(results, text[v])
+	results = make([][]string, lanes)
+	for lane := range results {
+		for _, v := range values {
+			results[lane] = append(results[lane], text[v.Shift(geom.Vec{2: lane})])
+		}
 	}
 	return results
 }

@@ -79,6 +79,14 @@ func (g *Graph) Neg(a Value) Value {
 // Arg returns an argument at its offset from the point.
 func (v Value) Arg(i int) Value { return v.Args[i].Shift(v.At) }
 
+// Inputs returns the arguments that a point computes itself, at their offsets from it. A Keep has none.
+func (v Value) Inputs() (inputs []Value) {
+	for i := 0; i < len(v.Arguments()) && v.Op != Keep; i++ {
+		inputs = append(inputs, v.Arg(i))
+	}
+	return inputs
+}
+
 // fuses reports whether a is a product in the precision of its sum with b.
 func fuses(a, b Value) bool { return a.Op == Mul && (a.Single || !b.Single) }
 

@@ -42,8 +42,11 @@ func Inline(values ...Value) (steps []Value) {
 			return
 		}
 		seen[v] = true
-		for i := 0; i < len(v.Arguments()) && v.Op != Keep; i++ {
-			visit(v.Arg(i))
+		if v.Op == Fma { // the sum so far comes first, so that few terms wait for it
+			visit(v.Arg(2))
+		}
+		for _, arg := range v.Inputs() {
+			visit(arg)
 		}
 		steps = append(steps, v)
 	}

@@ -126,7 +126,7 @@ func (m *March) Owns(by geom.Vec) bool {
 
 // Shares reports whether a block's threads read each other's values.
 func (m *March) Shares() bool {
-	return slices.ContainsFunc(m.Values, func(v *Value) bool { return v.Ring > 0 })
+	return m.Staged || slices.ContainsFunc(m.Values, func(v *Value) bool { return v.Ring > 0 })
 }
 
 // Overlap returns the points that a tile has before its own and after them. Along a row they are whole vectors.

@@ -131,8 +131,3 @@ func (w *Work) launch(name string, threads, operations int, args ...any) {
 		w.Fail(kernel.Launch(w.grid.Stream(), device.Spread(cuda.Over(threads), threads*operations), args...))
 	}
 }
-
-// each calls f for stretches of 0 to n-1, on the CPU's workers.
-func (w *Work) each(n, stretch int, f func(worker, lo, hi int)) {
-	w.grid.Share().Each((n+stretch-1)/stretch, func(worker, item int) { f(worker, item*stretch, min(n, (item+1)*stretch)) })
-}
