@@ -14,7 +14,7 @@ import (
 
 const structSource = `
 struct Body { float m; int id; };
-struct Gap { char c; double d; };
+struct Gap { char c; int : 12; double d; };
 struct Base { short s; static constexpr int unstored = 1; };
 class Derived : Base { float f; public: __device__ Derived(float f) : f(f) {} };
 struct Aligned { float x; alignas(8) float y; };

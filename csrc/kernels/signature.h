@@ -36,7 +36,7 @@ template <class... A_> struct of_<void (*)(A_...)> { using type_ = codes_<parame
 template <class C_> __global__ void probe_() {}
 
 // The members of structs are read from the debugging information of a variable of the type types_<...>::type_.
-// Each parameter, or its target, is an array's element there, or NVRTC would omit its definition.
+// Each parameter, or its target, is an array's element there, or NVRTC would drop its definition.
 template <class T_, class = void> struct array_ { using type_ = void*; };
 template <class T_> struct array_<T_, decltype(void(sizeof(T_[1])))> { using type_ = T_ (*)[1]; };
 template <class T_> struct described_ : array_<T_> {};

@@ -191,6 +191,9 @@ func (r *reader) member(e *dwarf.Entry) Type {
 			first += 8*cmp.Or(number(e, dwarf.AttrByteSize), t.Size) - int(fromTop) - bits
 		}
 		t.Kind, t.Size, t.Offset, t.Count = Bits, 1, first/8, (first+bits+7)/8-first/8
+		if t.Name == "" { // padding
+			t.Kind = Any
+		}
 	}
 	return t
 }
