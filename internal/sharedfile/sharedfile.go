@@ -27,7 +27,7 @@ const (
 	headerBytes = 16        // of a fragment in a message: its offset and its length
 )
 
-// Observe, if a test has set it, sees each write that reaches the file.
+// Observe sees each write that reaches the file, if a test has set it.
 var Observe func(offset int64, data []byte)
 
 // Range is the bytes of a file from Start up to End.

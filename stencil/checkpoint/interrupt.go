@@ -66,11 +66,12 @@ func (i *Interrupt) Check(c *mpi.Comm) (os.Signal, error) {
 }
 
 func (i *Interrupt) usable(c *mpi.Comm) error {
-	if i == nil || i.caught == nil {
+	switch {
+	case i == nil || i.caught == nil:
 		return errors.New("the interrupt is nil")
-	} else if i.closed {
+	case i.closed:
 		return fs.ErrClosed
-	} else if c == nil {
+	case c == nil:
 		return errors.New("the communicator is nil")
 	}
 	return nil

@@ -6,7 +6,10 @@ import (
 )
 
 // The releases of the CUDA toolkit whose libraries halogo takes.
-const OldestRelease, NewestRelease = 12, 13
+const (
+	OldestRelease = 12
+	NewestRelease = 13
+)
 
 // NewestFor returns the newest of those that supports a compute capability, such as 90. For 0 it is the newest of all.
 func NewestFor(capability int) int {
