@@ -33,7 +33,7 @@ var Observe func(offset int64, data []byte)
 // Range is the bytes of a file from Start up to End.
 type Range struct{ Start, End int64 }
 
-// Writer is one rank's access to the file. It serves one goroutine at a time.
+// Writer is one rank's access to the file. WriteAt and Close make collective calls, and belong on one goroutine.
 type Writer struct {
 	comm   *mpi.Comm
 	shared []Range

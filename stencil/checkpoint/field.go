@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
 
 	"github.com/halogo/halogo/internal/native/hdf5"
 	"github.com/halogo/halogo/stencil"
@@ -90,21 +89,17 @@ func (a *fieldArray[T]) snapshot(stages map[any]io.Closer, take bool) (err error
 	return a.stage.Take(a.field, g.Owned())
 }
 
-// together starts the functions on a piece, and returns what waits for them.
-func together(box geom.Box, data []byte, each []func(geom.Box, []byte) error) (wait func() error) {
-	var running sync.WaitGroup
-	errs := make([]error, len(each))
-	for i, f := range each {
-		running.Add(1)
-		go func() {
-			defer running.Done()
-			errs[i] = f(box, data)
-		}()
+// together runs the functions on a piece at once, the first on this goroutine.
+func together(box geom.Box, data []byte, each []func(geom.Box, []byte) error) error {
+	results := make(chan error, len(each))
+	for _, f := range each[1:] {
+		go func() { results <- f(box, data) }()
 	}
-	return func() error {
-		running.Wait()
-		return errors.Join(errs...)
+	err := each[0](box, data)
+	for range each[1:] {
+		err = errors.Join(err, <-results)
 	}
+	return err
 }
 
 func (a *fieldArray[T]) pieces(each ...func(geom.Box, []byte) error) (err error) {
@@ -115,7 +110,7 @@ func (a *fieldArray[T]) pieces(each ...func(geom.Box, []byte) error) (err error)
 	failed := a.stage.Read(func(values []T) {
 		for piece := range owned.Chunks(piecePoints) {
 			n := piece.Size().Count()
-			if err = together(piece, bytesOf(values[:n]), each)(); err != nil {
+			if err = together(piece, bytesOf(values[:n]), each); err != nil {
 				return
 			}
 			values = values[n:]
@@ -133,21 +128,20 @@ func (a *fieldArray[T]) stream(owned geom.Box, each []func(geom.Box, []byte) err
 		}
 		defer func(s *mesh.Stage[T]) { err = errors.Join(err, s.Close()) }(stages[i])
 	}
-	done := make(chan error, 1)
-	done <- nil
+	use, taken := func() error { return nil }, make(chan error)
 	for piece := range owned.Chunks(piecePoints) {
 		stage := stages[0]
-		if err := errors.Join(stage.Take(a.field, piece), <-done); err != nil {
+		go func() { taken <- stage.Take(a.field, piece) }()
+		if err := errors.Join(use(), <-taken); err != nil {
 			return err
 		}
-		go func() {
-			var err error
-			failed := stage.Read(func(values []T) { err = together(piece, bytesOf(values[:piece.Size().Count()]), each)() })
-			done <- errors.Join(err, failed)
-		}()
+		use = func() (err error) {
+			failed := stage.Read(func(values []T) { err = together(piece, bytesOf(values[:piece.Size().Count()]), each) })
+			return errors.Join(err, failed)
+		}
 		stages[0], stages[1] = stages[1], stages[0]
 	}
-	return <-done
+	return use()
 }
 
 func (a *fieldArray[T]) read(d *hdf5.Dataset, keep bool, each func(geom.Box, []byte)) error {

@@ -198,7 +198,7 @@ func (a logArray[T]) pieces(each ...func(geom.Box, []byte) error) error {
 		if _, err := a.log.file.ReadAt(bytesOf(values), a.log.offset(lo[0]*a.log.width)); err != nil {
 			return err
 		}
-		return together(flat, bytesOf(values), each)()
+		return together(flat, bytesOf(values), each)
 	})
 }
 

@@ -129,5 +129,13 @@ func onNFS(t *testing.T, job *bind.Job) {
 			}
 			return nil
 		})
+		series := must.Get(checkpoint.NewSeries(job.World, path+"-series", 1))
+		must.OK(t, series.Start(state), series.Close())
+		onRoot(t, job.World, func() error {
+			if !bytes.Equal(must.Get(os.ReadFile(path+"-series/step-0000000003.h5")), must.Get(os.ReadFile(path))) {
+				t.Errorf("with the ranks %v, a save in the background has other bytes", ranks)
+			}
+			return nil
+		})
 	}
 }

@@ -145,14 +145,14 @@ func (s *save) fill(c *mpi.Comm, name string, offsets []int64) (crcs []uint32, e
 	for i := 0; i < len(s.datasets) && err == nil; i++ {
 		var crc partialCRC
 		shape := s.datasets[i].flat()
-		err = s.arrays[i].pieces(func(box geom.Box, data []byte) error {
-			crc.addBox(shape, box, data)
-			return nil
-		}, func(box geom.Box, data []byte) (err error) {
+		err = s.arrays[i].pieces(func(box geom.Box, data []byte) (err error) {
 			for offset, run := range runs(shape, box, data) {
 				err = w.WriteAt(run, offsets[i]+offset) // a failure stays
 			}
 			return err
+		}, func(box geom.Box, data []byte) error {
+			crc.addBox(shape, box, data)
+			return nil
 		})
 		crcs = append(crcs, crc.extend(s.datasets[i].bytes()))
 	}

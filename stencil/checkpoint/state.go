@@ -37,7 +37,8 @@ type array interface {
 	create(f *hdf5.File) (*hdf5.Dataset, error)
 
 	// pieces shows the rank's values to each, in order, a box of the dataset at a time. The functions
-	// may run at once, on other goroutines, and while the next piece is fetched.
+	// may run at once, and while the next piece is fetched. The first may make collective calls: it
+	// stays on the caller's goroutine, by whose stack the ranks tell that they are in the same call.
 	pieces(each ...func(geom.Box, []byte) error) error
 	// read shows the rank's part of a dataset to each, and then keeps it if keep is set.
 	read(d *hdf5.Dataset, keep bool, each func(geom.Box, []byte)) error
