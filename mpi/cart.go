@@ -85,14 +85,6 @@ func (c *Cart) Sub(axes ...int) (*Cart, error) {
 
 func (c *Cart) isNil() bool { return c == nil || c.Comm == nil }
 
-// Close frees the grid's communicator, as [Comm.Close] does.
-func (c *Cart) Close() error {
-	if c == nil {
-		return wrap("Cart.Close", errNilComm)
-	}
-	return c.Comm.Close()
-}
-
 // Dims returns the number of ranks along each axis.
 func (c *Cart) Dims() []int {
 	if c.isNil() {

@@ -34,7 +34,8 @@ func idleBesideWaits(dump string, waits int) bool {
 // a channel may be waiting for a timer or a signal, and so is not idle.
 func isIdle(goroutine string) bool {
 	for _, servant := range []string{
-		module + "mpi.(*session).patrol(", module + "mpi/mpitest.watch(", "os/signal.loop(", "runtime.ensureSigM.",
+		module + "mpi.(*session).patrol(", module + "mpi/mpitest.watch(",
+		"os/signal.loop(", "os/signal.NotifyContext.", "runtime.ensureSigM.",
 	} {
 		if strings.Contains(goroutine, "\n"+servant) {
 			return true

@@ -31,7 +31,9 @@ func printCosts(c *mpi.Comm) error {
 		}{
 			{"round trip", func() error { return roundTrip(x) }},
 			{"round trip on Go's heap", func() error { return roundTrip(onHeap) }},
-			{"persistent exchange", func() error { return errors.Join(receive.Start(), send.Start(), mpi.WaitAll(receive, send)) }},
+			{"persistent exchange", func() error {
+				return errors.Join(receive.Start(), send.Start(), mpi.WaitAll(receive, send))
+			}},
 			{"Allgather", func() error { return mpi.Allgather(c, all, x) }},
 			{"Allreduce", func() error { return mpi.Allreduce(c, x, x, mpi.Sum) }},
 			{"AllreduceInit", func() error { return errors.Join(sum.Start(), mpi.WaitAll(sum)) }},

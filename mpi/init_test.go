@@ -30,7 +30,8 @@ int MPI_Test(int *request, int *done, void *status) { *done = 1; return 0; }
 IDLE(Finalize) IDLE(Abort) IDLE(Comm_set_errhandler) IDLE(Comm_dup) IDLE(Comm_free) IDLE(Cart_create)
 IDLE(Finalized) IDLE(Query_thread) IDLE(Comm_split) IDLE(Comm_split_type) IDLE(Cart_sub) IDLE(Iprobe)
 IDLE(Type_contiguous) IDLE(Type_create_struct) IDLE(Type_commit) IDLE(Type_free) IDLE(Cancel) IDLE(Request_free)
-IDLE(Alltoall) IDLE(Gather) IDLE(Scatter) IDLE(Reduce) IDLE(Scan) IDLE(Iallreduce) IDLE(Ibcast) IDLE(Iallgather) IDLE(Comm_idup)
+IDLE(Alltoall) IDLE(Gather) IDLE(Scatter) IDLE(Reduce) IDLE(Scan) IDLE(Iallreduce)
+IDLE(Ibcast) IDLE(Iallgather) IDLE(Comm_idup)
 IDLE(Isend) IDLE(Irecv) IDLE(Get_elements_x) IDLE(Bcast) IDLE(Allreduce) IDLE(Allgather)
 `
 
@@ -59,7 +60,8 @@ func TestWrongLibraryNeverRunsAsJobsOfOne(t *testing.T) {
 		{"NoThreads", "PMI_RANK=0 STUB_LEVEL=1", []string{"below MPI_THREAD_SERIALIZED"}},
 		{"FewerThreads", "PMI_RANK=0 STUB_LEVEL=2 HALOGO_MPI_THREADS=multiple", []string{"MPI_THREAD_MULTIPLE"}},
 		{"UnknownLevel", "PMI_RANK=0 HALOGO_MPI_THREADS=many", []string{"use serialized or multiple"}},
-		{"StartedWithoutThreads", "STUB_STARTED=1 " + strings.Replace(library, "HALOGO_MPI_LIB", "LD_PRELOAD", 1), []string{"ask MPI_Init_thread for that level"}},
+		{"StartedWithoutThreads", "STUB_STARTED=1 " + strings.Replace(library, "HALOGO_MPI_LIB", "LD_PRELOAD", 1),
+			[]string{"ask MPI_Init_thread for that level"}},
 		{"FailsToStart", "PMI_RANK=0 STUB_BROKEN=1", []string{"MPI_Init_thread: the network is down"}},
 		{"Absent", "PMI_RANK=0 HALOGO_MPI_LIB=/nonexistent/libmpi.so", []string{"/nonexistent/libmpi.so", "apt-get install"}},
 	} {

@@ -49,7 +49,8 @@ func differingCallsFailOnAllRanks(t *testing.T, world *mpi.Comm) {
 			{errOf(c.Cart([]int{ranks}, []bool{odd == 1})), "periodic [true]"},
 			{oneOf(c.Barrier, func() error { return errOf(c.Dup()) }), "mpi.Comm.Dup"},
 			{oneOf(c.Barrier, func() error { return mpi.Agree(c, nil) }), "mpi.Agree"},
-			{oneOf(func() error { return mpi.Bcast(c, x, 0) }, func() error { return mpi.Scan(c, x, x, mpi.Sum) }), "Scan"},
+			{oneOf(func() error { return mpi.Bcast(c, x, 0) },
+				func() error { return mpi.Scan(c, x, x, mpi.Sum) }), "Scan"},
 		} {
 			if bad.text == "" {
 				check(t, bad.err) // a difference leaves the communicator usable
@@ -170,7 +171,8 @@ func collectAtOnce(world *mpi.Comm) error {
 			c := comms[(i+world.Rank())%goroutines]
 			part := must(c.Split(0, 0))
 			x := slices.Repeat([]int{1}, 3000)
-			err := errors.Join(mpi.Allreduce(c, x, x, mpi.Sum), mpi.Allreduce(part, x, x, mpi.Sum), part.Close(), c.Close())
+			err := errors.Join(mpi.Allreduce(c, x, x, mpi.Sum), mpi.Allreduce(part, x, x, mpi.Sum))
+			err = errors.Join(err, part.Close(), c.Close())
 			if x[0] != c.Size()*c.Size() {
 				err = errors.Join(err, errors.New("a sum is wrong"))
 			}

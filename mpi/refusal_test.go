@@ -121,10 +121,15 @@ func TestNilIsAnErrorEverywhere(t *testing.T) {
 	}
 	for _, c := range []*mpi.Cart{nil, {}} {
 		_, _, shiftErr := c.Shift(0, 1)
-		for _, err := range []error{shiftErr, errOf(c.Sub(0)), c.Close()} {
+		_, _, lendErr := c.Lend()
+		for _, err := range []error{
+			shiftErr, lendErr, errOf(c.Sub(0)), c.Barrier(), errOf(c.Dup()), errOf(c.Split(0, 0)), errOf(c.SplitByNode()),
+			errOf(c.Cart(counts, nil)), c.Close(),
+		} {
 			wantText(t, err, "the communicator is nil")
 		}
 		wantEqual(t, append(c.Dims(), c.Coords()...), nil)
+		wantEqual(t, []int{c.Rank(), c.Size()}, []int{mpi.NoRank, 0})
 	}
 	for _, r := range []*mpi.Request{nil, {}} {
 		_, _, testErr := r.Test()

@@ -2,7 +2,9 @@ package mpi_test
 
 import (
 	"errors"
+	"os/signal"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -11,7 +13,8 @@ import (
 	"github.com/halogo/halogo/mpi/mpitest"
 )
 
-// shortStall is the time after which the ranks of these tests say that they wait. A fault is found after three times that.
+// shortStall is the time after which the ranks of these tests say that they wait.
+// A fault is found after three times that.
 const shortStall = 100 * time.Millisecond
 
 func TestHopelessWaitsEndAndSlowRanksDoNot(t *testing.T) {
@@ -25,6 +28,8 @@ func TestHopelessWaitsEndAndSlowRanksDoNot(t *testing.T) {
 }
 
 func waitsInACircleEnd(t *testing.T, world *mpi.Comm) {
+	_, stop := signal.NotifyContext(t.Context(), syscall.SIGUSR2) // whose goroutine can end no wait
+	defer stop()
 	left, right := ring(world)
 	c := private(t, world)
 	err := errOf(mpi.Recv(c, []int{0}, left, 0))
@@ -105,7 +110,8 @@ func waitsForAReturnedRankEnd(t *testing.T, world *mpi.Comm) {
 }
 
 func TestIgnoredFaultFailsTheJob(t *testing.T) {
-	job(t, mpirun.All(t)[0], "firstGoesOn").want(t, 1, "rank 0 waits in mpi.Recv (programs_test.go:", "rank 1 has returned")
+	job(t, mpirun.All(t)[0], "firstGoesOn").
+		want(t, 1, "rank 0 waits in mpi.Recv (programs_test.go:", "rank 1 has returned")
 }
 
 func TestFailureOutranksTheMismatchThatItCauses(t *testing.T) {

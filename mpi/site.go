@@ -87,6 +87,6 @@ func siteOf(stack []uintptr) site {
 		}
 	}
 	s.function, _, _ = strings.Cut(path.Base(ornaments.Replace(s.function)), ".func")
-	s.key = order.MixText(0, s.function)
+	s.key = order.MixText(0, strings.Replace(s.function, "mpi.Cart.", "mpi.Comm.", 1)) // a Cart's method is its Comm's
 	return s
 }

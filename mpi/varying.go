@@ -62,7 +62,9 @@ func Allgatherv[D, S Buffer](c *Comm, dst D, counts []int, src S) error {
 	k := call{name: "Allgatherv", root: NoRank, details: fmt.Sprint("the counts ", counts), refusal: err}.on(whole)
 	return wrap(k.name, c.meet(k, nil, func(*meeting) (err error) {
 		if !inPlace {
-			err = c.passAll(message{blocks[c.rank], writes, c.rank, collectiveTag}, message{part, reads, c.rank, collectiveTag})
+			err = c.passAll(
+				message{blocks[c.rank], writes, c.rank, collectiveTag},
+				message{part, reads, c.rank, collectiveTag})
 		}
 		behind := func(n int) int { return (c.rank - n + c.size) % c.size }
 		for step := 1; step < c.size && err == nil; step++ { // around a ring, each passing on what it got last

@@ -117,7 +117,8 @@ func hopelessWaitsEnd(t *testing.T, world *mpi.Comm) {
 		func() { wantMismatch(t, opposite.steps[rank].Run(), "waits in fd.Step.Run") },
 		func() {
 			err := longer.steps[0].Repeat(10 + rank)
-			wantMismatch(t, errors.Join(err, failure(stencil.Norm(longer.fields[0], 2))), "fd.Step.Repeat", "stencil.Norm")
+			err = errors.Join(err, failure(stencil.Norm(longer.fields[0], 2)))
+			wantMismatch(t, err, "fd.Step.Repeat", "stencil.Norm")
 		},
 		func() {
 			wantMismatch(t, failure(gathered.fields[rank].Gather(gathered.grid.Bounds())), "stencil.Field.Gather")

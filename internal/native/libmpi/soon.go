@@ -31,7 +31,8 @@ static int finish(const entries *e, attempt *a, word start, timer *t) {
 	int64_t status[8];
 	int code = ((starter)start)(a->address, a->bytes, e->byte, a->peer, a->tag, a->comm, &a->ticket);
 	a->started = !code;
-	while (!code && !a->done && in_time(t)) code = ((int (*)(word *, int *, void *))e->test)(&a->ticket, &a->done, status);
+	while (!code && !a->done && in_time(t))
+		code = ((int (*)(word *, int *, void *))e->test)(&a->ticket, &a->done, status);
 	return code;
 }
 

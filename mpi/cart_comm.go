@@ -1,0 +1,43 @@
+package mpi
+
+// A Cart repeats the methods of its Comm, since those that Go promotes would panic on a nil Cart.
+
+func (c *Cart) comm() *Comm {
+	if c == nil {
+		return nil
+	}
+	return c.Comm
+}
+
+// Rank is [Comm.Rank].
+func (c *Cart) Rank() int { return c.comm().Rank() }
+
+// Size is [Comm.Size].
+func (c *Cart) Size() int { return c.comm().Size() }
+
+// Transport is [Comm.Transport].
+func (c *Cart) Transport() (t Transport, reason string) { return c.comm().Transport() }
+
+// Barrier is [Comm.Barrier].
+func (c *Cart) Barrier() error { return c.comm().Barrier() }
+
+// Dup is [Comm.Dup].
+func (c *Cart) Dup() (*Comm, error) { return c.comm().Dup() }
+
+// Split is [Comm.Split].
+func (c *Cart) Split(colour, key int) (*Comm, error) { return c.comm().Split(colour, key) }
+
+// SplitByNode is [Comm.SplitByNode].
+func (c *Cart) SplitByNode() (*Comm, error) { return c.comm().SplitByNode() }
+
+// Cart is [Comm.Cart].
+func (c *Cart) Cart(dims []int, periodic []bool) (*Cart, error) { return c.comm().Cart(dims, periodic) }
+
+// Lend is [Comm.Lend].
+func (c *Cart) Lend() (handle uintptr, free func() error, err error) { return c.comm().Lend() }
+
+// Close is [Comm.Close].
+func (c *Cart) Close() error { return c.comm().Close() }
+
+// Abort is [Comm.Abort].
+func (c *Cart) Abort(code int) { c.comm().Abort(code) }
