@@ -50,6 +50,9 @@ type Writer struct {
 func Open(c *mpi.Comm, path string, shared []Range) *Writer {
 	w := &Writer{comm: c, shared: slices.Clone(shared)}
 	slices.SortFunc(w.shared, func(a, b Range) int { return cmp.Compare(a.End, b.End) })
+	if c.Size() > 1 {
+		w.outbox, w.sent = make([]byte, 0, outboxBytes), make([]byte, 0, outboxBytes)
+	}
 	var err error
 	if w.file, err = os.OpenFile(path, os.O_WRONLY, 0); err != nil {
 		w.failed = fmt.Errorf("%w; all ranks must share the file system", err)
@@ -94,7 +97,7 @@ func (w *Writer) hold(data []byte, offset int64) {
 		_, err := w.exchange(true)
 		w.failed = cmp.Or(w.failed, err)
 	}
-	w.outbox = fragment{offset, data}.appendTo(slices.Grow(w.outbox, max(0, outboxBytes-len(w.outbox))))
+	w.outbox = fragment{offset, data}.appendTo(w.outbox)
 }
 
 type fragment struct {
@@ -129,7 +132,7 @@ func (w *Writer) exchange(more bool) (anyMore bool, err error) {
 		return false, err
 	}
 	sendCounts, receiveCounts := make([]int, w.comm.Size()), make([]int, w.comm.Size())
-	w.sent = slices.Grow(w.sent[:0], outboxBytes)
+	w.sent = w.sent[:0]
 	for _, f := range sorted(w.outbox, func(offset int64) int64 { return int64(w.owner(offset)) }) {
 		w.sent = f.appendTo(w.sent)
 		sendCounts[w.owner(f.offset)] += headerBytes + len(f.data)
@@ -142,7 +145,9 @@ func (w *Writer) exchange(more bool) (anyMore bool, err error) {
 	for _, n := range receiveCounts {
 		total += n
 	}
-	w.outbox = slices.Grow(w.outbox, total)
+	if total > cap(w.outbox) {
+		w.outbox = make([]byte, 0, total+total/4)
+	}
 	received := w.outbox[:total]
 	if err := mpi.Alltoallv(w.comm, received, receiveCounts, w.sent, sendCounts); err != nil {
 		return false, err
