@@ -41,6 +41,10 @@ with h5py.File("m.h5", "w") as f:
     add("slowness", 1 / flat, [10, 8], units="s/m")
     add("named", flat.T, [8, 10], ("depth", down, {}), x)
     add("listed", flat.T, [8, 10], axes="z,x")
+    add("indexed", flat.T, [8, 10], axes="iz,ix")
+    add("suffixed", flat.T, [8, 10], axes="zdim,xdim")
+    add("doubled", flat.T, [8, 10], axes="zz,xx")
+    add("traces", flat.T, [8, 10], axes="samples,traces")
     add("image", flat.T, [8, 10], ("y", down, {}), x)
     add("cf", flat.T, [8, 10], ("k", down, {"axis": "Z"}), ("i", (0, 80), {}))
     add("unnamed", flat.T[::-1], [8, 10])
@@ -80,6 +84,7 @@ func TestModelsAsFilesHoldThem(t *testing.T) {
 		for _, model := range []string{
 			"km", "feet", "bare --units km/s", "mislabelled --units m/s", "named", "named --spacing 10,8",
 			"listed", "image", "cf", "unnamed --axes -z,x", "falling", "height", "negative", "doubtful --axes x,z",
+			"indexed", "suffixed", "doubled", "traces",
 		} {
 			t.Run(model, func(t *testing.T) { shotsAgree(t, onCPU.succeed(t, line(model)), want, 1e-12) })
 		}

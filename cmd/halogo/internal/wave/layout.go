@@ -3,6 +3,7 @@ package wave
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -49,6 +50,16 @@ var dimensionAxes = map[string]string{
 	"elevation": "z", "elev": "z", "height": "z", "altitude": "z", "t": "t", "time": "t", "twt": "t",
 }
 
+var indexName = regexp.MustCompile(`^(?:i|dim|axis|grid)?(xx?|yy?|zz?)(?:s|i|dim|axis|idx|index|grid)?$`)
+
+// axisOfIndex knows the names that programs give to an index, such as iz, zz or zdim. A trace's samples run down.
+func axisOfIndex(word string) string {
+	if match := indexName.FindStringSubmatch(word); match != nil {
+		return match[1][:1]
+	}
+	return map[string]string{"sample": "z", "samples": "z"}[word]
+}
+
 // textAttr returns an attribute in lower case, or "" if it is no text.
 func textAttr(data *checkpoint.Dataset, name string) string {
 	if data == nil {
@@ -66,7 +77,7 @@ func axisOfDimension(d checkpoint.Dimension) string {
 	}
 	of := func(word string) string { return cmp.Or(axisOf(word), dimensionAxes[word]) }
 	return cmp.Or(axisNamed(textAttr(d.Coordinates, "axis"), of), axisNamed(d.Name, of),
-		axisNamed(textAttr(d.Coordinates, "standard_name"), of))
+		axisNamed(textAttr(d.Coordinates, "standard_name"), of), axisNamed(d.Name, axisOfIndex))
 }
 
 // namedLayout gives the dimensions that stand for no known axis the axes that are left, in order.
