@@ -28,6 +28,10 @@ FUNCTION(is_unequal, a != b)
 FUNCTION(both, a != 0 && b != 0)
 FUNCTION(either, a != 0 || b != 0)
 
+// Both sides are computed, which takes no branch.
+INLINE double where(bool test, double a, double b) { return test ? a : b; }
+INLINE float wheref(bool test, float a, float b) { return test ? a : b; }
+
 INLINE double from_bits(unsigned long long bits) { return __longlong_as_double(bits); }
 INLINE bool between(int i, int lo, int hi) { return i >= lo && i < hi; }
 INLINE int wrapped(int i, int n) { return (i % n + n) % n; }

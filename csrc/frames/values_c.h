@@ -26,6 +26,10 @@ FUNCTION(is_unequal, a != b ? 1.f : 0.f)
 FUNCTION(both, (a != 0) & (b != 0) ? 1.f : 0.f)
 FUNCTION(either, (a != 0) | (b != 0) ? 1.f : 0.f)
 
+// Both sides are computed, which takes no branch.
+INLINE double where(_Bool test, double a, double b) { return test ? a : b; }
+INLINE float wheref(_Bool test, float a, float b) { return test ? a : b; }
+
 typedef unsigned long Word;
 #define CAST(From, To, x) ((union { From from; To to; }){x}.to)
 INLINE double from_bits(Word bits) { return CAST(Word, double, bits); }

@@ -49,7 +49,10 @@ func (b *blocking[T]) tune() error {
 // search tries more steps for as long as they gain. It writes only to the shadows, and
 // keeps to the points whose neighbours the fields have now, before their ghosts are deepened.
 func (b *blocking[T]) search() (best passChoice, err error) {
-	const gain = 0.9 // that pays for the deeper ghosts
+	gain := 1.0
+	if b.grid.Sends() || b.grid.Device().Traits().Queues {
+		gain = 0.9 // that pays for the deeper ghosts
+	}
 	least, before := 0.0, math.Inf(1)
 	for _, st := range b.stages {
 		least += gain * st.seconds / float64(b.grid.Owned().Size().Count())

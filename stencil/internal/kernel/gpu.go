@@ -40,7 +40,7 @@ func (g *gpu) seeds() []schedule.Schedule {
 	case !slices.ContainsFunc(g.kernel.Operands, func(o graph.Operand) bool { return o.Padded }):
 		return []schedule.Schedule{narrow}
 	case g.kernel.Steps > 0:
-		narrow.Baked = true
+		narrow.Baked, narrow.Unroll = true, 2
 		return g.passSeeds(narrow)
 	}
 	// Narrower vectors give more threads with fewer registers each, which suits wide differences and many arrays.
@@ -72,21 +72,22 @@ func (g *gpu) passSeeds(from schedule.Schedule) (seeds []schedule.Schedule) {
 
 // keepingSeeds are for a kernel with values that are worth keeping: along more or fewer axes, and in arrays.
 func (g *gpu) keepingSeeds(from schedule.Schedule) (seeds []schedule.Schedule) {
-	blocks := []block{{512, 16, 1}, {256, 16, 1}, {256, 8, 2}}
+	blocks := []block{{512, 16, 1}, {256, 16, 1}, {128, 16, 2}}
 	if g.flat() {
 		blocks = []block{{128, 128, 1}}
 	}
-	from.Ahead = 2
-	for _, narrower := range vary(setBytes, 8, geom.VectorBytes)(from) {
-		for _, narrower.Across = range []int{3, 2} {
-			seeds = append(seeds, vary(setBlock, blocks...)(narrower)...)
-		}
-	}
-	from.Across = 3
 	arrays := from
-	arrays.Temporaries, arrays.Ahead = true, 0
-	from.Across = 1
-	return slices.Concat(seeds, []schedule.Schedule{arrays}, vary(setBytes, 8, geom.VectorBytes)(from))
+	arrays.Across, arrays.Temporaries = 3, true
+	for _, from.Across = range []int{3, 2, 1} {
+		staged, direct := from, from
+		staged.Staged, staged.Queue, direct.Ahead = true, 4, 2
+		seeds = append(seeds, vary(setBlock, blocks...)(staged)...)
+		staged.Bytes = 8
+		setBlock(&staged, blocks[0])
+		setBlock(&direct, blocks[min(1, len(blocks)-1)])
+		seeds = append(seeds, staged, direct)
+	}
+	return append(seeds, arrays)
 }
 
 func (g *gpu) changes(p *plan) (free []change, compiled change) {
@@ -94,23 +95,25 @@ func (g *gpu) changes(p *plan) (free []change, compiled change) {
 	planes := vary(setPlanes, 1, 2, 4, 8, 12, 16, 32, 64)
 	blocks := vary(setBlock, block{256, 32}, block{256, 128}, block{256, 16}, block{128, 16}, block{128, 32}, block{128, 64}, block{64, 32})
 	if p.parts[0].Start[0] < 0 { // but each starts with turns that store nothing
-		planes = vary(setPlanes, 16, 24, 32, 48, 64, 104, 128, 256)
+		planes = vary(setPlanes, 24, 32, 48, 64, 104, 128, 192)
 	}
+	unroll := vary(func(s *schedule.Schedule, n int) { s.Unroll = n }, 0, 2, 3)
 	others := together(
-		vary(setAhead, 0, 1, 2, 4),
+		unroll,
+		vary(setAhead, 0, 2, 3),
 		vary(func(s *schedule.Schedule, n int) { s.Blocks = n }, 1, 2, 3, 4),
 		vary(func(s *schedule.Schedule, n int) { s.Queue = n }, 2, 4, 6),
 	)
 	switch {
 	case g.kernel.Steps > 0:
-		return []change{planes}, together()
+		return []change{planes}, together(unroll, vary(setAhead, 0, 2))
 	case !p.shares():
 		return []change{blocks, planes}, together(others, vary(setBlock, block{512, 16, 1}, block{512, 32, 1}))
 	case g.flat():
 		blocks = vary(setBlock, block{64, 64}, block{128, 128}, block{256, 256})
 	default:
-		blocks = vary(setBlock, block{1024, 32, 1}, block{768, 32, 1}, block{768, 16, 1}, block{640, 16, 1}, block{512, 32, 1}, block{512, 16, 1},
-			block{512, 8, 1}, block{384, 16, 1}, block{384, 8, 1}, block{256, 16}, block{256, 8})
+		blocks = vary(setBlock, block{768, 32, 1}, block{512, 32, 1}, block{512, 16, 1}, block{384, 32, 1}, block{256, 32}, block{320, 16, 1},
+			block{512, 8, 1}, block{384, 16, 1}, block{384, 8, 1}, block{256, 16}, block{256, 8}, block{128, 32}, block{128, 16})
 	}
 	return []change{planes}, together(others, blocks, vary(setThin, false, true))
 }
@@ -124,11 +127,11 @@ func (*gpu) code(s schedule.Schedule, shares bool) schedule.Schedule {
 }
 
 func (g *gpu) fits(m *schedule.March) bool {
-	const registers, mostEach, forTheRest = 1 << 16, 255, 24
+	const registers, mostEach, forTheRest = 1 << 16, 255, 20
 	b := emit.NewBlock(m)
 	if m.Shares() {
 		overlap := b.Before.Add(b.After)
-		if overlap[1] >= m.Threads/m.RowThreads*m.Rows || overlap[2] >= b.Width() {
+		if g.Owned.Size()[1]*g.Owned.Size()[2] > 1<<30 || overlap[1] >= m.Threads/m.RowThreads*m.Rows || overlap[2] >= b.Width() {
 			return false
 		}
 	} else if m.Halo.Size()[1]*m.Halo.Size()[2] > 1 {

@@ -36,12 +36,12 @@ const (
 
 func (h *host) seeds() []schedule.Schedule {
 	const longest = 4096
-	first := schedule.Schedule{Across: 3, Bytes: 2 * longest, Rows: 16}
+	first := schedule.Schedule{Across: 3, Bytes: 2 * longest, Rows: 16, Ahead: 2}
 	if h.kernel.Steps == 0 && !schedule.Keeps(h.kernel) {
 		return []schedule.Schedule{first}
 	}
 	// The rings of kept values take no more of the cache than the rows need.
-	first.Bytes, first.Rows = min(longest, geom.RoundUp(h.Owned.Size()[2]*h.kernel.ElementSize(), cacheLine)), 32
+	first.Bytes = min(longest, geom.RoundUp(h.Owned.Size()[2]*h.kernel.ElementSize(), cacheLine))
 	if h.kernel.Steps > 0 {
 		return []schedule.Schedule{first}
 	}
@@ -51,7 +51,10 @@ func (h *host) seeds() []schedule.Schedule {
 }
 
 func (*host) changes(p *plan) (free []change, compiled change) {
-	free = []change{vary(setRows, 4, 8, 16, 32, 64, 128), vary(setPlanes, 16, 32, 64, 128, 256), vary(setAhead, 0, 1, 3)}
+	free = []change{vary(setRows, 8, 16, 32, 64), vary(setPlanes, 16, 32, 64, 128), vary(setAhead, 0, 1, 2, 4)}
+	if len(p.parts[0].Values) == 1 {
+		return free, together()
+	}
 	return free, vary(setBytes, p.parts[0].Bytes, geom.RoundUp(p.parts[0].Bytes/2, cacheLine))
 }
 

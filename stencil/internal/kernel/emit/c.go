@@ -2,6 +2,7 @@ package emit
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -28,7 +29,6 @@ type Tile struct {
 
 	Type, Header string
 	Functions    Lines
-	Fetches      Lines
 
 	uses   graph.Uses
 	places []graph.Place
@@ -59,27 +59,34 @@ func (t Tile) Source(places []graph.Place) string {
 	for _, v := range t.Values {
 		t.Functions.Block(fmt.Sprintf("ROW(value%d)", v.Number), t.row(v, outcomes[v]))
 	}
-	t.fetch()
 	return fill(tileFrame, &t)
 }
 
-// fetch calls the row of each field that will be the next new one into the cache.
-func (t *Tile) fetch() {
-	newest := map[int]graph.Value{}
-	for _, v := range t.Values {
-		for _, r := range v.Reads {
-			r = r.Shift(v.Lead)
-			if known, is := newest[r.Index]; r.Op == graph.Load && (!is || slices.Compare(r.At[:], known.At[:]) > 0) {
-				newest[r.Index] = r
+// fetches returns the statements with which a value's loop calls a later row of some fields into the cache: the next one
+// that the march has not met. The results' loop does that for all fields, unless several steps can share the work.
+func (t *Tile) fetches(v *schedule.Value) (all Lines) {
+	newest := map[int]geom.Vec{}
+	for _, s := range t.Stores {
+		newest[s.To.Index] = geom.Vec{}
+	}
+	for _, reader := range t.Values {
+		for _, r := range reader.Reads {
+			at := r.At.Add(reader.Lead)
+			if known, is := newest[r.Index]; r.Op == graph.Load && (!is || slices.Compare(at[:], known[:]) > 0) {
+				newest[r.Index] = at
 			}
 		}
 	}
-	for _, o := range t.uses.Operands {
-		if r, is := newest[o]; is && t.Operands[o].Padded {
-			t.Fetches.Add("fetch(tile, %d, %d, %s, %s);",
-				slices.Index(t.uses.Buffers, t.Operands[o].Buffers[0]), o, plus("i", r.At[0]), plus("j", r.At[1]))
+	for n, o := range slices.Sorted(maps.Keys(newest)) {
+		at, by := newest[o].Sub(v.Lead), len(t.Values)-1
+		if t.Steps > 0 {
+			by = (n + 1) % len(t.Values)
+		}
+		if by == v.Number && t.Operands[o].Padded {
+			all.Add("FETCH(a%d + (tile->coming[0] + %d) * %d + (tile->coming[1] + %d) * %d);", o, at[0], t.places[o].Plane, at[1], t.places[o].Row)
 		}
 	}
+	return all
 }
 
 // row returns the body of a value's function.
@@ -208,7 +215,13 @@ func (t *Tile) loop(v *schedule.Value, outcomes []bool) (all Lines) {
 	} else {
 		t.finish(&body, v, results)
 	}
-	all.Block("EACH_POINT", body)
+	stretch := t.fetches(v)
+	if stretch == nil {
+		all.Block("EACH_POINT(lo, hi)", body)
+		return all
+	}
+	stretch.Block("EACH_POINT(from, to)", body)
+	all.Block("EACH_STRETCH", stretch)
 	return all
 }
 

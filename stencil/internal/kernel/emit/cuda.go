@@ -26,6 +26,8 @@ type Block struct {
 	Bound         int      // on the threads
 
 	Params, Prologue, Turn Lines
+	Usual                  geom.Box // where the tests of regions have one outcome, if a turn for that box is worth its code
+	UsualTurn              Lines
 
 	uses    graph.Uses
 	rings   map[*schedule.Value]int   // where each starts
@@ -92,20 +94,16 @@ func (b Block) Program(places []graph.Place) nvrtc.Program {
 	}
 	b.copyStages()
 	b.advanceColumns()
-	turn := b.turn(nil)
-	if box, outcomes := b.Usual(); b.Steps > 0 && !box.Empty() && len(outcomes) > 0 {
-		b.Prologue.Add("const bool usual = all_threads(between(origin[1] + j, %d, %d - (rows - 1)) && between(origin[2] + k, %d, %d - (lanes - 1)));",
-			box.Lo[1], box.Hi[1], box.Lo[2], box.Hi[2])
-		b.Turn.Block(fmt.Sprintf("if (usual && between(origin[0] + i, %d, %d))", box.Lo[0], box.Hi[0]), b.turn(outcomes))
-		b.Turn.Block("else", turn)
-	} else {
-		b.Turn = append(b.Turn, turn...)
-	}
+	var advance Lines
 	for _, o := range b.uses.Operands {
 		if b.Operands[o].Varies[0] {
-			b.Turn.Add("a%d += at%[1]d.plane;", o)
+			advance.Add("a%d += at%[1]d.plane;", o)
 		}
 	}
+	if box, outcomes := b.March.Usual(); b.Steps > 0 && !box.Empty() && len(outcomes) > 0 {
+		b.Usual, b.UsualTurn = box, slices.Concat(b.Turn, b.turn(outcomes), advance)
+	}
+	b.Turn = slices.Concat(b.Turn, b.turn(nil), advance)
 	return program(b.Kernel, sweepFrame.Name(), fill(sweepFrame, &b), b.Name)
 }
 
@@ -195,7 +193,11 @@ func (b *Block) prepare(v *schedule.Value) {
 		b.Prologue.Add("T v%d[%d][rows][lanes] = {};", v.Number, v.Queue)
 	}
 	if b.fetches(v) {
-		b.Prologue.Add("T ahead%d[rows] = {};", v.Number)
+		b.Prologue.Add("T ahead%d[rows];", v.Number)
+		for r := range b.Rows {
+			b.Prologue.Add("const int across%d_%d = on%[1]d_%[2]d ? (j + %[2]d) * at%[3]d.row + %[4]d * k : 0;",
+				v.Number, r, v.Roots[0].Index, map[bool]int{true: 1}[v.Roots[0].Varies[2]])
+		}
 		b.fetch(&b.Prologue, v, "start", 0)
 		return
 	}
@@ -206,11 +208,18 @@ func (b *Block) prepare(v *schedule.Value) {
 	}
 }
 
+// fetch needs no branch: where the input is not needed, any of its values will do.
 func (b *Block) fetch(to *Lines, v *schedule.Value, turn string, ahead int) {
-	load := v.Roots[0]
+	o := v.Roots[0].Index
+	address := func(ahead, r int) string {
+		plane := fmt.Sprintf("min(max(%s, %s), %s)", plus(turn, v.Lead[0]+ahead), plus("first", v.Need.Lo[0]), plus("end", v.Need.Hi[0]-2))
+		return fmt.Sprintf("b%d + at%d.index(%s, 0, 0) + across%d_%d", b.Operands[o].Buffers[0], o, plane, v.Number, r)
+	}
 	for r := range b.Rows {
-		to.Add("if (on%d_%d && %s) ahead%[1]d[%[2]d] = __ldg(%[4]s);",
-			v.Number, r, b.due(v.Need, turn, v.Lead[0]+ahead), b.address(load.Shift(geom.Vec{v.Lead[0] + ahead, r})))
+		to.Add("ahead%d[%d] = __ldg(%s);", v.Number, r, address(ahead, r))
+		if b.Ahead > 0 {
+			to.Add("prefetch(%s);", address(ahead+b.Ahead, r))
+		}
 	}
 }
 
@@ -268,15 +277,15 @@ func (b *Block) compute(v *schedule.Value, outcomes []bool) (all Lines) {
 			all.Add("v%d[0][%d][%d] = %s;", v.Number, r, l, results[l][0])
 		}
 		if v.Node == nil {
-			all.Block(fmt.Sprintf("if (on%d_%d && i >= first)", v.Number, r), b.finish(v, r, results))
+			b.finish(&all, v, r, results)
 		}
 	}
 	return all
 }
 
-// finish returns the sums and the stores of one row, given the results of each lane.
-func (b *Block) finish(v *schedule.Value, r int, results [][]string) (all Lines) {
-	var whole, ragged Lines
+// finish adds the sums and the stores of one row, given the results of each lane.
+func (b *Block) finish(all *Lines, v *schedule.Value, r int, results [][]string) {
+	var whole, ragged, stores Lines
 	for l, lane := range results {
 		blended(b.Kernel, v.Roots, lane, "sweeps.dry")
 		for n, sum := range b.Sums {
@@ -288,15 +297,15 @@ func (b *Block) finish(v *schedule.Value, r int, results [][]string) (all Lines)
 		for _, lane := range results {
 			lanes = append(lanes, lane[n])
 		}
-		all.Add("const T out%d[] = {%s};", n, strings.Join(lanes, ", "))
+		all.Add("const T out%d_%d[] = {%s};", n, r, strings.Join(lanes, ", "))
 		to, store := b.address(s.To.Shift(geom.Vec{1: r})), "store_plain"
 		if b.Operands[s.To.Index].Padded {
 			store = "store_once"
 		}
-		whole.Add("%s(%s, out%d);", store, to, n)
-		ragged.Add("EACH_LANE if (tile.has(k + l)) (%s)[l] = out%d[l];", to, n)
+		whole.Add("%s(%s, out%d_%d);", store, to, n, r)
+		ragged.Add("EACH_LANE if (tile.has(k + l)) (%s)[l] = out%d_%d[l];", to, n, r)
 	}
-	all.Block("if (whole)", whole)
-	all.Block("else", ragged)
-	return all
+	stores.Block("if (whole)", whole)
+	stores.Block("else", ragged)
+	all.Block(fmt.Sprintf("if (on%d_%d && i >= first)", v.Number, r), stores)
 }

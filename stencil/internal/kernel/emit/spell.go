@@ -38,7 +38,8 @@ type Leaf func(v graph.Value, argument string) string
 const deepest = 32
 
 // Spell adds the statements that compute some values, and returns an expression for each.
-// A value that is used once stands inline, so a choice computes only the side that it takes. The others get a name.
+// A value that is used once stands inline, so a choice calls a library's function only on the side that it takes.
+// The others get a name.
 func (l *Lines) Spell(values []graph.Value, leaf Leaf) []string {
 	return l.spellLanes(values, 1, false, leaf)[0]
 }
@@ -47,10 +48,11 @@ func (l *Lines) Spell(values []graph.Value, leaf Leaf) []string {
 // outside a choice is a statement, for all points in turn. A leaf that adds its load on first need then holds its registers briefly.
 func (l *Lines) spellLanes(values []graph.Value, lanes int, ordered bool, leaf Leaf) (results [][]string) {
 	base := graph.Inline(values...)
-	uses, certain, chooses := map[graph.Value]int{}, map[graph.Value]bool{}, false
+	uses, certain, costly, chooses := map[graph.Value]int{}, map[graph.Value]bool{}, map[*graph.Node]bool{}, false
 	var steps []graph.Value
 	for _, v := range base {
 		chooses = chooses || v.Op == graph.Select
+		costly[v.Node] = v.Op == graph.Call && v.Func.Library || slices.ContainsFunc(v.Inputs(), func(arg graph.Value) bool { return costly[arg.Node] })
 		for lane := range lanes {
 			if at := v.Shift(geom.Vec{2: lane}); uses[at] == 0 {
 				steps, uses[at] = append(steps, at), -1
@@ -65,7 +67,7 @@ func (l *Lines) spellLanes(values []graph.Value, lanes int, ordered bool, leaf L
 	for _, v := range slices.Backward(steps) {
 		for i, arg := range v.Inputs() {
 			uses[arg]++
-			certain[arg] = certain[arg] || certain[v] && (v.Op != graph.Select || i == 0)
+			certain[arg] = certain[arg] || certain[v] && (v.Op != graph.Select || i == 0 || !costly[v.Node])
 		}
 	}
 	text, depth := map[graph.Value]string{}, map[graph.Value]int{}
@@ -75,6 +77,9 @@ func (l *Lines) spellLanes(values []graph.Value, lanes int, ordered bool, leaf L
 			args, depth[v] = append(args, text[arg]), max(depth[v], depth[arg]+1)
 		}
 		text[v] = spell(v, args, leaf)
+		if v.Op == graph.Select && costly[v.Node] {
+			text[v] = "(" + args[0] + " != 0 ? " + args[1] + " : " + args[2] + ")"
+		}
 		// A load on one side of a choice would keep a loop from being vectorised.
 		loads := v.Op == graph.Load || v.Op == graph.Keep
 		if loads && chooses || args != nil && (uses[v] > 1 || ordered && certain[v]) || depth[v] > deepest {
@@ -123,7 +128,7 @@ func spell(v graph.Value, args []string, leaf Leaf) string {
 	case graph.Fma:
 		return suffixed("fma", v.Single) + "(" + strings.Join(args, ", ") + ")"
 	case graph.Select:
-		return "(" + args[0] + " != 0 ? " + args[1] + " : " + args[2] + ")"
+		return suffixed("where", v.Single) + "(" + args[0] + " != 0, " + args[1] + ", " + args[2] + ")"
 	case graph.Call:
 		return suffixed(v.Func.Name, v.Single) + "(" + strings.Join(args, ", ") + ")"
 	case graph.Convert:

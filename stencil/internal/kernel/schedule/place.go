@@ -20,6 +20,7 @@ type Schedule struct {
 	Threads, RowThreads int  // of a block, and those of them along a row
 	Blocks              int  // that must fit a multiprocessor's registers
 	Baked               bool // the strides are constants, which saves registers and needs a compile for each grid
+	Unroll              int  // turns that are written out, which saves moving the queues on; 0 is 1
 	Staged              bool // the inputs pass through shared memory
 	Queue               int  // the fewest planes of an input that earn it a queue of registers
 }

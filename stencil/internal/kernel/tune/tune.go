@@ -35,7 +35,7 @@ func Remembered[C any](d device.Device, subject string, search func() (C, error)
 	return c, err
 }
 
-// Seconds times work on so many points: the better of two rounds of about a millisecond or more, after a warm-up.
+// Seconds times work on so many points: the best of a few rounds of about a millisecond or more, after a warm-up.
 func Seconds(d device.Device, points int, work func() error) (float64, error) {
 	calls := min(32, max(1, d.Traits().Units<<20/points))
 	round := func() (err error) {
@@ -45,7 +45,11 @@ func Seconds(d device.Device, points int, work func() error) (float64, error) {
 		return err
 	}
 	best, err := math.Inf(1), work()
-	for i := 0; i < 2 && err == nil; i++ {
+	rounds := 2
+	if !d.Traits().Queues { // other processes disturb the host, and its threads are slow to wake
+		rounds = 4
+	}
+	for i := 0; i < rounds && err == nil; i++ {
 		var took float64
 		took, err = d.Seconds(round)
 		best = min(best, took/float64(calls))
