@@ -5,7 +5,6 @@ import (
 
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
-	"github.com/halogo/halogo/stencil/internal/operator/band"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
 )
 
@@ -33,16 +32,14 @@ type Matrix[T stencil.Number] op.Matrix[T]
 
 // inside returns an operator's inner face, which stays the caller's to close. It is local.
 // A user's type that embeds one of the library's may have its own Apply, and so is foreign.
-func inside[T stencil.Number](a Operator[T]) (m *op.Matrix[T], err error) {
+func inside[T stencil.Number](a Operator[T]) (*op.Matrix[T], error) {
 	switch a := a.(type) {
 	case *Matrix[T]:
-		m = (*op.Matrix[T])(a)
+		return (*op.Matrix[T])(a).Given()
 	case *Stencil[T]:
-		m = (*band.Handle[T])(a).Op()
-	default:
-		return op.Foreign[T, stencil.Block[T]](a)
+		return (*op.Matrix[T])(a).Given()
 	}
-	return m, m.Given()
+	return op.Foreign[T, stencil.Block[T]](a)
 }
 
 func (m *Matrix[T]) inner() *op.Matrix[T] { return (*op.Matrix[T])(m) }
@@ -61,16 +58,7 @@ func (m *Matrix[T]) Codomain() stencil.Space {
 
 // Apply sets dst to the matrix times src. On a GPU it may return before the work is done.
 func (m *Matrix[T]) Apply(dst, src stencil.Vector[T]) error {
-	return wrap("Matrix.Apply", apply(m.inner(), dst, src))
-}
-
-func apply[T stencil.Number](m *op.Matrix[T], dst, src stencil.Vector[T]) error {
-	if err := m.Usable(); err != nil {
-		return err
-	}
-	to, from := op.Inner[T](dst), op.Inner[T](src)
-	m.Note(to, from)
-	return m.Apply(op.Queue{Stream: m.Home().Stream()}, to, from)
+	return wrap("Matrix.Apply", m.inner().Call(op.Inner[T](dst), op.Inner[T](src)))
 }
 
 // Close frees the matrix. The operators and fields that it was made of stay.

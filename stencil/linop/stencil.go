@@ -15,7 +15,7 @@ import (
 // columns: see [Band]. Indices do not wrap. On a periodic axis, one beyond an end stands for the one that
 // it is modulo the length, and slots that meet there add. On another, such a slot is always zero.
 // A Stencil serves one goroutine at a time.
-type Stencil[T stencil.Number] band.Handle[T]
+type Stencil[T stencil.Number] op.Matrix[T]
 
 // NewStencil returns a matrix of zeros. The grids may differ in length, but have the same
 // periodic axes, with the same number of cells along those, and arrange the ranks alike.
@@ -32,32 +32,35 @@ func stored[T stencil.Number](call string) func(*band.Matrix[T], error) (*Stenci
 		if err != nil {
 			return nil, wrap(call, err)
 		}
-		return (*Stencil[T])(m.Handle()), nil
+		return (*Stencil[T])(m.Op), nil
 	}
 }
 
-func (s *Stencil[T]) inner() *op.Matrix[T]  { return (*band.Handle[T])(s).Op() }
-func (s *Stencil[T]) band() *band.Matrix[T] { return (*band.Handle[T])(s).Matrix() }
+func (s *Stencil[T]) inner() *op.Matrix[T]  { return (*op.Matrix[T])(s) }
+func (s *Stencil[T]) band() *band.Matrix[T] { return s.inner().Core().(*band.Matrix[T]) }
 
 // Domain returns the space of arguments.
-func (s *Stencil[T]) Domain() stencil.Space { return (*Matrix[T])(s.inner()).Domain() }
+func (s *Stencil[T]) Domain() stencil.Space { return (*Matrix[T])(s).Domain() }
 
 // Codomain returns the space of results.
-func (s *Stencil[T]) Codomain() stencil.Space { return (*Matrix[T])(s.inner()).Codomain() }
+func (s *Stencil[T]) Codomain() stencil.Space { return (*Matrix[T])(s).Codomain() }
 
 // Apply sets dst to the matrix times src. On a GPU it may return before the work is done.
 func (s *Stencil[T]) Apply(dst, src stencil.Vector[T]) error {
-	return wrap("Stencil.Apply", apply(s.inner(), dst, src))
+	return wrap("Stencil.Apply", s.inner().Call(op.Inner[T](dst), op.Inner[T](src)))
 }
 
 // Close frees the matrix.
 func (s *Stencil[T]) Close() error { return wrap("Stencil.Close", s.inner().Close()) }
 
+// unmade reports a matrix that is nil or zero.
+func (s *Stencil[T]) unmade() bool { return s == nil || s.inner().Core() == nil }
+
 func (s *Stencil[T]) axes() int { return s.inner().Home().Geometry().Axes }
 
 // Slots returns a row's number of slots along each axis. A row's values are in their row-major order. It is local.
 func (s *Stencil[T]) Slots() []int {
-	if s.inner() == nil {
+	if s.unmade() {
 		return nil
 	}
 	return geom.Narrow(s.band().Slots(), s.axes())
@@ -65,7 +68,7 @@ func (s *Stencil[T]) Slots() []int {
 
 // Column returns, along an axis, the column of a row's slot. It is local, and like an index it panics on an axis that is not there.
 func (s *Stencil[T]) Column(axis, row, slot int) int {
-	if s.inner() == nil {
+	if s.unmade() {
 		return 0
 	}
 	return s.band().Map[geom.Axes(s.axes())[axis]].Column(row, slot)
@@ -73,7 +76,7 @@ func (s *Stencil[T]) Column(axis, row, slot int) int {
 
 // Box returns this rank's rows and the ghost rows around them, a pad times the row shift deep. It is local.
 func (s *Stencil[T]) Box() stencil.Box {
-	if s.inner() == nil {
+	if s.unmade() {
 		return stencil.Box{}
 	}
 	b := s.inner().Home().Owned().Grow(s.band().Halo())

@@ -3,7 +3,6 @@ package linop
 import (
 	"errors"
 	"fmt"
-	"hash/crc64"
 	"slices"
 
 	"github.com/halogo/halogo/stencil"
@@ -58,8 +57,7 @@ func (b Band) columns(codomain, domain *stencil.Grid, more any) (m band.Map, err
 // NewConstant returns the matrix whose row i has the same weights at the columns from i-pads to i+pads, in
 // row-major order. It stores nothing else, and skips the weights that are zero. The grids are as for [NewStencil].
 func NewConstant[T stencil.Number](codomain, domain *stencil.Grid, pads []int, weights []T) (*Matrix[T], error) {
-	digest := crc64.Checksum(fmt.Append(nil, weights), crc64.MakeTable(crc64.ECMA))
-	m, err := Band{Pads: pads}.columns(codomain, domain, fmt.Sprintf(", with weights whose checksum is %x", digest))
+	m, err := Band{Pads: pads}.columns(codomain, domain, ", with weights whose checksum is "+op.Checksum(weights))
 	if err != nil {
 		return nil, wrap("NewConstant", err)
 	}

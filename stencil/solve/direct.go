@@ -3,7 +3,6 @@ package solve
 import (
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"math/cmplx"
 
 	"github.com/halogo/halogo/internal/elem"
@@ -57,11 +56,11 @@ func NewKronecker[T stencil.Number](g *stencil.Grid, factors ...*linop.CSR[T]) (
 
 // digest tells lists of factors apart.
 func digest[T stencil.Number](factors []*linop.CSR[T]) string {
-	h := crc32.NewIEEE()
+	var each []any
 	for _, m := range factors {
-		_, _ = fmt.Fprint(h, m) // a hash never fails
+		each = append(each, m) // in a list of pointers, fmt would print the addresses
 	}
-	return fmt.Sprintf("factors whose checksum is %x", h.Sum32())
+	return "factors whose checksum is " + op.Checksum(each...)
 }
 
 // Separable is a sum of Kronecker products. With stiffnesses K and masses M on two axes, it is

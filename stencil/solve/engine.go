@@ -32,9 +32,9 @@ type krylov[T stencil.Number] struct {
 	home   *mesh.Grid
 
 	a, m     *op.Matrix[T]   // m is nil without a preconditioner
+	parts    op.Parts[T]     // those two, their adjoints and all work vectors
 	adjoints []*op.Matrix[T] // which the solver owns, as it does all below
 	r, d     algebra.Vector[T]
-	fields   algebra.Vector[T] // of all work vectors
 	work     *algebra.Workspace
 	batches  device.Replayer // by the phase at which they start
 
@@ -51,8 +51,7 @@ type krylov[T stencil.Number] struct {
 // vector returns a new work vector.
 func (k *krylov[T]) vector(s op.Space) (v algebra.Vector[T]) {
 	if k.err == nil {
-		v, k.err = op.NewVector[T](s)
-		k.fields = append(k.fields, v...)
+		v, k.err = k.parts.NewVector(s)
 	}
 	return v
 }
@@ -82,6 +81,7 @@ func (k *krylov[T]) adjoint(m *op.Matrix[T]) *op.Matrix[T] {
 		return nil
 	}
 	k.adjoints = append(k.adjoints, adjoint)
+	k.parts.Operands = append(k.parts.Operands, adjoint)
 	return adjoint
 }
 
@@ -145,5 +145,6 @@ func (k *krylov[T]) count() int { return int(k.value(countAt)) }
 // Close frees all that the solver made.
 func (k *krylov[T]) Close() error {
 	k.closed = true
-	return errors.Join(k.batches.Close(), k.home.Home().Disown(k), op.Release(k.adjoints...), op.Release(k.fields...), k.work.Close(), k.cells.Free())
+	return errors.Join(k.batches.Close(), k.home.Home().Disown(k), op.Release(k.adjoints...),
+		k.parts.Close(), k.work.Close(), k.cells.Free())
 }

@@ -52,6 +52,7 @@ func (k *krylov[T]) takeOperators(a linop.Operator[T]) (err error) {
 	if k.a, err = inside(a); err != nil {
 		return err
 	}
+	k.parts.Operands = append(k.parts.Operands, k.a)
 	codomain, domain := k.a.Spaces()
 	if err := op.CheckSpaces(codomain, domain); err != nil {
 		return err
@@ -69,6 +70,7 @@ func (k *krylov[T]) takeOperators(a linop.Operator[T]) (err error) {
 	if k.m, err = inside(m); err != nil {
 		return fmt.Errorf("the preconditioner: %w", err)
 	}
+	k.parts.Operands = append(k.parts.Operands, k.m)
 	if to, from := k.m.Spaces(); !slices.Equal(to, domain) || !slices.Equal(from, domain) {
 		return fmt.Errorf("mismatched spaces: the preconditioner maps %v to %v, and both must be the very grids of x, of %v", from, to, domain)
 	}
@@ -99,14 +101,7 @@ func (s *Solver[T]) solve(ctx context.Context, x, b stencil.Vector[T], fromZero 
 	}
 	k, inner, right := s.k, op.Inner[T](x), op.Inner[T](b)
 	codomain, domain := k.a.Spaces()
-	if err := op.CheckPair(domain, codomain, inner, right); err != nil {
-		return Result{}, err
-	}
-	err := k.a.CheckOutput(inner)
-	if err == nil && k.m != nil {
-		err = k.m.CheckOutput(inner)
-	}
-	if err != nil {
+	if err := op.CheckPair(domain, codomain, inner, right, k.parts.Reads); err != nil {
 		return Result{}, err
 	}
 	k.busy = true

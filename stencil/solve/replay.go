@@ -3,7 +3,6 @@ package solve
 import (
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
-	"github.com/halogo/halogo/stencil/internal/operator/op"
 )
 
 // batchLength is about how many iterations a graph holds.
@@ -15,7 +14,7 @@ func (k *krylov[T]) advance(phase int) (n int, waited bool) {
 		k.iterate(phase)
 		return 1, true
 	}
-	if _, replays := k.stamp(); !replays {
+	if _, replays := k.parts.Stamp(); !replays {
 		gpu := k.home.Stream().Device()
 		waits := gpu.Counters().HostWaits
 		k.iterate(phase)
@@ -28,7 +27,7 @@ func (k *krylov[T]) advance(phase int) (n int, waited bool) {
 	}
 	n = min(n, k.limit)
 	stamp := func() int {
-		stamp, _ := k.stamp()
+		stamp, _ := k.parts.Stamp()
 		return stamp
 	}
 	_, k.err = k.batches.Do([]int{phase}, stamp, func(s *cuda.Stream) error {
@@ -46,16 +45,4 @@ func (k *krylov[T]) advance(phase int) (n int, waited bool) {
 // On the CPU a look is free, and on several ranks each sum has waited already.
 func (k *krylov[T]) runsAhead() bool {
 	return k.home.Device().Traits().Queues && k.home.Comm().Size() == 1
-}
-
-// stamp returns a number that grows when captured iterations go out of date, and whether they can be captured.
-func (k *krylov[T]) stamp() (stamp int, replays bool) {
-	stamp, replays = op.Stamps(k.fields), true
-	for _, m := range append([]*op.Matrix[T]{k.a, k.m}, k.adjoints...) {
-		if m != nil {
-			more, also := m.Stamp()
-			stamp, replays = stamp+more, replays && also
-		}
-	}
-	return stamp, replays
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
-	"github.com/halogo/halogo/stencil/internal/operator/band"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
 	"github.com/halogo/halogo/stencil/linop"
 )
@@ -21,16 +20,14 @@ func wrap(call string, err error) error {
 
 // inside returns an operator's inner face, which stays the caller's to close. It is local.
 // A user's type that embeds one of the library's may have its own Apply, and so is foreign.
-func inside[T stencil.Number](a linop.Operator[T]) (m *op.Matrix[T], err error) {
+func inside[T stencil.Number](a linop.Operator[T]) (*op.Matrix[T], error) {
 	switch a := a.(type) {
 	case *linop.Matrix[T]:
-		m = (*op.Matrix[T])(a)
+		return (*op.Matrix[T])(a).Given()
 	case *linop.Stencil[T]:
-		m = (*band.Handle[T])(a).Op()
-	default:
-		return op.Foreign[T, stencil.Block[T]](a)
+		return (*op.Matrix[T])(a).Given()
 	}
-	return m, m.Given()
+	return op.Foreign[T, stencil.Block[T]](a)
 }
 
 // outer returns a vector as package stencil takes it.

@@ -64,16 +64,7 @@ func blocks(rows, columns int, block func(i, j int) (*op.Matrix[float64], error)
 	} else if err == nil {
 		m, err = lazy.Block(slices.Collect(slices.Chunk(all, columns)))
 	}
-	return owning(m, err, all...)
-}
-
-// owning ends the making of an operator from parts that were made for it alone.
-func owning(m *op.Matrix[float64], err error, parts ...*op.Matrix[float64]) (*op.Matrix[float64], error) {
-	if err != nil {
-		return nil, errors.Join(err, op.Release(parts...))
-	}
-	m.Own(parts...)
-	return m, nil
+	return op.Owning(m, err, all...)
 }
 
 func (f *form) block(i, j int) (*op.Matrix[float64], error) {

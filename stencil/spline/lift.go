@@ -126,5 +126,5 @@ func traceInverse(c *component, faces Faces) (*op.Matrix[float64], error) {
 	if err == nil {
 		sum, err = lazy.Sum(terms)
 	}
-	return owning(sum, err, parts...)
+	return op.Owning(sum, err, parts...)
 }

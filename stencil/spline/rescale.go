@@ -82,7 +82,7 @@ func (a *approximation) rescaled(inverse *op.Matrix[float64]) (*op.Matrix[float6
 	if err = errors.Join(err, op.Release(root), op.Release(fields...)); err == nil {
 		m, err = lazy.Product(1, []*op.Matrix[float64]{scaling, inverse, scaling})
 	}
-	return owning(m, err, scaling, inverse)
+	return op.Owning(m, err, scaling, inverse)
 }
 
 // rootOfRatio adds to zeros: the diagonal of the terms taken, that of their approximation, and the root of the first

@@ -151,20 +151,3 @@ func (a *Matrix[T]) Diagonal(dst algebra.Vector[T]) error {
 
 // Close frees the entries.
 func (a *Matrix[T]) Close() error { return errors.Join(op.Release(a.diagonals), a.product.Close()) }
-
-// Handle refers to a matrix. Its field is unexported because linop.Stencil has the same one.
-type Handle[T mesh.Number] struct{ matrix *Matrix[T] }
-
-// Handle returns a new one.
-func (a *Matrix[T]) Handle() *Handle[T] { return &Handle[T]{a} }
-
-// Matrix returns what a handle refers to.
-func (h *Handle[T]) Matrix() *Matrix[T] { return h.matrix }
-
-// Op returns the matrix's operator, which is nil for a handle that is nil or zero.
-func (h *Handle[T]) Op() *op.Matrix[T] {
-	if h == nil || h.matrix == nil {
-		return nil
-	}
-	return h.matrix.Op
-}

@@ -9,27 +9,27 @@ import (
 
 // follower is a transpose that is taken again whenever its source has changed.
 type follower[T mesh.Number] struct {
-	source, copy *Matrix[T] // the same, if the source is its own transpose
+	source, copy *Matrix[T]
 	conjugate    bool
 	version      int // of the source, when it was copied
 }
 
 // Transposed returns a transpose that follows the matrix.
 func (a *Matrix[T]) Transposed(conjugate bool) (*op.Matrix[T], error) {
-	f := &follower[T]{source: a, copy: a, conjugate: conjugate, version: a.version}
-	if !a.half || !conjugate && elem.IsComplex[T]() {
-		var err error
-		if f.copy, err = a.Transpose(conjugate); err != nil {
-			return nil, err
-		}
+	if a.half && (conjugate || !elem.IsComplex[T]()) { // it is its own
+		return op.Conjugated(a.Op, false)
 	}
-	return open(f, a.columns, a.rows, nil)
+	t, err := a.Transpose(conjugate)
+	if err != nil {
+		return nil, err
+	}
+	return open(&follower[T]{source: a, copy: t, conjugate: conjugate, version: a.version}, a.columns, a.rows, nil)
 }
 
 // then calls do with the copy, once that is up to date.
 func (f *follower[T]) then(do func(*op.Matrix[T]) error) error {
 	err := f.source.Op.Usable()
-	if err == nil && f.copy != f.source && f.version != f.source.version {
+	if err == nil && f.version != f.source.version {
 		if err = f.copy.Op.Usable(); err == nil {
 			err = f.copy.setTranspose(f.source, f.conjugate)
 		}
@@ -47,10 +47,7 @@ func (f *follower[T]) Apply(q op.Queue, dst, src algebra.Vector[T]) error {
 
 func (f *follower[T]) Stamp() (int, bool) {
 	stamp, replays := f.source.Op.Stamp()
-	if f.copy != f.source {
-		stamp += f.source.version
-	}
-	return stamp, replays
+	return stamp + f.source.version, replays
 }
 
 func (f *follower[T]) Transposed(conjugate bool) (*op.Matrix[T], error) {
@@ -65,9 +62,4 @@ func (f *follower[T]) Diagonal(dst algebra.Vector[T]) error {
 	return f.then(func(m *op.Matrix[T]) error { return m.Diagonal(dst) })
 }
 
-func (f *follower[T]) Close() error {
-	if f.copy == f.source {
-		return nil
-	}
-	return op.Release(f.copy.Op)
-}
+func (f *follower[T]) Close() error { return op.Release(f.copy.Op) }

@@ -6,17 +6,8 @@ import (
 
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
-	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
 )
-
-func identity[T mesh.Number](n int) *op.CSR[T] {
-	entries := make([]op.Entry[T], n)
-	for i := range entries {
-		entries[i] = op.Entry[T]{Row: i, Column: i, Value: 1}
-	}
-	return op.Compress(n, n, 0, n, entries)
-}
 
 // row returns a row of the factor on an axis.
 func (t *term[T]) row(axis, i int) (columns []int, values []T) {
@@ -79,7 +70,7 @@ func (s *sum[T]) changed(factor func(*op.CSR[T], []op.Entry[T]) *op.CSR[T]) (*op
 			if m == nil {
 				continue
 			}
-			entries, err := m.Entries()
+			entries, err := m.Whole(m.Rows, m.Columns)
 			if err != nil {
 				return nil, err
 			}

@@ -5,7 +5,6 @@ package kron
 import (
 	"errors"
 	"fmt"
-	"hash/crc32"
 
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/internal/device"
@@ -43,7 +42,7 @@ func New[T mesh.Number](codomain, domain *mesh.Grid, terms [][]*op.CSR[T]) (*op.
 		err = s.plan()
 	}
 	if err = mpi.Agree(s.codomain.Comm(), err); err == nil {
-		err = mesh.SameEverywhere(s.codomain.Comm(), "factors", fmt.Sprintf("checksum %x", s.checksum()))
+		err = mesh.SameEverywhere(s.codomain.Comm(), "factors", "checksum "+s.checksum())
 	}
 	return op.New(s, op.Space{codomain}, op.Space{domain}, err)
 }
@@ -77,10 +76,11 @@ func (s *sum[T]) read(terms [][]*op.CSR[T]) error {
 			if err != nil {
 				return fmt.Errorf("term %d, axis %d: %w", n, i, err)
 			}
-			t.whole[axis] = op.Compress(rows, columns, 0, rows, op.Merge(entries))
+			t.whole[axis] = op.Compress(rows, columns, 0, rows, entries)
 		}
 		if t.whole == [3]*op.CSR[T]{} { // one sweep must still write the result
-			t.whole[2] = identity[T](to.Shape[2])
+			length := to.Shape[2]
+			t.whole[2] = op.Compress(length, length, 0, length, op.Identity[T](length))
 		}
 		s.terms = append(s.terms, t)
 	}
@@ -88,16 +88,16 @@ func (s *sum[T]) read(terms [][]*op.CSR[T]) error {
 }
 
 // checksum covers where the factors have entries, from which each rank works out the exchange.
-func (s *sum[T]) checksum() uint32 {
-	h := crc32.NewIEEE()
+func (s *sum[T]) checksum() string {
+	var places []any
 	for _, t := range s.terms {
 		for axis, m := range t.whole {
 			if m != nil {
-				_, _ = fmt.Fprint(h, axis, m.Starts, m.Indices) // a hash never fails
+				places = append(places, axis, m.Starts, m.Indices)
 			}
 		}
 	}
-	return h.Sum32()
+	return op.Checksum(places...)
 }
 
 func (s *sum[T]) plan() error {

@@ -4,9 +4,9 @@ package lazy
 import (
 	"slices"
 
+	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
-	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
 )
@@ -18,24 +18,25 @@ func Identity[T mesh.Number](s op.Space) (*op.Matrix[T], error) {
 	if err := op.CheckSpaces(s); err != nil {
 		return nil, err
 	}
-	return op.New(identity[T]{slices.Clone(s)}, s, s, nil)
+	return op.New(&identity[T]{space: slices.Clone(s)}, s, s, nil)
 }
 
-type identity[T mesh.Number] struct{ space op.Space }
+type identity[T mesh.Number] struct {
+	op.Parts[T]
+	space op.Space
+}
 
-func (identity[T]) Apply(q op.Queue, dst, src algebra.Vector[T]) error {
+func (*identity[T]) Apply(q op.Queue, dst, src algebra.Vector[T]) error {
 	return algebra.Do(q.Stream, algebra.Copy, dst, src)
 }
 
-func (identity[T]) Add(q op.Queue, dst, src algebra.Vector[T]) error {
+func (*identity[T]) Add(q op.Queue, dst, src algebra.Vector[T]) error {
 	return algebra.Do(q.Stream, algebra.Axpy, dst, 1, src)
 }
 
-func (identity[T]) Stamp() (int, bool) { return 0, true }
+func (i *identity[T]) Transposed(bool) (*op.Matrix[T], error) { return Identity[T](i.space) }
 
-func (i identity[T]) Transposed(bool) (*op.Matrix[T], error) { return Identity[T](i.space) }
-
-func (i identity[T]) Entries(yield func(row, column int, value T)) error {
+func (i *identity[T]) Entries(yield func(row, column int, value T)) error {
 	numbers := op.Number(i.space)
 	for field, g := range i.space {
 		for at := range g.Owned().Points() {
@@ -45,11 +46,9 @@ func (i identity[T]) Entries(yield func(row, column int, value T)) error {
 	return nil
 }
 
-func (identity[T]) Diagonal(dst algebra.Vector[T]) error {
+func (*identity[T]) Diagonal(dst algebra.Vector[T]) error {
 	return algebra.Do(streamOf(dst), algebra.Fill, dst, 1)
 }
-
-func (identity[T]) Close() error { return nil }
 
 // Diagonal returns the matrix with d, or its conjugate, on the diagonal.
 func Diagonal[T mesh.Number](d algebra.Vector[T], conjugate bool) (*op.Matrix[T], error) {
@@ -91,23 +90,7 @@ func (d *diagonal[T]) Transposed(conjugate bool) (*op.Matrix[T], error) {
 }
 
 func (d *diagonal[T]) Entries(yield func(row, column int, value T)) error {
-	err, numbers := d.usable(), op.Number(d.space)
-	for field, f := range d.values {
-		if err != nil {
-			break
-		}
-		err = f.Visit(f.Grid().Owned(), mesh.Read, func(chunk geom.Box, values []T) error {
-			for at := range chunk.Points() {
-				value, n := values[0], numbers.Of(field, at)
-				if values = values[1:]; d.conjugate {
-					value = elem.Conj(value)
-				}
-				yield(n, n, value)
-			}
-			return nil
-		})
-	}
-	return err
+	return op.VisitPoints(d.space, d.values, mesh.Read, func(n int, v *T) { yield(n, n, op.ConjIf(d.conjugate, *v)) })
 }
 
 func (d *diagonal[T]) Diagonal(dst algebra.Vector[T]) error {
@@ -119,3 +102,5 @@ func (d *diagonal[T]) Diagonal(dst algebra.Vector[T]) error {
 }
 
 func (d *diagonal[T]) Close() error { return nil }
+
+func streamOf[T mesh.Number](v algebra.Vector[T]) *cuda.Stream { return v[0].Grid().Stream() }

@@ -1,7 +1,6 @@
 package lazy
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -19,36 +18,34 @@ func Product[T mesh.Number](number T, factors []*op.Matrix[T]) (*op.Matrix[T], e
 			return nil, fmt.Errorf("mismatched spaces: factor %d takes a space of %v, and factor %d gives another, of %v", i, takes, i+1, gives)
 		}
 	}
-	return newProduct(number, operands[T]{list: factors})
-}
-
-type product[T mesh.Number] struct {
-	operands[T]
-	number  T
-	between []algebra.Vector[T] // each factor and the next
-}
-
-func newProduct[T mesh.Number](number T, factors operands[T]) (*op.Matrix[T], error) {
-	p := &product[T]{operands: factors, number: number, between: make([]algebra.Vector[T], len(factors.list)-1)}
-	codomain, _ := p.list[0].Spaces()
-	_, domain := p.list[len(p.between)].Spaces()
+	codomain, _ := factors[0].Spaces()
+	_, domain := factors[len(factors)-1].Spaces()
 	err := op.CheckSpaces(codomain, domain)
 	if err != nil {
-		return nil, errors.Join(err, p.Close())
+		return nil, err
 	}
+	p := &product[T]{number: number, between: make([]algebra.Vector[T], len(factors)-1)}
+	p.Operands = factors
 	for i := 0; i < len(p.between) && err == nil; i++ {
-		p.between[i], err = p.result(p.list[i+1])
+		_, takes := factors[i].Spaces()
+		p.between[i], err = p.NewVector(takes)
 	}
 	return op.New(p, codomain, domain, err)
 }
 
+type product[T mesh.Number] struct {
+	op.Parts[T]
+	number  T
+	between []algebra.Vector[T] // each factor and the next
+}
+
 func (p *product[T]) Apply(q op.Queue, dst, src algebra.Vector[T]) error {
-	err := p.usable()
+	err := p.Usable()
 	for i := len(p.between) - 1; i >= 0 && err == nil; i-- {
-		err, src = p.list[i+1].Apply(q, p.between[i], src), p.between[i]
+		err, src = p.Operands[i+1].Apply(q, p.between[i], src), p.between[i]
 	}
 	if err == nil {
-		err = p.list[0].Apply(q, dst, src)
+		err = p.Operands[0].Apply(q, dst, src)
 	}
 	if err != nil {
 		return err
@@ -64,21 +61,16 @@ func (p *product[T]) scale(q op.Queue, v algebra.Vector[T]) error {
 }
 
 func (p *product[T]) Transposed(conjugate bool) (*op.Matrix[T], error) {
-	factors, err := p.transposed(conjugate)
-	if err != nil {
-		return nil, err
-	}
-	slices.Reverse(factors.list)
-	if conjugate {
-		return newProduct(elem.Conj(p.number), factors)
-	}
-	return newProduct(p.number, factors)
+	return p.OfTransposes(conjugate, func(factors []*op.Matrix[T]) (*op.Matrix[T], error) {
+		slices.Reverse(factors)
+		return Product(op.ConjIf(conjugate, p.number), factors)
+	})
 }
 
 func (p *product[T]) Entries(yield func(row, column int, value T)) error {
-	entries, err := p.list[0].List()
-	for i := 1; i < len(p.list) && err == nil; i++ {
-		entries, err = times(op.Merge(entries), p.list[i])
+	entries, err := p.Operands[0].List()
+	for i := 1; i < len(p.Operands) && err == nil; i++ {
+		entries, err = times(op.Merge(entries), p.Operands[i])
 	}
 	if err != nil {
 		return err
@@ -130,10 +122,10 @@ func times[T mesh.Number](left []op.Entry[T], m *op.Matrix[T]) ([]op.Entry[T], e
 }
 
 func (p *product[T]) Diagonal(dst algebra.Vector[T]) error {
-	if len(p.list) > 1 {
+	if len(p.Operands) > 1 {
 		return op.Opaque[T]{Name: "a product"}.Diagonal(dst)
 	}
-	if err := p.list[0].Diagonal(dst); err != nil {
+	if err := p.Operands[0].Diagonal(dst); err != nil {
 		return err
 	}
 	return p.scale(op.Queue{Stream: streamOf(dst)}, dst)

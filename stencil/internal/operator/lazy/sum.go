@@ -20,7 +20,7 @@ func Sum[T mesh.Number](terms []*op.Matrix[T]) (*op.Matrix[T], error) {
 		}
 		places[i] = place{span{0, len(codomain)}, span{0, len(domain)}}
 	}
-	return newSum(operands[T]{list: terms}, places, codomain, domain)
+	return newSum(terms, places, codomain, domain)
 }
 
 // Block returns the operator with the given rows of blocks, of which a nil one is zero.
@@ -52,12 +52,12 @@ func Block[T mesh.Number](blocks [][]*op.Matrix[T]) (*op.Matrix[T], error) {
 	if err := errors.Join(rowErr, columnErr); err != nil {
 		return nil, err
 	}
-	var terms operands[T]
+	var terms []*op.Matrix[T]
 	var places []place
 	for i, row := range blocks {
 		for j, m := range row {
 			if m != nil {
-				terms.list, places = append(terms.list, m), append(places, place{rowSpans[i], columnSpans[j]})
+				terms, places = append(terms, m), append(places, place{rowSpans[i], columnSpans[j]})
 			}
 		}
 	}
@@ -83,32 +83,33 @@ type place struct{ rows, columns span }
 
 // sum is a sum of terms that each have their place: a block operator, or a plain sum. Every field has a term that writes it.
 type sum[T mesh.Number] struct {
-	operands[T]
+	op.Parts[T]
 	codomain, domain op.Space
 	places           []place
 	follows          []bool                     // an earlier term has written the term's rows
 	results          map[span]algebra.Vector[T] // for terms that follow, and cannot add by themselves
 }
 
-func newSum[T mesh.Number](terms operands[T], places []place, codomain, domain op.Space) (*op.Matrix[T], error) {
-	s := &sum[T]{operands: terms, codomain: codomain, domain: domain, places: places, results: map[span]algebra.Vector[T]{}}
+func newSum[T mesh.Number](terms []*op.Matrix[T], places []place, codomain, domain op.Space) (*op.Matrix[T], error) {
 	err := op.CheckSpaces(codomain, domain)
 	if err != nil {
-		return nil, errors.Join(err, s.Close())
+		return nil, err
 	}
+	s := &sum[T]{codomain: codomain, domain: domain, places: places, results: map[span]algebra.Vector[T]{}}
+	s.Operands = terms
 	for i, p := range places {
 		s.follows = append(s.follows, slices.ContainsFunc(places[:i], func(earlier place) bool { return earlier.rows == p.rows }))
-		if _, adds := s.list[i].Core().(op.Adder[T]); err == nil && s.follows[i] && !adds && s.results[p.rows] == nil {
-			s.results[p.rows], err = s.result(s.list[i])
+		if _, adds := terms[i].Core().(op.Adder[T]); err == nil && s.follows[i] && !adds && s.results[p.rows] == nil {
+			s.results[p.rows], err = s.NewVector(codomain[p.rows.lo:p.rows.hi])
 		}
 	}
 	return op.New(s, codomain, domain, err)
 }
 
 func (s *sum[T]) Apply(q op.Queue, dst, src algebra.Vector[T]) error {
-	err := s.usable()
-	for i := 0; i < len(s.list) && err == nil; i++ {
-		m, p := s.list[i], s.places[i]
+	err := s.Usable()
+	for i := 0; i < len(s.Operands) && err == nil; i++ {
+		m, p := s.Operands[i], s.places[i]
 		y, x := dst[p.rows.lo:p.rows.hi], src[p.columns.lo:p.columns.hi]
 		switch adder, adds := m.Core().(op.Adder[T]); {
 		case !s.follows[i]:
@@ -125,21 +126,20 @@ func (s *sum[T]) Apply(q op.Queue, dst, src algebra.Vector[T]) error {
 }
 
 func (s *sum[T]) Transposed(conjugate bool) (*op.Matrix[T], error) {
-	terms, err := s.transposed(conjugate)
-	if err != nil {
-		return nil, err
-	}
 	places := make([]place, len(s.places))
 	for i, p := range s.places {
 		places[i] = place{p.columns, p.rows}
 	}
-	return newSum(terms, places, s.domain, s.codomain)
+	return s.OfTransposes(conjugate, func(terms []*op.Matrix[T]) (*op.Matrix[T], error) {
+		return newSum(terms, places, s.domain, s.codomain)
+	})
 }
 
 func (s *sum[T]) Entries(yield func(row, column int, value T)) error {
 	for i, p := range s.places {
 		above, before := op.Number(s.codomain[:p.rows.lo]).Len(), op.Number(s.domain[:p.columns.lo]).Len()
-		if err := s.list[i].Entries(func(row, column int, value T) { yield(above+row, before+column, value) }); err != nil {
+		err := s.Operands[i].Entries(func(row, column int, value T) { yield(above+row, before+column, value) })
+		if err != nil {
 			return err
 		}
 	}
@@ -157,7 +157,7 @@ func (s *sum[T]) Diagonal(dst algebra.Vector[T]) (err error) {
 	for i, p := range s.places {
 		switch lo, hi := p.rows.lo, p.rows.hi; {
 		case p.rows == p.columns:
-			if err = s.list[i].Diagonal(term[lo:hi]); err == nil {
+			if err = s.Operands[i].Diagonal(term[lo:hi]); err == nil {
 				err = algebra.Do(streamOf(dst), algebra.Axpy, total[lo:hi], 1, term[lo:hi])
 			}
 		case lo < p.columns.hi && p.columns.lo < hi:

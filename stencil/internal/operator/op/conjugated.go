@@ -12,14 +12,15 @@ func Conjugated[T mesh.Number](m *Matrix[T], conjugate bool) (*Matrix[T], error)
 	if err != nil {
 		return nil, err
 	}
-	c := &conjugated[T]{m: m}
+	c := &conjugated[T]{Parts: Parts[T]{Operands: []*Matrix[T]{m}}, m: m}
 	if conjugate && elem.IsComplex[T]() {
-		c.input, err = NewVector[T](m.domain)
+		c.input, err = c.NewVector(m.domain)
 	}
 	return New(c, m.codomain, m.domain, err)
 }
 
 type conjugated[T mesh.Number] struct {
+	Parts[T]
 	m     *Matrix[T]
 	input algebra.Vector[T] // conjugated; nil if the view changes nothing
 }
@@ -42,28 +43,14 @@ func (c *conjugated[T]) Apply(q Queue, dst, src algebra.Vector[T]) error {
 	return c.flip(q, dst, c.m.Apply(q, dst, src))
 }
 
-func (c *conjugated[T]) Reads(f *mesh.Field[T]) bool { return c.m.Reads(f) }
-
-func (c *conjugated[T]) Stamp() (int, bool) {
-	stamp, replays := c.m.Stamp()
-	return stamp + Stamps(c.input), replays
-}
-
 func (c *conjugated[T]) Transposed(conjugate bool) (*Matrix[T], error) {
 	return c.m.Transposed(conjugate != (c.input != nil))
 }
 
 func (c *conjugated[T]) Entries(yield func(row, column int, value T)) error {
-	return c.m.Entries(func(row, column int, value T) {
-		if c.input != nil {
-			value = elem.Conj(value)
-		}
-		yield(row, column, value)
-	})
+	return c.m.Entries(func(row, column int, value T) { yield(row, column, ConjIf(c.input != nil, value)) })
 }
 
 func (c *conjugated[T]) Diagonal(dst algebra.Vector[T]) error {
 	return c.flip(Queue{Stream: c.m.Home().Stream()}, dst, c.m.Diagonal(dst))
 }
-
-func (c *conjugated[T]) Close() error { return Release(c.input...) }

@@ -104,12 +104,20 @@ func Deliver[E any](c *mpi.Comm, items []E, to func(E) int) ([][]E, error) {
 	return parcels, nil
 }
 
-// SetPoints sets this rank's points of a field, from the host.
-func SetPoints[T mesh.Number](f *mesh.Field[T], value func(at geom.Vec) T) error {
-	return f.Visit(f.Grid().Owned(), mesh.Write, func(chunk geom.Box, values []T) error {
-		for at := range chunk.Points() {
-			values[0], values = value(at), values[1:]
+// VisitPoints shows visit the number and the value of each of this rank's points, on the host.
+func VisitPoints[T mesh.Number](s Space, v algebra.Vector[T], a mesh.Access, visit func(number int, value *T)) error {
+	numbers := Number(s)
+	for field, f := range v {
+		err := f.Visit(f.Grid().Owned(), a, func(chunk geom.Box, values []T) error {
+			for at := range chunk.Points() {
+				visit(numbers.Of(field, at), &values[0])
+				values = values[1:]
+			}
+			return nil
+		})
+		if err != nil {
+			return err
 		}
-		return nil
-	})
+	}
+	return nil
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
-	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
@@ -50,11 +49,11 @@ type Core[T mesh.Number] interface {
 	Close() error
 }
 
-// Matrix is an operator with its checks. Its fields are unexported because linop.Matrix has the same ones.
+// Matrix is an operator with its checks. Its fields are unexported because linop's types have the same ones.
 type Matrix[T mesh.Number] struct {
 	core             Core[T]
 	codomain, domain Space
-	parts            []*Matrix[T]
+	owned            []Resource
 	serial           int
 	closed           bool
 }
@@ -114,30 +113,30 @@ func (m *Matrix[T]) Spaces() (codomain, domain Space) {
 	return m.codomain, m.domain
 }
 
-// Given is Usable for an operator that a user passes to a collective call, in which the ranks then compare it.
-func (m *Matrix[T]) Given() error {
+// Given returns an operator that a user passes to a collective call, in which the ranks then compare it.
+func (m *Matrix[T]) Given() (*Matrix[T], error) {
+	if err := m.Usable(); err != nil {
+		return nil, err
+	}
+	m.Home().Expect("operators", m.serial)
+	return m, nil
+}
+
+// Call is a user's call of Apply, which it records for the ranks to compare.
+func (m *Matrix[T]) Call(dst, src algebra.Vector[T]) error {
 	if err := m.Usable(); err != nil {
 		return err
 	}
-	m.Home().Expect("operators", m.serial)
-	return nil
-}
-
-// Note records a user's call of Apply, for the ranks to compare.
-func (m *Matrix[T]) Note(dst, src algebra.Vector[T]) {
 	mesh.Note(m.Home().Home(), "the Apply of an operator", m.serial, 1, dst, src)
+	return m.Apply(Queue{Stream: m.Home().Stream()}, dst, src)
 }
 
 // Apply checks the vectors, and sets dst to the matrix times src.
 func (m *Matrix[T]) Apply(q Queue, dst, src algebra.Vector[T]) error {
-	err := m.Usable()
-	if err == nil {
-		err = CheckPair(m.codomain, m.domain, dst, src)
+	if err := m.Usable(); err != nil {
+		return err
 	}
-	if err == nil {
-		err = m.CheckOutput(dst)
-	}
-	if err != nil {
+	if err := CheckPair(m.codomain, m.domain, dst, src, m.Reads); err != nil {
 		return err
 	}
 	return m.core.Apply(q, dst, src)
@@ -149,22 +148,19 @@ func (m *Matrix[T]) Reads(f *mesh.Field[T]) bool {
 	return ok && r.Reads(f)
 }
 
-// CheckOutput reports a vector whose writing would change the matrix.
-func (m *Matrix[T]) CheckOutput(dst algebra.Vector[T]) error {
-	if i := slices.IndexFunc(dst, m.Reads); i >= 0 {
-		return fmt.Errorf("aliased operator and output: field %d of the output is a diagonal or a coefficient of the operator; write to another vector", i)
-	}
-	return nil
-}
-
-// CheckPair reports an output or an input that is not of its space, and a field that is in both.
-func CheckPair[T mesh.Number](out, in Space, dst, src algebra.Vector[T]) error {
+// CheckPair reports an output or an input that is not of its space, and a field of the output that
+// is in the input or that the operator reads.
+func CheckPair[T mesh.Number](out, in Space, dst, src algebra.Vector[T], reads func(*mesh.Field[T]) bool) error {
 	if err := errors.Join(Check("output", dst, out), Check("input", src, in)); err != nil {
 		return err
 	}
 	for i, f := range dst {
 		if slices.Contains(src, f) {
 			return fmt.Errorf("aliased input and output: field %d of the output is in the input too; write to another vector", i)
+		}
+		if reads(f) {
+			return fmt.Errorf("aliased operator and output: field %d of the output is a diagonal or a coefficient "+
+				"of the operator; write to another vector", i)
 		}
 	}
 	return nil
@@ -234,44 +230,5 @@ func (m *Matrix[T]) Close() error {
 		return err
 	}
 	m.closed = true
-	return errors.Join(m.Home().Home().Disown(m), m.core.Close(), Release(m.parts...))
-}
-
-// Own has Close free operators that were made for this one alone. They may be nil.
-func (m *Matrix[T]) Own(parts ...*Matrix[T]) { m.parts = append(m.parts, parts...) }
-
-// NewVector returns zeros, for an operator's or a solver's own use. It is collective.
-func NewVector[T mesh.Number](s Space) (v algebra.Vector[T], err error) {
-	if err := CheckSpaces(s); err != nil {
-		return nil, err
-	}
-	for _, g := range s {
-		f, err := mesh.NewField[T](g, geom.Edges{}, geom.Vec{})
-		if err != nil {
-			return nil, errors.Join(err, Release(v...))
-		}
-		v = append(v, f)
-	}
-	return v, nil
-}
-
-// Release closes such vectors, and matrices, unless their grids have done so already. They may be nil.
-func Release[C interface {
-	Usable() error
-	Close() error
-}](own ...C) (err error) {
-	for _, c := range own {
-		if c.Usable() == nil {
-			err = errors.Join(err, c.Close())
-		}
-	}
-	return err
-}
-
-// Stamps returns the sum of the fields' stamps.
-func Stamps[T mesh.Number](v algebra.Vector[T]) (stamp int) {
-	for _, f := range v {
-		stamp += f.Stamp()
-	}
-	return stamp
+	return errors.Join(m.Home().Home().Disown(m), m.core.Close(), Release(m.owned...))
 }

@@ -22,24 +22,16 @@ type Factor struct {
 
 // NewFactor checks and copies a user's matrix for an axis of n points. Nil is the identity.
 func NewFactor[T mesh.Number](m *op.CSR[T], n int) (Factor, error) {
-	f := Factor{n: n}
 	if m == nil {
-		for i := range n {
-			f.entries = append(f.entries, op.Entry[complex128]{Row: i, Column: i, Value: 1})
-		}
-		return f, nil
+		return Factor{n, op.Identity[complex128](n)}, nil
 	}
+	f := Factor{n: n}
 	entries, err := m.Whole(n, n)
-	if err == nil {
-		entries, err = op.Compress(n, n, 0, n, entries).Entries()
-	}
 	for _, e := range entries {
 		if !elem.Finite(e.Value) {
 			return f, fmt.Errorf("the entry in row %d and column %d is %v, which is not finite", e.Row, e.Column, e.Value)
 		}
-		if e.Value != 0 {
-			f.entries = append(f.entries, op.Entry[complex128]{Row: e.Row, Column: e.Column, Value: elem.Complex(e.Value)})
-		}
+		f.entries = append(f.entries, op.Entry[complex128]{Row: e.Row, Column: e.Column, Value: elem.Complex(e.Value)})
 	}
 	return f, err
 }
@@ -51,9 +43,7 @@ func (f Factor) in(form Form) Factor {
 		if form.Transposed {
 			e.Row, e.Column = e.Column, e.Row
 		}
-		if form.Conjugated {
-			e.Value = cmplx.Conj(e.Value)
-		}
+		e.Value = op.ConjIf(form.Conjugated, e.Value)
 		entries[i] = e
 	}
 	return Factor{f.n, entries}

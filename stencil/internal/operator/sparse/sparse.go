@@ -15,7 +15,6 @@ import (
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
-	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
 )
@@ -147,16 +146,16 @@ func (m *matrix[T]) Entries(yield func(row, column int, value T)) error {
 }
 
 func (m *matrix[T]) Diagonal(dst algebra.Vector[T]) error {
-	diagonal, numbers := map[int]T{}, op.Number(m.domain)
+	diagonal := map[int]T{}
 	err := m.Entries(func(row, column int, value T) {
 		if row == column {
 			diagonal[row] = value
 		}
 	})
-	for field := 0; field < len(dst) && err == nil; field++ {
-		err = op.SetPoints(dst[field], func(at geom.Vec) T { return diagonal[numbers.Of(field, at)] })
+	if err != nil {
+		return err
 	}
-	return err
+	return op.VisitPoints(m.domain, dst, mesh.Write, func(n int, value *T) { *value = diagonal[n] })
 }
 
 func (m *matrix[T]) Close() error { return m.pool.Free() }
