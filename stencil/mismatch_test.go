@@ -80,6 +80,11 @@ func argumentsMustAgree(t *testing.T, world *mpi.Comm) {
 	wantMismatch(t, must.Get(linop.NewStencil[float64](g, g, linop.Band{Pads: []int{1}})).Scale(float64(rank)))
 	wantMismatch(t, failure(fd.NewOperator[float64](g, []string{"y = x", "y = 2*x"}[rank], nil)))
 
+	factor := linop.Banded(8, 8, 0, 0, false, func(int, int) float64 { return float64(1 + rank) })
+	wantMismatch(t, failure(linop.NewKronecker(g, g, factor)), "different factors")
+	clock := fd.WithClock(&fd.Clock{Start: float64(rank), Dt: 1})
+	wantMismatch(t, failure(fd.Compile(g, "u = t", fd.Names{"u": u}, clock)), "different steps")
+
 	receivers := must.Get(fd.NewReceivers(u, []float64{1}, []float64{6}))
 	for range 1 + rank {
 		must.OK(t, receivers.Record())

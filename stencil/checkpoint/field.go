@@ -66,6 +66,8 @@ func (a *fieldArray[T]) ranks() int { return a.field.Grid().Comm().Size() }
 
 func (a *fieldArray[T]) key() any { return a.field }
 
+func (a *fieldArray[T]) holder() string { return a.field.Name() }
+
 func (a *fieldArray[T]) inUse() bool { return a.field.Allocated() }
 
 func (a *fieldArray[T]) clear() error {

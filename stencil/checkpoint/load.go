@@ -19,6 +19,9 @@ import (
 // Load sets the state from the checkpoint at path, whatever ranks and back end saved it. It verifies
 // all that it will read first, so that after [ErrDamaged] or [ErrMismatch] the state is as it was.
 func Load(c *mpi.Comm, path string, state *State) error {
+	if err := samePath(c, path); err != nil {
+		return wrap("Load", err)
+	}
 	return wrap("Load", load(c, path, state, -1))
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // Log is an array that grows by rows, such as receivers' traces. Rank 0 keeps it in a
@@ -45,7 +46,10 @@ func NewLog[T stencil.Number](c *mpi.Comm, dir string, shape ...int) (*Log[T], e
 			_ = os.Remove(l.file.Name()) // at worst a file named as partial stays
 		}
 	}
-	if err := mpi.Agree(c, err); err != nil {
+	if err = mpi.Agree(c, err); err == nil {
+		err = mesh.SameEverywhere(c, "rows", fmt.Sprintf("%T of the shape %v", T(0), shape))
+	}
+	if err != nil {
 		return nil, errors.Join(wrap("NewLog", err), l.Close())
 	}
 	return l, nil
@@ -154,6 +158,8 @@ func (a logArray[T]) info() datasetInfo {
 func (a logArray[T]) ranks() int { return a.log.comm.Size() }
 
 func (a logArray[T]) key() any { return a.log }
+
+func (logArray[T]) holder() string { return "a log" }
 
 func (a logArray[T]) saves() *sync.WaitGroup { return &a.log.saves }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/internal/testing/must"
 	"github.com/halogo/halogo/internal/testing/testjob"
+	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/checkpoint"
 	"github.com/halogo/halogo/stencil/internal/operator/optest"
@@ -104,4 +105,29 @@ func TestNoDescriptorIsNoDamage(t *testing.T) {
 	if !errors.Is(err, syscall.EMFILE) || errors.Is(err, checkpoint.ErrDamaged) {
 		t.Errorf("got %v", err)
 	}
+}
+
+func ranksThatDiffer(t *testing.T, job *bind.Job) {
+	c, dir, grid := job.World, commonDir(t, job.World), optest.Grid(t, job, []int{16})
+	odd := min(c.Rank(), 1)
+	paths := []string{filepath.Join(dir, "a.h5"), filepath.Join(dir, "b.h5")}
+	u, v := must.Get(stencil.NewField[float32](grid)), must.Get(stencil.NewField[float32](grid))
+	same := checkpoint.State{Data: map[string]any{"u": u, "v": v}}
+	swapped := []checkpoint.State{same, {Data: map[string]any{"u": v, "v": u}}}[odd]
+	must.OK(t, checkpoint.Save(c, paths[0], same), checkpoint.Save(c, paths[1], same))
+	r := must.Get(checkpoint.Open(c, paths[0]))
+	for _, err := range []error{
+		checkpoint.Save(c, paths[odd], same),
+		checkpoint.Save(c, paths[0], swapped),
+		checkpoint.Load(c, paths[odd], &same),
+		checkpoint.Load(c, paths[0], &swapped),
+		must.Err(checkpoint.Open(c, paths[odd])),
+		must.Err(r.Dataset([]string{"u", "v"}[odd])),
+		must.Err(checkpoint.NewSeries(c, paths[odd]+".d", 1)),
+		must.Err(checkpoint.NewSeries(c, dir, odd)),
+		must.Err(checkpoint.NewLog[float32](c, dir, 1+odd)),
+	} {
+		must.Be(t, err, mpi.ErrMismatch)
+	}
+	must.OK(t, r.Close())
 }

@@ -22,6 +22,9 @@ type Reader struct {
 
 // Open opens the file at path, which every rank must be able to see.
 func Open(c *mpi.Comm, path string) (*Reader, error) {
+	if err := samePath(c, path); err != nil {
+		return nil, wrap("Open", err)
+	}
 	file, err := hdf5.Open(path)
 	if err := mpi.Agree(c, err); err != nil {
 		if file != nil {
@@ -54,6 +57,9 @@ type Dataset struct {
 func (r *Reader) Dataset(name string) (*Dataset, error) {
 	if r == nil {
 		return nil, wrap("Reader.Dataset", errNoReader)
+	}
+	if err := mesh.SameEverywhere(r.comm, "datasets", name); err != nil {
+		return nil, wrap("Reader.Dataset", err)
 	}
 	v, err := foreign.Find(r.file, name)
 	if err := mpi.Agree(r.comm, err); err != nil {

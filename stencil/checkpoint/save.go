@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"github.com/halogo/halogo/internal/atomicfile"
@@ -19,11 +20,18 @@ import (
 // Save writes a checkpoint to path, which every rank must be able to reach. The file has a
 // temporary name until it is whole and on the disk, so an older one of its name survives any failure.
 func Save(c *mpi.Comm, path string, state State) error {
+	if err := samePath(c, path); err != nil {
+		return wrap("Save", err)
+	}
 	s, err := newSave(c, state)
 	if err == nil {
 		err = s.write(c, path)
 	}
 	return wrap("Save", err)
+}
+
+func samePath(c *mpi.Comm, path string) error {
+	return mesh.SameEverywhere(c, "paths", filepath.Clean(path))
 }
 
 // save is a checkpoint on its way. Rank 0 lays out the file through HDF5, and then all ranks fill it.
@@ -41,7 +49,7 @@ func checked(c *mpi.Comm, state *State, description string) ([]entry, map[string
 	}
 	var odd error
 	for _, e := range entries {
-		description += fmt.Sprint(", ", e.info())
+		description += fmt.Sprint(", ", e.info(), " in ", e.holder())
 		if e.ranks() != c.Size() {
 			odd = fmt.Errorf("%s is shared by %d ranks, and the checkpoint by %d", e.info().name, e.ranks(), c.Size())
 		}

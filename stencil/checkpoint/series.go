@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"path/filepath"
 	"slices"
 
 	"github.com/halogo/halogo/internal/sharedfile"
 	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // Series is the checkpoints of one run, in a folder that all ranks reach, and which it keeps to itself until Close.
@@ -27,6 +29,9 @@ type Series struct {
 func NewSeries(c *mpi.Comm, dir string, keep int) (*Series, error) {
 	if c == nil {
 		return nil, errors.New("checkpoint.NewSeries: the communicator is nil")
+	}
+	if err := mesh.SameEverywhere(c, "series", fmt.Sprintf("%d kept in %s", keep, filepath.Clean(dir))); err != nil {
+		return nil, wrap("NewSeries", err)
 	}
 	s := &Series{folder: folder{dir: dir, keep: keep, frames: map[int]frame{}}, stages: map[any]io.Closer{}}
 	var err error

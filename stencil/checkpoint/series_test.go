@@ -139,6 +139,7 @@ func TestCheckpoints(t *testing.T) {
 			t.Run("Background", func(t *testing.T) { background(t, job) }) &&
 			t.Run("Refusals", func(t *testing.T) { refusals(t, job) }) &&
 			t.Run("NilOnOneRank", func(t *testing.T) { nilOnOneRank(t, job) }) &&
+			(job.World.Size() == 1 || t.Run("RanksThatDiffer", func(t *testing.T) { ranksThatDiffer(t, job) })) &&
 			t.Run("Staggered", func(t *testing.T) { staggered(t, job) }) &&
 			t.Run("EarlyRefusals", func(t *testing.T) { earlyRefusals(t, job) }) &&
 			t.Run("ChangesDuringASave", func(t *testing.T) { changesDuringASave(t, job) }) &&

@@ -32,8 +32,9 @@ type State struct {
 // array is one dataset of a checkpoint, and the memory behind it.
 type array interface {
 	info() datasetInfo
-	key() any   // the same for the same memory
-	ranks() int // that share it
+	key() any       // the same for the same memory
+	ranks() int     // that share it
+	holder() string // the same on all ranks
 	create(f *hdf5.File) (*hdf5.Dataset, error)
 
 	// pieces shows the rank's values to each, in order, a box of the dataset at a time. The functions

@@ -84,7 +84,7 @@ func (s *step[T]) finish(set settings, err error) (*Step, error) {
 
 // outline tells steps apart. It covers whole graphs, since even a read at the centre can change the stages, and so the messages.
 func (s *step[T]) outline() string {
-	facts := fmt.Sprint(s.actions)
+	facts := fmt.Sprint(s.actions, s.clock)
 	for o, operand := range s.operands {
 		if f := s.field(o); f != nil {
 			facts += f.Name()

@@ -87,17 +87,17 @@ func (s *sum[T]) read(terms [][]*op.CSR[T]) error {
 	return nil
 }
 
-// checksum covers where the factors have entries, from which each rank works out the exchange.
+// checksum covers the factors, which every rank has whole.
 func (s *sum[T]) checksum() string {
-	var places []any
+	var parts []any
 	for _, t := range s.terms {
 		for axis, m := range t.whole {
 			if m != nil {
-				places = append(places, axis, m.Starts, m.Indices)
+				parts = append(parts, axis, m.Starts, m.Indices, m.Values)
 			}
 		}
 	}
-	return op.Checksum(places...)
+	return op.Checksum(parts...)
 }
 
 func (s *sum[T]) plan() error {
