@@ -11,7 +11,6 @@ import (
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
 	"github.com/halogo/halogo/stencil/internal/operator/band"
-	"github.com/halogo/halogo/stencil/internal/operator/lazy"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
 	"github.com/halogo/halogo/stencil/internal/operator/sample"
 	"github.com/halogo/halogo/stencil/linop"
@@ -29,7 +28,7 @@ func Assemble(test, trial *Space, form string, names Names, options ...Option) (
 		return nil, wrap("Assemble", err)
 	}
 	m, err := f.assemble()
-	return (*linop.Matrix[float64])(m), wrap("Assemble", err)
+	return m, wrap("Assemble", err)
 }
 
 func readBilinear(test, trial *Space, text string, names Names, options []Option) (*form, error) {
@@ -38,12 +37,12 @@ func readBilinear(test, trial *Space, text string, names Names, options []Option
 	} else if test.domain != trial.domain {
 		return nil, errors.New("mismatched spaces: they must be of one domain, with one mapping")
 	}
-	return readForm(test, trial, text, names, settingsOf(options), nil)
+	return readForm(test, trial, text, names, options...)
 }
 
-func (f *form) assemble() (*op.Matrix[float64], error) {
+func (f *form) assemble() (*matrix, error) {
 	rows, columns := len(f.test.components), len(f.trial.components)
-	return blocks(rows, columns, func(i, j int) (*op.Matrix[float64], error) {
+	return blocks(rows, columns, func(i, j int) (*matrix, error) {
 		// Each row and each column of blocks needs one, to tell its space.
 		needed := i == j || i >= columns && j == 0 || j >= rows && i == 0
 		if !needed && !slices.ContainsFunc(f.regions, func(in region) bool { return len(in.block(i, j)) > 0 }) {
@@ -53,21 +52,55 @@ func (f *form) assemble() (*op.Matrix[float64], error) {
 	})
 }
 
-// blocks returns an operator that owns its blocks, of which a nil one is zero.
-func blocks(rows, columns int, block func(i, j int) (*op.Matrix[float64], error)) (m *op.Matrix[float64], err error) {
-	all := make([]*op.Matrix[float64], rows*columns)
-	for n := 0; n < len(all) && err == nil; n++ {
-		all[n], err = block(n/columns, n%columns)
-	}
-	if err == nil && len(all) == 1 {
-		return all[0], nil
-	} else if err == nil {
-		m, err = lazy.Block(slices.Collect(slices.Chunk(all, columns)))
-	}
-	return op.Owning(m, err, all...)
+type matrix = linop.Matrix[float64]
+
+// parts is the operators that were made for another one alone, and the first failure to make one.
+type parts struct {
+	all []*op.Matrix[float64]
+	err error
 }
 
-func (f *form) block(i, j int) (*op.Matrix[float64], error) {
+func (p *parts) add(m *matrix, err error) *matrix {
+	p.all = append(p.all, (*op.Matrix[float64])(m))
+	p.err = cmp.Or(p.err, err)
+	return m
+}
+
+// giveTo has an operator own the parts, or frees them if anything has failed.
+func (p *parts) giveTo(m *matrix, err error) (*matrix, error) {
+	if p.err != nil {
+		p.add(m, err)
+	}
+	whole, err := op.Owning((*op.Matrix[float64])(m), cmp.Or(p.err, err), p.all...)
+	return (*matrix)(whole), err
+}
+
+// blocks returns an operator that owns its blocks, of which a nil one is zero.
+func blocks(rows, columns int, block func(i, j int) (*matrix, error)) (*matrix, error) {
+	if rows*columns == 1 {
+		return block(0, 0)
+	}
+	var p parts
+	all := make([]linop.Operator[float64], rows*columns)
+	for n := 0; n < len(all) && p.err == nil; n++ {
+		if m := p.add(block(n/columns, n%columns)); m != nil {
+			all[n] = m
+		}
+	}
+	return p.giveTo(linop.NewBlock(slices.Collect(slices.Chunk(all, columns))))
+}
+
+// blockDiagonal is blocks for an operator on one space that keeps its components apart.
+func (s *Space) blockDiagonal(block func(i int) (*matrix, error)) (*matrix, error) {
+	return blocks(len(s.components), len(s.components), func(i, j int) (*matrix, error) {
+		if i != j {
+			return nil, nil
+		}
+		return block(i)
+	})
+}
+
+func (f *form) block(i, j int) (*matrix, error) {
 	rows, columns := f.test.components[i], f.trial.components[j]
 	pads := make([]int, len(rows.bases))
 	for axis := range pads {
@@ -85,9 +118,7 @@ func (f *form) block(i, j int) (*op.Matrix[float64], error) {
 	add := func(what func(*sample.Work, sample.View)) error {
 		var own error // which keeps its cause on all ranks
 		err := a.Compute(func(stack *mesh.Field[float64], skipped int) error {
-			w := sample.NewWork(f.test.domain.home())
-			what(w, w.StackOf(stack, m.Slots(), skipped))
-			own = finish(w, f.text)
+			own = f.run(func(w *sample.Work) { what(w, w.StackOf(stack, m.Slots(), skipped)) })
 			return own
 		})
 		return cmp.Or(own, err)
@@ -101,7 +132,7 @@ func (f *form) block(i, j int) (*op.Matrix[float64], error) {
 	if err != nil {
 		return nil, errors.Join(err, a.Op.Close())
 	}
-	return a.Op, nil
+	return (*matrix)(a.Op), nil
 }
 
 func largestDiagonal(a *op.Matrix[float64], g *stencil.Grid) (largest float64, err error) {
@@ -136,18 +167,18 @@ func (f *form) addDiagonal(w *sample.Work, to sample.View, c *component, value f
 		if c.fixed[fixing] == [2]int{} {
 			continue
 		}
-		fixed, lines := sample.Term{Weight: f.Input(symbolic.Leaf{Kind: symbolic.Number})}, make([][]sample.Point, len(c.bases))
+		fixed := sample.Term{Weight: f.Input(symbolic.Leaf{Kind: symbolic.Number})}
 		for axis, b := range c.bases {
-			lo, hi := f.test.domain.owned(c.grid, axis)
-			lines[axis] = make([]sample.Point, 1)
-			fixed.Tables = append(fixed.Tables, sample.NewTable(hi-lo, 2*b.Degree()+1, func(set func(row, slot, column int, weight float64)) {
-				for i := lo; i < hi; i++ {
-					if axis > fixing || c.free(axis, i) == (axis < fixing) {
-						set(i-lo, b.Degree(), 0, 1)
-					}
+			fixed.Tables = append(fixed.Tables, c.column(axis, b.Degree(), func(i int) float64 {
+				if axis > fixing || c.free(axis, i) == (axis < fixing) {
+					return 1
 				}
+				return 0
 			}))
 		}
-		w.Add(to, &sample.Inputs{Numbers: []float64{value}}, lines, []sample.Term{fixed})
+		w.Add(to, &sample.Inputs{Numbers: []float64{value}}, f.domain.onePoint(), []sample.Term{fixed})
 	}
 }
+
+// onePoint returns the lines for tables that have one column.
+func (b *box) onePoint() [][]sample.Point { return slices.Repeat([][]sample.Point{{{}}}, b.axes()) }

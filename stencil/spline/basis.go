@@ -214,9 +214,9 @@ func (b *Basis) Values(x float64, derivative int) (first int, values []float64, 
 	return first, all[:b.Degree()+1], nil
 }
 
-func checkDerivative(orders ...int) error {
-	if slices.Min(orders) < 0 {
-		return fmt.Errorf("there is no derivative of order %d", slices.Min(orders))
+func checkDerivative(order int) error {
+	if order < 0 {
+		return fmt.Errorf("there is no derivative of order %d", order)
 	}
 	return nil
 }
@@ -235,6 +235,15 @@ func (b *Basis) point(x float64) (sample.Point, error) {
 		x = lo + math.Mod(math.Mod(x-lo, b.length())+b.length(), b.length())
 	}
 	return sample.Point{At: min(max(x, lo), hi)}, nil
+}
+
+// points is point for a list.
+func (b *Basis) points(list ...float64) ([]sample.Point, error) {
+	points, err := make([]sample.Point, len(list)), b.usable()
+	for i := 0; i < len(list) && err == nil; i++ {
+		points[i], err = b.point(list[i])
+	}
+	return points, err
 }
 
 // rounding is how far apart two ways to compute one coordinate may end.

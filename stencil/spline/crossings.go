@@ -13,12 +13,13 @@ import (
 type point [3]float64
 
 // valuesAt returns the nodes at each of some points. It is collective, and all ranks give and get the same.
-func (r *reading) valuesAt(d *Domain, nodes []*symbolic.Node, points []point) ([][]float64, error) {
+func (r *reading) valuesAt(nodes []*symbolic.Node, points []point) ([][]float64, error) {
 	if r.Err != nil {
 		return nil, badFormula{r.Err}
 	} else if len(points) == 0 {
 		return nil, nil
 	}
+	d := r.domain
 	var coordinates []float64
 	for i := 0; i < len(points) && d.home().Comm().Rank() == 0; i++ {
 		coordinates = append(coordinates, points[i][:d.axes()]...)
@@ -27,7 +28,7 @@ func (r *reading) valuesAt(d *Domain, nodes []*symbolic.Node, points []point) ([
 	if err != nil {
 		return nil, err
 	}
-	values, err := cloud.evaluate(r, nodes, "")
+	values, err := cloud.evaluate(r, nodes, nil)
 	if err = errors.Join(err, cloud.Close()); err != nil {
 		return nil, err
 	}
@@ -41,10 +42,10 @@ type lattice [][]float64
 
 // lattice returns about as many points as the volume or a face has Gauss points, within bounds. They come
 // close to the ends, and avoid the simple fractions at which a formula may be singular.
-func (b *box) lattice(on *face, most int) (l lattice) {
+func (b *box) lattice(on face, most int) (l lattice) {
 	for axis, basis := range b.bases {
 		lo, _ := basis.ends()
-		if on != nil && on.axis == axis {
+		if on.axis == axis {
 			l = append(l, []float64{basis.breaks[on.side*basis.cells()]})
 			continue
 		}
@@ -94,7 +95,7 @@ const mostCrossings = 2048
 
 // findCrossings looks between the points of a lattice, and then within what it finds, until that is a point. It is
 // collective.
-func (r *reading) findCrossings(d *Domain, surfaces []symbolic.Surface, on *face) ([]crossing, error) {
+func (r *reading) findCrossings(surfaces []symbolic.Surface, on face) ([]crossing, error) {
 	var levels []*symbolic.Node
 	for _, s := range surfaces {
 		levels = append(levels, s.Level)
@@ -109,9 +110,9 @@ func (r *reading) findCrossings(d *Domain, surfaces []symbolic.Surface, on *face
 		}
 	}
 
-	l := d.lattice(on, min(1<<18, 1<<22/len(levels)))
+	l := r.domain.lattice(on, min(1<<18, 1<<22/len(levels)))
 	points := l.points()
-	values, err := r.valuesAt(d, levels, points)
+	values, err := r.valuesAt(levels, points)
 	found, stride := make([][]crossing, len(levels)), len(points)
 	for axis, line := range l {
 		stride /= len(line)
@@ -138,7 +139,7 @@ func (r *reading) findCrossings(d *Domain, surfaces []symbolic.Surface, on *face
 			at[c.axis] = c.to
 			points = append(points, at)
 		}
-		values, err = r.valuesAt(d, levels, points)
+		values, err = r.valuesAt(levels, points)
 		for i := range values {
 			if i%(parts+1) > 0 {
 				compare(points[i-1], points[i], crossings[i/(parts+1)].axis, values[i-1], values[i])

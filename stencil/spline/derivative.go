@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/halogo/halogo/stencil/internal/operator/op"
 	"github.com/halogo/halogo/stencil/linop"
 )
 
@@ -27,15 +26,14 @@ func Derivative(codomain, domain *Space) (*linop.Matrix[float64], error) {
 	if entry == nil {
 		return nil, fmt.Errorf("spline.Derivative: in %d-D none leads from %v to %v", domain.domain.axes(), domain.kind, codomain.kind)
 	}
-	m, err := blocks(len(codomain.components), len(domain.components), func(i, j int) (*op.Matrix[float64], error) {
+	m, err := blocks(len(codomain.components), len(domain.components), func(i, j int) (*matrix, error) {
 		axis, sign := entry(i, j)
 		if sign == 0 {
 			return nil, nil
 		}
-		m, err := difference(codomain.components[i], domain.components[j], axis, sign)
-		return (*op.Matrix[float64])(m), err
+		return difference(codomain.components[i], domain.components[j], axis, sign)
 	})
-	return (*linop.Matrix[float64])(m), wrap("Derivative", err)
+	return m, wrap("Derivative", err)
 }
 
 // pattern returns what tells the axis and the sign with which component j enters component i, or nil.
@@ -55,7 +53,7 @@ func pattern(to, from Kind, axes int) func(i, j int) (axis, sign int) {
 	return nil
 }
 
-func difference(to, from *component, along, sign int) (*linop.Matrix[float64], error) {
+func difference(to, from *component, along, sign int) (*matrix, error) {
 	factors := make([]*linop.CSR[float64], len(to.bases))
 	for axis := range factors {
 		if axis != along && to.fixed[axis] == [2]int{} && from.fixed[axis] == [2]int{} {

@@ -4,15 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"maps"
 	"slices"
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
 	"github.com/halogo/halogo/stencil/internal/operator/sample"
 	"github.com/halogo/halogo/stencil/linop"
 )
@@ -43,10 +42,7 @@ func NewDomain(job *bind.Job, bases []*Basis, options ...stencil.GridOption) (*D
 	}
 	b := &box{job: job, bases: slices.Clone(bases), projectors: map[projectorKey]*linop.Matrix[float64]{}}
 	periodic, digest, err := b.survey()
-	if err = agree(job.World, err); err == nil {
-		err = mesh.SameEverywhere(job.World, "domains", fmt.Sprintf("bases whose checksum is %x", digest))
-	}
-	if err != nil {
+	if err := same(job.World, err, "domains", "bases whose checksum is "+digest); err != nil {
 		return nil, wrap("NewDomain", err)
 	}
 	b.options = append(slices.Clone(options), stencil.Periodic(periodic...))
@@ -58,24 +54,31 @@ func NewDomain(job *bind.Job, bases []*Basis, options ...stencil.GridOption) (*D
 	return &Domain{box: b}, nil
 }
 
-func (b *box) survey() (periodic []int, digest uint32, err error) {
+func (b *box) survey() (periodic []int, digest string, err error) {
 	if len(b.bases) < 1 || len(b.bases) > 3 {
-		return nil, 0, fmt.Errorf("a domain has 1 to 3 axes, not %d", len(b.bases))
+		return nil, "", fmt.Errorf("a domain has 1 to 3 axes, not %d", len(b.bases))
 	}
-	h := crc32.NewIEEE()
 	for axis, basis := range b.bases {
 		if basis.usable() != nil || basis.derived == nil {
-			return nil, 0, fmt.Errorf("axis %d needs B-splines, from Uniform or NewBasis", axis)
+			return nil, "", fmt.Errorf("axis %d needs B-splines, from Uniform or NewBasis", axis)
 		} else if basis.Periodic() {
 			periodic = append(periodic, axis)
 		}
-		_, _ = fmt.Fprintf(h, "%x %d %d", basis.core.Knots, basis.Degree(), basis.Len()) // a hash never fails
+		digest += op.Checksum(basis.core)
 	}
-	return periodic, h.Sum32(), nil
+	return periodic, digest, nil
 }
 
 // agree is mpi.Agree, but a rank's own error keeps its cause.
 func agree(c *mpi.Comm, err error) error { return cmp.Or(err, mpi.Agree(c, err)) }
+
+// same is agree, and then demands one description of all ranks.
+func same(c *mpi.Comm, err error, what, description string) error {
+	if err := agree(c, err); err != nil {
+		return err
+	}
+	return mesh.SameEverywhere(c, what, description)
+}
 
 // grid returns the one for the coefficients of some bases. It is collective.
 func (b *box) grid(bases []*Basis) (*stencil.Grid, error) {
@@ -99,10 +102,7 @@ func (b *box) home() *mesh.Grid { return (*mesh.Grid)(b.grids[0]) }
 func (b *box) axes() int { return len(b.bases) }
 
 // owned returns the rank's functions along an axis of a grid.
-func (b *box) owned(g *stencil.Grid, axis int) (lo, hi int) {
-	owned, wide := (*mesh.Grid)(g).Owned(), geom.Axes(b.axes())[axis]
-	return owned.Lo[wide], owned.Hi[wide]
-}
+func owned(g *stencil.Grid, axis int) (lo, hi int) { return g.Owned().Lo[axis], g.Owned().Hi[axis] }
 
 // sameBox reports whether a logical point means the same in both.
 func (b *box) sameBox(o *box) bool {
@@ -127,34 +127,40 @@ func (d *Domain) Map(formula string, names Names) (*Domain, error) {
 		return nil, wrap("Domain.Map", err)
 	}
 	image := &Domain{box: d.box, parent: d, mapping: formula, names: maps.Clone(names)}
-	// Each is 0 where J has that sign, and they share a kernel.
-	var others [2]float64
-	for i, sign := range []float64{1, -1} {
-		var err error
-		if others[i], err = image.integrate("where(sign*det(J) > 0, 0, 1)", Names{"sign": sign}, settings{logical: true, gauss: []int{sample.MaxDegree}}); err != nil {
-			return nil, wrap("Domain.Map", err)
-		} else if others[i] == 0 {
-			return image.whole()
-		}
+	if err := image.checkFolds(); err != nil {
+		return nil, wrap("Domain.Map", err)
 	}
-	return nil, wrap("Domain.Map", badFormula{fmt.Errorf("the mapping %q is not one to one: its Jacobian's determinant changes sign, or is zero or not finite", formula)})
+	if err := image.checkTears(); err != nil {
+		return nil, wrap("Domain.Map", fmt.Errorf("the mapping must be continuous: %w", err))
+	}
+	return image, nil
 }
 
-// whole returns a mapped domain unless its mapping jumps, and so tears it.
-func (d *Domain) whole() (*Domain, error) {
-	r := newReading()
+// checkFolds demands that the Jacobian's determinant has one sign. Both signs share a kernel.
+func (d *Domain) checkFolds() error {
+	inBox := func(s *settings) { s.logical = true }
+	for _, sign := range []float64{1, -1} {
+		others, err := d.integrate("where(sign*det(J) > 0, 0, 1)", Names{"sign": sign}, inBox, Quadrature(sample.MaxDegree))
+		if err != nil || others == 0 {
+			return err
+		}
+	}
+	return badf("the mapping %q is not one to one: its Jacobian's determinant changes sign, or is zero or not finite",
+		d.mapping)
+}
+
+// checkTears refuses a mapping that jumps.
+func (d *Domain) checkTears() error {
 	const position = "new_position"
 	names := Names{position: d.mapping}
 	maps.Copy(names, d.names)
+	r := newReading(d.parent, integrals, "grad("+d.mapping+")")
 	r.mappings++
-	_, err := r.read(d.parent, "grad("+position+")", names, nil)
-	if err = r.settle(d.parent, err, nil, "a mapping"); err == nil {
-		err = r.checkJumps(d.parent, "grad("+d.mapping+")", r.derivatives, nil)
+	r.read(d.parent, "grad("+position+")", names, nil)
+	if err := r.settle(nil, "a mapping"); err != nil {
+		return err
 	}
-	if err != nil {
-		return nil, wrap("Domain.Map", fmt.Errorf("the mapping must be continuous: %w", err))
-	}
-	return d, nil
+	return r.checkJumps(r.Derivatives, volume)
 }
 
 // Close frees the domain's grids, with all vectors, operators and points on them. That closes all domains that Map has related to it.

@@ -25,6 +25,9 @@ const (
 // face is one of them.
 type face struct{ axis, side int }
 
+// volume stands for the inside, where a face is expected.
+var volume = face{axis: -1}
+
 func (f face) set() Faces { return X0 << (2*f.axis + f.side) }
 
 func (s Faces) each() iter.Seq[face] {

@@ -1,9 +1,7 @@
 package spline
 
 import (
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -11,61 +9,11 @@ import (
 	"github.com/halogo/halogo/stencil/internal/operator/sample"
 )
 
-// Option changes a call that integrates.
-type Option func(*settings)
-
-type settings struct {
-	nilOption bool
-	gauss     []int
-	onFaces   []faceTerm
-	logical   bool // the measure is that of the box
-	piecewise bool
-}
-
-type faceTerm struct {
-	faces     Faces
-	integrand string
-}
-
-// Quadrature sets the number of Gauss points in a cell: one number, or one an axis. Cells are cut at the breaks of the
-// functions that a formula names. The default is the highest of the degrees plus 1, and for [Domain.Integrate] and
-// [Domain.Norm] as many as it takes.
-func Quadrature(points ...int) Option { return func(s *settings) { s.gauss = slices.Clone(points) } }
-
-// On adds to a form the integral over some faces, in which n is the outward unit normal.
-func On(faces Faces, integrand string) Option {
-	return func(s *settings) { s.onFaces = append(s.onFaces, faceTerm{faces, integrand}) }
-}
-
-func settingsOf(options []Option) (s settings) {
-	for _, option := range options {
-		if option == nil {
-			s.nilOption = true
-		} else {
-			option(&s)
-		}
-	}
-	return s
-}
-
-func (s settings) check(b *box) (err error) {
-	if s.nilOption {
-		return errNilOption
-	}
-	if n := len(s.gauss); n > 1 && n != b.axes() {
-		return fmt.Errorf("there are %d numbers of Gauss points for %d axes", n, b.axes())
-	}
-	for _, n := range s.gauss {
-		err = errors.Join(err, checkGauss(n))
-	}
-	return err
-}
-
 // form is a sum of integrals that is linear in the test function and, if there is one, the trial function.
 type form struct {
 	*reading
+	options     settings
 	test, trial *Space
-	text        string // for messages
 	rules       []quadrature
 	regions     []region
 	diagonal    bool // only that of the matrix is wanted
@@ -73,7 +21,7 @@ type form struct {
 
 // region is the volume or a face, with the form's terms there.
 type region struct {
-	face        *face
+	face        face
 	terms       []term
 	derivatives []symbolic.Derivative // that must not meet a jump
 }
@@ -84,138 +32,126 @@ type term struct {
 	test, trial symbolic.Leaf
 }
 
-// integrand makes one from a formula's value and the test function.
-type integrand func(r *reading, value, v symbolic.Tensor) symbolic.Tensor
-
-// readForm is collective. Without an integrand, the formula is that itself.
-func readForm(test, trial *Space, text string, names Names, s settings, integrand integrand) (*form, error) {
-	d := test.domain
-	f := &form{reading: newReading(), test: test, trial: trial, text: text}
-	err := s.check(d.box)
-	texts := map[Faces][]string{}
-	for _, t := range s.onFaces {
-		faces, wrong := d.faces(t.faces)
-		err, f.text = errors.Join(err, wrong), f.text+"; "+t.integrand
-		for side := range faces.each() {
-			texts[side.set()] = append(texts[side.set()], t.integrand)
-		}
-	}
-	if err := agree(d.home().Comm(), err); err != nil {
+// readForm is collective.
+func readForm(test, trial *Space, text string, names Names, options ...Option) (*form, error) {
+	s, err := test.domain.settingsOf(options)
+	if err != nil {
 		return nil, err
 	}
-	if _, err = f.geometry(d); text != "" || len(s.onFaces) == 0 {
-		texts[0] = []string{text}
+	f := &form{reading: newReading(test.domain, s.purpose, text), options: s, test: test, trial: trial}
+	if text != "" || len(s.onFaces) == 0 {
+		f.addRegion(volume, []string{text}, names)
 	}
-	for _, faces := range slices.Sorted(maps.Keys(texts)) {
-		var in region
-		for side := range faces.each() {
-			in.face = &side
+	onFaces := map[face][]string{}
+	for _, t := range s.onFaces {
+		f.text += "; " + t.integrand
+		for side := range t.faces.each() {
+			onFaces[side] = append(onFaces[side], t.integrand)
 		}
-		known := len(f.derivatives)
-		f.readsNormal = false
-		if err == nil {
-			in.terms, err = f.read(in.face, texts[faces], names, s, integrand)
-		}
-		// across a face, a derivative is that of one side anyway
-		if !s.piecewise && (in.face == nil || !f.readsNormal) {
-			in.derivatives = f.derivatives[known:]
-		}
-		f.regions = append(f.regions, in)
 	}
-	var weights []*symbolic.Node
-	var purpose strings.Builder
+	for side := range (Boundary - 1).each() {
+		if onFaces[side] != nil {
+			f.addRegion(side, onFaces[side], names)
+		}
+	}
+	f.rules = f.quadratures(s.gauss)
+	return f, f.check()
+}
+
+// check settles the reading, and refuses derivatives that would miss a jump. It is collective.
+func (f *form) check() error {
+	var terms strings.Builder
 	for _, in := range f.regions {
 		for _, t := range in.terms {
-			weights = append(weights, t.weight)
-			fmt.Fprint(&purpose, in.face, t.test, t.trial)
+			fmt.Fprint(&terms, in.face, t.test, t.trial)
 		}
 	}
-	f.rules = f.quadratures(d, s)
-	err = f.settle(d, err, weights, fmt.Sprint(s.gauss, s.piecewise, " points and the terms ", purpose.String()))
+	err := f.settle(weightsOf(f.regions), f.options.gauss, f.options.piecewise, " points and the terms ", terms.String())
 	for _, in := range f.regions {
-		if err == nil {
-			err = f.checkJumps(d, f.text, in.derivatives, in.face)
+		if err != nil || f.options.piecewise {
+			break
 		}
-		if err == nil && in.face == nil && !s.piecewise {
+		if err = f.checkJumps(in.derivatives, in.face); err == nil && in.face == volume {
 			err = f.checkSeams(in.terms)
 		}
 	}
-	return f, err
+	return err
 }
 
-func (f *form) read(on *face, texts []string, names Names, s settings, integrand integrand) ([]term, error) {
-	v, err := f.argument(f.test, symbolic.Test)
-	if err != nil {
-		return nil, err
+func weightsOf(regions []region) (weights []*symbolic.Node) {
+	for _, in := range regions {
+		for _, t := range in.terms {
+			weights = append(weights, t.weight)
+		}
 	}
-	own, g := map[string]symbolic.Tensor{}, f.geometries[f.test.domain]
-	if integrand == nil {
+	return weights
+}
+
+// addRegion reads the sum of some integrands.
+func (f *form) addRegion(on face, texts []string, names Names) {
+	argument := func(s *Space, role symbolic.Kind) symbolic.Tensor {
+		return f.here.push(s, func(i int) *symbolic.Node { return f.Input(symbolic.Leaf{Kind: role, Index: i}) })
+	}
+	v, own := argument(f.test, symbolic.Test), map[string]symbolic.Tensor{}
+	if f.options.integrand == nil {
 		own["v"] = v
 	}
 	if f.trial != nil {
-		if own["u"], err = f.argument(f.trial, symbolic.Trial); err != nil {
-			return nil, err
-		}
+		own["u"] = argument(f.trial, symbolic.Trial)
 	}
-	measure, sum := g.volume(), f.Const(0)
-	if on != nil {
-		measure, own["n"] = g.surface(*on)
-	} else if s.logical {
+	measure := f.here.volume()
+	if on != volume {
+		measure, own["n"] = f.here.surface(on)
+	} else if f.options.logical {
 		measure = f.Const(1)
 	}
+	sum, known := f.Const(0), len(f.Derivatives)
+	f.readsNormal = false
 	for _, text := range texts {
-		value, err := f.reading.read(f.test.domain, text, names, own)
-		if err != nil {
-			return nil, err
-		} else if integrand != nil {
-			value = integrand(f.reading, value, v)
+		value := f.read(f.domain, text, names, own)
+		if f.options.integrand != nil {
+			value = f.Dot(f.options.integrand(f.reading, value), v)
 		}
 		if len(value.Nodes) != 1 {
-			return nil, fmt.Errorf("%q is %v, and an integrand is a scalar", text, value)
+			f.Fail("%q is %v, and an integrand is a scalar", text, value)
 		}
 		sum = f.Add(sum, value.Nodes[0])
 	}
-	terms, err := f.split(f.Mul(sum, measure), on != nil || s.piecewise)
-	if err != nil {
-		return nil, fmt.Errorf("%q %w", strings.Join(texts, " + "), err)
+	in, text := region{face: on}, strings.Join(texts, " + ")
+	for _, test := range f.split(f.Mul(sum, measure), symbolic.Test, on, text) {
+		for _, trial := range f.split(test.Weight, symbolic.Trial, on, text) {
+			in.terms = append(in.terms, term{trial.Weight, test.Leaf, trial.Leaf})
+		}
 	}
-	return terms, nil
+	if on == volume || !f.readsNormal { // across a face, a derivative is that of one side anyway
+		in.derivatives = f.Derivatives[known:]
+	}
+	f.regions = append(f.regions, in)
 }
 
-func (f *form) split(integrand *symbolic.Node, piecewise bool) (terms []term, err error) {
-	tests, linear := f.Terms(integrand, symbolic.Test)
+// split takes an integrand apart by the derivatives of the test or the trial function. It refuses one that has a
+// delta function between cells, which the integral would miss.
+func (f *form) split(integrand *symbolic.Node, role symbolic.Kind, on face, text string) []symbolic.Term {
+	s, function, name := f.test, "test", "v"
+	if role == symbolic.Trial {
+		s, function, name = f.trial, "trial", "u"
+	}
+	if s == nil {
+		return []symbolic.Term{{Weight: integrand}}
+	}
+	terms, linear := f.Terms(integrand, role)
 	if !linear {
-		return nil, errors.New("is not linear in the test function: each term must have v once")
+		f.Fail("%q is not linear in the %s function: each term must have %s once", text, function, name)
 	}
-	for _, v := range tests {
-		trials := []symbolic.Term{{Weight: v.Weight}}
-		if f.trial != nil {
-			if trials, linear = f.Terms(v.Weight, symbolic.Trial); !linear {
-				return nil, errors.New("is not linear in the trial function: each term must have u once")
+	for _, t := range terms {
+		for axis, b := range s.components[t.Leaf.Index].bases {
+			if order := t.Leaf.Order[axis]; order > 0 && order > b.smoothness() && on == volume && !f.options.piecewise {
+				f.Fail("%q has a derivative of order %d along axis %d, for which these functions of %v are not smooth "+
+					"enough: raise the degree, or lower the multiplicity", text, order, axis, s.kind)
 			}
 		}
-		for _, u := range trials {
-			if err = f.test.conforms(v.Leaf); err == nil && f.trial != nil {
-				err = f.trial.conforms(u.Leaf)
-			}
-			if err != nil && !piecewise {
-				return nil, err
-			}
-			terms = append(terms, term{u.Weight, v.Leaf, u.Leaf})
-		}
 	}
-	return terms, nil
-}
-
-// conforms reports a derivative that has a delta function between cells, which the integral would miss.
-func (s *Space) conforms(l symbolic.Leaf) error {
-	for axis, b := range s.components[l.Index].bases {
-		if order := l.Order[axis]; order > 0 && order > b.smoothness() {
-			return fmt.Errorf("has a derivative of order %d along axis %d, for which these functions of %v are not smooth enough: "+
-				"raise the degree, or lower the multiplicity", order, axis, s.kind)
-		}
-	}
-	return nil
+	return terms
 }
 
 // block returns a region's terms for two components.
@@ -248,13 +184,13 @@ func (f *form) add(w *sample.Work, to sample.View, test, trial int) {
 }
 
 // rule returns the points at which the rank's functions along an axis are not zero.
-func (f *form) rule(c *component, axis int, on *face) rule {
+func (f *form) rule(c *component, axis int, on face) rule {
 	b := c.bases[axis]
-	first, end := b.support(f.test.domain.owned(c.grid, axis))
-	if on == nil || on.axis != axis {
+	first, end := b.support(owned(c.grid, axis))
+	if on.axis != axis {
 		return b.gauss(f.rules[axis], first, end)
 	} else if at := on.side * b.cells(); at == first || at == end {
-		return rule{[]sample.Point{{At: b.breaks[at]}}, []float64{1}}
+		return pointRule(sample.Point{At: b.breaks[at]})
 	}
 	return rule{}
 }
@@ -262,7 +198,7 @@ func (f *form) rule(c *component, axis int, on *face) rule {
 // table returns, along an axis, the rule's weights times the derivatives of each test function and of each trial function near it.
 func (f *form) table(r rule, axis, test, trial int, orders [2]int) *sample.Table {
 	rows, reach := f.test.components[test], 0
-	lo, hi := f.test.domain.owned(rows.grid, axis)
+	lo, hi := owned(rows.grid, axis)
 	var columns *component
 	if f.trial != nil {
 		columns = f.trial.components[trial]

@@ -8,7 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/internal/elem"
+	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 	"github.com/halogo/halogo/stencil/internal/kernel/lang"
 	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
 	"github.com/halogo/halogo/stencil/internal/operator/sample"
@@ -33,17 +34,30 @@ type badFormula struct{ error }
 func (badFormula) Is(target error) bool { return target == ErrFormula }
 func (e badFormula) Unwrap() error      { return e.error }
 
-// reading is the graph of one call's formulas, and what its leaves stand for.
+func badf(format string, args ...any) error { return badFormula{fmt.Errorf(format, args...)} }
+
+// purpose is where a call needs its formulas.
+type purpose int
+
+const (
+	integrals purpose = iota
+	pointwise         // at points, which may lie where a mapping collapses
+	scattered         // at those of a [Points], for which lists of values may be bound
+)
+
+// reading is the graph of one call's formulas on a domain, and what its leaves stand for.
+// Its first error stays in the graph until [reading.settle].
 type reading struct {
 	symbolic.Graph
+	domain     *Domain
+	purpose    purpose
+	text       string // for messages
 	inputs     sample.Inputs
 	named      []named // by the index of a spline among the inputs
+	here       *geometry
 	geometries map[*Domain]*geometry
-	lists      bool // of values may be bound
-	pointwise  bool // the points may lie where a mapping collapses
-	depth      int  // of names within names
 
-	derivatives []symbolic.Derivative // that the formulas have taken
+	depth       int // of names within names
 	readsNormal bool
 	mappings    int         // that are being read
 	shaping     []*Function // that those name
@@ -56,99 +70,95 @@ type named struct {
 	domain *Domain
 }
 
-func newReading() *reading { return &reading{geometries: map[*Domain]*geometry{}} }
+func newReading(d *Domain, p purpose, text string) *reading {
+	r := &reading{domain: d, purpose: p, text: text, geometries: map[*Domain]*geometry{}}
+	r.here = r.geometry(d)
+	r.inputs.Position = r.here.position.Nodes
+	return r
+}
 
 // scope is the names of one formula.
 type scope struct {
 	*reading
-	symbolic.Scope
-	domain *Domain
-	names  Names
-	own    map[string]symbolic.Tensor // those that the call itself defines
-	known  map[string]*symbolic.Tensor
+	on    *Domain
+	names Names
+	known map[string]symbolic.Tensor // without nodes while it is being read
 }
 
-// read returns the physical value of a formula on a domain.
-func (r *reading) read(d *Domain, text string, names Names, own map[string]symbolic.Tensor) (symbolic.Tensor, error) {
-	g, err := r.geometry(d)
-	if err != nil {
-		return symbolic.Tensor{}, err
-	}
-	for _, name := range slices.Sorted(maps.Keys(own)) {
-		if _, bound := names[name]; bound {
-			return symbolic.Tensor{}, fmt.Errorf("the name %s has its own meaning in %q: bind another", name, text)
-		}
-	}
-	s := &scope{reading: r, domain: d, names: names, own: own, known: map[string]*symbolic.Tensor{}}
-	s.Scope = symbolic.Scope{Graph: &r.Graph, Inverse: g.inverse, Lookup: s.lookup, Normals: g.adjugate}
-	s.Differentiated = func(d symbolic.Derivative) { r.derivatives = append(r.derivatives, d) }
-	return s.Read(text)
-}
-
-func (s *scope) lookup(name string) (symbolic.Tensor, error) {
-	if value, bound := s.names[name]; bound {
-		if t, started := s.known[name]; t != nil {
-			return *t, nil
-		} else if started {
-			return symbolic.Tensor{}, fmt.Errorf("%s is defined by itself", name)
-		}
-		s.known[name] = nil
-		t, err := s.bind(value)
-		if s.known[name] = &t; err != nil {
-			return t, fmt.Errorf("%s: %w", name, err)
-		}
-		return t, nil
-	}
-	g := s.geometries[s.domain]
-	builtIn := map[string]symbolic.Tensor{"pi": symbolic.Scalar(g.Const(math.Pi)), "s": g.logical, "J": g.jacobian}
+// read returns the physical value of a formula on a domain. The call itself defines its own names.
+func (r *reading) read(d *Domain, text string, names Names, own map[string]symbolic.Tensor) symbolic.Tensor {
+	g := r.geometry(d)
+	known := map[string]symbolic.Tensor{"pi": symbolic.Scalar(r.Const(math.Pi)), "s": g.logical, "J": g.jacobian}
 	for axis, x := range g.position.Nodes {
-		builtIn["xyz"[axis:axis+1]] = symbolic.Scalar(x)
+		known["xyz"[axis:axis+1]] = symbolic.Scalar(x)
 	}
-	maps.Copy(builtIn, s.own)
-	if t, found := builtIn[name]; found {
-		s.readsNormal = s.readsNormal || name == "n"
-		return t, nil
+	maps.Copy(known, own)
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		if _, taken := own[name]; taken {
+			r.Fail("the name %s has its own meaning in %q: bind another", name, text)
+		}
+		delete(known, name)
 	}
-	all := slices.AppendSeq(slices.Collect(maps.Keys(builtIn)), maps.Keys(s.names))
-	slices.Sort(all)
-	return symbolic.Tensor{}, fmt.Errorf("there is no name %s; there are %s", name, strings.Join(slices.Compact(all), ", "))
+	return scope{r, d, names, known}.read(text)
 }
 
-func (s *scope) bind(value any) (symbolic.Tensor, error) {
-	r, in := s.reading, &s.inputs
-	leaf := func(kind symbolic.Kind, count int) (symbolic.Tensor, error) {
-		return symbolic.Scalar(r.Input(symbolic.Leaf{Kind: kind, Index: count - 1})), nil
+func (s scope) read(text string) symbolic.Tensor {
+	g := s.geometry(s.on)
+	return symbolic.Scope{Graph: &s.Graph, Lookup: s.lookup, Inverse: g.inverse, Normals: g.adjugate}.Read(text)
+}
+
+func (s scope) lookup(name string) symbolic.Tensor {
+	t, known := s.known[name]
+	value, bound := s.names[name]
+	switch {
+	case known && t.Nodes == nil:
+		return s.Wrong("%s is defined by itself", name)
+	case known:
+		s.readsNormal = s.readsNormal || name == "n" && !bound
+		return t
+	case !bound:
+		all := slices.AppendSeq(slices.Collect(maps.Keys(s.known)), maps.Keys(s.names))
+		slices.Sort(all)
+		return s.Wrong("there is no name %s; there are %s", name, strings.Join(slices.Compact(all), ", "))
 	}
+	s.known[name] = symbolic.Tensor{}
+	s.known[name] = s.bind(value)
+	s.Explain(name)
+	return s.known[name]
+}
+
+func (s scope) bind(value any) symbolic.Tensor {
 	const deepest = 64
-	if r.depth++; r.depth > deepest { // a mapping may name a function on its own image
-		return symbolic.Tensor{}, fmt.Errorf("names are nested over %d deep", deepest)
+	s.depth++
+	defer func() { s.depth-- }()
+	if s.depth > deepest { // a mapping may name a function on its own image
+		return s.Wrong("names are nested over %d deep", deepest)
 	}
-	defer func() { r.depth-- }()
 	var live lang.Changing
-	if number, is, err := live.Bind("", value); is {
+	if number, is, err := live.Bind("", value); err != nil {
+		return s.Wrong("%w", err)
+	} else if is {
 		x := []float64{number.Number}
-		if live.Sample(x); err == nil && math.IsNaN(x[0]-x[0]) {
-			err = fmt.Errorf("%v is not finite", x[0])
+		if live.Sample(x); !elem.Finite(x[0]) {
+			s.Fail("%v is not finite", x[0])
 		}
-		return symbolic.Scalar(r.number(x[0])), err
+		return symbolic.Scalar(s.number(x[0]))
 	}
 	switch v := value.(type) {
 	case string:
-		return s.Read(v)
+		return s.read(v)
 	case *Function:
-		return r.function(s.domain, v)
+		return s.function(v)
 	case func([]float64) float64:
 		if v != nil {
-			in.Opaques = append(in.Opaques, sample.Opaque{Func: v})
-			return leaf(symbolic.Opaque, len(in.Opaques))
+			return s.opaque(sample.Opaque{Func: v})
 		}
 	case []float64:
-		if r.lists {
-			in.Opaques = append(in.Opaques, sample.Opaque{Values: v})
-			return leaf(symbolic.Opaque, len(in.Opaques))
+		if s.purpose == scattered {
+			return s.opaque(sample.Opaque{Values: v})
 		}
 	}
-	return symbolic.Tensor{}, fmt.Errorf("this %T is no number, formula, func([]float64) float64 or *spline.Function", value)
+	return s.Wrong("this %T is no number, formula, func([]float64) float64 or *spline.Function", value)
 }
 
 // number returns a leaf for a value that needs no kernel of its own.
@@ -157,75 +167,59 @@ func (r *reading) number(x float64) *symbolic.Node {
 	return r.Input(symbolic.Leaf{Kind: symbolic.Number, Index: len(r.inputs.Numbers) - 1})
 }
 
-func (r *reading) function(d *Domain, f *Function) (symbolic.Tensor, error) {
+func (r *reading) opaque(o sample.Opaque) symbolic.Tensor {
+	r.inputs.Opaques = append(r.inputs.Opaques, o)
+	return symbolic.Scalar(r.Input(symbolic.Leaf{Kind: symbolic.Opaque, Index: len(r.inputs.Opaques) - 1}))
+}
+
+func (s scope) function(f *Function) symbolic.Tensor {
 	if err := f.usable(); err != nil {
-		return symbolic.Tensor{}, err
-	} else if !d.sameBox(f.Space.domain.box) {
-		return symbolic.Tensor{}, errors.New("it is on another box, or of another job")
+		return s.Wrong("%w", err)
+	} else if !s.on.sameBox(f.Space.domain.box) {
+		return s.Wrong("it is on another box, or of another job")
 	}
-	g, err := r.geometry(f.Space.domain)
-	if err != nil {
-		return symbolic.Tensor{}, err
+	g := s.geometry(f.Space.domain)
+	here := slices.EqualFunc(g.position.Nodes, s.geometry(s.on).position.Nodes, symbolic.Same)
+	if s.mappings > 0 {
+		s.shaping = append(s.shaping, f)
+	} else if !here && !slices.Contains(s.shaping, f) {
+		s.strangers = append(s.strangers, g)
 	}
-	here := slices.EqualFunc(g.position.Nodes, r.geometries[d].position.Nodes, symbolic.Same)
-	if r.mappings > 0 {
-		r.shaping = append(r.shaping, f)
-	} else if !here && !slices.Contains(r.shaping, f) {
-		r.strangers = append(r.strangers, g)
-	}
-	var logical []*symbolic.Node
-	for i, c := range f.Space.components {
+	return g.push(f.Space, func(i int) *symbolic.Node {
+		c := f.Space.components[i]
 		spline := c.spline(f.Block[i])
-		index := slices.IndexFunc(r.inputs.Splines, func(o sample.Spline) bool {
+		index := slices.IndexFunc(s.inputs.Splines, func(o sample.Spline) bool {
 			return o.Coefficients == spline.Coefficients && slices.Equal(o.Bases, spline.Bases)
 		})
 		if index < 0 {
-			index, r.inputs.Splines = len(r.inputs.Splines), append(r.inputs.Splines, spline)
-			r.named = append(r.named, named{c, f.Space.domain})
+			index = len(s.named)
+			s.named = append(s.named, named{c, f.Space.domain})
+			s.inputs.Splines = append(s.inputs.Splines, spline)
 		}
-		logical = append(logical, r.Input(symbolic.Leaf{Kind: symbolic.Spline, Index: index}))
-	}
-	return g.push(f.Space.kind, logical), nil
+		return s.Input(symbolic.Leaf{Kind: symbolic.Spline, Index: index})
+	})
 }
 
-// argument returns the trial or the test function of a form.
-func (r *reading) argument(s *Space, role symbolic.Kind) (symbolic.Tensor, error) {
-	g, err := r.geometry(s.domain)
-	if err != nil {
-		return symbolic.Tensor{}, err
+// settle ends the reading. It fails on all ranks unless they want the same nodes, and agree on the other facts.
+func (r *reading) settle(nodes []*symbolic.Node, facts ...any) error {
+	var err error
+	if r.Err != nil {
+		err = badFormula{r.Err}
 	}
-	var logical []*symbolic.Node
-	for i := range s.components {
-		logical = append(logical, r.Input(symbolic.Leaf{Kind: role, Index: i}))
-	}
-	return g.push(s.kind, logical), nil
-}
-
-// settle ends the reading, with what has gone wrong in it. It fails on all ranks unless they want the same nodes for the same purpose.
-func (r *reading) settle(d *Domain, err error, nodes []*symbolic.Node, purpose any) error {
-	if err == nil {
-		err = r.Err
-	}
-	if err != nil {
-		err = badFormula{err}
-	}
-	if err := agree(d.home().Comm(), err); err != nil {
+	what := fmt.Sprintf("checksum %s with the numbers %v and %d derivatives for %s",
+		graph.Digest(symbolic.Values(nodes)...), r.inputs.Numbers, len(r.Derivatives), fmt.Sprint(facts...))
+	if err := same(r.domain.home().Comm(), err, "formulas", what); err != nil {
 		return err
 	}
-	r.inputs.Position = r.geometries[d].position.Nodes
-	what := fmt.Sprintf("checksum %x with the numbers %v and %d derivatives for %v", symbolic.Digest(nodes),
-		r.inputs.Numbers, len(r.derivatives), purpose)
-	if err := mesh.SameEverywhere(d.home().Comm(), "formulas", what); err != nil {
-		return err
-	}
-	return r.checkStrangers(d)
+	return r.checkStrangers()
 }
 
-// finish ends the work on a formula, whose values must have been finite unless it has no text.
-func finish(w *sample.Work, text string) error {
-	if text != "" && !w.Finite() {
-		w.Fail(badFormula{fmt.Errorf("%q, or a function or a mapping in it, is not finite at a point where it is "+
-			"needed (a derivative, a vector or a density has no value at a pole of the mapping)", text)})
-	}
-	return w.Finish()
+func (r *reading) notFinite() error {
+	return badf("%q, or a function or a mapping in it, is not finite at a point where it is "+
+		"needed (a derivative, a vector or a density has no value at a pole of the mapping)", r.text)
+}
+
+// run does some work on the formulas, whose values must be finite.
+func (r *reading) run(task func(*sample.Work)) error {
+	return sample.Run(r.domain.home(), r.notFinite(), task)
 }

@@ -15,33 +15,38 @@ type geometry struct {
 	det                                            *symbolic.Node
 }
 
-func (r *reading) geometry(d *Domain) (*geometry, error) {
+// geometry returns that of the box if the mapping cannot be read.
+func (r *reading) geometry(d *Domain) *geometry {
 	if g := r.geometries[d]; g != nil {
-		return g, nil
+		return g
 	}
-	n := d.axes()
 	g := &geometry{Graph: &r.Graph}
-	g.logical = symbolic.Build([]int{n}, func(axis int) *symbolic.Node { return r.Input(symbolic.Leaf{Kind: symbolic.Coordinate, Index: axis}) })
-	if g.position = g.logical; d.parent != nil {
+	g.logical = symbolic.Build([]int{d.axes()}, func(axis int) *symbolic.Node {
+		return r.Input(symbolic.Leaf{Kind: symbolic.Coordinate, Index: axis})
+	})
+	g.position = g.logical
+	mapped := d.parent != nil && r.Err == nil
+	if mapped {
 		r.mappings++
-		image, err := r.read(d.parent, d.mapping, d.names, nil)
+		image := r.read(d.parent, d.mapping, d.names, nil)
 		r.mappings--
-		if err != nil {
-			return nil, fmt.Errorf("the mapping: %w", err)
-		} else if len(image.Nodes) != n || len(image.Shape) > 1 {
-			return nil, fmt.Errorf("the mapping %q is %v, and must be a vector of %d", d.mapping, image, n)
+		if len(image.Nodes) == d.axes() && len(image.Shape) < 2 {
+			g.position = symbolic.Vector(image.Nodes...)
+		} else {
+			r.Fail("it is %v, and must be a vector of %d", image, d.axes())
 		}
-		g.position = symbolic.Vector(image.Nodes...)
 	}
-	if g.jacobian = r.Partials(g.position, n); r.Err != nil {
-		return nil, fmt.Errorf("the mapping %q: %w", d.mapping, r.Err)
+	g.jacobian = r.Partials(g.position, d.axes())
+	if mapped {
+		r.Explain(fmt.Sprintf("the mapping %q", d.mapping))
 	}
 	g.adjugate, g.det = r.Adjugate(g.jacobian)
-	if r.pointwise {
+	if r.purpose != integrals {
 		g.det = r.Add(g.det, g.spoiler(d))
 	}
-	g.inverse, r.geometries[d] = r.Over(g.adjugate, g.det), g
-	return g, nil
+	g.inverse = r.Over(g.adjugate, g.det)
+	r.geometries[d] = g
+	return g
 }
 
 // spoiler is NaN within rounding of a zero of the determinant, where a quotient by that is finite and yet has no right
@@ -57,16 +62,17 @@ func (g *geometry) spoiler(d *Domain) *symbolic.Node {
 	return g.Call("where", g.Call("max", g.Sub(g.volume(), reach), g.Const(0)), g.Const(0), g.Const(math.NaN()))
 }
 
-// checkStrangers refuses functions whose domains put a logical point elsewhere than d does. It is collective.
-func (r *reading) checkStrangers(d *Domain) error {
+// checkStrangers refuses functions whose domains put a logical point elsewhere than the formula's does.
+// It is collective.
+func (r *reading) checkStrangers() error {
 	if len(r.strangers) == 0 {
 		return nil
 	}
-	nodes := slices.Clone(r.geometries[d].position.Nodes)
+	d, nodes := r.domain, slices.Clone(r.here.position.Nodes)
 	for _, g := range r.strangers {
 		nodes = append(nodes, g.position.Nodes...)
 	}
-	values, err := r.valuesAt(d, nodes, d.lattice(nil, 1<<12).points())
+	values, err := r.valuesAt(nodes, d.lattice(volume, 1<<12).points())
 	var extent, size, distance float64
 	for _, at := range values {
 		for i, x := range at {
@@ -76,43 +82,45 @@ func (r *reading) checkStrangers(d *Domain) error {
 		}
 	}
 	if distance > 1e-10*extent+noiseUnit*size {
-		return badFormula{fmt.Errorf("a named function is under another mapping, which puts the same logical point "+
-			"up to %.3g away: to read it at the logical point, bind its Block with a Space of this domain", distance)}
+		return badf("a named function is under another mapping, which puts the same logical point "+
+			"up to %.3g away: to read it at the logical point, bind its Block with a Space of this domain", distance)
 	}
 	return err
 }
 
-// push returns the physical function that has the given logical components.
-func (g *geometry) push(kind Kind, logical []*symbolic.Node) symbolic.Tensor {
-	switch kind {
+// push returns the physical function of a space that has the given logical components.
+func (g *geometry) push(s *Space, component func(i int) *symbolic.Node) symbolic.Tensor {
+	logical := symbolic.Build([]int{len(s.components)}, component)
+	switch s.kind {
 	case Hcurl:
-		return g.Dot(symbolic.Vector(logical...), g.inverse)
+		return g.Dot(logical, g.inverse)
 	case Hdiv:
-		return g.Over(g.Dot(g.jacobian, symbolic.Vector(logical...)), g.det)
+		return g.Over(g.Dot(g.jacobian, logical), g.det)
 	case L2:
-		return symbolic.Scalar(g.Div(logical[0], g.det))
+		return symbolic.Scalar(g.Div(logical.Nodes[0], g.det))
 	}
-	return symbolic.Scalar(logical[0])
+	return symbolic.Scalar(logical.Nodes[0])
 }
 
-// pull undoes push.
-func (g *geometry) pull(kind Kind, physical symbolic.Tensor) ([]*symbolic.Node, error) {
+// pull undoes push, for the value of a formula.
+func (g *geometry) pull(kind Kind, text string, physical symbolic.Tensor) symbolic.Tensor {
 	want := symbolic.Scalar(g.det)
 	if kind.isVector() {
 		want = g.logical
 	}
-	if !slices.Equal(physical.Shape, want.Shape) && len(physical.Nodes)+len(want.Nodes) > 2 {
-		return nil, fmt.Errorf("is %v, and a function of %v is %v", physical, kind, want)
+	if !physical.Matches(want) {
+		return g.Wrong("%q is %v, and a function of %v is %v", text, physical, kind, want)
 	}
-	switch physical.Shape = want.Shape; kind {
+	physical.Shape = want.Shape
+	switch kind {
 	case Hcurl:
-		physical = g.Dot(physical, g.jacobian)
+		return g.Dot(physical, g.jacobian)
 	case Hdiv:
-		physical = g.Dot(symbolic.Scalar(g.det), g.Dot(g.inverse, physical))
+		return g.Dot(symbolic.Scalar(g.det), g.Dot(g.inverse, physical))
 	case L2:
-		physical = g.Dot(symbolic.Scalar(g.det), physical)
+		return g.Dot(symbolic.Scalar(g.det), physical)
 	}
-	return physical.Nodes, nil
+	return physical
 }
 
 // volume returns the physical measure of a logical one.

@@ -11,26 +11,23 @@ import (
 	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
 )
 
-// Piecewise lets a call differentiate what jumps. Each side then has its own derivative, as in a broken norm, and the
-// jump adds nothing.
-func Piecewise() Option { return func(s *settings) { s.piecewise = true } }
-
-func missedJump(text, where string) error {
-	return badFormula{fmt.Errorf("%q differentiates something that jumps %s, and the integral would miss the jump: "+
-		"integrate by parts, make the function or the mapping smoother, or differentiate each side by itself", text,
-		where)}
+func (r *reading) missedJump(where string) error {
+	return badf("%q differentiates something that jumps %s, and the integral would miss the jump: "+
+		"integrate by parts, make the function or the mapping smoother, or differentiate each side by itself",
+		r.text, where)
 }
 
 // checkJumps refuses derivatives that have a delta function within the volume, or within a face. It is collective.
-// Those of the trial and the test function at their own breaks are left to [Space.conforms].
-func (r *reading) checkJumps(d *Domain, text string, derivatives []symbolic.Derivative, on *face) error {
+// Those of the trial and the test function at their own breaks are left to [form.split].
+func (r *reading) checkJumps(derivatives []symbolic.Derivative, on face) error {
+	d := r.domain
 	var arguments []*symbolic.Node
 	var fluxes []flux
 	regular := r.regularDivisors()
 	for _, derivative := range derivatives {
 		for axis := range d.axes() {
-			if (on == nil || on.axis != axis) && r.jumpsAtBreaks(derivative, axis) {
-				return missedJump(text, fmt.Sprint("between the cells of a function or the mapping along axis ", axis))
+			if on.axis != axis && r.jumpsAtBreaks(derivative, axis) {
+				return r.missedJump(fmt.Sprint("between the cells of a function or the mapping along axis ", axis))
 			}
 		}
 		if len(r.Surfaces(derivative.Of, regular, d.axes())) == 0 {
@@ -46,11 +43,11 @@ func (r *reading) checkJumps(d *Domain, text string, derivatives []symbolic.Deri
 	if len(surfaces) == 0 {
 		return nil
 	}
-	crossings, err := r.findCrossings(d, surfaces, on)
+	crossings, err := r.findCrossings(surfaces, on)
 	if err != nil {
 		return err
 	}
-	return r.checkFluxes(d, text, fluxes, crossings)
+	return r.checkFluxes(fluxes, crossings)
 }
 
 // regularDivisors returns those of the mappings, which Map has checked.
@@ -94,8 +91,7 @@ func (r *reading) jumpsAtBreaks(d symbolic.Derivative, axis int) bool {
 // checkSeams refuses a second derivative across the end of a period, if the mapping has a kink there. It is collective.
 // The two ends may be turned against each other, so it compares products of gradients of the logical position.
 func (f *form) checkSeams(terms []term) error {
-	d := f.test.domain
-	g := f.geometries[d]
+	d, g := f.domain, f.here
 	for axis, b := range d.bases {
 		twice := func(t term) bool { return max(t.test.Order[axis], t.trial.Order[axis]) > 1 }
 		if d.parent == nil || !b.Periodic() || !slices.ContainsFunc(terms, twice) {
@@ -103,11 +99,11 @@ func (f *form) checkSeams(terms []term) error {
 		}
 		metric := slices.Collect(slices.Chunk(f.Dot(g.adjugate, f.Transpose(g.inverse)).Nodes, d.axes()))
 		var crossings []crossing
-		for _, at := range d.lattice(&face{axis, 0}, mostCrossings).points() {
+		for _, at := range d.lattice(face{axis, 0}, mostCrossings).points() {
 			crossings = append(crossings, crossing{from: at, to: at[axis], axis: axis, level: g.logical.Nodes[axis],
 				wraps: true})
 		}
-		if err := f.checkFluxes(d, f.text, []flux{metric}, crossings); err != nil {
+		if err := f.checkFluxes([]flux{metric}, crossings); err != nil {
 			return err
 		}
 	}
@@ -119,7 +115,8 @@ type flux [][]*symbolic.Node
 
 // checkFluxes compares each flux on the two sides of each crossing, at three distances. A jump is the same at the two
 // least, where a slope or a root is not. The greatest shows how large the flux is nearby.
-func (r *reading) checkFluxes(d *Domain, text string, fluxes []flux, crossings []crossing) error {
+func (r *reading) checkFluxes(fluxes []flux, crossings []crossing) error {
+	d := r.domain
 	var points []point
 	var nodes []*symbolic.Node
 	normals := map[*symbolic.Node]int{} // where that of each level starts among the nodes
@@ -145,8 +142,8 @@ func (r *reading) checkFluxes(d *Domain, text string, fluxes []flux, crossings [
 		nodes = append(nodes, slices.Concat(f...)...)
 	}
 	count := len(nodes) - first
-	nodes = append(nodes, r.rounding(nodes[first:])...)
-	values, err := r.valuesAt(d, nodes, points)
+	nodes = append(nodes, r.rounding(nodes[first:]...)...)
+	values, err := r.valuesAt(nodes, points)
 	if err != nil {
 		return err
 	}
@@ -160,7 +157,7 @@ func (r *reading) checkFluxes(d *Domain, text string, fluxes []flux, crossings [
 		}
 		for _, f := range fluxes {
 			if jumps(around, normal, start, len(f[0]), count) {
-				return missedJump(text, fmt.Sprintf("at the logical point %.6g", c.from[:d.axes()]))
+				return r.missedJump(fmt.Sprintf("at the logical point %.6g", c.from[:d.axes()]))
 			}
 			start += len(f) * len(f[0])
 		}
@@ -211,7 +208,7 @@ const noiseUnit = 0x1p-46
 
 // rounding returns about how large the nodes' rounding errors are. A spline's derivative is a difference of its
 // coefficients.
-func (r *reading) rounding(nodes []*symbolic.Node) []*symbolic.Node {
+func (r *reading) rounding(nodes ...*symbolic.Node) []*symbolic.Node {
 	return r.Rounding(nodes, func(l symbolic.Leaf) *symbolic.Node {
 		if l.Kind != symbolic.Spline || l.Order == [3]int{} {
 			return r.Const(0)

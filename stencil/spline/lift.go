@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
-	"github.com/halogo/halogo/stencil/internal/operator/lazy"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
 	"github.com/halogo/halogo/stencil/linop"
 	"github.com/halogo/halogo/stencil/solve"
@@ -18,21 +18,20 @@ import (
 // A solution with that trace is dst plus a function with Zero(faces), whose [Load] has the form of dst subtracted.
 // Meanwhile Lift takes the memory of a matrix. Of the options, it takes [Quadrature].
 func Lift(dst *Function, faces Faces, formula string, names Names, options ...Option) error {
-	if err := dst.usable(); err != nil {
-		return wrap("Lift", err)
-	}
-	return wrap("Lift", dst.replace(func(fresh *Function) error { return lift(fresh, faces, formula, names, settingsOf(options)) }))
+	return wrap("Lift", dst.replace(func(fresh *Function) error { return lift(fresh, faces, formula, names, options) }))
 }
 
-func lift(dst *Function, faces Faces, formula string, names Names, s settings) (err error) {
+func lift(dst *Function, faces Faces, formula string, names Names, options []Option) error {
 	space, d := dst.Space, dst.Space.domain
+	s, err := d.settingsOf(options)
+	if err != nil {
+		return err
+	}
 	faces, err = d.faces(faces)
 	if space.kind == L2 || space.kind == Hcurl && d.axes() == 1 {
 		err = fmt.Errorf("in %d-D a function of %v has no trace", d.axes(), space.kind)
 	} else if len(s.onFaces) > 0 {
 		err = errors.New("a lifting takes no further terms")
-	} else if s.nilOption {
-		err = errNilOption
 	}
 	for f := range faces.each() {
 		for _, c := range space.components {
@@ -49,40 +48,43 @@ func lift(dst *Function, faces Faces, formula string, names Names, s settings) (
 	all := Names{data: formula}
 	maps.Copy(all, names)
 
-	b, err := space.NewFunction()
+	onFaces := func(trial *Space, name string, names Names) (*form, error) {
+		return readForm(space, trial, "", names, append(slices.Clip(options), On(faces, fmt.Sprintf(pairing, name)))...)
+	}
+	load, err := onFaces(nil, data, all)
 	if err != nil {
 		return err
 	}
-	var mass, inverse *op.Matrix[float64]
-	defer func() { err = errors.Join(err, b.Close(), op.Release(mass, inverse)) }()
-	s.onFaces = []faceTerm{{faces, fmt.Sprintf(pairing, data)}}
-	f, err := readForm(space, nil, "", all, s, nil)
-	var rules []quadrature // the matrix must have the load's, for a spline to be its own lifting
-	if err == nil {
-		f.text, rules = formula, f.rules
-		err = f.load(b)
-	}
-	if s.onFaces[0].integrand = fmt.Sprintf(pairing, "u"); err == nil {
-		f, err = readForm(space, space, "", nil, s, nil)
-	}
-	if err == nil {
-		f.rules = rules
-		mass, err = f.assemble()
-	}
-	if err == nil {
-		inverse, err = blocks(len(space.components), len(space.components), func(i, j int) (*op.Matrix[float64], error) {
-			if i != j {
-				return nil, nil
-			}
-			return traceInverse(space.components[i], faces)
-		})
-	}
+	mass, err := onFaces(space, "u", nil)
 	if err != nil {
 		return err
+	}
+	load.text = formula
+	mass.rules = load.rules // for a spline to be its own lifting
+	return solveOnFaces(dst, mass, load, faces)
+}
+
+// solveOnFaces solves with the mass matrix of the traces.
+func solveOnFaces(dst *Function, mass, load *form, faces Faces) (err error) {
+	b, err := dst.Space.NewFunction()
+	if err != nil {
+		return err
+	}
+	var p parts
+	defer func() { err = errors.Join(err, b.Close(), op.Release(p.all...)) }()
+	if err := load.load(b.Block); err != nil {
+		return err
+	}
+	a := p.add(mass.assemble())
+	inverse := p.add(dst.Space.blockDiagonal(func(i int) (*matrix, error) {
+		return traceInverse(dst.Space.components[i], faces)
+	}))
+	if p.err != nil {
+		return p.err
 	}
 	const tolerance = 1e-13
-	solver, err := solve.New[float64](solve.CG, (*linop.Matrix[float64])(mass),
-		solve.Preconditioner[float64]((*linop.Matrix[float64])(inverse)), solve.Tolerance(tolerance, 0), solve.FromZero())
+	solver, err := solve.New[float64](solve.CG, a, solve.Preconditioner[float64](inverse),
+		solve.Tolerance(tolerance, 0), solve.FromZero())
 	if err != nil {
 		return err
 	}
@@ -92,13 +94,9 @@ func lift(dst *Function, faces Faces, formula string, names Names, s settings) (
 
 // traceInverse returns the sum over the faces of the inverse of the box's mass matrix there.
 // It is zero away from them, and so keeps the solver to the coefficients that the trace has.
-func traceInverse(c *component, faces Faces) (*op.Matrix[float64], error) {
-	var parts, terms []*op.Matrix[float64]
-	var err error
-	keep := func(m *linop.Matrix[float64], failure error) *op.Matrix[float64] {
-		parts, err = append(parts, (*op.Matrix[float64])(m)), errors.Join(err, failure)
-		return (*op.Matrix[float64])(m)
-	}
+func traceInverse(c *component, faces Faces) (*matrix, error) {
+	var p parts
+	var terms []linop.Operator[float64]
 	for normal, across := range c.bases {
 		var ends entries
 		for f := range faces.each() {
@@ -106,7 +104,7 @@ func traceInverse(c *component, faces Faces) (*op.Matrix[float64], error) {
 				ends = append(ends, op.Entry[float64]{Row: i, Column: i, Value: 1})
 			}
 		}
-		if len(ends) == 0 && normal < len(c.bases)-1 || err != nil {
+		if len(ends) == 0 && normal < len(c.bases)-1 {
 			continue // the last axis gives a term even without faces, as a sum needs one
 		}
 		masses, choice := make([]*linop.CSR[float64], len(c.bases)), make([]*linop.CSR[float64], len(c.bases))
@@ -116,15 +114,9 @@ func traceInverse(c *component, faces Faces) (*op.Matrix[float64], error) {
 			}
 		}
 		choice[normal] = ends.matrix(across.Len(), across.Len())
-		factors := []*op.Matrix[float64]{keep(linop.NewKronecker(c.grid, c.grid, choice...)), keep(solve.NewKronecker(c.grid, masses...))}
-		if err == nil {
-			product, failure := lazy.Product(1, factors)
-			terms = append(terms, keep((*linop.Matrix[float64])(product), failure))
-		}
+		choose := p.add(linop.NewKronecker(c.grid, c.grid, choice...))
+		invert := p.add(solve.NewKronecker(c.grid, masses...))
+		terms = append(terms, p.add(linop.Product[float64](choose, invert)))
 	}
-	var sum *op.Matrix[float64]
-	if err == nil {
-		sum, err = lazy.Sum(terms)
-	}
-	return op.Owning(sum, err, parts...)
+	return p.giveTo(linop.Sum(terms...))
 }

@@ -1,6 +1,7 @@
 package spline
 
 import (
+	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/operator/sample"
 )
@@ -9,21 +10,20 @@ import (
 // the test function v, as in "f*v". Those of fixed coefficients are zero. The form may be empty if there are terms [On]
 // faces.
 func Load(dst *Function, form string, names Names, options ...Option) error {
-	if err := dst.usable(); err != nil {
-		return wrap("Load", err)
-	}
-	f, err := readForm(dst.Space, nil, form, names, settingsOf(options), nil)
-	if err != nil {
-		return wrap("Load", err)
-	}
-	return wrap("Load", dst.replace(f.load))
+	return wrap("Load", dst.replace(func(fresh *Function) error {
+		f, err := readForm(dst.Space, nil, form, names, options...)
+		if err != nil {
+			return err
+		}
+		return f.load(fresh.Block)
+	}))
 }
 
 // load adds to zeros.
-func (f *form) load(dst *Function) error {
-	w := sample.NewWork(f.test.domain.home())
-	for i, field := range dst.Block {
-		f.add(w, w.ViewOf((*mesh.Field[float64])(field)), i, 0)
-	}
-	return finish(w, f.text)
+func (f *form) load(dst stencil.Block[float64]) error {
+	return f.run(func(w *sample.Work) {
+		for i, field := range dst {
+			f.add(w, w.ViewOf((*mesh.Field[float64])(field)), i, 0)
+		}
+	})
 }

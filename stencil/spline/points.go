@@ -50,27 +50,26 @@ func (p *Points) Evaluate(formula string, names Names) ([]float64, error) {
 	if err := p.usable(); err != nil {
 		return nil, wrap("Points.Evaluate", err)
 	}
-	r := newReading()
-	r.lists, r.pointwise = true, true
-	value, err := r.read(p.domain, formula, names, nil)
-	if err := r.settle(p.domain, err, value.Nodes, "points"); err != nil {
+	r := newReading(p.domain, scattered, formula)
+	nodes := r.read(p.domain, formula, names, nil).Nodes
+	if err := r.settle(nodes, "points"); err != nil {
 		return nil, wrap("Points.Evaluate", err)
 	}
-	values, err := p.evaluate(r, value.Nodes, formula)
+	values, err := p.evaluate(r, nodes, r.notFinite())
 	return values, wrap("Points.Evaluate", err)
 }
 
-// evaluate demands finite values if the nodes have a text.
-func (p *Points) evaluate(r *reading, nodes []*symbolic.Node, text string) ([]float64, error) {
+// evaluate takes values that are not finite if notFinite is nil.
+func (p *Points) evaluate(r *reading, nodes []*symbolic.Node, notFinite error) ([]float64, error) {
 	if err := p.sendLists(r); err != nil {
 		return nil, err
 	}
-	w := sample.NewWork(p.domain.home())
-	planes := w.At(p.cloud, &r.inputs, nodes)
-	if err := finish(w, text); err != nil {
+	var planes []float64
+	err := sample.Run(p.domain.home(), notFinite, func(w *sample.Work) { planes = w.At(p.cloud, &r.inputs, nodes) })
+	if err != nil {
 		return nil, err
 	}
-	return p.route.back(planes, len(nodes))
+	return p.route.carry(planes, len(nodes), p.route.inCloud, p.route.given)
 }
 
 // sendLists replaces the values that the user has bound with those at the cloud's points.
@@ -78,11 +77,11 @@ func (p *Points) sendLists(r *reading) (err error) {
 	for i, o := range r.inputs.Opaques {
 		if o.Func != nil {
 			continue
-		} else if len(o.Values) != len(p.route.homes) {
-			err = fmt.Errorf("a list has %d values for %d points", len(o.Values), len(p.route.homes))
+		} else if len(o.Values) != p.route.given.points {
+			err = fmt.Errorf("a list has %d values for %d points", len(o.Values), p.route.given.points)
 		}
 		if err = agree(p.domain.home().Comm(), err); err == nil {
-			r.inputs.Opaques[i].Values, err = p.route.forth(o.Values)
+			r.inputs.Opaques[i].Values, err = p.route.carry(o.Values, 1, p.route.given, p.route.inCloud)
 		}
 		if err != nil {
 			return err
@@ -100,46 +99,23 @@ func (p *Points) Deposit(dst *Function, form string, names Names) error {
 	} else if dst.Space.domain != p.domain {
 		return errors.New("spline.Points.Deposit: mismatched spaces: the function and the points must be of one domain, with one mapping")
 	}
-	r := newReading()
-	r.lists, r.pointwise = true, true
-	terms, err := r.pointTerms(dst.Space, form, names)
-	var weights []*symbolic.Node
-	var leaves []symbolic.Leaf
-	for _, t := range terms {
-		weights, leaves = append(weights, t.Weight), append(leaves, t.Leaf)
-	}
-	if err = r.settle(p.domain, err, weights, leaves); err == nil {
-		err = p.sendLists(r)
+	atPoints := func(s *settings) { s.purpose, s.logical, s.piecewise = scattered, true, true }
+	f, err := readForm(dst.Space, nil, form, names, atPoints)
+	if err == nil {
+		err = p.sendLists(f.reading)
 	}
 	if err != nil {
 		return wrap("Points.Deposit", err)
 	}
 	return wrap("Points.Deposit", dst.replace(func(fresh *Function) error {
 		var deposits []sample.Deposit
-		for _, t := range terms {
-			c := dst.Space.components[t.Leaf.Index]
-			deposits = append(deposits, sample.Deposit{To: c.spline(fresh.Block[t.Leaf.Index]), Order: t.Leaf.Order, Weight: t.Weight, Cells: p.route.cellsOf(c)})
+		for _, t := range f.regions[0].terms {
+			c := dst.Space.components[t.test.Index]
+			to := c.spline(fresh.Block[t.test.Index])
+			deposits = append(deposits, sample.Deposit{To: to, Order: t.test.Order, Weight: t.weight, Cells: p.route.cellsOf(c)})
 		}
-		w := sample.NewWork(p.domain.home())
-		w.Deposit(p.cloud, &r.inputs, deposits)
-		return finish(w, form)
+		return f.run(func(w *sample.Work) { w.Deposit(p.cloud, &f.inputs, deposits) })
 	}))
-}
-
-func (r *reading) pointTerms(s *Space, text string, names Names) ([]symbolic.Term, error) {
-	v, err := r.argument(s, symbolic.Test)
-	if err != nil {
-		return nil, err
-	}
-	value, err := r.read(s.domain, text, names, map[string]symbolic.Tensor{"v": v})
-	if err != nil {
-		return nil, err
-	}
-	terms, linear := r.Terms(value.Nodes[0], symbolic.Test)
-	if len(value.Nodes) != 1 || !linear {
-		return nil, fmt.Errorf("%q must be a scalar that is linear in the test function: each term must have v once", text)
-	}
-	return terms, nil
 }
 
 // Close frees the points.

@@ -2,15 +2,14 @@ package spline
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
-	"github.com/halogo/halogo/stencil/internal/operator/op"
 	"github.com/halogo/halogo/stencil/internal/operator/sample"
 	"github.com/halogo/halogo/stencil/linop"
 	"github.com/halogo/halogo/stencil/solve"
@@ -29,21 +28,18 @@ func Preconditioner(s *Space, form string, names Names, options ...Option) (*lin
 		return nil, wrap("Preconditioner", err)
 	}
 	p := f.newProbes()
-	m, err := blocks(len(s.components), len(s.components), func(i, j int) (*op.Matrix[float64], error) {
-		if i != j {
-			return nil, nil
-		}
+	m, err := s.blockDiagonal(func(i int) (*matrix, error) {
 		a, err := p.approximate(i)
 		if err != nil {
 			return nil, err
 		}
 		m, err := a.inverse()
 		if err != nil || !a.scales {
-			return (*op.Matrix[float64])(m), err
+			return m, err
 		}
-		return a.rescaled((*op.Matrix[float64])(m))
+		return a.rescaled(m)
 	})
-	return (*linop.Matrix[float64])(m), wrap("Preconditioner", err)
+	return m, wrap("Preconditioner", err)
 }
 
 // approximation is one component's form, on its way to a sum of Kronecker products.
@@ -68,7 +64,7 @@ func (p *probes) approximate(i int) (*approximation, error) {
 	a := &approximation{probes: p, component: p.test.components[i], index: i, orders: make([]int, axes),
 		onFaces: map[face]profile{}}
 	leaf := symbolic.Leaf{Index: i}
-	a.taken = []region{{terms: slices.Repeat([]term{{p.Const(0), leaf, leaf}}, 1+axes)}}
+	a.taken = []region{{face: volume, terms: slices.Repeat([]term{{p.Const(0), leaf, leaf}}, 1+axes)}}
 	for _, in := range p.regions {
 		for _, t := range in.block(i, i) {
 			o := t.test.Order
@@ -76,84 +72,83 @@ func (p *probes) approximate(i int) (*approximation, error) {
 			positive := term{p.Call("max", t.weight, p.Const(0)), t.test, t.trial}
 			switch axis := slices.Index(o[:], order); {
 			case o != t.trial.Order:
-			case order == 0 && in.face != nil:
+			case order == 0 && in.face != volume:
 				a.taken = append(a.taken, region{face: in.face, terms: []term{positive}})
 			case order == 0:
 				a.taken[0].terms[0] = positive
-			case in.face == nil && axis >= 0 && order > a.orders[axis]:
+			case in.face == volume && axis >= 0 && order > a.orders[axis]:
 				a.taken[0].terms[1+axis], a.orders[axis] = t, order
 			}
 		}
 	}
-	var weights []*symbolic.Node
-	for _, in := range a.taken {
-		for _, t := range in.terms {
-			weights = append(weights, t.weight)
-		}
-	}
-	profiles, err := p.profiles(weights)
+	profiles, err := p.profiles(weightsOf(a.taken))
 	if err != nil {
 		return nil, err
 	}
 	for n, in := range a.taken[1:] {
-		a.onFaces[*in.face] = profiles[1+axes+n]
+		a.onFaces[in.face] = profiles[1+axes+n]
 	}
 	a.mass = profiles[0]
-	return a, a.fitLeading(profiles[1:][:axes])
+	return a, a.fitLeading(profiles[:1+axes])
 }
 
-// fitLeading fits the weights of the derivatives, or else that of the mass, and decides on the scaling.
-func (a *approximation) fitLeading(stiffnesses []profile) error {
-	var weights []profile
-	var fits []fit
+// fitLeading takes the weights of the mass and of each axis. It fits those of the derivatives, or else that of the
+// mass, and decides on the scaling.
+func (a *approximation) fitLeading(weights []profile) error {
+	var leading []int
 	for axis, order := range a.orders {
-		f, positive := a.fit(stiffnesses[axis])
-		a.stiffness = append(a.stiffness, f)
-		if order > 0 && !positive {
-			return a.notPositive()
-		} else if order > 0 {
-			weights, fits = append(weights, stiffnesses[axis]), append(fits, f)
+		if order > 0 {
+			leading = append(leading, 1+axis)
 		}
 	}
-	if fits == nil {
-		f, positive := a.fit(a.mass)
-		if !positive {
-			return a.notPositive()
-		}
-		a.massFit, weights, fits = f, []profile{a.mass}, []fit{f}
+	if leading == nil {
+		leading = []int{0}
 	}
-	left := a.misfit(weights, fits)
-	a.scales = a.worthScaling(left, slices.Max(a.orders))
-	if a.scales {
-		a.mass.divide(left)
+	fits := make([]fit, len(weights))
+	misfit := make(profile, len(a.all)) // the logarithm of what the products leave, in the mean
+	for _, i := range leading {
+		if fits[i] = a.fit(weights[i]); !elem.Finite(fits[i].level) {
+			return badf("%q is not positive: a term with the same derivative of u and v has a weight that is not", a.text)
+		}
+		for k, left := range a.residues(weights[i], fits[i], 1) {
+			misfit[k] += (left - fits[i].level) / float64(len(leading))
+		}
+	}
+	a.massFit, a.stiffness = fits[0], fits[1:]
+	a.scales = a.worthScaling(misfit, slices.Max(a.orders))
+	if a.scales { // which will put the misfit back
+		factors := exponentials(0, misfit)
+		floats.Div(a.mass, factors)
 		for _, w := range a.onFaces {
-			w.divide(left)
+			floats.Div(w, factors)
 		}
 	}
 	return nil
 }
 
-func (a *approximation) notPositive() error {
-	return badFormula{fmt.Errorf("%q is not positive: a term with the same derivative of u and v has a weight that is not", a.text)}
+// exponentials returns those of a level plus each of a shape's values.
+func exponentials(level float64, shape []float64) (values []float64) {
+	for _, x := range shape {
+		values = append(values, math.Exp(level+x))
+	}
+	return values
 }
 
 // gram returns the matrix along an axis for a weight at each of its Gauss points.
-func (a *approximation) gram(axis, order int, weight func(point int) float64) entries {
-	r := rule{a.rules[axis].points, slices.Clone(a.rules[axis].weights)}
-	for k := range r.weights {
-		r.weights[k] *= weight(k)
-	}
+func (a *approximation) gram(axis, order int, weights []float64) entries {
+	r := a.rules[axis]
+	r.weights = floats.MulTo(make([]float64, len(weights)), r.weights, weights)
 	return a.bases[axis].gram(r, order)
 }
 
-func (a *approximation) inverse() (*linop.Matrix[float64], error) {
+func (a *approximation) inverse() (*matrix, error) {
 	if slices.Max(a.orders) > 0 {
 		return a.inverseOfSum()
 	}
-	f := a.massFit
 	var masses []*linop.CSR[float64]
-	for axis, shape := range f.shape {
-		masses = append(masses, a.decoupled(axis, a.gram(axis, 0, func(k int) float64 { return math.Exp(f.level/float64(len(f.shape)) + shape[k]) })))
+	for axis, shape := range a.massFit.shape {
+		weights := exponentials(a.massFit.level/float64(len(a.orders)), shape)
+		masses = append(masses, a.decoupled(axis, a.gram(axis, 0, weights)))
 	}
 	a.products = append(a.products, masses)
 	return solve.NewKronecker(a.grid, masses...)
@@ -175,29 +170,29 @@ func (a *approximation) massShapes() (shapes [][]float64) {
 	return shapes
 }
 
-// share returns the mean of a weight at a point of an axis, once the other axes' masses are divided out. It ignores what is not positive.
-func (a *approximation) share(w profile, shapes [][]float64, along, point int) (mean float64) {
-	for line, x := range w[along][point] {
-		for axis, k := range a.place(along, point, line) {
-			if axis != along {
-				x /= math.Exp(shapes[axis][k])
+// shares returns the means of a weight, once the other axes' masses are divided out. It ignores what is not positive.
+func (a *approximation) shares(w profile, shapes [][]float64) [][]float64 {
+	return a.means(w, func(x float64, where probe) float64 {
+		for axis, shape := range shapes {
+			if axis != where.along {
+				x /= math.Exp(shape[where.at[axis]])
 			}
 		}
-		if x > 0 && !math.IsInf(x, 0) {
-			mean += x / float64(a.lines[along])
+		if x > 0 && elem.Finite(x) {
+			return x
 		}
-	}
-	return mean
+		return 0
+	})
 }
 
 // reaction returns the axis whose stiffness takes the term without derivatives, and its weight there: the one along which it differs most from the mass.
 func (a *approximation) reaction(shapes [][]float64) (along int, weights []float64) {
 	widest, floor, scale := -1.0, a.floor(), a.scale()
-	for axis, shape := range shapes {
-		line, ratios := make([]float64, len(shape)), make([]float64, len(shape))
-		for k := range line {
-			line[k] = max(a.share(a.mass, shapes, axis, k), floor*math.Exp(shape[k]))
-			ratios[k] = line[k]/math.Exp(shape[k]) + scale
+	for axis, line := range a.shares(a.mass, shapes) {
+		ratios := make([]float64, len(line))
+		for k, mass := range exponentials(0, shapes[axis]) {
+			line[k] = max(line[k], floor*mass)
+			ratios[k] = line[k]/mass + scale
 		}
 		if spread := slices.Max(ratios) / slices.Min(ratios); spread > widest {
 			along, weights, widest = axis, line, spread
@@ -206,27 +201,29 @@ func (a *approximation) reaction(shapes [][]float64) (along int, weights []float
 	return along, weights
 }
 
-func (a *approximation) inverseOfSum() (*linop.Matrix[float64], error) {
+func (a *approximation) inverseOfSum() (*matrix, error) {
 	var sum solve.Separable[float64]
 	shapes := a.massShapes()
 	along, reaction := a.reaction(shapes)
 	for axis, order := range a.orders {
 		var stiffness entries
 		if f := a.stiffness[axis]; order > 0 {
-			stiffness = a.gram(axis, order, func(k int) float64 { return math.Exp(f.level + f.shape[axis][k]) })
+			stiffness = a.gram(axis, order, exponentials(f.level, f.shape[axis]))
 		}
 		if axis == along {
-			stiffness = append(stiffness, a.gram(axis, 0, func(k int) float64 { return reaction[k] })...)
+			stiffness = append(stiffness, a.gram(axis, 0, reaction)...)
 		}
 		for side := range 2 {
 			if w, b := a.onFaces[face{axis, side}], a.bases[axis]; w != nil { // the nearest Gauss point stands for the face
-				end := rule{[]sample.Point{{At: b.breaks[side*b.cells()]}}, []float64{a.share(w, shapes, axis, side*(len(w[axis])-1))}}
+				shares := a.shares(w, shapes)[axis]
+				end := pointRule(sample.Point{At: b.breaks[side*b.cells()]})
+				end.weights[0] = shares[side*(len(shares)-1)]
 				stiffness = append(stiffness, b.gram(end, 0)...)
 			}
 		}
 		sum.Stiffness = append(sum.Stiffness, a.decoupled(axis, stiffness))
 		if len(a.orders) > 1 {
-			sum.Mass = append(sum.Mass, a.decoupled(axis, a.gram(axis, 0, func(k int) float64 { return math.Exp(shapes[axis][k]) })))
+			sum.Mass = append(sum.Mass, a.decoupled(axis, a.gram(axis, 0, exponentials(0, shapes[axis]))))
 		}
 	}
 	if len(a.orders) == 1 {

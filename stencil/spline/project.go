@@ -2,10 +2,7 @@ package spline
 
 import (
 	"errors"
-	"fmt"
 
-	"github.com/halogo/halogo/stencil/internal/grid/mesh"
-	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
 	"github.com/halogo/halogo/stencil/internal/operator/sample"
 	"github.com/halogo/halogo/stencil/linop"
 	"github.com/halogo/halogo/stencil/solve"
@@ -15,26 +12,22 @@ import (
 // with B-splines they are its values at the Greville points, and along one with M-splines its integrals from each
 // of those to the next. [Quadrature] is for each part of such an interval between breaks. Fixed ones are zero.
 func DegreesOfFreedom(dst *Function, formula string, names Names, options ...Option) error {
-	if err := dst.usable(); err != nil {
-		return wrap("DegreesOfFreedom", err)
-	}
-	return wrap("DegreesOfFreedom", dst.replace(func(fresh *Function) error { return measure(fresh, formula, names, settingsOf(options)) }))
+	return wrap("DegreesOfFreedom", dst.replace(func(fresh *Function) error {
+		return measure(fresh, formula, names, options)
+	}))
 }
 
 // Project sets dst to the spline that has the [DegreesOfFreedom] of a physical function.
 // These projectors commute with each [Derivative], up to the error of the quadrature, but for a [Clamped] space.
 func Project(dst *Function, formula string, names Names, options ...Option) error {
-	if err := dst.usable(); err != nil {
-		return wrap("Project", err)
-	}
 	return wrap("Project", dst.replace(func(fresh *Function) error {
 		freedom, err := dst.Space.NewFunction()
 		if err != nil {
 			return err
 		}
-		err = measure(freedom, formula, names, settingsOf(options))
+		err = measure(freedom, formula, names, options)
 		for i, c := range dst.Space.components {
-			var projector *linop.Matrix[float64]
+			var projector *matrix
 			if err == nil {
 				projector, err = dst.Space.domain.projector(c)
 			}
@@ -51,83 +44,68 @@ type projectorKey struct {
 	fixed [3][2]int
 }
 
-func (b *box) projector(c *component) (m *linop.Matrix[float64], err error) {
+func (b *box) projector(c *component) (m *matrix, err error) {
 	key := projectorKey{fixed: c.fixed}
 	if copy(key.bases[:], c.bases); b.projectors[key] != nil {
 		return b.projectors[key], nil
 	}
 	factors := make([]*linop.CSR[float64], b.axes())
 	for axis, basis := range c.bases {
-		var e entries
-		if basis.core.Unit {
-			e = basis.histopolation(b.bases[axis].greville(0, basis.Len()+1))
-		} else {
-			for i, x := range basis.Greville() {
-				e.addRow(basis, i, 1, basis.image(x), 0)
-			}
-		}
-		factors[axis] = c.decoupled(axis, e)
+		freedoms := b.freedoms(c, axis, basis.exactGauss(), 0, basis.Len())
+		factors[axis] = c.decoupled(axis, basis.entries(freedoms, 0))
 	}
 	b.projectors[key], err = solve.NewKronecker(c.grid, factors...)
 	return b.projectors[key], err
 }
 
 // measure adds the degrees of freedom to zeros.
-func measure(dst *Function, text string, names Names, s settings) error {
-	d, r := dst.Space.domain, newReading()
-	r.pointwise = dst.Space.kind == H1
-	err := s.check(d.box)
+func measure(dst *Function, text string, names Names, options []Option) error {
+	d, kind := dst.Space.domain, dst.Space.kind
+	s, err := d.settingsOf(options)
 	if len(s.onFaces) > 0 {
 		err = errors.New("degrees of freedom have no terms on faces")
 	}
 	if err := agree(d.home().Comm(), err); err != nil {
 		return err
 	}
-	var logical []*symbolic.Node
-	physical, err := r.read(d, text, names, nil)
-	if err == nil {
-		if logical, err = r.geometries[d].pull(dst.Space.kind, physical); err != nil {
-			err = fmt.Errorf("%q %w", text, err)
-		}
+	if kind == H1 {
+		s.purpose = pointwise
 	}
-	if err := r.settle(d, err, logical, fmt.Sprint(s.gauss, s.piecewise, " points in ", dst.Space.kind)); err != nil {
+	r := newReading(d, s.purpose, text)
+	logical := r.here.pull(kind, text, r.read(d, text, names, nil)).Nodes
+	if err = r.settle(logical, s.gauss, s.piecewise, " points in ", kind); err == nil && kind != H1 && !s.piecewise {
+		err = r.checkJumps(r.Derivatives, volume)
+	}
+	if err != nil {
 		return err
 	}
-	if !r.pointwise && !s.piecewise {
-		if err := r.checkJumps(d, text, r.derivatives, nil); err != nil {
-			return err
-		}
-	}
-	rules := r.quadratures(d, s)
-	w := sample.NewWork(d.home())
-	for i, c := range dst.Space.components {
-		t, lines := sample.Term{Weight: logical[i], Tables: make([]*sample.Table, d.axes())}, make([][]sample.Point, d.axes())
-		for axis := range lines {
-			lines[axis], t.Tables[axis] = d.functionals(c, axis, rules[axis])
-		}
-		w.Add(w.ViewOf((*mesh.Field[float64])(dst.Block[i])), &r.inputs, lines, []sample.Term{t})
-	}
-	return finish(w, text)
-}
-
-// functionals returns the rank's degrees of freedom along an axis, as weights of points.
-func (b *box) functionals(c *component, axis int, q quadrature) ([]sample.Point, *sample.Table) {
-	lo, hi := b.owned(c.grid, axis)
-	basis := b.bases[axis]
-	var r rule
-	starts := []int{0}
-	if c.bases[axis].core.Unit {
-		r, starts = basis.between(q, basis.greville(lo, hi+1))
-	} else {
-		for i, x := range basis.greville(lo, hi) {
-			r.points, r.weights, starts = append(r.points, basis.image(x)), append(r.weights, 1), append(starts, i+1)
-		}
-	}
-	return r.points, sample.NewTable(hi-lo, 1, func(set func(row, slot, column int, weight float64)) {
-		for row, end := range starts[1:] {
-			for k := starts[row]; k < end && c.free(axis, lo+row); k++ {
-				set(row, 0, k, r.weights[k])
+	quadratures := r.quadratures(s.gauss)
+	return r.run(func(w *sample.Work) {
+		for i, c := range dst.Space.components {
+			rules := make([]rule, d.axes())
+			for axis, q := range quadratures {
+				lo, hi := owned(c.grid, axis)
+				rules[axis] = d.freedoms(c, axis, q, lo, hi)
+				for row := range hi - lo {
+					if !c.free(axis, lo+row) {
+						rules[axis].sums[row] = [2]int{}
+					}
+				}
 			}
+			addSums(w, dst.Block[i], &r.inputs, logical[i], rules)
 		}
 	})
+}
+
+// freedoms returns a component's degrees of freedom along an axis, from lo up to hi.
+func (b *box) freedoms(c *component, axis int, q quadrature, lo, hi int) rule {
+	basis := b.bases[axis]
+	if c.bases[axis].core.Unit {
+		return basis.between(q, basis.greville(lo, hi+1)...)
+	}
+	var points []sample.Point
+	for _, x := range basis.greville(lo, hi) {
+		points = append(points, basis.image(x))
+	}
+	return pointRule(points...)
 }

@@ -14,13 +14,17 @@ import (
 // edge has a copy on either side, and one near a periodic end has an image beyond the other.
 type route struct {
 	*box
-	sent, received []int   // copies, by rank
-	origins        []int32 // the point of each copy sent
-	homes          []int32 // the copy sent that answers for each point
-	places         []int32 // in the cloud, of each copy received
+	given, inCloud terminal
 
 	cells  geom.Box // those of the cloud, which may be beyond the period
 	starts []int32  // in the cloud, of each cell's points
+}
+
+// terminal is one end of a route: the rank's points as they were given, or as its cloud has them.
+type terminal struct {
+	points int
+	copies []int   // that travel, by rank
+	places []int32 // of each copy, among the points
 }
 
 // parcel is a copy of a point.
@@ -59,21 +63,23 @@ func (b *box) stops(axis int) (byCell [][]stop, lo, hi int) {
 // newRoute returns the copies that arrive too, an axis at a time, in the cloud's order. It is collective.
 func newRoute(b *box, coordinates []float64) (*route, [][]sample.Point, error) {
 	comm := b.home().Comm()
-	r := &route{box: b, sent: make([]int, comm.Size()), received: make([]int, comm.Size()), cells: geom.Box{Hi: geom.Vec{1, 1, 1}}}
-	leaving, err := r.pack(coordinates)
+	sent, received := make([]int, comm.Size()), make([]int, comm.Size())
+	r := &route{box: b, cells: geom.Box{Hi: geom.Vec{1, 1, 1}}}
+	leaving, err := r.pack(coordinates, sent)
 	if err = agree(comm, err); err == nil {
-		err = mpi.Alltoall(comm, r.received, r.sent)
+		err = mpi.Alltoall(comm, received, sent)
 	}
-	if err == nil && sumOf(r.received) > math.MaxInt32 {
+	if err == nil && sumOf(received) > math.MaxInt32 {
 		err = errTooManyPoints
 	}
 	if err := agree(comm, err); err != nil {
 		return nil, nil, err
 	}
-	arriving := make([]parcel, sumOf(r.received))
-	if err := mpi.Alltoallv(comm, arriving, r.received, leaving, r.sent); err != nil {
+	arriving := make([]parcel, sumOf(received))
+	if err := mpi.Alltoallv(comm, arriving, received, leaving, sent); err != nil {
 		return nil, nil, err
 	}
+	r.inCloud = terminal{len(arriving), received, make([]int32, len(arriving))}
 	return r, r.sort(arriving), nil
 }
 
@@ -86,7 +92,8 @@ func sumOf(counts []int) (sum int) {
 	return sum
 }
 
-func (r *route) pack(coordinates []float64) ([]parcel, error) {
+// pack counts the copies for each rank in sent.
+func (r *route) pack(coordinates []float64, sent []int) ([]parcel, error) {
 	n := r.axes()
 	if len(coordinates)%n != 0 {
 		return nil, fmt.Errorf("%d coordinates are not whole points of %d", len(coordinates), n)
@@ -117,17 +124,18 @@ func (r *route) pack(coordinates []float64) ([]parcel, error) {
 			}
 		}
 	}
-	copies(func(_, rank int, _ geom.Vec) { r.sent[rank]++ })
-	if sumOf(r.sent) > math.MaxInt32 {
+	copies(func(_, rank int, _ geom.Vec) { sent[rank]++ })
+	if sumOf(sent) > math.MaxInt32 {
 		return nil, errTooManyPoints
 	}
-	next, parcels := make([]int32, len(r.sent)), make([]parcel, sumOf(r.sent))
+	next, parcels := make([]int32, len(sent)), make([]parcel, sumOf(sent))
 	for rank := 1; rank < len(next); rank++ {
-		next[rank] = next[rank-1] + int32(r.sent[rank-1])
+		next[rank] = next[rank-1] + int32(sent[rank-1])
 	}
-	r.origins, r.homes = make([]int32, len(parcels)), make([]int32, len(points))
+	r.given = terminal{len(points), sent, make([]int32, len(parcels))}
 	copies(func(point, rank int, cell geom.Vec) {
-		parcels[next[rank]], r.origins[next[rank]], r.homes[point] = parcel{points[point].At, cell.Int32()}, int32(point), next[rank]
+		parcels[next[rank]] = parcel{points[point].At, cell.Int32()}
+		r.given.places[next[rank]] = int32(point)
 		next[rank]++
 	})
 	return parcels, nil
@@ -150,43 +158,31 @@ func (r *route) sort(parcels []parcel) [][]sample.Point {
 	for axis := range lines {
 		lines[axis] = make([]sample.Point, len(parcels))
 	}
-	r.places = make([]int32, len(parcels))
 	for i, p := range parcels {
-		r.places[i] = next[number(p)+1]
+		r.inCloud.places[i] = next[number(p)+1]
 		next[number(p)+1]++ // so it ends as the next cell's start
 		for axis, wide := range geom.Axes(r.axes()) {
-			lines[axis][r.places[i]] = sample.Point{At: p.At[wide], Turn: geom.FloorDiv(int(p.Cell[wide]), r.bases[axis].cells())}
+			lines[axis][r.inCloud.places[i]] = sample.Point{At: p.At[wide], Turn: geom.FloorDiv(int(p.Cell[wide]), r.bases[axis].cells())}
 		}
 	}
 	r.starts = next[:len(next)-1]
 	return lines
 }
 
-// forth takes a value for each of the rank's points, and returns one for each of its cloud's.
-func (r *route) forth(values []float64) ([]float64, error) {
-	leaving, arriving, sorted := make([]float64, len(r.origins)), make([]float64, len(r.places)), make([]float64, len(r.places))
-	for i, point := range r.origins {
-		leaving[i] = values[point]
-	}
-	err := mpi.Alltoallv(r.home().Comm(), arriving, r.received, leaving, r.sent)
-	for i, place := range r.places {
-		sorted[place] = arriving[i]
-	}
-	return sorted, err
-}
-
-// back takes some planes of values at the cloud's points, and returns those of each of the rank's points in turn.
-func (r *route) back(planes []float64, n int) ([]float64, error) {
-	leaving, arriving, values := make([]float64, len(r.places)), make([]float64, len(r.origins)), make([]float64, n*len(r.homes))
+// carry takes n planes of values at the points of one end, and returns those of each point at the other end in turn.
+// All copies of a point have the same.
+func (r *route) carry(planes []float64, n int, from, to terminal) ([]float64, error) {
+	leaving, arriving := make([]float64, len(from.places)), make([]float64, len(to.places))
+	values := make([]float64, n*to.points)
 	for plane := range n {
-		for i, place := range r.places {
-			leaving[i] = planes[plane*len(r.places)+int(place)]
+		for i, place := range from.places {
+			leaving[i] = planes[plane*from.points+int(place)]
 		}
-		if err := mpi.Alltoallv(r.home().Comm(), arriving, r.sent, leaving, r.received); err != nil {
+		if err := mpi.Alltoallv(r.home().Comm(), arriving, to.copies, leaving, from.copies); err != nil {
 			return nil, err
 		}
-		for point, home := range r.homes {
-			values[point*n+plane] = arriving[home]
+		for i, place := range to.places {
+			values[int(place)*n+plane] = arriving[i]
 		}
 	}
 	return values, nil
@@ -196,7 +192,7 @@ func (r *route) back(planes []float64, n int) ([]float64, error) {
 func (r *route) cellsOf(c *component) [][][2]int32 {
 	all := make([][][2]int32, r.axes())
 	for axis, wide := range geom.Axes(r.axes()) {
-		lo, hi := r.owned(c.grid, axis)
+		lo, hi := owned(c.grid, axis)
 		all[axis] = make([][2]int32, hi-lo)
 		for i := lo; i < hi; i++ {
 			if first, end := c.bases[axis].support(i, i+1); c.free(axis, i) {

@@ -9,16 +9,51 @@ import (
 
 	"gonum.org/v1/gonum/integrate/quad"
 
+	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
 	"github.com/halogo/halogo/stencil/internal/operator/sample"
 	"github.com/halogo/halogo/stencil/linop"
 )
 
-// rule is points along an axis, in order, with their weights.
+// rule is weighted sums over points along an axis, which are in order.
 type rule struct {
 	points  []sample.Point
 	weights []float64
+	sums    [][2]int // the first point of each, and the end
+}
+
+// pointRule has a sum for each point, which is the value there.
+func pointRule(points ...sample.Point) rule {
+	r := rule{points: points, weights: slices.Repeat([]float64{1}, len(points))}
+	for i := range points {
+		r.sums = append(r.sums, [2]int{i, i + 1})
+	}
+	return r
+}
+
+// each visits the points of all sums.
+func (r rule) each(visit func(sum, point int)) {
+	for i, sum := range r.sums {
+		for k := sum[0]; k < sum[1]; k++ {
+			visit(i, k)
+		}
+	}
+}
+
+// addSums adds to a field a weight's sums under a rule for each axis, which has a sum for each of the rank's rows.
+func addSums(w *sample.Work, to *stencil.Field[float64], in *sample.Inputs, weight *symbolic.Node, rules []rule) {
+	t := sample.Term{Weight: weight}
+	var lines [][]sample.Point
+	for _, r := range rules {
+		lines = append(lines, r.points)
+		t.Tables = append(t.Tables, sample.NewTable(len(r.sums), 1, func(set func(row, slot, column int, weight float64)) {
+			r.each(func(sum, k int) { set(sum, 0, k, r.weights[k]) })
+		}))
+	}
+	w.Add(w.ViewOf((*mesh.Field[float64])(to)), in, lines, []sample.Term{t})
 }
 
 // maxGauss stays below 26, for which gonum's table has wrong weights.
@@ -43,15 +78,15 @@ func plainGauss(n int) quadrature { return quadrature{points: n, parts: 1} }
 // count returns the number of points along the axis, if the cuts have all breaks.
 func (q quadrature) count() int { return q.points * q.parts * (len(q.cuts) - 1) }
 
-// quadratures returns the rules that suit a domain and all the functions that the formulas name.
-func (r *reading) quadratures(d *Domain, s settings) (rules []quadrature) {
-	for axis, b := range d.bases {
+// quadratures returns the rules that suit the domain and all the functions that the formulas name.
+func (r *reading) quadratures(gauss []int) (rules []quadrature) {
+	for axis, b := range r.domain.bases {
 		q := quadrature{b.Degree() + 1, 1, b.Breaks()}
 		for _, f := range r.named {
 			q.points, q.cuts = max(q.points, f.domain.bases[axis].Degree()+1), append(q.cuts, f.bases[axis].breaks...)
 		}
-		if len(s.gauss) > 0 {
-			q.points = s.gauss[axis%len(s.gauss)]
+		if len(gauss) > 0 {
+			q.points = gauss[axis%len(gauss)]
 		}
 		slices.Sort(q.cuts)
 		q.cuts = slices.Compact(q.cuts)
@@ -98,12 +133,8 @@ func (r *rule) add(b *Basis, l legendre, cell int, lo, hi float64) {
 }
 
 // gauss returns the rule for the cells from first up to end.
-func (b *Basis) gauss(q quadrature, first, end int) (r rule) {
-	l := newLegendre(q)
-	for cell := first; cell < end; cell++ {
-		r.add(b, l, cell, b.breakAt(cell), b.breakAt(cell+1))
-	}
-	return r
+func (b *Basis) gauss(q quadrature, first, end int) rule {
+	return b.between(q, b.breakAt(first), b.breakAt(end))
 }
 
 // cellOf returns the one that holds x, which may be beyond the period. A clamped basis has its end in its last cell.
@@ -115,16 +146,17 @@ func (b *Basis) cellOf(x float64) int {
 	return first + sort.Search(3*b.cells(), func(i int) bool { return b.breakAt(first+i+1) > x })
 }
 
-// between returns the rule for the intervals between edges, each cut at the breaks, and where each one's points start.
-func (b *Basis) between(q quadrature, edges []float64) (r rule, starts []int) {
+// between returns the rule with a sum for each interval between edges, which it cuts at the breaks.
+func (b *Basis) between(q quadrature, edges ...float64) (r rule) {
 	l := newLegendre(q)
 	for i, hi := range edges[1:] {
-		starts = append(starts, len(r.points))
+		first := len(r.points)
 		for cell, lo := b.cellOf(edges[i]), edges[i]; lo < hi; cell, lo = cell+1, b.breakAt(cell+1) {
 			r.add(b, l, cell, lo, min(hi, b.breakAt(cell+1)))
 		}
+		r.sums = append(r.sums, [2]int{first, len(r.points)})
 	}
-	return r, append(starts, len(r.points))
+	return r
 }
 
 // image returns the point for an x that may be beyond the period.
@@ -177,12 +209,15 @@ func (b *Basis) Gauss(n int) (points, weights []float64, err error) {
 // entries is a matrix in the making, whose columns are the functions of a basis.
 type entries []op.Entry[float64]
 
-// addRow adds a weight times the functions' derivative at a point.
-func (e *entries) addRow(b *Basis, row int, weight float64, p sample.Point, derivative int) {
-	first, values := b.core.Values(p.At, derivative)
-	for j, value := range values[:b.Degree()+1] {
-		*e = append(*e, op.Entry[float64]{Row: row, Column: (first + j) % b.Len(), Value: weight * value})
-	}
+// entries returns a rule's sums of a derivative of each function.
+func (b *Basis) entries(r rule, derivative int) (e entries) {
+	r.each(func(sum, k int) {
+		first, values := b.core.Values(r.points[k].At, derivative)
+		for j, value := range values[:b.Degree()+1] {
+			e = append(e, op.Entry[float64]{Row: sum, Column: (first + j) % b.Len(), Value: r.weights[k] * value})
+		}
+	})
+	return e
 }
 
 func (e entries) matrix(rows, columns int) *linop.CSR[float64] {
@@ -191,22 +226,11 @@ func (e entries) matrix(rows, columns int) *linop.CSR[float64] {
 
 // Collocation returns the matrix with a derivative of function j at point i.
 func (b *Basis) Collocation(points []float64, derivative int) (*linop.CSR[float64], error) {
-	e, err := b.collocation(points, derivative)
-	if err != nil {
+	inside, err := b.points(points...)
+	if err = errors.Join(err, checkDerivative(derivative)); err != nil {
 		return nil, wrap("Basis.Collocation", err)
 	}
-	return e.matrix(len(points), b.Len()), nil
-}
-
-func (b *Basis) collocation(points []float64, derivative int) (e entries, err error) {
-	err = errors.Join(b.usable(), checkDerivative(derivative))
-	for i := 0; i < len(points) && err == nil; i++ {
-		var p sample.Point
-		if p, err = b.point(points[i]); err == nil {
-			e.addRow(b, i, 1, p, derivative)
-		}
-	}
-	return e, err
+	return b.entries(pointRule(inside...), derivative).matrix(len(points), b.Len()), nil
 }
 
 // Histopolation returns the matrix with the integral of function j from edge i to edge i+1.
@@ -227,18 +251,11 @@ func (b *Basis) Histopolation(edges []float64) (*linop.CSR[float64], error) {
 	if len(edges) < 2 {
 		return nil, errors.New("spline.Basis.Histopolation: there must be two edges or more")
 	}
-	return b.histopolation(edges).matrix(len(edges)-1, b.Len()), nil
+	return b.entries(b.between(b.exactGauss(), edges...), 0).matrix(len(edges)-1, b.Len()), nil
 }
 
-func (b *Basis) histopolation(edges []float64) (e entries) {
-	r, starts := b.between(plainGauss(b.Degree()/2+1), edges)
-	for i, end := range starts[1:] {
-		for k := starts[i]; k < end; k++ {
-			e.addRow(b, i, r.weights[k], r.points[k], 0)
-		}
-	}
-	return e
-}
+// exactGauss integrates the functions themselves.
+func (b *Basis) exactGauss() quadrature { return plainGauss(b.Degree()/2 + 1) }
 
 // gram returns the sums over a rule of the products of a derivative of two functions.
 func (b *Basis) gram(r rule, derivative int) (e entries) {

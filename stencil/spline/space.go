@@ -148,6 +148,18 @@ func (c *component) decoupled(axis int, e entries) *linop.CSR[float64] {
 	return e.matrix(n, n)
 }
 
+// column returns a table with one column, which has an entry in the middle slot of each of the rank's rows.
+func (c *component) column(axis, reach int, entry func(i int) float64) *sample.Table {
+	lo, hi := owned(c.grid, axis)
+	return sample.NewTable(hi-lo, 2*reach+1, func(set func(row, slot, column int, weight float64)) {
+		for i := lo; i < hi; i++ {
+			if weight := entry(i); weight != 0 {
+				set(i-lo, reach, 0, weight)
+			}
+		}
+	})
+}
+
 func (c *component) spline(f *stencil.Field[float64]) sample.Spline {
 	s := sample.Spline{Coefficients: (*mesh.Field[float64])(f)}
 	for _, b := range c.bases {
@@ -228,14 +240,26 @@ func (f *Function) usable() error {
 	return op.Check("function", op.Inner[float64](f), mesh.Cast[mesh.Grid](f.Space.Grids()))
 }
 
-// replace has fill compute a new vector from zeros, and copies it to f unless that fails. So fill may read f.
+// replace is the function of that name, for a user's function. Fill gets one of the same space.
 func (f *Function) replace(fill func(fresh *Function) error) error {
-	fresh, err := stencil.NewBlock[float64](f.Space.Grids())
+	if err := f.usable(); err != nil {
+		return err
+	}
+	return replace(f.Block, func(fresh stencil.Block[float64]) error { return fill(&Function{f.Space, fresh}) })
+}
+
+// replace has fill compute a new vector from zeros, and copies it to dst unless that fails. So fill may read dst.
+func replace(dst stencil.Block[float64], fill func(fresh stencil.Block[float64]) error) error {
+	var grids stencil.Space
+	for _, f := range dst {
+		grids = append(grids, f.Grid())
+	}
+	fresh, err := stencil.NewBlock[float64](grids)
 	if err != nil {
 		return err
 	}
-	if err = fill(&Function{f.Space, fresh}); err == nil {
-		err = stencil.Copy[float64](f, fresh)
+	if err = fill(fresh); err == nil {
+		err = stencil.Copy[float64](dst, fresh)
 	}
 	return errors.Join(err, fresh.Close())
 }

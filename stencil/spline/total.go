@@ -2,7 +2,6 @@ package spline
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 
@@ -13,14 +12,12 @@ import (
 // Integrate returns the integral of a scalar formula over the domain. It may be empty if there are terms [On] faces.
 // Without [Quadrature], the rule is refined until that changes the result by under a thousandth.
 func (d *Domain) Integrate(formula string, names Names, options ...Option) (float64, error) {
-	sum, err := d.integrate(formula, names, settingsOf(options))
+	sum, err := d.integrate(formula, names, options...)
 	return sum, wrap("Domain.Integrate", err)
 }
 
-func (d *Domain) integrate(formula string, names Names, s settings) (float64, error) {
-	t, err := d.newTotal(formula, names, s, func(r *reading, value, v symbolic.Tensor) symbolic.Tensor {
-		return r.Dot(value, v)
-	})
+func (d *Domain) integrate(formula string, names Names, options ...Option) (float64, error) {
+	t, err := d.newTotal(formula, names, options, func(_ *reading, value symbolic.Tensor) symbolic.Tensor { return value })
 	if err != nil {
 		return 0, err
 	}
@@ -32,14 +29,13 @@ func (d *Domain) integrate(formula string, names Names, s settings) (float64, er
 // [Domain.Integrate].
 func (d *Domain) Norm(formula string, names Names, options ...Option) (float64, error) {
 	var scale *symbolic.Node
-	t, err := d.newTotal(formula, names, settingsOf(options),
-		func(r *reading, value, v symbolic.Tensor) symbolic.Tensor {
-			if scale == nil {
-				scale = r.number(1)
-			}
-			value = r.Dot(symbolic.Scalar(scale), value)
-			return r.Dot(symbolic.Scalar(r.Inner(value, value)), v)
-		})
+	t, err := d.newTotal(formula, names, options, func(r *reading, value symbolic.Tensor) symbolic.Tensor {
+		if scale == nil {
+			scale = r.number(1)
+		}
+		value = r.Dot(symbolic.Scalar(scale), value)
+		return symbolic.Scalar(r.Inner(value, value))
+	})
 	if err != nil || scale == nil {
 		return 0, wrap("Domain.Norm", err)
 	}
@@ -61,16 +57,15 @@ func (d *Domain) Norm(formula string, names Names, options ...Option) (float64, 
 // total adds up a load on H1, whose functions have the sum 1. After an error its sums are zero.
 type total struct {
 	*form
-	adapts bool
-	err    error
+	err error
 }
 
-func (d *Domain) newTotal(formula string, names Names, s settings, integrand integrand) (*total, error) {
+func (d *Domain) newTotal(formula string, names Names, options []Option, of integrand) (*total, error) {
 	space, err := d.space(H1)
 	if err != nil {
 		return nil, err
 	}
-	f, err := readForm(space, nil, formula, names, s, integrand)
+	f, err := readForm(space, nil, formula, names, append(slices.Clip(options), func(s *settings) { s.integrand = of })...)
 	if err != nil {
 		return nil, err
 	}
@@ -80,20 +75,17 @@ func (d *Domain) newTotal(formula string, names Names, s settings, integrand int
 			d = named.domain
 		}
 	}
-	if f.test, err = d.space(H1); err != nil {
-		return nil, err
-	}
-	t := &total{form: f, adapts: len(s.gauss) == 0}
-	for axis := 0; axis < d.axes() && t.adapts; axis++ {
-		q := &t.rules[axis]
+	for axis := 0; axis < d.axes() && len(f.options.gauss) == 0; axis++ {
+		q := &f.rules[axis]
 		q.points++ // the square of an error has twice the degree of the first power that the splines lack
 		q.parts = 1 + (fewestPoints[d.axes()]-1)/q.count()
 	}
-	return t, nil
+	f.test, err = d.space(H1)
+	return &total{form: f}, err
 }
 
 // sum returns the integral, or that of what change makes of the integrands.
-func (t *total) sum(change func([]*symbolic.Node) []*symbolic.Node) (sum float64) {
+func (t *total) sum(change func(*symbolic.Node) *symbolic.Node) (sum float64) {
 	if t.err != nil {
 		return 0
 	}
@@ -101,8 +93,7 @@ func (t *total) sum(change func([]*symbolic.Node) []*symbolic.Node) (sum float64
 	f.regions = slices.Clone(f.regions)
 	for i, in := range f.regions {
 		if change != nil && len(in.terms) > 0 {
-			f.regions[i].terms = []term{{weight: change([]*symbolic.Node{in.terms[0].weight})[0],
-				test: in.terms[0].test}}
+			f.regions[i].terms = []term{{weight: change(in.terms[0].weight), test: in.terms[0].test}}
 		}
 	}
 	both, err := stencil.NewBlock[float64](append(f.test.Grids(), f.test.Grids()...))
@@ -110,7 +101,7 @@ func (t *total) sum(change func([]*symbolic.Node) []*symbolic.Node) (sum float64
 		t.err = err
 		return 0
 	}
-	if err = f.load(&Function{f.test, both[:1]}); err == nil {
+	if err = f.load(both[:1]); err == nil {
 		err = stencil.SetAll(both[1], 1.0)
 	}
 	if err == nil {
@@ -123,7 +114,7 @@ func (t *total) sum(change func([]*symbolic.Node) []*symbolic.Node) (sum float64
 // value tries one more point a cell, and if that changes the sum, halves the cells of each axis in turn.
 func (t *total) value() (float64, error) {
 	before := t.sum(nil)
-	if !t.adapts {
+	if len(t.options.gauss) > 0 {
 		return before, t.err
 	}
 	for axis := range t.rules {
@@ -132,7 +123,7 @@ func (t *total) value() (float64, error) {
 	sum, noise := t.sum(nil), 0.0
 	settled := func(other float64) bool { return t.err != nil || math.Abs(other-sum) <= 1e-3*math.Abs(sum)+noise }
 	if !settled(before) {
-		noise = noiseUnit * t.sum(t.rounding)
+		noise = noiseUnit * t.sum(func(n *symbolic.Node) *symbolic.Node { return t.rounding(n)[0] })
 		if errors.Is(t.err, ErrFormula) { // only the bound is not finite
 			noise, t.err = 0, nil
 		}
@@ -159,15 +150,12 @@ func (t *total) value() (float64, error) {
 			}
 		}
 	}
-	if doubt > 0 && doubt > 0.02*t.sum(t.magnitudes) && t.err == nil {
-		t.err = badFormula{fmt.Errorf("the integral for %q does not settle as its rule is refined, and may be "+
-			"infinite: use more cells where the formula varies fast, or choose a rule with Quadrature", t.text)}
+	magnitude := func(n *symbolic.Node) *symbolic.Node { return t.Call("abs", n) }
+	if doubt > 0 && doubt > 0.02*t.sum(magnitude) && t.err == nil {
+		t.err = badf("the integral for %q does not settle as its rule is refined, and may be "+
+			"infinite: use more cells where the formula varies fast, or choose a rule with Quadrature", t.text)
 	}
 	return sum, t.err
-}
-
-func (t *total) magnitudes(nodes []*symbolic.Node) []*symbolic.Node {
-	return symbolic.Vector(nodes...).Map(func(n *symbolic.Node) *symbolic.Node { return t.Call("abs", n) }).Nodes
 }
 
 // count returns the number of points in the volume.

@@ -37,18 +37,15 @@ func (g *Graph) Terms(n *Node, kind Kind) (terms []Term, linear bool) {
 	if graph.Degree(graph.Value{Node: n}, ofKind) != 1 {
 		return nil, is(n, 0)
 	}
-	for _, s := range Steps(n) {
-		if !ofKind(s) {
-			continue
-		}
+	for _, leaf := range Leaves([]*Node{n}, kind) {
 		weight := g.derive(n, map[*Node]*Node{}, func(l Leaf) *Node {
-			if l == LeafOf(s) {
+			if l == leaf {
 				return g.Const(1)
 			}
 			return g.Const(0)
 		})
 		if !Vanishes(weight) {
-			terms = append(terms, Term{LeafOf(s), weight})
+			terms = append(terms, Term{leaf, weight})
 		}
 	}
 	return terms, true

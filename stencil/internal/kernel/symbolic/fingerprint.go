@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"math/big"
 	"math/bits"
 
 	"github.com/halogo/halogo/stencil/internal/kernel/graph"
@@ -22,14 +23,6 @@ func Same(a, b *Node) bool { return a.Tag == b.Tag }
 // Vanishes reports whether algebra shows a node to be zero.
 func Vanishes(n *Node) bool { return n.Tag == 0 }
 
-// Digest tells lists of nodes apart.
-func Digest(nodes []*Node) (digest uint64) {
-	for _, n := range nodes {
-		digest = uint64(hash(digest, n.Tag))
-	}
-	return digest
-}
-
 func hash(parts ...any) fingerprint {
 	sum := sha256.Sum256(fmt.Appendln(nil, parts...))
 	return fingerprint(binary.LittleEndian.Uint64(sum[:]) % prime)
@@ -40,15 +33,9 @@ func (a fingerprint) times(b fingerprint) fingerprint {
 	return fingerprint(bits.Rem64(hi, lo, prime))
 }
 
-// power takes a negative exponent too, by Fermat's little theorem.
+// power takes a negative exponent too, unless a is zero.
 func (a fingerprint) power(n int64) fingerprint {
-	result := fingerprint(1)
-	for n = (n + prime - 1) % (prime - 1); n > 0; n, a = n/2, a.times(a) {
-		if n%2 == 1 {
-			result = result.times(a)
-		}
-	}
-	return result
+	return fingerprint(new(big.Int).Exp(big.NewInt(int64(a)), big.NewInt(n), big.NewInt(prime)).Uint64())
 }
 
 // printOf returns the fingerprint of a finite number.

@@ -2,10 +2,10 @@ package symbolic
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/halogo/halogo/stencil/internal/kernel/graph"
@@ -15,12 +15,10 @@ import (
 // Scope gives formulas their meaning.
 type Scope struct {
 	*Graph
-	Inverse Tensor // of the Jacobian, by which derivatives become physical
-	Lookup  func(name string) (Tensor, error)
-
-	Differentiated func(Derivative) // if set, hears of each
-	Normals        Tensor           // for their fluxes: the Jacobian's adjugate
-	across         []*Node          // the row of that whose flux is being made
+	Lookup  func(name string) Tensor
+	Inverse Tensor  // of the Jacobian, by which derivatives become physical
+	Normals Tensor  // for their fluxes: the Jacobian's adjugate
+	across  []*Node // the row of that whose flux is being made
 }
 
 // arguments has the number that each function of tensors takes, or 0 for any.
@@ -30,28 +28,30 @@ var arguments = map[string]int{
 }
 
 // Read returns the value of a formula.
-func (s Scope) Read(text string) (Tensor, error) {
+func (s Scope) Read(text string) Tensor {
 	var named []Tensor
-	tree, err := lang.ParseFormula(text, lang.Scope{Graph: &graph.Graph{}, Lookup: func(name string, _ lang.Level) (lang.Symbol, error) {
-		t, err := s.Lookup(name)
-		if err == nil && len(t.Shape) == 0 && t.Nodes[0].Op == graph.Const {
-			return lang.Symbol{Kind: lang.Number, Number: t.Nodes[0].Number()}, nil
+	lookup := func(name string, _ lang.Level) (lang.Symbol, error) {
+		t := s.Lookup(name)
+		if len(t.Shape) == 0 && t.Nodes[0].Op == graph.Const {
+			return lang.Symbol{Kind: lang.Number, Number: t.Nodes[0].Number()}, s.Err
 		}
 		named = append(named, t)
-		return lang.Symbol{Kind: lang.Field, Index: len(named) - 1}, err
-	}}, slices.Sorted(maps.Keys(arguments)))
-	if err != nil {
-		return Tensor{}, err
+		return lang.Symbol{Kind: lang.Field, Index: len(named) - 1}, s.Err
+	}
+	var tree graph.Value
+	if s.Err == nil {
+		scope := lang.Scope{Graph: &graph.Graph{}, Lookup: lookup}
+		tree, s.Err = lang.ParseFormula(text, scope, slices.Sorted(maps.Keys(arguments)))
+	}
+	if s.Err != nil {
+		return Scalar(s.Const(0))
 	}
 	values := map[*Node]Tensor{}
 	for _, n := range graph.Nodes(tree) {
 		values[n] = s.value(n, values, named)
 	}
-	t := values[tree.Node]
-	if s.Err != nil {
-		return t, fmt.Errorf("%q: %w", text, s.Err)
-	}
-	return t, nil
+	s.Explain(strconv.Quote(text))
+	return values[tree.Node]
 }
 
 // value returns that of a node of the text, given those of its arguments.
@@ -103,7 +103,7 @@ func (s Scope) scalar(what string, t Tensor) *Node {
 
 func (s Scope) apply(name string, args []Tensor) Tensor {
 	if want := arguments[name]; len(args) == 0 || want > 0 && len(args) != want {
-		return s.wrong("%s takes %d arguments, not %d", name, max(want, 1), len(args))
+		return s.Wrong("%s takes %d arguments, not %d", name, max(want, 1), len(args))
 	}
 	a, axes := args[0], s.Inverse.Shape[0]
 	s.report(name, a)
@@ -136,7 +136,7 @@ func (s Scope) apply(name string, args []Tensor) Tensor {
 	}
 	axis := strings.Index("xyz", name[1:])
 	if axis >= axes {
-		return s.wrong("there is no %s in %d-D", name, axes)
+		return s.Wrong("there is no %s in %d-D", name, axes)
 	}
 	all := s.grad(a)
 	if s.Err != nil {
@@ -148,7 +148,7 @@ func (s Scope) apply(name string, args []Tensor) Tensor {
 func (s Scope) index(t, index Tensor) Tensor {
 	i := s.scalar("an index", index)
 	if x := i.Number(); i.Op != graph.Const || len(t.Shape) == 0 || x != math.Floor(x) || x < 0 || x >= float64(t.Shape[0]) {
-		return s.wrong("%v has no such index: they are whole numbers, written out, from 0 on", t)
+		return s.Wrong("%v has no such index: they are whole numbers, written out, from 0 on", t)
 	}
 	n := len(t.Nodes) / t.Shape[0]
 	return Tensor{t.Shape[1:], t.Nodes[int(i.Number())*n:][:n]}
@@ -159,10 +159,10 @@ func (s Scope) stack(parts []Tensor) Tensor {
 	t := Tensor{Shape: append([]int{len(parts)}, parts[0].Shape...)}
 	for _, p := range parts {
 		if !slices.Equal(p.Shape, parts[0].Shape) {
-			return s.wrong("vec has both %v and %v", parts[0], p)
+			return s.Wrong("vec has both %v and %v", parts[0], p)
 		}
 		if t.Nodes = append(t.Nodes, p.Nodes...); len(t.Nodes) > mostEntries {
-			return s.wrong("vec has over %d entries", mostEntries)
+			return s.Wrong("vec has over %d entries", mostEntries)
 		}
 	}
 	return t
@@ -171,7 +171,7 @@ func (s Scope) stack(parts []Tensor) Tensor {
 // grad appends an index, for the physical axis.
 func (s Scope) grad(t Tensor) Tensor {
 	if len(t.Shape) > 3 {
-		return s.wrong("%v has too many indices for a derivative", t)
+		return s.Wrong("%v has too many indices for a derivative", t)
 	} else if s.across != nil {
 		return s.outer(t)
 	}
@@ -184,7 +184,7 @@ func (s Scope) div(t Tensor) Tensor {
 		t, last = Vector(t.Nodes...), 0
 	}
 	if last < 0 || t.Shape[last] != n {
-		return s.wrong("%v has no divergence in %d-D", t, n)
+		return s.Wrong("%v has no divergence in %d-D", t, n)
 	}
 	all := s.grad(t)
 	if s.Err != nil {
@@ -202,7 +202,7 @@ func (s Scope) curl(t Tensor) Tensor {
 	case n == 2 && len(t.Shape) == 0:
 		return Vector(all.Nodes[1], s.Neg(all.Nodes[0]))
 	case n == 1 || !slices.Equal(t.Shape, []int{n}):
-		return s.wrong("%v has no curl in %d-D", t, n)
+		return s.Wrong("%v has no curl in %d-D", t, n)
 	}
 	return s.crossed(n, func(axis, component int) *Node { return all.Nodes[component*n+axis] })
 }

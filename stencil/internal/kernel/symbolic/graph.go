@@ -5,6 +5,7 @@ package symbolic
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 )
@@ -43,7 +44,9 @@ func is(n *Node, x float64) bool {
 // Graph makes nodes. Unlike equations, it drops what is multiplied by zero.
 // After an error it goes on with zeros, so that callers check Err once.
 type Graph struct {
-	Err      error
+	Err         error
+	Derivatives []Derivative // that formulas have taken
+
 	nodes    graph.Graph
 	partials [3]map[*Node]*Node
 }
@@ -57,6 +60,13 @@ func (g *Graph) Fail(format string, args ...any) *Node {
 		g.Err = fmt.Errorf(format, args...)
 	}
 	return g.Const(0)
+}
+
+// Explain says where the error arose, if there is one.
+func (g *Graph) Explain(where string) {
+	if g.Err != nil {
+		g.Err = fmt.Errorf("%s: %w", where, g.Err)
+	}
 }
 
 func (g *Graph) node(r graph.Recipe, args ...*Node) *Node {
@@ -168,7 +178,7 @@ func (g *Graph) call(f *graph.Func, args ...*Node) *Node {
 		return args[1]
 	case f.Name == "where":
 		return g.op(graph.Select, args...)
-	case f.Name == "pow" && args[1].Op == graph.Const && (values[1] == 1 || values[1] == 2 || values[1] == 3 || values[1] == 4):
+	case f.Name == "pow" && args[1].Op == graph.Const && slices.Contains([]float64{1, 2, 3, 4}, values[1]):
 		return g.Mul(args[0], g.call(f, args[0], g.Const(values[1]-1)))
 	case f.Name == "pow" && is(args[1], 0):
 		return g.Const(1)
@@ -178,6 +188,16 @@ func (g *Graph) call(f *graph.Func, args ...*Node) *Node {
 
 // Steps returns the nodes that the results need, each after its arguments.
 func Steps(results ...*Node) []*Node { return graph.Nodes(Values(results)...) }
+
+// Leaves returns those of some kinds that the results need.
+func Leaves(results []*Node, kinds ...Kind) (leaves []Leaf) {
+	for _, n := range Steps(results...) {
+		if n.Op == graph.Load && slices.Contains(kinds, LeafOf(n).Kind) {
+			leaves = append(leaves, LeafOf(n))
+		}
+	}
+	return leaves
+}
 
 // Values returns nodes as package graph takes them.
 func Values(nodes []*Node) (values []graph.Value) {

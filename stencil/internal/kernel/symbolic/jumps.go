@@ -16,19 +16,19 @@ type Derivative struct {
 	Flux func(axis int) []*Node
 }
 
-// report tells the scope's owner of a call that differentiates.
+// report notes a call that differentiates.
 func (s Scope) report(name string, t Tensor) {
-	if s.Differentiated == nil || !slices.Contains([]string{"dx", "dy", "dz", "grad", "div", "curl", "laplace"}, name) {
+	if s.across != nil || !slices.Contains([]string{"dx", "dy", "dz", "grad", "div", "curl", "laplace"}, name) {
 		return
 	}
 	if name == "laplace" {
 		s.report("grad", t)
 		name, t = "div", s.grad(t)
 	}
-	s.Differentiated(Derivative{t.Nodes, func(axis int) []*Node {
-		n, flux := s.Normals.Shape[0], s
-		flux.Differentiated, flux.across = nil, s.Normals.Nodes[axis*n:][:n]
-		return flux.apply(name, []Tensor{t}).Nodes
+	s.Derivatives = append(s.Derivatives, Derivative{t.Nodes, func(axis int) []*Node {
+		n := s.Normals.Shape[0]
+		s.across = s.Normals.Nodes[axis*n:][:n]
+		return s.apply(name, []Tensor{t}).Nodes
 	}})
 }
 
@@ -100,9 +100,7 @@ func (g *Graph) Surfaces(nodes, regular []*Node, axes int) []Surface {
 }
 
 // Has reports whether a node reads a leaf of one of the kinds.
-func Has(n *Node, kinds ...Kind) bool {
-	return slices.ContainsFunc(Steps(n), func(s *Node) bool { return s.Op == graph.Load && slices.Contains(kinds, LeafOf(s).Kind) })
-}
+func Has(n *Node, kinds ...Kind) bool { return Leaves([]*Node{n}, kinds...) != nil }
 
 // Replace returns the nodes with others in place of the leaves for which by has one.
 func (g *Graph) Replace(nodes []*Node, by func(Leaf) *Node) []*Node {

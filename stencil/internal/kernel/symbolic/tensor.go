@@ -42,12 +42,18 @@ func (t Tensor) String() string {
 	return fmt.Sprint("a tensor of ", t.Shape)
 }
 
+// Matches reports whether both have one shape, or else one entry, as a gradient on one axis has.
+func (t Tensor) Matches(o Tensor) bool {
+	return slices.Equal(t.Shape, o.Shape) || len(t.Nodes)+len(o.Nodes) == 2
+}
+
 // Map returns the tensor of f's results.
 func (t Tensor) Map(f func(*Node) *Node) Tensor {
 	return Build(t.Shape, func(i int) *Node { return f(t.Nodes[i]) })
 }
 
-func (g *Graph) wrong(format string, args ...any) Tensor { return Scalar(g.Fail(format, args...)) }
+// Wrong is Fail for a tensor.
+func (g *Graph) Wrong(format string, args ...any) Tensor { return Scalar(g.Fail(format, args...)) }
 
 func (g *Graph) sum(n int, term func(int) *Node) *Node {
 	total := g.Const(0)
@@ -58,9 +64,8 @@ func (g *Graph) sum(n int, term func(int) *Node) *Node {
 }
 
 func (g *Graph) add(a, b Tensor) Tensor {
-	// On one axis, a gradient has one entry.
-	if !slices.Equal(a.Shape, b.Shape) && len(a.Nodes)+len(b.Nodes) > 2 {
-		return g.wrong("%v and %v do not add", a, b)
+	if !a.Matches(b) {
+		return g.Wrong("%v and %v do not add", a, b)
 	}
 	return Build(a.Shape, func(i int) *Node { return g.Add(a.Nodes[i], b.Nodes[i]) })
 }
@@ -70,7 +75,7 @@ func (g *Graph) mul(a, b Tensor) Tensor {
 		a, b = b, a
 	}
 	if len(a.Nodes) > 1 {
-		return g.wrong("* multiplies by a scalar: for %v and %v, use dot, inner or cross", b, a)
+		return g.Wrong("* multiplies by a scalar: for %v and %v, use dot, inner or cross", b, a)
 	} else if len(b.Nodes) == 1 && len(a.Shape) > len(b.Shape) {
 		a, b = b, a
 	}
@@ -89,7 +94,7 @@ func (g *Graph) Dot(a, b Tensor) Tensor {
 	}
 	n := b.Shape[0]
 	if a.Shape[len(a.Shape)-1] != n {
-		return g.wrong("%v and %v have no dot product", a, b)
+		return g.Wrong("%v and %v have no dot product", a, b)
 	}
 	columns := len(b.Nodes) / n
 	return Build(slices.Concat(a.Shape[:len(a.Shape)-1], b.Shape[1:]), func(i int) *Node {
@@ -99,7 +104,7 @@ func (g *Graph) Dot(a, b Tensor) Tensor {
 
 // Inner sums the products of all entries.
 func (g *Graph) Inner(a, b Tensor) *Node {
-	if !slices.Equal(a.Shape, b.Shape) && len(a.Nodes)+len(b.Nodes) > 2 {
+	if !a.Matches(b) {
 		return g.Fail("%v and %v have no inner product", a, b)
 	}
 	return g.sum(len(a.Nodes), func(i int) *Node { return g.Mul(a.Nodes[i], b.Nodes[i]) })
@@ -118,7 +123,7 @@ func (g *Graph) crossed(n int, product func(i, j int) *Node) Tensor {
 func (g *Graph) Cross(a, b Tensor) Tensor {
 	n := len(a.Nodes)
 	if len(a.Shape) != 1 || !slices.Equal(a.Shape, b.Shape) || n != 2 && n != 3 {
-		return g.wrong("%v and %v have no cross product", a, b)
+		return g.Wrong("%v and %v have no cross product", a, b)
 	}
 	return g.crossed(n, func(i, j int) *Node { return g.Mul(a.Nodes[i], b.Nodes[j]) })
 }
@@ -126,7 +131,7 @@ func (g *Graph) Cross(a, b Tensor) Tensor {
 // Transpose swaps a matrix's indices.
 func (g *Graph) Transpose(m Tensor) Tensor {
 	if len(m.Shape) != 2 {
-		return g.wrong("%v has no transpose", m)
+		return g.Wrong("%v has no transpose", m)
 	}
 	rows, columns := m.Shape[0], m.Shape[1]
 	return Build([]int{columns, rows}, func(i int) *Node { return m.Nodes[i%rows*columns+i/rows] })
@@ -135,7 +140,7 @@ func (g *Graph) Transpose(m Tensor) Tensor {
 // Adjugate returns the determinant of a matrix, and its inverse times that.
 func (g *Graph) Adjugate(m Tensor) (adjugate Tensor, det *Node) {
 	if len(m.Shape) != 2 || m.Shape[0] != m.Shape[1] || m.Shape[0] > 3 {
-		return g.wrong("det and inv take a square matrix of up to 3 rows, not %v", m), g.Const(1)
+		return g.Wrong("det and inv take a square matrix of up to 3 rows, not %v", m), g.Const(1)
 	}
 	n := m.Shape[0]
 	at := func(i, j int) *Node { // of the matrix within the identity of 3 rows

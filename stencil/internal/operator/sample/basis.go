@@ -1,6 +1,10 @@
 package sample
 
-import "sort"
+import (
+	"cmp"
+	"slices"
+	"sort"
+)
 
 // MaxDegree is the highest that a basis may have.
 const MaxDegree = 7
@@ -50,6 +54,10 @@ type Point struct {
 	Turn int
 }
 
+func (p Point) compare(o Point) int {
+	return cmp.Or(cmp.Compare(p.Turn, o.Turn), cmp.Compare(p.At, o.At))
+}
+
 // At is Values with functions that are numbered on beyond the period.
 func (b *Basis) At(p Point, derivative int) (first int, values [MaxDegree + 1]float64) {
 	first, values = b.Values(p.At, derivative)
@@ -58,12 +66,7 @@ func (b *Basis) At(p Point, derivative int) (first int, values [MaxDegree + 1]fl
 
 // reach returns the functions that are not zero at some points, of which there is at least one.
 func (b *Basis) reach(points []Point) (lo, hi int) {
-	for i, p := range points {
-		first := b.Span(p.At) - b.Degree + p.Turn*b.Period
-		if i == 0 {
-			lo, hi = first, first
-		}
-		lo, hi = min(lo, first), max(hi, first+b.Degree+1)
-	}
-	return lo, hi
+	lo, _ = b.At(slices.MinFunc(points, Point.compare), 0)
+	hi, _ = b.At(slices.MaxFunc(points, Point.compare), 0)
+	return lo, hi + b.Degree + 1
 }

@@ -1,6 +1,8 @@
 package sample
 
 import (
+	"slices"
+
 	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
@@ -9,7 +11,7 @@ import (
 
 // Cloud is scattered points on a back end, sorted by the cells of a box, in row-major order.
 type Cloud struct {
-	pool    device.Pool
+	device.Pool
 	count   int
 	cells   geom.Vec
 	corners [][]Point // the least and the greatest along each axis
@@ -20,29 +22,22 @@ type Cloud struct {
 
 // NewCloud takes each axis's part of the points. It is local.
 func NewCloud(g *mesh.Grid, points [][]Point, cells geom.Vec, starts []int32) (*Cloud, error) {
-	c := &Cloud{count: len(points[0]), cells: cells, corners: make([][]Point, len(points))}
+	c := &Cloud{Pool: device.Pool{Device: g.Device()}, count: len(points[0]), cells: cells}
+	c.corners = make([][]Point, len(points))
 	at, turns := make([]float64, 0, len(points)*c.count), make([]int32, 0, len(points)*c.count)
-	before := func(a, b Point) bool { return a.Turn < b.Turn || a.Turn == b.Turn && a.At < b.At }
 	for axis, line := range points {
 		for _, p := range line {
 			at, turns = append(at, p.At), append(turns, int32(p.Turn))
-			switch ends := c.corners[axis]; {
-			case ends == nil:
-				c.corners[axis] = []Point{p, p}
-			case before(p, ends[0]):
-				ends[0] = p
-			case before(ends[1], p):
-				ends[1] = p
-			}
+		}
+		if c.count > 0 {
+			c.corners[axis] = []Point{slices.MinFunc(line, Point.compare), slices.MaxFunc(line, Point.compare)}
 		}
 	}
-	c.pool.Device = g.Device()
-	c.at, c.turns, c.starts = device.Upload(&c.pool, at), device.Upload(&c.pool, turns), device.Upload(&c.pool, starts)
-	return c, c.pool.Err
+	c.at = device.Upload(&c.Pool, at)
+	c.turns = device.Upload(&c.Pool, turns)
+	c.starts = device.Upload(&c.Pool, starts)
+	return c, c.Err
 }
-
-// Free releases the memory.
-func (c *Cloud) Free() error { return c.pool.Free() }
 
 // atPoints is a derivative of the functions of a basis that are not zero at each point of a cloud.
 type atPoints struct {
@@ -52,8 +47,8 @@ type atPoints struct {
 
 // cloudSum is the state of one pass over a cloud.
 type cloudSum struct {
-	*Work
-	*Cloud
+	*sampler
+	cloud *Cloud
 	bases map[tableKey]atPoints
 }
 
@@ -61,16 +56,16 @@ type cloudSum struct {
 type basisFrame struct{ count, offset, degree, last, period, unit, order int }
 
 func (s *cloudSum) basis(b *Basis, axis, order int) atPoints {
-	key, w := tableKey{basis: b, axis: axis, order: order}, s.Work
+	key, c := tableKey{basis: b, axis: axis, order: order}, s.cloud
 	if t, known := s.bases[key]; known {
 		return t
 	}
-	n := s.count
-	t := atPoints{zeros[int32](w, n), zeros[float64](w, n*(b.Degree+1))}
+	t := atPoints{device.Zeros[int32](&s.Pool, c.count), device.Zeros[float64](&s.Pool, c.count*(b.Degree+1))}
 	s.bases[key] = t
-	f := basisFrame{n, axis * n, b.Degree, b.Last, b.Period, device.Flag(b.Unit), order}
-	w.launch("spline_basis", n, (b.Degree+1)*(b.Degree+1),
-		t.first.Arg(true), t.values.Arg(true), s.at.Arg(false), s.turns.Arg(false), upload(w, b.Knots).Arg(false), f)
+	knots := device.Upload(&s.Pool, b.Knots)
+	f := basisFrame{c.count, axis * c.count, b.Degree, b.Last, b.Period, device.Flag(b.Unit), order}
+	s.launch("spline_basis", c.count, (b.Degree+1)*(b.Degree+1),
+		t.first.Arg(true), t.values.Arg(true), c.at.Arg(false), c.turns.Arg(false), knots.Arg(false), f)
 	return t
 }
 
@@ -85,7 +80,8 @@ type tensorFrame struct {
 func (s *cloudSum) tensor(spline Spline, order [3]int, offset int) (f tensorFrame, args []any) {
 	var tables [3]atPoints
 	owned, layout := spline.Coefficients.Grid().Owned(), spline.Coefficients.Layout()
-	f = tensorFrame{count: s.count, offset: offset, origin: layout.Origin, stride: layout.Stride, first: owned.Lo, rows: owned.Size(), cells: s.cells}
+	f = tensorFrame{count: s.cloud.count, offset: offset, origin: layout.Origin, stride: layout.Stride,
+		first: owned.Lo, rows: owned.Size(), cells: s.cloud.cells}
 	for i, axis := range geom.Axes(len(spline.Bases)) {
 		tables[axis], f.width[axis] = s.basis(spline.Bases[i], i, order[i]), spline.Bases[i].Degree+1
 	}
@@ -98,25 +94,24 @@ func (s *cloudSum) tensor(spline Spline, order [3]int, offset int) (f tensorFram
 	return f, append(args, f)
 }
 
-func (s *cloudSum) gather(spline Spline, order [3]int, to array, offset int) {
-	from := s.ViewOf(spline.Coefficients).array
-	f, args := s.tensor(spline, order, offset)
-	args = append([]any{to.Arg(true), from.Arg(false)}, args...)
-	s.launch("spline_gather", s.count, f.width.Max(oneSlot).Count(), args...)
-}
-
-// sample returns the planes of the results at a cloud. It is collective.
-func (w *Work) sample(c *Cloud, in *Inputs, results []*symbolic.Node) (*cloudSum, array) {
-	s, sampler := &cloudSum{w, c, map[tableKey]atPoints{}}, w.newSampler(in, results, c.corners)
-	sampler.coordinates = c.at
-	at := places{count: c.count, size: geom.Vec{1, 1, c.count}, first: geom.Vec{0, c.count, 2 * c.count}, along: geom.Vec{2, 2, 2}}
-	return s, sampler.run(at, func(l symbolic.Leaf, to array, offset int) { s.gather(sampler.Splines[l.Index], l.Order, to, offset) })
+// sample leaves the planes of the results at a cloud in the work's out. It is collective.
+func (w *Work) sample(c *Cloud, in *Inputs, results []*symbolic.Node) *cloudSum {
+	s := &cloudSum{w.newSampler(in, results, c.corners), c, map[tableKey]atPoints{}}
+	s.coordinates = c.at
+	at := places{size: geom.Vec{1, 1, c.count}, first: geom.Vec{0, c.count, 2 * c.count}, along: geom.Vec{2, 2, 2}}
+	s.run(at, func(l symbolic.Leaf, offset int) {
+		from := w.ViewOf(s.Splines[l.Index].Coefficients).array
+		f, args := s.tensor(s.Splines[l.Index], l.Order, offset)
+		args = append([]any{w.in.Arg(true), from.Arg(false)}, args...)
+		w.launch("spline_gather", c.count, f.width.Max(oneSlot).Count(), args...)
+	})
+	return s
 }
 
 // At returns the first result at all points of a cloud, then the second, and so on. It is collective.
 func (w *Work) At(c *Cloud, in *Inputs, results []*symbolic.Node) []float64 {
-	_, out := w.sample(c, in, results)
-	return w.download(out, len(results)*c.count)
+	w.sample(c, in, results)
+	return w.download(w.out.array, len(results)*c.count)
 }
 
 // Deposit is a weight at each point, times a derivative there of each function of a spline.
@@ -133,19 +128,15 @@ func (w *Work) Deposit(c *Cloud, in *Inputs, deposits []Deposit) {
 	for _, d := range deposits {
 		weights = append(weights, d.Weight)
 	}
-	s, out := w.sample(c, in, weights)
+	s := w.sample(c, in, weights)
 	for plane, d := range deposits {
 		to := w.ViewOf(d.To.Coefficients).array
 		f, args := s.tensor(d.To, d.Order, plane*c.count)
-		var cells []int32
-		for _, rows := range geom.Widen(d.Cells, [][2]int32{{0, 1}}) {
-			for _, row := range rows {
-				cells = append(cells, row[:]...)
-			}
-		}
+		byAxis := geom.Widen(d.Cells, [][2]int32{{0, 1}})
+		cells := device.Upload(&w.Pool, slices.Concat(byAxis[:]...))
 		const warp = 32
 		threads := warp * f.rows.Count()
-		args = append([]any{to.Arg(true), out.Arg(false), upload(w, cells).Arg(false), c.starts.Arg(false)}, args...)
+		args = append([]any{to.Arg(true), w.out.Arg(false), cells.Arg(false), c.starts.Arg(false)}, args...)
 		w.launch("spline_deposit", threads, 1+c.count*f.width.Max(oneSlot).Count()/threads, args...)
 	}
 }

@@ -125,7 +125,7 @@ type sweepFrame struct {
 // sweep applies a table along an axis, for a box of rows with so many slots along the others.
 func (w *Work) sweep(to, from View, axis int, t *Table, rows geom.Box, slots geom.Vec, adds bool) {
 	slots[axis] = t.slots
-	if w.err != nil || rows.Empty() {
+	if w.Err != nil || rows.Empty() {
 		return
 	}
 	count := rows.Size().Count() * slots.Count()
@@ -134,7 +134,10 @@ func (w *Work) sweep(to, from View, axis int, t *Table, rows geom.Box, slots geo
 		axis: int32(axis), tableRows: int32(t.rows), windows: int32(t.rows * t.slots), count: uint32(count),
 		adds: int32(device.Flag(adds)),
 	}
-	t.upload(w)
+	if !t.windowsOnDevice.Allocated() {
+		t.windowsOnDevice = device.Upload(&w.Pool, t.windows)
+		t.weightsOnDevice = device.Upload(&w.Pool, t.weights)
+	}
 	w.launch("spline_sweep", count, t.width,
-		to.array.Arg(true), from.array.Arg(false), t.onDevice.windows.Arg(false), t.onDevice.weights.Arg(false), f)
+		to.array.Arg(true), from.array.Arg(false), t.windowsOnDevice.Arg(false), t.weightsOnDevice.Arg(false), f)
 }

@@ -7,31 +7,17 @@ import (
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/kernel"
 	"github.com/halogo/halogo/stencil/internal/kernel/graph"
-	"github.com/halogo/halogo/stencil/internal/kernel/lang"
 	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
 )
 
 // formula computes some nodes at each point of a box. Inputs and results are planes: dense arrays, one after another.
 type formula struct {
 	results []*symbolic.Node
-	inputs  []symbolic.Leaf // by plane
-	sweep   *kernel.Sweep   // made on first need
-}
-
-// newFormula takes the planes that other formulas have numbered, and adds its own.
-func newFormula(results []*symbolic.Node, inputs []symbolic.Leaf) *formula {
-	f := &formula{results: results, inputs: inputs}
-	for _, n := range symbolic.Steps(results...) {
-		if l := symbolic.LeafOf(n); n.Op == graph.Load && (l.Kind == symbolic.Spline || l.Kind == symbolic.Opaque) {
-			lang.Place(&f.inputs, l)
-		}
-	}
-	return f
+	sweep   *kernel.Sweep // made on first need
 }
 
 // places says where the points of a box lie.
 type places struct {
-	count int
 	size  geom.Vec
 	first geom.Vec // coordinate a of a point is number first[a] + index[along[a]]
 	along geom.Vec
@@ -46,7 +32,7 @@ const (
 )
 
 // kernel returns the one for points whose coordinates vary along those axes. Its one sum is NaN if a result is not finite.
-func (f *formula) kernel(along geom.Vec) *graph.Kernel {
+func (f *formula) kernel(inputs []symbolic.Leaf, along geom.Vec) *graph.Kernel {
 	k := &graph.Kernel{Name: "spline_formula", Graph: &graph.Graph{}, Operands: []graph.Operand{
 		{Buffers: []int{outPlanes}, Varies: graph.Everywhere}, {Buffers: []int{inPlanes}, Varies: graph.Everywhere}, {Buffers: []int{numbers}, Step: 1},
 	}}
@@ -64,7 +50,7 @@ func (f *formula) kernel(along geom.Vec) *graph.Kernel {
 		case l.Kind == symbolic.Number:
 			return k.Load(numbers, l.Index, [3]bool{})
 		default:
-			return k.Load(inPlanes, slices.Index(f.inputs, l), graph.Everywhere)
+			return k.Load(inPlanes, slices.Index(inputs, l), graph.Everywhere)
 		}
 	})
 	spoilt := k.Const(0)
@@ -77,31 +63,26 @@ func (f *formula) kernel(along geom.Vec) *graph.Kernel {
 	return k
 }
 
-// operands is the memory that a formula reads.
-type operands struct {
-	in, coordinates, numbers array
-	places
-}
-
-func (w *Work) compute(f *formula, out array, o operands) {
-	if w.err != nil || o.count == 0 {
+// compute writes a formula's results to the work's out.
+func (s *sampler) compute(f *formula, at places) {
+	if s.Err != nil || at.size.Count() == 0 {
 		return
 	}
 	if f.sweep == nil {
-		f.sweep = kernel.New(w.grid.Device(), f.kernel(o.along), kernel.Setting{})
+		f.sweep = kernel.New(s.Device, f.kernel(s.leaves, at.along), kernel.Setting{})
 	}
-	launch, err := f.sweep.Over(geom.Box{Hi: o.size})
+	launch, err := f.sweep.Over(geom.Box{Hi: at.size})
 	if err != nil {
-		w.Fail(err)
+		s.Fail(err)
 		return
 	}
-	planes := graph.Place{Plane: o.size[1] * o.size[2], Row: o.size[2], Step: o.count}
-	at := []graph.Place{planes, planes, {}}
-	for a, axis := range o.along {
-		line := geom.Layout{Origin: o.first[a]}
+	planes := graph.Place{Plane: at.size[1] * at.size[2], Row: at.size[2], Step: at.size.Count()}
+	layouts := []graph.Place{planes, planes, {}}
+	for a, axis := range at.along {
+		line := geom.Layout{Origin: at.first[a]}
 		line.Stride[axis] = 1
-		at = append(at, graph.PlaceOf(line))
+		layouts = append(layouts, graph.PlaceOf(line))
 	}
-	buffers := []device.Ref{out.Ref(), o.in.Ref(), o.numbers.Ref(), o.coordinates.Ref()}
-	w.Fail(launch(&kernel.Operands{Stream: w.grid.Stream(), Buffers: buffers, Places: at, Sums: w.spoilt}))
+	buffers := []device.Ref{s.out.Ref(), s.in.Ref(), s.numbers.Ref(), s.coordinates.Ref()}
+	s.Fail(launch(&kernel.Operands{Stream: s.grid.Stream(), Buffers: buffers, Places: layouts, Sums: s.spoilt}))
 }

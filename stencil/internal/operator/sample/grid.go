@@ -1,7 +1,9 @@
 package sample
 
 import (
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/kernel/lang"
 	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
 )
 
@@ -34,15 +36,11 @@ func (w *Work) Add(to View, in *Inputs, lines [][]Point, terms []Term) {
 	if len(terms) == 0 {
 		return
 	}
-	defer w.release(len(w.borrowed))
 	s := &gridSum{to: to, lines: lines, tables: map[tableKey]*Table{}}
 	var results []*symbolic.Node
-	planes := map[*symbolic.Node]int{}
 	for _, t := range terms {
-		if _, known := planes[t.Weight]; !known {
-			planes[t.Weight], results = len(results), append(results, t.Weight)
-		}
-		s.products, s.planeOf = append(s.products, product{tables: geom.Widen(t.Tables, nil)}), append(s.planeOf, planes[t.Weight])
+		s.products = append(s.products, product{tables: geom.Widen(t.Tables, nil)})
+		s.planeOf = append(s.planeOf, lang.Place(&results, t.Weight))
 	}
 	s.sampler = w.newSampler(in, results, lines)
 
@@ -54,33 +52,30 @@ func (w *Work) Add(to View, in *Inputs, lines [][]Point, terms []Term) {
 		}
 		rows.Hi[axis] = terms[0].Tables[i].rows
 	}
-	s.coordinates = upload(w, coordinates)
+	s.coordinates = device.Upload(&w.Pool, coordinates)
 	s.cover(rows)
+	w.Fail(w.Free())
 }
 
 // cover halves the rows until they are a tile. Tiles repeat the points that they share, so none is made thin.
 func (s *gridSum) cover(rows geom.Box) {
 	const thinnest = 6
 	points, rows := reach(s.products, rows)
-	if rows.Empty() || s.err != nil {
+	if rows.Empty() || s.Err != nil {
 		return
 	}
-	values, longest := float64(s.planes()), 0
+	values, entries, longest := float64(len(s.leaves)+s.resultPlanes()), float64(rows.Size().Count()), 0
 	for axis, t := range s.products[0].tables {
 		if t != nil {
 			values *= float64(points.Size()[axis])
+			entries *= float64(t.slots)
 		}
 		if rows.Size()[axis] > rows.Size()[longest] {
 			longest = axis
 		}
 	}
-	entries, limit := float64(rows.Size().Count()), Tiles.CPU
-	for _, t := range s.products[0].tables {
-		if t != nil {
-			entries *= float64(t.slots)
-		}
-	}
-	if s.grid.Device().Traits().Queues {
+	limit := Tiles.CPU
+	if s.Device.Traits().Queues {
 		limit = Tiles.GPU
 	}
 	if max(values, entries) <= float64(limit) || rows.Size()[longest] < 2*thinnest {
@@ -95,16 +90,16 @@ func (s *gridSum) cover(rows geom.Box) {
 }
 
 func (s *gridSum) tile(rows, points geom.Box) {
-	at, start := places{count: points.Size().Count(), size: points.Size()}, 0
+	at, start := places{size: points.Size()}, 0
 	for i, axis := range geom.Axes(len(s.lines)) {
 		at.first[i], at.along[i] = start+points.Lo[axis], axis
 		start += len(s.lines[i])
 	}
-	out := s.run(at, func(l symbolic.Leaf, to array, offset int) {
-		s.contract(dense(to, offset, points, oneSlot), points, []product{s.evaluation(l)}, false)
+	s.run(at, func(l symbolic.Leaf, offset int) {
+		s.contract(dense(s.in.array, offset, points, oneSlot), points, []product{s.evaluation(l)}, false)
 	})
 	for i, plane := range s.planeOf {
-		s.products[i].from = dense(out, plane*at.count, points, oneSlot)
+		s.products[i].from = dense(s.out.array, plane*at.size.Count(), points, oneSlot)
 	}
 	s.contract(s.to, rows, s.products, true)
 }

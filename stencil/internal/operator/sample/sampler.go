@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
@@ -33,27 +34,27 @@ type Inputs struct {
 // sampler computes some nodes, a box of points at a time.
 type sampler struct {
 	*Work
-	*Inputs
-	main, position *formula // the second only if a Go function needs it
-	in, out        *room
-	operands
+	Inputs
+	leaves               []symbolic.Leaf // of splines and opaque functions, by plane
+	main, position       formula         // the second has results only if a Go function needs them
+	numbers, coordinates array
 }
 
-// newSampler brings the ghosts of all splines for the lines of points, which span what it will be asked for. It is collective.
+// newSampler brings the ghosts of all splines for the lines of points, which span what it will be asked for.
+// It is collective.
 func (w *Work) newSampler(in *Inputs, results []*symbolic.Node, lines [][]Point) *sampler {
-	own := *in
-	own.Splines = slices.Clone(in.Splines)
-	s := &sampler{Work: w, Inputs: &own, main: newFormula(results, nil), in: w.newRoom(), out: w.newRoom()}
-	if slices.ContainsFunc(s.main.inputs, func(l symbolic.Leaf) bool { return l.Kind == symbolic.Opaque && in.Opaques[l.Index].Func != nil }) {
-		s.position = newFormula(in.Position, s.main.inputs)
-		s.main.inputs = s.position.inputs
+	s := &sampler{Work: w, Inputs: *in, main: formula{results: results}}
+	s.Splines = slices.Clone(in.Splines)
+	s.leaves = symbolic.Leaves(results, symbolic.Spline, symbolic.Opaque)
+	called := func(l symbolic.Leaf) bool { return l.Kind == symbolic.Opaque && in.Opaques[l.Index].Func != nil }
+	if slices.ContainsFunc(s.leaves, called) {
+		s.position.results = in.Position
+		s.leaves = symbolic.Leaves(slices.Concat(results, in.Position), symbolic.Spline, symbolic.Opaque)
 	}
-	s.numbers = upload(w, in.Numbers)
-	var done []int
-	for _, l := range s.main.inputs {
-		if l.Kind == symbolic.Spline && !slices.Contains(done, l.Index) {
-			done = append(done, l.Index)
-			w.bringGhosts(&own.Splines[l.Index], lines)
+	s.numbers = device.Upload(&w.Pool, in.Numbers)
+	for i := range s.Splines {
+		if slices.ContainsFunc(s.leaves, func(l symbolic.Leaf) bool { return l.Kind == symbolic.Spline && l.Index == i }) {
+			w.bringGhosts(&s.Splines[i], lines)
 		}
 	}
 	return s
@@ -75,7 +76,7 @@ func (w *Work) bringGhosts(s *Spline, lines [][]Point) {
 	var err error
 	if slices.Max(depth[:]) > 2*(MaxDegree+1) {
 		if f, err = mesh.NewField[float64](f.Grid(), geom.Edges{}, geom.Vec{}); err == nil {
-			w.borrowed = append(w.borrowed, f.Close)
+			w.Defer(f.Close)
 			err = algebra.Do(w.grid.Stream(), algebra.Copy, algebra.Vector[float64]{f}, algebra.Vector[float64]{s.Coefficients})
 			s.Coefficients = f
 		}
@@ -91,35 +92,36 @@ func (w *Work) bringGhosts(s *Spline, lines [][]Point) {
 	}
 }
 
-// planes returns how many a box needs.
-func (s *sampler) planes() int { return len(s.main.inputs) + max(len(s.main.results), len(s.Position)) }
+// resultPlanes returns how many the results of either formula need.
+func (s *sampler) resultPlanes() int { return max(len(s.main.results), len(s.Position)) }
 
-// run returns the planes of results. It has evaluate write each derivative of a spline at an offset of an array.
-func (s *sampler) run(at places, evaluate func(l symbolic.Leaf, to array, offset int)) array {
-	s.places, s.operands.in = at, s.reserve(s.in, len(s.main.inputs)*at.count)
-	out := s.reserve(s.out, (s.planes()-len(s.main.inputs))*at.count)
-	for plane, l := range s.main.inputs {
+// run leaves the planes of results in the work's out. It has evaluate write each derivative of a spline at an offset
+// of the work's in.
+func (s *sampler) run(at places, evaluate func(l symbolic.Leaf, offset int)) {
+	count := at.size.Count()
+	s.reserve(&s.in, len(s.leaves)*count)
+	s.reserve(&s.out, s.resultPlanes()*count)
+	for plane, l := range s.leaves {
 		if l.Kind == symbolic.Spline {
-			evaluate(l, s.operands.in, plane*at.count)
+			evaluate(l, plane*count)
 		}
 	}
 	var positions []float64
-	if s.position != nil {
-		s.compute(s.position, out, s.operands)
-		positions = s.download(out, len(s.Position)*at.count)
+	if s.position.results != nil {
+		s.compute(&s.position, at)
+		positions = s.download(s.out.array, len(s.Position)*count)
 	}
-	for plane, l := range s.main.inputs {
-		if l.Kind != symbolic.Opaque || s.err != nil || at.count == 0 {
+	for plane, l := range s.leaves {
+		if l.Kind != symbolic.Opaque || s.Err != nil || count == 0 {
 			continue
 		}
-		part, err := s.operands.in.Slice(plane*at.count, (plane+1)*at.count)
+		part, err := s.in.Slice(plane*count, (plane+1)*count)
 		if err == nil {
-			err = part.Assign(s.Opaques[l.Index].at(positions, at.count))
+			err = part.Assign(s.Opaques[l.Index].at(positions, count))
 		}
 		s.Fail(err)
 	}
-	s.compute(s.main, out, s.operands)
-	return out
+	s.compute(&s.main, at)
 }
 
 func (o Opaque) at(positions []float64, n int) []float64 {
@@ -132,19 +134,6 @@ func (o Opaque) at(positions []float64, n int) []float64 {
 			x[axis] = positions[axis*n+k]
 		}
 		values[k] = o.Func(x)
-	}
-	return values
-}
-
-// download returns an array's first values.
-func (w *Work) download(a array, n int) []float64 {
-	values := make([]float64, n)
-	if w.err == nil && n > 0 {
-		part, err := a.Slice(0, n)
-		if err == nil {
-			err = part.Values(values)
-		}
-		w.Fail(err)
 	}
 	return values
 }

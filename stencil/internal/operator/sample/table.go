@@ -12,13 +12,11 @@ type Table struct {
 	windows            []int32   // the first column and the count, by slot and then by row
 	weights            []float64 // by place in the window, and then like the windows
 
-	onDevice struct {
-		windows device.Array[int32]
-		weights array
-	}
+	windowsOnDevice device.Array[int32]
+	weightsOnDevice array
 }
 
-// NewTable returns the table of the entries, which it asks for twice. It serves one Work.
+// NewTable returns the table of the entries, which it asks for twice. It serves one Add.
 func NewTable(rows, slots int, entries func(set func(row, slot, column int, weight float64))) *Table {
 	t := &Table{rows: rows, slots: slots, windows: make([]int32, 2*rows*slots)}
 	entries(func(row, slot, column int, _ float64) {
@@ -35,15 +33,6 @@ func NewTable(rows, slots int, entries func(set func(row, slot, column int, weig
 		t.weights[(column-int(t.windows[2*n]))*rows*slots+n] = weight
 	})
 	return t
-}
-
-// Identity returns the table that copies n values.
-func Identity(n int) *Table {
-	return NewTable(n, 1, func(set func(row, slot, column int, weight float64)) {
-		for i := range n {
-			set(i, 0, i, 1)
-		}
-	})
 }
 
 // span is the indices from lo up to hi.
@@ -64,13 +53,4 @@ func (t *Table) reach(rows span) (columns, busy span) {
 		}
 	}
 	return columns, busy
-}
-
-// upload makes sure that the device has the table.
-func (t *Table) upload(w *Work) {
-	if t.onDevice.windows.Allocated() {
-		return
-	}
-	t.onDevice.windows, t.onDevice.weights = upload(w, t.windows), upload(w, t.weights)
-	w.borrowed = append(w.borrowed, func() error { t.onDevice.windows = device.Array[int32]{}; return nil })
 }

@@ -1,0 +1,66 @@
+package spline
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
+)
+
+// Option changes a call that integrates.
+type Option func(*settings)
+
+type settings struct {
+	gauss     []int
+	onFaces   []faceTerm
+	piecewise bool
+
+	// The rest are the package's own.
+	purpose   purpose
+	logical   bool      // the measure is that of the box
+	integrand integrand // if set, v multiplies this and has no name
+}
+
+// integrand makes one from a formula's value.
+type integrand func(r *reading, value symbolic.Tensor) symbolic.Tensor
+
+type faceTerm struct {
+	faces     Faces
+	integrand string
+}
+
+// Quadrature sets the number of Gauss points in a cell: one number, or one an axis. Cells are cut at the breaks of the
+// functions that a formula names. The default is the highest of the degrees plus 1, and for [Domain.Integrate] and
+// [Domain.Norm] as many as it takes.
+func Quadrature(points ...int) Option { return func(s *settings) { s.gauss = slices.Clone(points) } }
+
+// On adds to a form the integral over some faces, in which n is the outward unit normal.
+func On(faces Faces, integrand string) Option {
+	return func(s *settings) { s.onFaces = append(s.onFaces, faceTerm{faces, integrand}) }
+}
+
+// Piecewise lets a call differentiate what jumps. Each side then has its own derivative, as in a broken norm, and the
+// jump adds nothing.
+func Piecewise() Option { return func(s *settings) { s.piecewise = true } }
+
+// settingsOf checks the options, and spells their faces out. It is collective.
+func (b *box) settingsOf(options []Option) (s settings, err error) {
+	for _, option := range options {
+		if option == nil {
+			err = errNilOption
+		} else {
+			option(&s)
+		}
+	}
+	if n := len(s.gauss); n > 1 && n != b.axes() {
+		err = fmt.Errorf("there are %d numbers of Gauss points for %d axes", n, b.axes())
+	}
+	for _, n := range s.gauss {
+		err = cmp.Or(err, checkGauss(n))
+	}
+	for i := 0; i < len(s.onFaces) && err == nil; i++ {
+		s.onFaces[i].faces, err = b.faces(s.onFaces[i].faces)
+	}
+	return s, agree(b.home().Comm(), err)
+}
