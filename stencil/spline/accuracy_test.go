@@ -19,6 +19,7 @@ func TestAccuracy(t *testing.T) {
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
 		t.Run("Breaks", func(t *testing.T) { integralsMeetTheBreaksOfAllFunctions(t, job) })
 		t.Run("Rules", func(t *testing.T) { normsAndIntegralsChooseTheirRule(t, job) })
+		t.Run("NarrowLoads", func(t *testing.T) { narrowLoadsTakeAQuadrature(t, job) })
 		t.Run("Patches", func(t *testing.T) { functionsOfOtherPatchesAreRefused(t, job) })
 		t.Run("Pole", func(t *testing.T) { aPoleHasNoGradient(t, job) })
 		t.Run("SteepWeights", func(t *testing.T) { steepWeightsTakeFewIterationsAndFoolNoSolve(t, job) })
@@ -70,6 +71,21 @@ func normsAndIntegralsChooseTheirRule(t *testing.T, job *bind.Job) {
 	within("a slab", must.Get(cube.Integrate("where(y < 0.13, 1, 0)", nil)), 0.13)
 	near(t, "no mean", []float64{must.Get(square.Integrate("sin(2*pi*x)", nil))}, []float64{0}, 1e-14)
 	must.Say(t, must.Err(d.Norm("1/x", nil)), "does not settle", "Quadrature")
+}
+
+// By default a load has the matrix's rule, so a function of the space solves its own problem under any weight.
+func narrowLoadsTakeAQuadrature(t *testing.T, job *bind.Job) {
+	d := newBox(t, job, uniform(4, 1, false))
+	u, load, mean := zero(d, spline.H1), zero(d, spline.H1), zero(d, spline.L2)
+	names := spline.Names{"f": "exp(-pow((x - 0.3125)/0.02, 2))", "uh": u}
+	fine, want := spline.Quadrature(24), 0.02*math.SqrtPi
+	must.OK(t, spline.Load(load, "f*v", names, fine), spline.Project(mean, "f", names, fine))
+	sums := []float64{floats.Sum(values(t, load)), floats.Sum(values(t, mean))}
+	near(t, "the sums", sums, []float64{want, want}, 1e-5)
+
+	must.OK(t, spline.Load(load, "(1 + f)*x*v", names))
+	solveForm(t, u, load, "(1 + f)*u*v", names)
+	near(t, "the solution", values(t, u), []float64{0, 0.25, 0.5, 0.75, 1}, 1e-10)
 }
 
 func functionsOfOtherPatchesAreRefused(t *testing.T, job *bind.Job) {

@@ -138,9 +138,9 @@ func (d *Domain) Map(formula string, names Names) (*Domain, error) {
 
 // checkFolds demands that the Jacobian's determinant has one sign. Both signs share a kernel.
 func (d *Domain) checkFolds() error {
-	inBox := func(s *settings) { s.logical = true }
+	inBox := func(s *settings) { s.logical, s.gauss = true, []int{sample.MaxDegree} }
 	for _, sign := range []float64{1, -1} {
-		others, err := d.integrate("where(sign*det(J) > 0, 0, 1)", Names{"sign": sign}, inBox, Quadrature(sample.MaxDegree))
+		others, err := d.integrate("where(sign*det(J) > 0, 0, 1)", Names{"sign": sign}, inBox)
 		if err != nil || others == 0 {
 			return err
 		}

@@ -66,7 +66,7 @@ func (f *form) check() error {
 			fmt.Fprint(&terms, in.face, t.test, t.trial)
 		}
 	}
-	err := f.settle(weightsOf(f.regions), f.options.gauss, f.options.piecewise, " points and the terms ", terms.String())
+	err := f.settle(weightsOf(f.regions), f.options.gauss, f.options.piecewise, " points and the terms ", &terms)
 	for _, in := range f.regions {
 		if err != nil || f.options.piecewise {
 			break
@@ -143,9 +143,12 @@ func (f *form) split(integrand *symbolic.Node, role symbolic.Kind, on face, text
 	if !linear {
 		f.Fail("%q is not linear in the %s function: each term must have %s once", text, function, name)
 	}
+	if on != volume || f.options.piecewise {
+		return terms
+	}
 	for _, t := range terms {
 		for axis, b := range s.components[t.Leaf.Index].bases {
-			if order := t.Leaf.Order[axis]; order > 0 && order > b.smoothness() && on == volume && !f.options.piecewise {
+			if order := t.Leaf.Order[axis]; order > 0 && order > b.smoothness() {
 				f.Fail("%q has a derivative of order %d along axis %d, for which these functions of %v are not smooth "+
 					"enough: raise the degree, or lower the multiplicity", text, order, axis, s.kind)
 			}
@@ -206,7 +209,7 @@ func (f *form) table(r rule, axis, test, trial int, orders [2]int) *sample.Table
 	if f.trial != nil && !f.diagonal {
 		reach = pad(rows.bases[axis], columns.bases[axis])
 	}
-	return sample.NewTable(hi-lo, 2*reach+1, func(set func(row, slot, column int, weight float64)) {
+	return sample.NewTable(hi-lo, 2*reach+1, func(set sample.Setter) {
 		for k, p := range r.points {
 			firstV, v := rows.bases[axis].core.At(p, orders[0])
 			var firstU int

@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
 )
@@ -21,8 +22,7 @@ func (r *reading) missedJump(where string) error {
 // Those of the trial and the test function at their own breaks are left to [form.split].
 func (r *reading) checkJumps(derivatives []symbolic.Derivative, on face) error {
 	d := r.domain
-	var arguments []*symbolic.Node
-	var fluxes []flux
+	var arguments, fluxes []*symbolic.Node
 	regular := r.regularDivisors()
 	for _, derivative := range derivatives {
 		for axis := range d.axes() {
@@ -33,11 +33,13 @@ func (r *reading) checkJumps(derivatives []symbolic.Derivative, on face) error {
 		if len(r.Surfaces(derivative.Of, regular, d.axes())) == 0 {
 			continue
 		}
-		var f flux
+		arguments = append(arguments, derivative.Of...)
+		var byAxis []*symbolic.Node
 		for axis := range d.axes() {
-			f = append(f, r.Replace(derivative.Flux(axis), r.anyValue))
+			byAxis = append(byAxis, derivative.Flux(axis)...)
 		}
-		arguments, fluxes = append(arguments, derivative.Of...), append(fluxes, f)
+		flux := symbolic.Tensor{Shape: []int{d.axes(), len(byAxis) / d.axes()}, Nodes: byAxis}
+		fluxes = append(fluxes, r.Transpose(flux).Nodes...)
 	}
 	surfaces := r.Surfaces(r.Replace(arguments, r.anyValue), regular, d.axes())
 	if len(surfaces) == 0 {
@@ -47,7 +49,7 @@ func (r *reading) checkJumps(derivatives []symbolic.Derivative, on face) error {
 	if err != nil {
 		return err
 	}
-	return r.checkFluxes(fluxes, crossings)
+	return r.checkFluxes(r.Rough(r.Replace(fluxes, r.anyValue), regular), crossings)
 }
 
 // regularDivisors returns those of the mappings, which Map has checked.
@@ -97,72 +99,65 @@ func (f *form) checkSeams(terms []term) error {
 		if d.parent == nil || !b.Periodic() || !slices.ContainsFunc(terms, twice) {
 			continue
 		}
-		metric := slices.Collect(slices.Chunk(f.Dot(g.adjugate, f.Transpose(g.inverse)).Nodes, d.axes()))
 		var crossings []crossing
 		for _, at := range d.lattice(face{axis, 0}, mostCrossings).points() {
-			crossings = append(crossings, crossing{from: at, to: at[axis], axis: axis, level: g.logical.Nodes[axis],
-				wraps: true})
+			crossings = append(crossings, crossing{from: at, axis: axis, level: g.logical.Nodes[axis], wraps: true})
 		}
-		if err := f.checkFluxes([]flux{metric}, crossings); err != nil {
+		if err := f.checkFluxes(f.Dot(g.adjugate, f.Transpose(g.inverse)).Nodes, crossings); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// flux is that of a derivative: by axis, and by entry.
-type flux [][]*symbolic.Node
-
-// checkFluxes compares each flux on the two sides of each crossing, at three distances. A jump is the same at the two
-// least, where a slope or a root is not. The greatest shows how large the flux is nearby.
-func (r *reading) checkFluxes(fluxes []flux, crossings []crossing) error {
-	d := r.domain
+// checkFluxes compares each flux on the two sides of each crossing. The nodes have that of one entry along each axis,
+// and then that of the next.
+func (r *reading) checkFluxes(fluxes []*symbolic.Node, crossings []crossing) error {
+	axes := r.domain.axes()
 	var points []point
-	var nodes []*symbolic.Node
+	nodes := slices.Concat(fluxes, r.rounding(fluxes...))
 	normals := map[*symbolic.Node]int{} // where that of each level starts among the nodes
 	for _, c := range crossings {
-		b := d.bases[c.axis]
-		for _, distance := range []float64{b.tight(), 1e4 * b.tight(), 1e-3 * b.length()} {
-			for _, sign := range []float64{1, -1} {
-				at := c.from
-				at[c.axis] += sign * distance
-				if lo, hi := b.ends(); !c.wraps {
-					at[c.axis] = min(max(at[c.axis], lo), hi)
-				}
-				points = append(points, at)
-			}
-		}
+		points = append(points, c.around(r.domain.bases[c.axis])...)
 		if _, known := normals[c.level]; !known {
 			normals[c.level] = len(nodes)
-			nodes = append(nodes, r.normal(c.level, d.axes())...)
+			nodes = append(nodes, r.normal(c.level, axes)...)
 		}
 	}
-	first := len(nodes)
-	for _, f := range fluxes {
-		nodes = append(nodes, slices.Concat(f...)...)
-	}
-	count := len(nodes) - first
-	nodes = append(nodes, r.rounding(nodes[first:]...)...)
 	values, err := r.valuesAt(nodes, points)
 	if err != nil {
 		return err
 	}
 	for i, c := range crossings {
 		around := values[6*i:][:6]
-		normal, start := slices.Clone(around[0][normals[c.level]:][:d.axes()]), first
+		normal := around[0][normals[c.level]:][:axes]
 		if size := floats.Norm(normal, math.Inf(1)); size > 0 && !floats.HasNaN(normal) && !math.IsInf(size, 0) {
 			floats.Scale(1/size, normal)
 		} else { // any direction will do, as long as it has no zero
 			copy(normal, []float64{1, 0.7, 0.4})
 		}
-		for _, f := range fluxes {
-			if jumps(around, normal, start, len(f[0]), count) {
-				return r.missedJump(fmt.Sprintf("at the logical point %.6g", c.from[:d.axes()]))
+		for start := 0; start < len(fluxes); start += axes {
+			if jumps(around, normal, start, len(fluxes)) {
+				return r.missedJump(fmt.Sprintf("at the logical point %.6g", c.from[:axes]))
 			}
-			start += len(f) * len(f[0])
 		}
 	}
 	return nil
+}
+
+// around returns a point on either side of a crossing, at each of three distances that rise.
+func (c crossing) around(b *Basis) (points []point) {
+	for _, distance := range []float64{b.tight(), 1e4 * b.tight(), 1e-3 * b.length()} {
+		for _, sign := range []float64{1, -1} {
+			at := c.from
+			at[c.axis] += sign * distance
+			if lo, hi := b.ends(); !c.wraps {
+				at[c.axis] = min(max(at[c.axis], lo), hi)
+			}
+			points = append(points, at)
+		}
+	}
+	return points
 }
 
 // normal returns the logical gradient of a level, or zeros if that has a Go function.
@@ -173,34 +168,29 @@ func (r *reading) normal(level *symbolic.Node, axes int) []*symbolic.Node {
 	return r.Partials(symbolic.Scalar(level), axes).Nodes
 }
 
-// jumps takes the values at a crossing's six points, among which a flux has a start, and its rounding errors a further
-// offset.
-func jumps(around [][]float64, normal []float64, start, entries, offset int) bool {
-	size, largest := 0.0, 0.0
-	for entry := range entries {
-		var across, noise [3]float64
-		for k, values := range around {
-			for axis, m := range normal {
-				if m == 0 {
-					continue
-				}
-				at := start + axis*entries + entry
-				across[k/2] += float64(1-k%2*2) * m * values[at]
-				noise[k/2] += math.Abs(m) * values[at+offset]
-				if !math.IsNaN(values[at] - values[at]) {
-					size = max(size, math.Abs(m*values[at]))
-				}
+// jumps takes the values around a crossing, among which a flux has a start, and its rounding errors a further offset.
+// A jump is the same at the two least distances, where a slope or a root is not. It counts by how much the flux varies
+// nearby, and not by how large that is, as a derivative does not see a constant.
+func jumps(around [][]float64, normal []float64, start, offset int) bool {
+	var across, noise [3]float64
+	variation := 0.0
+	for axis, m := range normal {
+		least, most := math.Inf(1), math.Inf(-1)
+		for k := 0; k < len(around) && m != 0; k++ {
+			x := m * around[k][start+axis]
+			across[k/2] += float64(1-k%2*2) * x
+			noise[k/2] += math.Abs(m) * around[k][start+axis+offset]
+			if elem.Finite(x) {
+				least, most = min(least, x), max(most, x)
 			}
 		}
-		near := 0
-		if math.IsNaN(across[0] - across[0]) { // a divisor has rounded to zero
-			near = 1
-		}
-		if jump := math.Abs(across[near]); jump > math.Abs(across[near+1])/2 && jump > noiseUnit*noise[near] {
-			largest = max(largest, jump)
-		}
+		variation = max(variation, most-least)
 	}
-	return largest > 1e-8*size
+	near := 0
+	if !elem.Finite(across[0]) { // a divisor has rounded to zero
+		near = 1
+	}
+	return math.Abs(across[near]) > max(math.Abs(across[near+1])/2, noiseUnit*noise[near], 1e-8*variation)
 }
 
 // noiseUnit turns the results of [reading.rounding] into a bound.

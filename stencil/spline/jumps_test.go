@@ -46,6 +46,10 @@ func derivativesOfJumpsAreRefused(t *testing.T, job *bind.Job) {
 		"dx(x*where(abs(x - c) < 1e-5, 2, 1))", "dx(x*where(pow(x - c, 2) < 1e-9, 2, 1))",
 		"dx(where(x < c && y < 0.1, 2, 1))",
 		"dx(dx(dx(where(x < c, 0, pow(x - c, 2)))))", "dx(where(x < 0.001, 0, 1))",
+		// small beside what the derivative does not see, or beside another entry
+		"dx(1e9 + where(x < 0.3, 0, 1))", "dx(y*(1e30 - K)/c)", "dx(where(x < c, 1e9, 1e9 + 1))", "dx(1e12*y + K)",
+		"dx(1e12*x + K) - 1e12", "dx(exp(20 + 1e-10*K))", "dx(vec(1e9*abs(y - c), K))[1]", "div(vec(1e20 + K, 1e20))",
+		"laplace(1e20*x + abs(x - c))",
 	}
 	if job.Stream != nil || job.World.Size() > 1 {
 		formulas = formulas[:4]
@@ -84,6 +88,8 @@ func derivativesWithoutJumpsAreTaken(t *testing.T, job *bind.Job) {
 		{"dx(where(c > 1, 0, x))", 1},
 		{"dx(pow(max(x - c, 0), 2))", 0.25}, {"dx(pow(x - floor(x + c), 2) + x)", 1},
 		{"dy(hypot(x - c, y - c)*cos(atan2(y - c, x - c)) + y)", 1},
+		{"dx(1e20 + abs(x - 0.25))", 0.5}, {"dx(where(x < 0.25, 1e9 + x, (1e10 + 2.5)/10))", 0.25},
+		{"dx(x + K*sin(pi*(y + 1 - y)))", 1}, {"div(Kr*vec(c - y, x - c) + vec(x, 0))", 1},
 	}
 	if job.Stream != nil || job.World.Size() > 1 {
 		cases = cases[:2]

@@ -111,8 +111,8 @@ func (p *Points) Deposit(dst *Function, form string, names Names) error {
 		var deposits []sample.Deposit
 		for _, t := range f.regions[0].terms {
 			c := dst.Space.components[t.test.Index]
-			to := c.spline(fresh.Block[t.test.Index])
-			deposits = append(deposits, sample.Deposit{To: to, Order: t.test.Order, Weight: t.weight, Cells: p.route.cellsOf(c)})
+			deposits = append(deposits, sample.Deposit{To: c.spline(fresh.Block[t.test.Index]),
+				Order: t.test.Order, Weight: t.weight, Cells: p.route.cellsOf(c)})
 		}
 		return f.run(func(w *sample.Work) { w.Deposit(p.cloud, &f.inputs, deposits) })
 	}))

@@ -108,7 +108,8 @@ func (a *approximation) fitLeading(weights []profile) error {
 	misfit := make(profile, len(a.all)) // the logarithm of what the products leave, in the mean
 	for _, i := range leading {
 		if fits[i] = a.fit(weights[i]); !elem.Finite(fits[i].level) {
-			return badf("%q is not positive: a term with the same derivative of u and v has a weight that is not", a.text)
+			return badf("%q is not positive: a term with the same derivative of u and v has a weight that is not",
+				a.text)
 		}
 		for k, left := range a.residues(weights[i], fits[i], 1) {
 			misfit[k] += (left - fits[i].level) / float64(len(leading))

@@ -19,6 +19,7 @@ func DegreesOfFreedom(dst *Function, formula string, names Names, options ...Opt
 
 // Project sets dst to the spline that has the [DegreesOfFreedom] of a physical function.
 // These projectors commute with each [Derivative], up to the error of the quadrature, but for a [Clamped] space.
+// That is not refined: a formula with a feature narrower than a cell needs a [Quadrature].
 func Project(dst *Function, formula string, names Names, options ...Option) error {
 	return wrap("Project", dst.replace(func(fresh *Function) error {
 		freedom, err := dst.Space.NewFunction()

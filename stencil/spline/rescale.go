@@ -84,7 +84,8 @@ func (a *approximation) rootOfRatio(w *sample.Work, root, exact, approximate *st
 		}
 		centres = append(centres, pointRule(points...))
 	}
-	above, below := a.Input(symbolic.Leaf{Kind: symbolic.Spline}), a.Input(symbolic.Leaf{Kind: symbolic.Spline, Index: 1})
+	above := a.Input(symbolic.Leaf{Kind: symbolic.Spline})
+	below := a.Input(symbolic.Leaf{Kind: symbolic.Spline, Index: 1})
 	free := a.Call("max", above, a.Const(0)) // fixed rows have no diagonal
 	ratio := a.Call("where", free, a.Call("sqrt", a.Div(above, below)), a.Const(1))
 	addSums(w, root, &sample.Inputs{Splines: diagonals}, ratio, centres)

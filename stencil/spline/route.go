@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
 	"github.com/halogo/halogo/stencil/internal/operator/sample"
 )
 
@@ -31,6 +33,7 @@ type terminal struct {
 type parcel struct {
 	At   [3]float64
 	Cell [3]int32
+	Rank int32
 }
 
 // stop is a rank's place along an axis, and its image of a cell.
@@ -63,37 +66,26 @@ func (b *box) stops(axis int) (byCell [][]stop, lo, hi int) {
 // newRoute returns the copies that arrive too, an axis at a time, in the cloud's order. It is collective.
 func newRoute(b *box, coordinates []float64) (*route, [][]sample.Point, error) {
 	comm := b.home().Comm()
-	sent, received := make([]int, comm.Size()), make([]int, comm.Size())
 	r := &route{box: b, cells: geom.Box{Hi: geom.Vec{1, 1, 1}}}
-	leaving, err := r.pack(coordinates, sent)
-	if err = agree(comm, err); err == nil {
-		err = mpi.Alltoall(comm, received, sent)
+	leaving, err := r.pack(coordinates)
+	if err := agree(comm, err); err != nil {
+		return nil, nil, err
 	}
-	if err == nil && sumOf(received) > math.MaxInt32 {
-		err = errTooManyPoints
+	arriving, err := op.Deliver(comm, leaving, func(p parcel) int { return int(p.Rank) })
+	for _, parcels := range arriving {
+		r.inCloud.copies = append(r.inCloud.copies, len(parcels))
+		r.inCloud.points += len(parcels)
+	}
+	if max(len(leaving), r.inCloud.points) > math.MaxInt32 {
+		err = errors.New("a rank would handle over 2^31 points: use more ranks")
 	}
 	if err := agree(comm, err); err != nil {
 		return nil, nil, err
 	}
-	arriving := make([]parcel, sumOf(received))
-	if err := mpi.Alltoallv(comm, arriving, received, leaving, sent); err != nil {
-		return nil, nil, err
-	}
-	r.inCloud = terminal{len(arriving), received, make([]int32, len(arriving))}
 	return r, r.sort(arriving), nil
 }
 
-var errTooManyPoints = errors.New("a rank would handle over 2^31 points: use more ranks")
-
-func sumOf(counts []int) (sum int) {
-	for _, n := range counts {
-		sum += n
-	}
-	return sum
-}
-
-// pack counts the copies for each rank in sent.
-func (r *route) pack(coordinates []float64, sent []int) ([]parcel, error) {
+func (r *route) pack(coordinates []float64) ([]parcel, error) {
 	n := r.axes()
 	if len(coordinates)%n != 0 {
 		return nil, fmt.Errorf("%d coordinates are not whole points of %d", len(coordinates), n)
@@ -102,51 +94,42 @@ func (r *route) pack(coordinates []float64, sent []int) ([]parcel, error) {
 	for axis, wide := range geom.Axes(n) {
 		stops[wide], r.cells.Lo[wide], r.cells.Hi[wide] = r.stops(axis)
 	}
-	points := make([]parcel, len(coordinates)/n)
-	for i := range points {
+	r.given.points = len(coordinates) / n
+	parcels, places := make([]parcel, 0, r.given.points), make([][]int32, r.home().Comm().Size())
+	for i := range r.given.points {
+		var at [3]float64
+		var cell geom.Vec
 		for axis, wide := range geom.Axes(n) {
-			basis := r.bases[axis]
-			p, err := basis.point(coordinates[i*n+axis])
+			p, err := r.bases[axis].point(coordinates[i*n+axis])
 			if err != nil {
 				return nil, fmt.Errorf("point %d, axis %d: %w", i, axis, err)
 			}
-			points[i].At[wide], points[i].Cell[wide] = p.At, int32(basis.breakOf[basis.core.Span(p.At)])
+			at[wide], cell[wide] = p.At, r.bases[axis].breakOf[r.bases[axis].core.Span(p.At)]
 		}
-	}
-	copies := func(send func(point, rank int, cell geom.Vec)) {
-		for i, p := range points {
-			for _, x := range stops[0][p.Cell[0]] {
-				for _, y := range stops[1][p.Cell[1]] {
-					for _, z := range stops[2][p.Cell[2]] {
-						send(i, x.rank+y.rank+z.rank, geom.Vec{x.cell, y.cell, z.cell})
-					}
+		for _, x := range stops[0][cell[0]] {
+			for _, y := range stops[1][cell[1]] {
+				for _, z := range stops[2][cell[2]] {
+					rank := x.rank + y.rank + z.rank
+					parcels = append(parcels, parcel{at, geom.Vec{x.cell, y.cell, z.cell}.Int32(), int32(rank)})
+					places[rank] = append(places[rank], int32(i))
 				}
 			}
 		}
 	}
-	copies(func(_, rank int, _ geom.Vec) { sent[rank]++ })
-	if sumOf(sent) > math.MaxInt32 {
-		return nil, errTooManyPoints
+	for _, list := range places {
+		r.given.copies = append(r.given.copies, len(list))
 	}
-	next, parcels := make([]int32, len(sent)), make([]parcel, sumOf(sent))
-	for rank := 1; rank < len(next); rank++ {
-		next[rank] = next[rank-1] + int32(sent[rank-1])
-	}
-	r.given = terminal{len(points), sent, make([]int32, len(parcels))}
-	copies(func(point, rank int, cell geom.Vec) {
-		parcels[next[rank]] = parcel{points[point].At, cell.Int32()}
-		r.given.places[next[rank]] = int32(point)
-		next[rank]++
-	})
+	r.given.places = slices.Concat(places...)
 	return parcels, nil
 }
 
 // sort keeps the order of arrival within a cell.
-func (r *route) sort(parcels []parcel) [][]sample.Point {
+func (r *route) sort(bySender [][]parcel) [][]sample.Point {
 	stride := r.cells.Size().Dense()
 	number := func(p parcel) int {
 		return geom.Vec{int(p.Cell[0]), int(p.Cell[1]), int(p.Cell[2])}.Sub(r.cells.Lo).Dot(stride)
 	}
+	parcels := slices.Concat(bySender...)
 	next := make([]int32, r.cells.Size().Count()+2)
 	for _, p := range parcels {
 		next[number(p)+2]++
@@ -158,11 +141,14 @@ func (r *route) sort(parcels []parcel) [][]sample.Point {
 	for axis := range lines {
 		lines[axis] = make([]sample.Point, len(parcels))
 	}
+	r.inCloud.places = make([]int32, len(parcels))
 	for i, p := range parcels {
-		r.inCloud.places[i] = next[number(p)+1]
+		place := next[number(p)+1]
 		next[number(p)+1]++ // so it ends as the next cell's start
+		r.inCloud.places[i] = place
 		for axis, wide := range geom.Axes(r.axes()) {
-			lines[axis][r.inCloud.places[i]] = sample.Point{At: p.At[wide], Turn: geom.FloorDiv(int(p.Cell[wide]), r.bases[axis].cells())}
+			turn := geom.FloorDiv(int(p.Cell[wide]), r.bases[axis].cells())
+			lines[axis][place] = sample.Point{At: p.At[wide], Turn: turn}
 		}
 	}
 	r.starts = next[:len(next)-1]

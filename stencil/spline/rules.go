@@ -49,7 +49,7 @@ func addSums(w *sample.Work, to *stencil.Field[float64], in *sample.Inputs, weig
 	var lines [][]sample.Point
 	for _, r := range rules {
 		lines = append(lines, r.points)
-		t.Tables = append(t.Tables, sample.NewTable(len(r.sums), 1, func(set func(row, slot, column int, weight float64)) {
+		t.Tables = append(t.Tables, sample.NewTable(len(r.sums), 1, func(set sample.Setter) {
 			r.each(func(sum, k int) { set(sum, 0, k, r.weights[k]) })
 		}))
 	}

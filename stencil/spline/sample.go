@@ -67,7 +67,8 @@ func (d *Domain) tensorPoints(dst []*mesh.Field[float64], coordinates [][]float6
 		if err := f.Usable(); err != nil {
 			return nil, fmt.Errorf("the output: %w", err)
 		} else if g := f.Grid(); !g.SameJob(d.home()) || !slices.Equal((*stencil.Grid)(g).Shape(), shape) {
-			return nil, fmt.Errorf("mismatched spaces: field %d of the output is on a grid of %v, and needs one of this job with %v", i, g, shape)
+			return nil, fmt.Errorf("mismatched spaces: field %d of the output is on a grid of %v, "+
+				"and needs one of this job with %v", i, g, shape)
 		}
 	}
 	return points, nil

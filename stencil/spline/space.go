@@ -151,7 +151,7 @@ func (c *component) decoupled(axis int, e entries) *linop.CSR[float64] {
 // column returns a table with one column, which has an entry in the middle slot of each of the rank's rows.
 func (c *component) column(axis, reach int, entry func(i int) float64) *sample.Table {
 	lo, hi := owned(c.grid, axis)
-	return sample.NewTable(hi-lo, 2*reach+1, func(set func(row, slot, column int, weight float64)) {
+	return sample.NewTable(hi-lo, 2*reach+1, func(set sample.Setter) {
 		for i := lo; i < hi; i++ {
 			if weight := entry(i); weight != 0 {
 				set(i-lo, reach, 0, weight)

@@ -17,7 +17,8 @@ func (d *Domain) Integrate(formula string, names Names, options ...Option) (floa
 }
 
 func (d *Domain) integrate(formula string, names Names, options ...Option) (float64, error) {
-	t, err := d.newTotal(formula, names, options, func(_ *reading, value symbolic.Tensor) symbolic.Tensor { return value })
+	itself := func(_ *reading, value symbolic.Tensor) symbolic.Tensor { return value }
+	t, err := d.newTotal(formula, names, options, itself)
 	if err != nil {
 		return 0, err
 	}
@@ -65,7 +66,8 @@ func (d *Domain) newTotal(formula string, names Names, options []Option, of inte
 	if err != nil {
 		return nil, err
 	}
-	f, err := readForm(space, nil, formula, names, append(slices.Clip(options), func(s *settings) { s.integrand = of })...)
+	options = append(slices.Clip(options), func(s *settings) { s.integrand = of })
+	f, err := readForm(space, nil, formula, names, options...)
 	if err != nil {
 		return nil, err
 	}

@@ -59,44 +59,72 @@ func (s Surface) Side(level float64) float64 {
 // Last come the surfaces on which a level turns: between two that are close together, there is one of those.
 func (g *Graph) Surfaces(nodes, regular []*Node, axes int) []Surface {
 	var all, turns []Surface
-	add := func(to *[]Surface, s Surface) {
-		if !slices.Contains(*to, s) && !Vanishes(s.Level) && Has(s.Level, Coordinate, Spline, Opaque) {
-			*to = append(*to, s)
-		}
-	}
-	addTurns := func(to *[]Surface, level *Node) {
-		for axis := 0; axis < axes && !Has(level, Opaque); axis++ {
-			add(to, Surface{Level: g.Partial(level, axis)})
-		}
-	}
 	for _, n := range Steps(nodes...) {
-		a, b := n.Args[0].Node, n.Args[1].Node
-		if n.Op == graph.Div && !slices.Contains(regular, b) {
-			add(&all, Surface{Level: b})
-		}
-		if n.Op != graph.Call {
-			continue
-		}
-		switch n.Func.Name {
-		case "is_less", "is_at_most", "is_more", "is_at_least", "is_equal", "is_unequal", "least", "most":
-			add(&all, Surface{Level: g.Sub(a, b)})
-			add(&all, Surface{Level: g.Sub(b, a)}) // one side may be exactly zero
-			addTurns(&turns, g.Sub(a, b))
-		case "floor", "ceil":
-			add(&all, Surface{Level: a, Whole: true})
-		case "fabs", "atan2":
-			add(&all, Surface{Level: a})
-		case "hypot":
-			add(&all, Surface{Level: a})
-			add(&all, Surface{Level: b})
-		case "tan":
-			add(&all, Surface{Level: g.Call("cos", a)})
-		case "pow", "sqrt", "asin", "acos": // a corner, where the argument touches the end of its range
-			add(&all, Surface{Level: a})
-			addTurns(&all, a)
+		own, turning := g.surfacesOf(n, regular, axes)
+		all, turns = append(all, own...), append(turns, turning...)
+	}
+	var distinct []Surface
+	for _, s := range append(all, turns...) {
+		if !slices.Contains(distinct, s) && s.varies() {
+			distinct = append(distinct, s)
 		}
 	}
-	return append(all, turns...)
+	return distinct
+}
+
+func (s Surface) varies() bool { return !Vanishes(s.Level) && Has(s.Level, Coordinate, Spline, Opaque) }
+
+// surfacesOf returns those of one operation, and those on which its levels turn.
+func (g *Graph) surfacesOf(n *Node, regular []*Node, axes int) (own, turns []Surface) {
+	turnsOf := func(level *Node) (turns []Surface) {
+		for axis := 0; axis < axes && !Has(level, Opaque); axis++ {
+			turns = append(turns, Surface{Level: g.Partial(level, axis)})
+		}
+		return turns
+	}
+	a, b := n.Args[0].Node, n.Args[1].Node
+	if n.Op == graph.Div && !slices.Contains(regular, b) {
+		return []Surface{{Level: b}}, nil
+	} else if n.Op != graph.Call {
+		return nil, nil
+	}
+	switch n.Func.Name {
+	case "is_less", "is_at_most", "is_more", "is_at_least", "is_equal", "is_unequal", "least", "most":
+		own = []Surface{{Level: g.Sub(a, b)}, {Level: g.Sub(b, a)}} // one side may be exactly zero
+		turns = turnsOf(g.Sub(a, b))
+	case "floor", "ceil":
+		own = []Surface{{Level: a, Whole: true}}
+	case "fabs", "atan2":
+		own = []Surface{{Level: a}}
+	case "hypot":
+		own = []Surface{{Level: a}, {Level: b}}
+	case "tan":
+		own = []Surface{{Level: g.Call("cos", a)}}
+	case "pow", "sqrt", "asin", "acos": // a corner, where the argument touches the end of its range
+		own = append([]Surface{{Level: a}}, turnsOf(a)...)
+	}
+	return own, turns
+}
+
+// Rough returns the nodes without their terms that have no surface. They have the same jumps, which no large
+// term that is smooth can hide.
+func (g *Graph) Rough(nodes, regular []*Node) []*Node {
+	rough := func(n *Node) bool { return !is(n, 0) }
+	return rewrite(nodes, func(n *Node, of []*Node) *Node {
+		switch own, _ := g.surfacesOf(n, regular, 0); {
+		case slices.ContainsFunc(own, Surface.varies):
+			return n
+		case !slices.ContainsFunc(of, rough):
+			return g.Const(0)
+		case n.Op == graph.Add, n.Op == graph.Neg:
+			return g.remake(n, of...)
+		case n.Op == graph.Mul && !rough(of[0]):
+			return g.Mul(n.Args[0].Node, of[1])
+		case (n.Op == graph.Mul || n.Op == graph.Div) && !rough(of[1]):
+			return g.remake(n, of[0], n.Args[1].Node)
+		}
+		return n
+	})
 }
 
 // Has reports whether a node reads a leaf of one of the kinds.
@@ -105,24 +133,30 @@ func Has(n *Node, kinds ...Kind) bool { return Leaves([]*Node{n}, kinds...) != n
 // Replace returns the nodes with others in place of the leaves for which by has one.
 func (g *Graph) Replace(nodes []*Node, by func(Leaf) *Node) []*Node {
 	return rewrite(nodes, func(n *Node, args []*Node) *Node {
-		switch n.Op {
-		case graph.Load:
+		if n.Op == graph.Load {
 			return cmp.Or(by(LeafOf(n)), n)
-		case graph.Add:
-			return g.Add(args[0], args[1])
-		case graph.Mul:
-			return g.Mul(args[0], args[1])
-		case graph.Div:
-			return g.Div(args[0], args[1])
-		case graph.Neg:
-			return g.Neg(args[0])
-		case graph.Select:
-			return g.Call("where", args...)
-		case graph.Call:
-			return g.call(n.Func, args...)
 		}
-		return n
+		return g.remake(n, args...)
 	})
+}
+
+// remake returns a node's operation on other arguments.
+func (g *Graph) remake(n *Node, args ...*Node) *Node {
+	switch n.Op {
+	case graph.Add:
+		return g.Add(args[0], args[1])
+	case graph.Mul:
+		return g.Mul(args[0], args[1])
+	case graph.Div:
+		return g.Div(args[0], args[1])
+	case graph.Neg:
+		return g.Neg(args[0])
+	case graph.Select:
+		return g.Call("where", args...)
+	case graph.Call:
+		return g.call(n.Func, args...)
+	}
+	return n
 }
 
 // Rounding returns about how large the nodes' rounding errors are, in units of the spacing of numbers at one.
@@ -135,6 +169,8 @@ func (g *Graph) Rounding(nodes []*Node, more func(Leaf) *Node) []*Node {
 			return g.Add(size(n), more(LeafOf(n)))
 		case n.Op == graph.Neg, n.Op == graph.Call && n.Func.Name == "fabs":
 			return of[0]
+		case n.Func == graph.Funcs["sin"], n.Func == graph.Funcs["cos"]: // near a zero, that of the argument is all
+			return g.Add(size(n), of[0])
 		case n.Op == graph.Add:
 			return g.Add(of[0], of[1])
 		case n.Op == graph.Mul:

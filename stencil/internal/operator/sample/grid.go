@@ -111,7 +111,7 @@ func (s *gridSum) evaluation(l symbolic.Leaf) product {
 	for i, axis := range geom.Axes(len(s.lines)) {
 		key := tableKey{spline.Bases[i], axis, l.Order[i], spline.Coefficients.Grid().Owned().Lo[axis]}
 		if s.tables[key] == nil {
-			s.tables[key] = NewTable(len(s.lines[i]), 1, func(set func(row, slot, column int, weight float64)) {
+			s.tables[key] = NewTable(len(s.lines[i]), 1, func(set Setter) {
 				for k, point := range s.lines[i] {
 					first, values := key.basis.At(point, key.order)
 					for j, value := range values[:key.basis.Degree+1] {

@@ -53,7 +53,8 @@ func (w *Work) newSampler(in *Inputs, results []*symbolic.Node, lines [][]Point)
 	}
 	s.numbers = device.Upload(&w.Pool, in.Numbers)
 	for i := range s.Splines {
-		if slices.ContainsFunc(s.leaves, func(l symbolic.Leaf) bool { return l.Kind == symbolic.Spline && l.Index == i }) {
+		reads := func(l symbolic.Leaf) bool { return l.Kind == symbolic.Spline && l.Index == i }
+		if slices.ContainsFunc(s.leaves, reads) {
 			w.bringGhosts(&s.Splines[i], lines)
 		}
 	}

@@ -16,8 +16,11 @@ type Table struct {
 	weightsOnDevice array
 }
 
+// Setter takes an entry of a table.
+type Setter func(row, slot, column int, weight float64)
+
 // NewTable returns the table of the entries, which it asks for twice. It serves one Add.
-func NewTable(rows, slots int, entries func(set func(row, slot, column int, weight float64))) *Table {
+func NewTable(rows, slots int, entries func(set Setter)) *Table {
 	t := &Table{rows: rows, slots: slots, windows: make([]int32, 2*rows*slots)}
 	entries(func(row, slot, column int, _ float64) {
 		w, c := t.windows[2*(slot*rows+row):], int32(column)
