@@ -85,14 +85,11 @@ type faceAxis struct {
 func newCoupling(rows, columns Side, o stencil.Orientation, b Band) (c coupling, err error) {
 	c.codomain, c.domain = (*mesh.Grid)(rows.Grid), (*mesh.Grid)(columns.Grid)
 	to, from := c.codomain.Geometry(), c.domain.Geometry()
-	var errs [5]error
-	var pads, rowShifts, columnShifts geom.Vec
+	var errs [2]error
 	c.rows, errs[0] = rows.box()
 	c.columns, errs[1] = columns.box()
-	pads, errs[2] = geom.Pads(b.Pads, to.Axes)
-	rowShifts, errs[3] = geom.Shifts(b.RowShifts, to.Axes)
-	columnShifts, errs[4] = geom.Shifts(b.ColumnShifts, to.Axes)
-	switch err := errors.Join(errs[:]...); {
+	pads, rowShifts, columnShifts, err := b.along(to.Axes)
+	switch err := errors.Join(errs[0], errs[1], err); {
 	case err != nil:
 		return c, err
 	case to.Axes != from.Axes:
@@ -117,7 +114,7 @@ func newCoupling(rows, columns Side, o stencil.Orientation, b Band) (c coupling,
 		a := band.Axis{
 			Rows: to.Shape[i], Columns: from.Shape[j], Pad: pads[i], RowShift: rowShifts[i], ColumnShift: columnShifts[i], Periodic: to.Periodic[i],
 		}.Shaped()
-		if a.Periodic != from.Periodic[j] || a.Periodic && (a.Rows%a.RowShift != 0 || a.Column(a.Rows, 0)-a.Column(0, 0) != a.Columns) {
+		if a.Periodic != from.Periodic[j] || a.Periodic && !a.Closes() {
 			return c, fmt.Errorf("mismatched spaces: if axis %d of the rows or axis %d of the columns is periodic, both must be, with the same whole cells", axis, theirs[n])
 		}
 		c.along = append(c.along, faceAxis{a, i, j, slices.Contains(o.Flip, axis)})
@@ -149,10 +146,10 @@ func coupled[T stencil.Number](c coupling, entry func(row, column []int) T) (ent
 		for j := range c.reach(i).Points() {
 			for n, a := range geom.Axes(to.Axes) {
 				row[n], column[n] = i[a], j[a]
-				j[a] -= geom.FloorDiv(j[a], from.Shape[a]) * from.Shape[a]
 			}
 			if value := entry(row, column); value != 0 {
-				entries = append(entries, op.Entry[T]{Row: i.Dot(to.Shape.Dense()), Column: j.Dot(from.Shape.Dense()), Value: value})
+				e := op.Entry[T]{Row: band.Wrapped(i, to.Shape), Column: band.Wrapped(j, from.Shape), Value: value}
+				entries = append(entries, e)
 			}
 		}
 	}

@@ -24,9 +24,7 @@ func NewKroneckerSum[T stencil.Number](codomain, domain *stencil.Grid, terms ...
 func innerTerms[T stencil.Number](terms ...[]*CSR[T]) [][]*op.CSR[T] {
 	inner := make([][]*op.CSR[T], len(terms))
 	for n, factors := range terms {
-		for _, f := range factors {
-			inner[n] = append(inner[n], (*op.CSR[T])(f))
-		}
+		inner[n] = mesh.Cast[op.CSR[T]](factors)
 	}
 	return inner
 }

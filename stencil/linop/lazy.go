@@ -26,20 +26,13 @@ func NewDiagonal[T stencil.Number](d stencil.Vector[T]) (*Matrix[T], error) {
 
 // Sum returns the operator that applies each term and adds the results, in order.
 func Sum[T stencil.Number](terms ...Operator[T]) (*Matrix[T], error) {
-	list, err := operandsOf(terms)
-	if err != nil {
-		return nil, wrap("Sum", err)
-	}
-	return made[T]("Sum")(lazy.Sum(list))
+	return made[T]("Sum")(combined(terms, lazy.Sum[T]))
 }
 
 // Product returns the operator that applies the last factor first. It keeps a vector between each two.
 func Product[T stencil.Number](factors ...Operator[T]) (*Matrix[T], error) {
-	list, err := operandsOf(factors)
-	if err != nil {
-		return nil, wrap("Product", err)
-	}
-	return made[T]("Product")(lazy.Product(1, list))
+	product := func(list []*op.Matrix[T]) (*op.Matrix[T], error) { return lazy.Product(1, list) }
+	return made[T]("Product")(combined(factors, product))
 }
 
 // Scale returns the operator that applies a, and multiplies the result by a number.
@@ -71,7 +64,8 @@ func NewBlock[T stencil.Number](rows [][]Operator[T]) (*Matrix[T], error) {
 	return made[T]("NewBlock")(lazy.Block(blocks))
 }
 
-func operandsOf[T stencil.Number](operators []Operator[T]) ([]*op.Matrix[T], error) {
+func combined[T stencil.Number](operators []Operator[T],
+	combine func([]*op.Matrix[T]) (*op.Matrix[T], error)) (*op.Matrix[T], error) {
 	if len(operators) == 0 {
 		return nil, errors.New("there is no operand")
 	}
@@ -82,5 +76,5 @@ func operandsOf[T stencil.Number](operators []Operator[T]) ([]*op.Matrix[T], err
 			return nil, fmt.Errorf("operand %d: %w", i, err)
 		}
 	}
-	return list, nil
+	return combine(list)
 }

@@ -30,6 +30,14 @@ type Band struct {
 	Symmetric bool
 }
 
+// along checks the band's lists, and returns their numbers for each axis.
+func (b Band) along(axes int) (pads, rowShifts, columnShifts geom.Vec, err error) {
+	pads, err1 := geom.Pads(b.Pads, axes)
+	rowShifts, err2 := geom.Shifts(b.RowShifts, axes)
+	columnShifts, err3 := geom.Shifts(b.ColumnShifts, axes)
+	return pads, rowShifts, columnShifts, errors.Join(err1, err2, err3)
+}
+
 // columns checks the band, and returns its map. It is collective, and fails on all ranks or on none.
 func (b Band) columns(codomain, domain *stencil.Grid, more any) (m band.Map, err error) {
 	rows, columns := (*mesh.Grid)(codomain), (*mesh.Grid)(domain)
@@ -39,11 +47,8 @@ func (b Band) columns(codomain, domain *stencil.Grid, more any) (m band.Map, err
 	if err := mesh.SameEverywhere(rows.Comm(), "matrices", fmt.Sprintf("%+v from %v%v", b, columns, more)); err != nil {
 		return m, err
 	}
-	axes := rows.Geometry().Axes
-	pads, err1 := geom.Pads(b.Pads, axes)
-	rowShifts, err2 := geom.Shifts(b.RowShifts, axes)
-	columnShifts, err3 := geom.Shifts(b.ColumnShifts, axes)
-	switch err := errors.Join(err1, err2, err3); {
+	pads, rowShifts, columnShifts, err := b.along(rows.Geometry().Axes)
+	switch {
 	case err != nil:
 		return m, err
 	case b.Symmetric && (rows != columns || rowShifts != columnShifts):

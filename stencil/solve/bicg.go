@@ -2,40 +2,31 @@ package solve
 
 // Biconjugate gradients, and their stabilised form. A name that ends in s is a shadow, which the adjoints act on.
 var (
-	bicgStart = definePass("bicg_start", `func(rs, p, other, r vector, rho, beta, omega, done scalar) {
-		if done != 0 { return }
+	bicgStart = defineStep("bicg_start", `func(rs, p, other, r vector, rho, beta, omega, done scalar) {
 		rs = r
 		p = 0
 		other = 0
 		rho = squares(r)
 		beta, omega = 0, 0
 	}`)
-	bicgStep = definePass("bicg_step", `func(shadow, q vector, alpha, rho, count, bound, done scalar) {
-		if done != 0 { return }
+	bicgStep = defineStep("bicg_step", `func(shadow, q vector, alpha, rho, count, bound, done scalar) {
 		product := dot(shadow, q)
 		alpha = rho/product
-		if OFFSCALE {
-			done = offScale
-		} else if !finite(product) {
-			done = NotFinite
-		} else if !finite(alpha) {
-			done = Breakdown
-		}
+		JUDGE
+		if done == 0 && !finite(alpha) { done = Breakdown }
 	}`)
 
-	bicgWeigh = definePass("bicg_weigh", `func(rs, z vector, rho, beta, count, bound, done scalar) {
-		if done != 0 { return }
+	bicgWeigh = defineStep("bicg_weigh", `func(rs, z vector, rho, beta, count, bound, done scalar) {
 		product := dot(rs, z)
 		beta, rho = product/rho, product
-		if OFFSCALE { done = offScale } else if !finite(rho) { done = NotFinite } else if rho == 0 { done = Breakdown }
+		JUDGE
+		if done == 0 && rho == 0 { done = Breakdown }
 	}`)
-	bicgDirection = definePass("bicg_direction", `func(p, ps, z, zs vector, beta, done scalar) {
-		if done != 0 { return }
+	bicgDirection = defineStep("bicg_direction", `func(p, ps, z, zs vector, beta, done scalar) {
 		p = z + beta*p
 		ps = zs + conj(beta)*ps
 	}`)
-	bicgUpdate = definePass("bicg_update", `func(d, r, rs, p, q, qs vector, alpha scalar, PROGRESS) {
-		if done != 0 { return }
+	bicgUpdate = defineStep("bicg_update", `func(d, r, rs, p, q, qs vector, alpha scalar, PROGRESS) {
 		d += alpha*p
 		r -= alpha*q
 		rs -= conj(alpha)*qs
@@ -44,13 +35,11 @@ var (
 		RECORD
 	}`)
 
-	stabDirection = definePass("bicgstab_direction", `func(p, r, v vector, beta, omega, done scalar) {
-		if done != 0 { return }
+	stabDirection = defineStep("bicgstab_direction", `func(p, r, v vector, beta, omega, done scalar) {
 		p = r + beta*(p - omega*v)
 	}`)
 	// An iteration that meets the tolerance halfway ends there: its second half might divide zero by zero.
-	stabHalf = definePass("bicgstab_half", `func(d, r, y, v vector, alpha scalar, PROGRESS) {
-		if done != 0 { return }
+	stabHalf = defineStep("bicgstab_half", `func(d, r, y, v vector, alpha scalar, PROGRESS) {
 		d += alpha*y
 		r -= alpha*v
 		rr := squares(r)
@@ -58,14 +47,12 @@ var (
 		if scale*norm > aim { return }
 		RECORD
 	}`)
-	stabSmooth = definePass("bicgstab_smooth", `func(t, r vector, omega, done scalar) {
-		if done != 0 { return }
+	stabSmooth = defineStep("bicgstab_smooth", `func(t, r vector, omega, done scalar) {
 		tr := dot(t, r)
 		tt := squares(t)
 		if !finite(tt) { done = NotFinite } else if tt == 0 { omega = 0 } else { omega = tr/tt }
 	}`)
-	stabUpdate = definePass("bicgstab_update", `func(d, r, z, t, rs vector, alpha, beta, omega, rho scalar, PROGRESS) {
-		if done != 0 { return }
+	stabUpdate = defineStep("bicgstab_update", `func(d, r, z, t, rs vector, alpha, beta, omega, rho scalar, PROGRESS) {
 		d += omega*z
 		r -= omega*t
 		rr := squares(r)

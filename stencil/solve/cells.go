@@ -34,9 +34,12 @@ type krylovPass struct {
 	places []int // by parameter
 }
 
+const isOffScale = "count == 0 && bound > 0 && !(abs(product) < bound && abs(product) > 1/bound)"
+
 // passWords are what the text of a pass may use beyond the language of package algebra. RECORD ends
 // an iteration whose residual is the local norm, in units of scale, and needs the parameters PROGRESS.
 // OFFSCALE tests the local product, which is about as large as the operators, and needs count and bound.
+// JUDGE stops the round if that product is off scale or not finite.
 var passWords = strings.NewReplacer(
 	"PROGRESS", "done, count, slot, aim, limit, scale scalar, ring array",
 	"RECORD", fmt.Sprintf(`
@@ -45,7 +48,8 @@ var passWords = strings.NewReplacer(
 		if slot == %d { slot = 0 }
 		if !finite(norm) { done = %d } else if scale*norm <= aim { done = %d } else if count >= limit { done = %d }`,
 		ringLength, NotFinite, Converged, IterationLimit),
-	"OFFSCALE", "count == 0 && bound > 0 && !(abs(product) < bound && abs(product) > 1/bound)",
+	"OFFSCALE", isOffScale,
+	"JUDGE", fmt.Sprintf("if %s { done = %d } else if !finite(product) { done = %d }", isOffScale, offScale, NotFinite),
 	"offScale", fmt.Sprint(int(offScale)), "goOn", fmt.Sprint(int(goOn)),
 	"Converged", fmt.Sprint(int(Converged)), "LeastSquares", fmt.Sprint(int(LeastSquares)), "IterationLimit", fmt.Sprint(int(IterationLimit)),
 	"Breakdown", fmt.Sprint(int(Breakdown)), "Stagnated", fmt.Sprint(int(Stagnated)),
@@ -62,6 +66,11 @@ func definePass(name, text string) krylovPass {
 		p.places = append(p.places, cellPlaces[param.Name])
 	}
 	return p
+}
+
+// defineStep is definePass for a step of a recurrence, which does nothing once the cell done is set.
+func defineStep(name, text string) krylovPass {
+	return definePass(name, strings.Replace(text, "{", "{\nif done != 0 { return }", 1))
 }
 
 // The passes of the driver, and those that several methods use.
@@ -108,8 +117,7 @@ var (
 		d = x
 	}`)
 
-	normalizePass = definePass("krylov_normalize", `func(y, x vector, inverse, done scalar) {
-		if done != 0 { return }
+	normalizePass = defineStep("krylov_normalize", `func(y, x vector, inverse, done scalar) {
 		y = inverse*x
 	}`)
 )

@@ -3,38 +3,28 @@ package solve
 // Conjugate gradients. A preconditioner only revises rho and beta, and takes beta from the conjugacy
 // of successive directions, which is the usual value unless the preconditioner varies.
 var (
-	cgStart = definePass("cg_start", `func(p, q, r vector, rho, beta, curvature, done scalar) {
-		if done != 0 { return }
+	cgStart = defineStep("cg_start", `func(p, q, r vector, rho, beta, curvature, done scalar) {
 		p = 0
 		q = 0
 		rho = squares(r)
 		beta, curvature = 0, 1
 	}`)
-	cgRevise = definePass("cg_revise", `func(r, z, q vector, rho, beta, curvature, count, bound, done scalar) {
-		if done != 0 { return }
+	cgRevise = defineStep("cg_revise", `func(r, z, q vector, rho, beta, curvature, count, bound, done scalar) {
 		product := dot(r, z)
 		qz := dot(q, z)
 		rho, beta = real(product), -qz/curvature
 		if OFFSCALE { done = offScale } else if !finite(rho) { done = NotFinite } else if rho <= 0 { done = Indefinite }
 	}`)
-	cgDirection = definePass("cg_direction", `func(p, z vector, beta, done scalar) {
-		if done != 0 { return }
+	cgDirection = defineStep("cg_direction", `func(p, z vector, beta, done scalar) {
 		p = z + beta*p
 	}`)
-	cgStep = definePass("cg_step", `func(p, q vector, alpha, rho, curvature, count, bound, done scalar) {
-		if done != 0 { return }
+	cgStep = defineStep("cg_step", `func(p, q vector, alpha, rho, curvature, count, bound, done scalar) {
 		product := dot(p, q)
 		alpha, curvature = rho/real(product), real(product)
-		if OFFSCALE {
-			done = offScale
-		} else if !finite(product) {
-			done = NotFinite
-		} else if product <= 0 {
-			done = Indefinite
-		}
+		JUDGE
+		if done == 0 && product <= 0 { done = Indefinite }
 	}`)
-	cgUpdate = definePass("cg_update", `func(d, r, p, q vector, alpha, beta, rho scalar, PROGRESS) {
-		if done != 0 { return }
+	cgUpdate = defineStep("cg_update", `func(d, r, p, q vector, alpha, beta, rho scalar, PROGRESS) {
 		d += alpha*p
 		r -= alpha*q
 		rr := squares(r)

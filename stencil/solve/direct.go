@@ -3,7 +3,6 @@ package solve
 import (
 	"errors"
 	"fmt"
-	"math/cmplx"
 
 	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/stencil"
@@ -18,7 +17,7 @@ import (
 // A line then costs its length times the factor's bandwidth, also if the entries wrap around.
 // A factor that is not finite, or is singular to the precision of T, is an error.
 func NewKronecker[T stencil.Number](g *stencil.Grid, factors ...*linop.CSR[T]) (*linop.Matrix[T], error) {
-	return alongAxes("NewKronecker", "a Kronecker solver", g, digest(factors), func(shape []int) (pencil.Recipe[T], error) {
+	return alongAxes("NewKronecker", "a Kronecker solver", g, digest(factors), func(shape []int) (steps[T], error) {
 		if len(factors) != len(shape) {
 			return nil, fmt.Errorf("mismatched spaces: there are %d factors for %d axes", len(factors), len(shape))
 		}
@@ -37,20 +36,15 @@ func NewKronecker[T stencil.Number](g *stencil.Grid, factors ...*linop.CSR[T]) (
 			checked[axis], exponent, count = &f, exponent+f.Exponent(), count+1
 		}
 		// With factors of one size, nothing on the way from the input to the result is larger or smaller than both.
-		for _, f := range checked {
+		var list steps[T]
+		for axis, f := range checked {
 			if f != nil {
 				own := exponent / count
-				*f, exponent, count = f.Scaled(own-f.Exponent()), exponent-own, count-1
+				list = append(list, pencil.Solve[T](axis, f.Scaled(own-f.Exponent())))
+				exponent, count = exponent-own, count-1
 			}
 		}
-		return func(form pencil.Form) (steps []pencil.Step[T]) {
-			for axis, f := range checked {
-				if f != nil {
-					steps = append(steps, pencil.Solve[T](axis, *f, form))
-				}
-			}
-			return steps
-		}, nil
+		return list, nil
 	})
 }
 
@@ -83,18 +77,18 @@ type Separable[T stencil.Number] struct {
 // If the sum is real and positive definite, an axis that is much the longest takes banded solves instead, in linear
 // time.
 func NewFastDiagonalization[T stencil.Number](g *stencil.Grid, sum Separable[T]) (*linop.Matrix[T], error) {
-	return alongAxes("NewFastDiagonalization", "a fast diagonalisation", g, fmt.Sprint(digest(sum.Stiffness), digest(sum.Mass), sum.Shift, sum.PseudoInverse), func(shape []int) (pencil.Recipe[T], error) {
+	given := fmt.Sprint(digest(sum.Stiffness), digest(sum.Mass), sum.Shift, sum.PseudoInverse)
+	return alongAxes("NewFastDiagonalization", "a fast diagonalisation", g, given, func(shape []int) (steps[T], error) {
 		if len(sum.Mass) == 0 {
 			sum.Mass = make([]*linop.CSR[T], len(shape))
 		}
 		if len(sum.Stiffness) != len(shape) || len(sum.Mass) != len(shape) {
 			return nil, fmt.Errorf("mismatched spaces: there are %d stiffnesses and %d masses for %d axes", len(sum.Stiffness), len(sum.Mass), len(shape))
 		}
-		shift := elem.Complex(sum.Shift)
-		if cmplx.IsNaN(shift) || cmplx.IsInf(shift) {
+		if !elem.Finite(sum.Shift) {
 			return nil, errors.New("the shift is not finite")
 		}
-		factors := pencil.Sum{Shift: shift, Pseudo: sum.PseudoInverse}
+		factors := pencil.Sum{Shift: elem.Complex(sum.Shift), Pseudo: sum.PseudoInverse}
 		for axis, n := range shape {
 			stiffness, err := pencil.NewFactor((*op.CSR[T])(sum.Stiffness[axis]), n)
 			if err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 
+	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
@@ -95,11 +96,8 @@ func (k *krylov[T]) verdict(cancelled, helped bool) Reason {
 }
 
 func (k *krylov[T]) measure(b algebra.Vector[T], first int) {
-	epsilon, huge := 0x1p-52, math.MaxFloat64
-	if _, single := any(T(0)).(float32); single {
-		epsilon, huge = 0x1p-23, math.MaxFloat32
-	}
-	k.run(measurePass, k.r, b, first, k.relative, k.absolute, k.limit, epsilon, k.bound(), huge)
+	huge, _ := rangeOf[T]()
+	k.run(measurePass, k.r, b, first, k.relative, k.absolute, k.limit, elem.Epsilon[T](), k.bound(), huge)
 }
 
 func (k *krylov[T]) begin() {

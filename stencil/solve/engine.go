@@ -122,18 +122,23 @@ func (k *krylov[T]) apply(m *op.Matrix[T], dst, src algebra.Vector[T]) algebra.V
 	if m == nil {
 		return src
 	}
-	if k.err != nil || k.queue.Idle != nil && k.cells.Host != nil && k.cells.Host[doneAt] != 0 {
+	if k.err != nil || !k.home.Device().Traits().Queues && k.stopped() {
 		return dst
 	}
 	k.err = m.Apply(k.queue, dst, src)
 	// An inner solver may fail on what is left in the vectors after the end, and that is no fault.
-	if k.queue.Idle != nil && errors.Is(k.err, ErrNotConverged) && k.head.Values(k.state[:]) == nil && k.reason(doneAt) != 0 {
+	if errors.Is(k.err, ErrNotConverged) && k.stopped() {
 		k.err = nil
 	}
 	if k.queue.Idle != nil {
 		k.amplify(m, dst, src)
 	}
 	return dst
+}
+
+// stopped reports whether a round is under way whose passes have stopped. It waits for the device.
+func (k *krylov[T]) stopped() bool {
+	return k.queue.Idle != nil && k.head.Values(k.state[:]) == nil && k.reason(doneAt) != 0
 }
 
 func (k *krylov[T]) value(place int) float64 { return real(k.state[place]) }

@@ -18,12 +18,12 @@ type gains struct {
 	gauged   bool    // in this solve
 }
 
-// exponentRange is the largest exponent of two that T holds with its inverse.
-func exponentRange[T stencil.Number]() float64 {
+// rangeOf returns the largest number of T, and the largest exponent of two that T holds with its inverse.
+func rangeOf[T stencil.Number]() (huge, exponent float64) {
 	if _, single := any(T(0)).(float32); single {
-		return 126
+		return math.MaxFloat32, 126
 	}
-	return 1022
+	return math.MaxFloat64, 1022
 }
 
 // bound returns the largest size of a first product, or zero if any will do. Sums have double precision for any T.
@@ -31,7 +31,8 @@ func (k *krylov[T]) bound() float64 {
 	if k.gauged {
 		return 0
 	}
-	return math.Exp2(min(exponentRange[T]()/2, 256))
+	_, exponent := rangeOf[T]()
+	return math.Exp2(min(exponent/2, 256))
 }
 
 // solveWithGains starts a solve again, which has left x as it was.
@@ -53,7 +54,7 @@ func (k *krylov[T]) amplify(m *op.Matrix[T], dst, src algebra.Vector[T]) {
 	if *gain == 0 {
 		*gain = 1
 		exponent := math.Logb(k.norm(src, 2)) - math.Logb(k.norm(dst, 2))
-		if limit := exponentRange[T](); math.Abs(exponent) > limit/16 && !math.IsInf(exponent, 0) {
+		if _, limit := rangeOf[T](); math.Abs(exponent) > limit/16 && !math.IsInf(exponent, 0) {
 			*gain = math.Ldexp(1, int(max(-limit, min(exponent, limit))))
 		}
 	}

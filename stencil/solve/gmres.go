@@ -16,8 +16,8 @@ const (
 // starts at h[j*(j+1)/2]. The cell filled counts the columns that d does not hold yet.
 var (
 	// gmresOpen turns v from A*d into the residual with which a cycle starts.
-	gmresOpen = definePass("gmres_open", `func(v, r vector, first scalar, g array, opening, inverse, aim, scale, done scalar) {
-		if done != 0 { return }
+	gmresOpen = defineStep("gmres_open", `func(v, r vector, first scalar, g array,
+		opening, inverse, aim, scale, done scalar) {
 		v = r - v
 		vv := squares(v)
 		norm := sqrt(vv)
@@ -25,14 +25,12 @@ var (
 		g[0], opening, inverse = norm, norm, 1/norm
 	}`)
 	// gmresProject takes out of w its component along one vector, and finds that along the next.
-	gmresProject = definePass("gmres_project", `func(w, before, v vector, known, found, done scalar) {
-		if done != 0 { return }
+	gmresProject = defineStep("gmres_project", `func(w, before, v vector, known, found, done scalar) {
 		w -= known*before
 		found = dot(v, w)
 	}`)
-	gmresRotate = definePass("gmres_rotate", `func(w, v vector, known, j scalar, h, cosines, sines, g array, inverse,
+	gmresRotate = defineStep("gmres_rotate", `func(w, v vector, known, j scalar, h, cosines, sines, g array, inverse,
 		filled, largest, epsilon, bound scalar, PROGRESS) {
-		if done != 0 { return }
 		w -= known*v
 		ww := squares(w)
 		length, entry := sqrt(ww), h[0]

@@ -15,19 +15,23 @@ import (
 // the lines come in one copy and return in another. If it fails on any rank, Apply returns an error
 // on all, and the output is undefined. The operator has no transpose, and cannot be captured.
 func NewLinewise[T stencil.Number](g *stencil.Grid, axis int, routine func(line []T) error) (*linop.Matrix[T], error) {
-	return alongAxes("NewLinewise", "a host routine", g, fmt.Sprint("axis ", axis), func(shape []int) (pencil.Recipe[T], error) {
+	return alongAxes("NewLinewise", "a host routine", g, fmt.Sprint("axis ", axis), func(shape []int) (steps[T], error) {
 		if axis < 0 || axis >= len(shape) {
 			return nil, fmt.Errorf("there is no axis %d among %d", axis, len(shape))
 		}
 		if routine == nil {
 			return nil, errors.New("the routine is nil")
 		}
-		return func(pencil.Form) []pencil.Step[T] { return []pencil.Step[T]{pencil.OnHost(axis, routine)} }, nil
+		return steps[T]{pencil.OnHost(axis, routine)}, nil
 	})
 }
 
-// alongAxes makes an operator that works on lines. All ranks must have been given the same. If prepare fails on any rank, it fails on all.
-func alongAxes[T stencil.Number](call, name string, g *stencil.Grid, given any, prepare func(shape []int) (pencil.Recipe[T], error)) (*linop.Matrix[T], error) {
+type steps[T stencil.Number] = []pencil.Step[T]
+
+// alongAxes makes an operator that works on lines. All ranks must have been given the same.
+// If prepare fails on any rank, it fails on all.
+func alongAxes[T stencil.Number](call, name string, g *stencil.Grid, given any,
+	prepare func(shape []int) (steps[T], error)) (*linop.Matrix[T], error) {
 	grid := (*mesh.Grid)(g)
 	if err := grid.Usable(); err != nil {
 		return nil, wrap(call, err)
@@ -35,7 +39,7 @@ func alongAxes[T stencil.Number](call, name string, g *stencil.Grid, given any, 
 	if err := mesh.SameEverywhere(grid.Comm(), "operators", fmt.Sprint(name, " with ", given)); err != nil {
 		return nil, wrap(call, err)
 	}
-	recipe, err := prepare(g.Shape())
-	m, err := pencil.New(grid, name, recipe, err)
+	list, err := prepare(g.Shape())
+	m, err := pencil.New(grid, name, list, err)
 	return (*linop.Matrix[T])(m), wrap(call, err)
 }

@@ -1,6 +1,7 @@
 package solve
 
 import (
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
 )
@@ -9,8 +10,7 @@ import (
 // made of M*v, not of v, so that d needs no product at the end. The cell largest bounds |B| from below.
 var (
 	// lsmrExtend is half a step of the bidiagonalisation.
-	lsmrExtend = definePass("lsmr_extend", `func(u, q vector, known, found, opens, inverse, count, bound, done scalar) {
-		if done != 0 { return }
+	lsmrExtend = defineStep("lsmr_extend", `func(u, q vector, known, found, opens, inverse, count, bound, done scalar) {
 		u = q - known*u
 		uu := squares(u)
 		found, inverse = sqrt(uu), 0
@@ -20,10 +20,9 @@ var (
 	}`)
 	// Here alpha is |adjoint(B)*r|/|r| for the true residual, so this is also the check of a least-squares solution.
 	// A square system has one only if it is singular, and so its recurrence goes on until it is so to rounding.
-	lsmrStart = definePass("lsmr_start", `func(h, hBar, z vector, square, flat, slack, epsilon, cause, size, alpha,
+	lsmrStart = defineStep("lsmr_start", `func(h, hBar, z vector, square, flat, slack, epsilon, cause, size, alpha,
 		alphaBar, zeta, zetaBar, rho, rhoBar, cBar, sBar,
 		betaDot, betaDots, rhoDot, tauTilde, thetaTilde, gradient, largest, relative, scale, done scalar) {
-		if done != 0 { return }
 		h = z
 		hBar = 0
 		alphaBar, zeta, zetaBar, rho, rhoBar, cBar, sBar = alpha, 0, alpha, 1, 1, 1, 0
@@ -34,9 +33,9 @@ var (
 			done = LeastSquares
 		}
 	}`)
-	lsmrRotate = definePass("lsmr_rotate", `func(v vector, inverse, alpha, beta, alphaBar, zeta, zetaBar, rho, rhoBar, cBar, sBar,
+	lsmrRotate = defineStep("lsmr_rotate", `func(v vector, inverse, alpha, beta,
+		alphaBar, zeta, zetaBar, rho, rhoBar, cBar, sBar,
 		betaDot, betaDots, rhoDot, tauTilde, thetaTilde, far, near, stride, estimate, largest, done scalar) {
-		if done != 0 { return }
 		v = inverse*v
 		rhoOld, rhoBarOld, zetaOld := rho, rhoBar, zeta
 		rho = hypot(alphaBar, beta)
@@ -56,9 +55,8 @@ var (
 		largest = max(largest, max(rho, hypot(alpha, beta)))
 		if !finite(stride) { done = Breakdown }
 	}`)
-	lsmrUpdate = definePass("lsmr_update", `func(d, hBar, h, z vector, far, near, stride, estimate, zetaBar, largest,
+	lsmrUpdate = defineStep("lsmr_update", `func(d, hBar, h, z vector, far, near, stride, estimate, zetaBar, largest,
 		flat scalar, PROGRESS) {
-		if done != 0 { return }
 		hBar = h - far*hBar
 		d += stride*hBar
 		h = z - near*h
@@ -70,10 +68,7 @@ var (
 
 func (k *krylov[T]) lsmr() recurrence {
 	codomain, domain := k.a.Spaces()
-	square := 0
-	if op.Number(codomain).Len() == op.Number(domain).Len() {
-		square = 1
-	}
+	square := device.Flag(op.Number(codomain).Len() == op.Number(domain).Len())
 	u, q := k.r, k.vector(codomain)
 	v, t, h, hBar, room := k.likeX(), k.likeX(), k.likeX(), k.likeX(), k.room()
 	aH, mH := k.adjoint(k.a), k.adjoint(k.m)

@@ -5,9 +5,8 @@ import "github.com/halogo/halogo/stencil/internal/grid/algebra"
 // MINRES. The Lanczos vectors v have the length gamma in the preconditioner's inner product, and u is M*v/gamma.
 // The method minimises the residual in that product too, so r is carried along for its 2-norm.
 var (
-	minresStart = definePass("minres_start", `func(v, vOld, w, wOld, r, z vector, gamma, inverse, ratio, eta, c, s,
+	minresStart = defineStep("minres_start", `func(v, vOld, w, wOld, r, z vector, gamma, inverse, ratio, eta, c, s,
 		cOld, sOld, count, bound, done scalar) {
-		if done != 0 { return }
 		v = r
 		vOld = 0
 		w = 0
@@ -15,28 +14,20 @@ var (
 		product := dot(r, z)
 		gamma = sqrt(product)
 		inverse, ratio, eta, c, s, cOld, sOld = 1/gamma, 0, gamma, 1, 0, 1, 0
-		if OFFSCALE {
-			done = offScale
-		} else if !finite(product) {
-			done = NotFinite
-		} else if product <= 0 {
-			done = Indefinite
-		}
+		JUDGE
+		if done == 0 && product <= 0 { done = Indefinite }
 	}`)
-	minresProject = definePass("minres_project", `func(next, q, u vector, ratio, delta, done scalar) {
-		if done != 0 { return }
+	minresProject = defineStep("minres_project", `func(next, q, u vector, ratio, delta, done scalar) {
 		next = q - ratio*next
 		uq := dot(u, next)
 		delta = real(uq)
 	}`)
-	minresSubtract = definePass("minres_subtract", `func(next, v vector, delta, inverse, done scalar) {
-		if done != 0 { return }
+	minresSubtract = defineStep("minres_subtract", `func(next, v vector, delta, inverse, done scalar) {
 		next -= delta*inverse*v
 	}`)
 	// The last test is of |A*r|/|r|, which vanishes if b is outside the range of a singular operator.
-	minresRotate = definePass("minres_rotate", `func(next, z vector, gamma, inverse, ratio, delta, eta, c, s, cOld, sOld,
+	minresRotate = defineStep("minres_rotate", `func(next, z vector, gamma, inverse, ratio, delta, eta, c, s, cOld, sOld,
 		near, far, pivot, alpha, largest, epsilon, count, bound, done scalar) {
-		if done != 0 { return }
 		nz := dot(next, z)
 		length := sqrt(nz)
 		diagonal := c*delta - cOld*s*gamma
@@ -49,8 +40,8 @@ var (
 		if !finite(nz) { done = NotFinite } else if nz < 0 { done = Indefinite } else if slope <= epsilon*largest { done = Breakdown }
 		if OFFSCALE { done = offScale }
 	}`)
-	minresUpdate = definePass("minres_update", `func(d, r, u, wOld, w, next, z vector, near, far, pivot, alpha, s, inverse scalar, PROGRESS) {
-		if done != 0 { return }
+	minresUpdate = defineStep("minres_update", `func(d, r, u, wOld, w, next, z vector,
+		near, far, pivot, alpha, s, inverse scalar, PROGRESS) {
 		wOld = (1/pivot)*(u - far*wOld - near*w)
 		d += alpha*wOld
 		r = s*s*r - alpha/pivot*next

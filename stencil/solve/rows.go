@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/operator/band"
 )
@@ -75,15 +76,12 @@ func (k *krylov[T]) findDiagonal() {
 
 // weigh follows the measure of a round, and may overwrite d.
 func (k *krylov[T]) weigh(b algebra.Vector[T]) {
-	diagonal, definite := k.diagonal, 0
+	diagonal := k.diagonal
 	if k.live && k.err == nil {
 		diagonal, k.err = k.d, k.a.Diagonal(k.d)
 	}
-	if k.method == CG {
-		definite = 1
-	}
 	if diagonal != nil {
 		k.run(rowsSurvey, b, diagonal, k.absolute, leeway)
-		k.run(rowsWeigh, k.r, b, diagonal, definite, leeway)
+		k.run(rowsWeigh, k.r, b, diagonal, device.Flag(k.method == CG), leeway)
 	}
 }

@@ -39,11 +39,11 @@ func NewInverseTransform[T stencil.Number](g *stencil.Grid, transforms ...Transf
 }
 
 func newTransform[T stencil.Number](call string, g *stencil.Grid, transforms []Transform, inverse bool) (*linop.Matrix[T], error) {
-	return alongAxes(call, "a transform", g, fmt.Sprint(transforms, inverse), func(shape []int) (pencil.Recipe[T], error) {
+	given := fmt.Sprint(transforms, inverse)
+	return alongAxes(call, "a transform", g, given, func(shape []int) (list steps[T], _ error) {
 		if len(transforms) != len(shape) {
 			return nil, fmt.Errorf("there are %d transforms for %d axes: give NoTransform for those to skip", len(transforms), len(shape))
 		}
-		waves := make([]*pencil.Wave, len(shape))
 		for axis, t := range transforms {
 			switch {
 			case t < NoTransform || t > DST4:
@@ -53,18 +53,12 @@ func newTransform[T stencil.Number](call string, g *stencil.Grid, transforms []T
 			case t == DCT1 && shape[axis] < 2:
 				return nil, fmt.Errorf("axis %d: DCT1 needs at least two points", axis)
 			case t >= DST1:
-				waves[axis] = &pencil.Wave{Type: int(t-DST1) + 1, Sine: true, Inverse: inverse}
+				w := pencil.Wave{Type: int(t-DST1) + 1, Sine: true, Inverse: inverse}
+				list = append(list, pencil.Transform[T](axis, w))
 			case t != NoTransform:
-				waves[axis] = &pencil.Wave{Type: int(t - FFT), Inverse: inverse}
+				list = append(list, pencil.Transform[T](axis, pencil.Wave{Type: int(t - FFT), Inverse: inverse}))
 			}
 		}
-		return func(form pencil.Form) (steps []pencil.Step[T]) {
-			for axis, w := range waves {
-				if w != nil {
-					steps = append(steps, pencil.Transform[T](axis, *w, form))
-				}
-			}
-			return steps
-		}, nil
+		return list, nil
 	})
 }

@@ -3,6 +3,7 @@ package band
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
@@ -31,6 +32,11 @@ func (a Axis) Column(row, slot int) int {
 
 // Has reports whether a column exists.
 func (a Axis) Has(column int) bool { return a.Periodic || column >= 0 && column < a.Columns }
+
+// Closes reports whether the rows and the columns are the same whole cells, as they must be if the axis is periodic.
+func (a Axis) Closes() bool {
+	return a.Rows%a.RowShift == 0 && a.Rows/a.RowShift*a.ColumnShift == a.Columns
+}
 
 // Transposed returns the map of the transpose, widened until it holds every entry.
 func (a Axis) Transposed() Axis {
@@ -75,7 +81,7 @@ func NewMap(rows, columns *mesh.Grid, pads, rowShifts, columnShifts geom.Vec) (m
 	}
 	for a := range m {
 		m[a] = Axis{Rows: r.Shape[a], Columns: c.Shape[a], Pad: pads[a], RowShift: rowShifts[a], ColumnShift: columnShifts[a], Periodic: r.Periodic[a]}.Shaped()
-		if r.Periodic[a] && (r.Shape[a]%rowShifts[a] != 0 || m[a].Column(r.Shape[a], 0)-m[a].Column(0, 0) != c.Shape[a]) {
+		if r.Periodic[a] && !m[a].Closes() {
 			return m, fmt.Errorf("mismatched spaces: along a periodic axis, %d rows in cells of %d and %d columns in cells of %d are not the same whole cells",
 				r.Shape[a], rowShifts[a], c.Shape[a], columnShifts[a])
 		}
@@ -99,12 +105,7 @@ func (m *Map) has(column geom.Vec) bool {
 }
 
 // offsets returns each slot's column, counted from the first slot's.
-func (m *Map) offsets() (all []geom.Vec) {
-	for at := range (geom.Box{Hi: m.Slots()}).Points() {
-		all = append(all, at)
-	}
-	return all
-}
+func (m *Map) offsets() []geom.Vec { return slices.Collect(geom.Box{Hi: m.Slots()}.Points()) }
 
 func (m *Map) transposed() Map { return Map{m[0].Transposed(), m[1].Transposed(), m[2].Transposed()} }
 
@@ -123,8 +124,8 @@ func (m *Map) depth(rows, columns *mesh.Grid, existing bool) (depth geom.Vec) {
 	return depth
 }
 
-// wrapped returns the row-major number of a row or column of a grid of the given shape.
-func wrapped(at, shape geom.Vec) (n int) {
+// Wrapped returns the row-major number of a row or column of a grid of the given shape.
+func Wrapped(at, shape geom.Vec) (n int) {
 	for a, length := range shape {
 		n = n*length + at[a] - geom.FloorDiv(at[a], length)*length
 	}

@@ -16,7 +16,7 @@ import (
 type table[T mesh.Number] struct {
 	Map
 	stack *mesh.Field[T]
-	half  bool
+	half  bool // the slots before the main diagonal are mirror images of the others
 }
 
 func (t table[T]) skipped() int {

@@ -19,7 +19,7 @@ const maxWeights = 17 * 17 * 17
 
 // NewConstant is collective. It keeps the weights.
 func NewConstant[T mesh.Number](rows, columns *mesh.Grid, m Map, weights []T) (*op.Matrix[T], error) {
-	c := &constant[T]{product[T]{Map: m, rows: rows, columns: columns, weights: weights}}
+	c := &constant[T]{product[T]{table: table[T]{Map: m}, rows: rows, columns: columns, weights: weights}}
 	var err error
 	switch slots, bad := m.Slots().Count(), slices.IndexFunc(weights, func(w T) bool { return !elem.Finite(w) }); {
 	case len(weights) != slots:
@@ -37,8 +37,8 @@ func NewConstant[T mesh.Number](rows, columns *mesh.Grid, m Map, weights []T) (*
 func (c *constant[T]) Transposed(conjugate bool) (*op.Matrix[T], error) {
 	weights := slices.Clone(c.weights)
 	slices.Reverse(weights)
-	for i := 0; conjugate && i < len(weights); i++ {
-		weights[i] = elem.Conj(weights[i])
+	for i, w := range weights {
+		weights[i] = op.ConjIf(conjugate, w)
 	}
 	return NewConstant(c.columns, c.rows, c.transposed(), weights)
 }
@@ -47,7 +47,7 @@ func (c *constant[T]) Transposed(conjugate bool) (*op.Matrix[T], error) {
 func (c *constant[T]) row(row geom.Vec, offsets []geom.Vec, yield func(row, column int, value T)) {
 	for slot, offset := range offsets {
 		if column := c.First(row).Add(offset); c.weights[slot] != 0 && c.has(column) {
-			yield(wrapped(row, c.rows.Geometry().Shape), wrapped(column, c.columns.Geometry().Shape), c.weights[slot])
+			yield(Wrapped(row, c.rows.Geometry().Shape), Wrapped(column, c.columns.Geometry().Shape), c.weights[slot])
 		}
 	}
 }

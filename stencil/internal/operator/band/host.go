@@ -1,8 +1,6 @@
 package band
 
 import (
-	"errors"
-
 	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
@@ -45,7 +43,7 @@ func (t table[T]) write(rows geom.Box, source Source[T]) error {
 
 // Set replaces the rank's own rows within a box.
 func (a *Matrix[T]) Set(complaint error, rows geom.Box, source Source[T]) error {
-	return a.change(complaint, func() error { return a.table().write(rows.Intersect(a.rows.Owned()), source) })
+	return a.change(complaint, func() error { return a.write(rows.Intersect(a.rows.Owned()), source) })
 }
 
 // Halo returns the depth of the ghost rows that assembly may write: a pad of cells.
@@ -71,17 +69,9 @@ func (a *Matrix[T]) Accumulate(complaint error, rows geom.Box, source Source[T])
 		if err != nil {
 			return err
 		}
-		t, err := newTable[T](a.rows, a.Map, a.half, depth)
-		if err != nil {
-			return err
-		}
-		if err = mpi.Agree(a.rows.Comm(), t.write(rows, source)); err == nil {
-			err = t.exchange(mesh.Accumulate)
-		}
-		if err == nil {
-			err = combination[T]{to: a.table(), from: t, scale: 1, adds: true}.run()
-		}
-		return errors.Join(err, t.stack.Close())
+		write := func(t table[T]) error { return t.write(rows, source) }
+		add := func(t table[T]) error { return combination[T]{to: a.table, from: t, scale: 1, adds: true}.run() }
+		return a.exchanged(a.half, depth, mesh.Accumulate, write, add)
 	})
 }
 
@@ -101,14 +91,14 @@ func (a *Matrix[T]) Read(complaint error, rows geom.Box, yield func(row geom.Vec
 
 // Entries yields each slot that has a column.
 func (a *Matrix[T]) Entries(yield func(row, column int, value T)) error {
-	t, owned := a.table(), a.rows.Owned()
+	t, owned := a.table, a.rows.Owned()
 	rows, columns, main := a.rows.Geometry().Shape, a.columns.Geometry().Shape, t.skipped()
 	return t.visit(t.stored(), mesh.Read, func(row, column geom.Vec, slot int, place *T) {
 		if owned.Has(row) {
-			yield(wrapped(row, rows), wrapped(column, columns), *place)
+			yield(Wrapped(row, rows), Wrapped(column, columns), *place)
 		}
 		if t.half && slot != main && owned.Has(column) && t.has(row) {
-			yield(wrapped(column, rows), wrapped(row, columns), elem.Conj(*place))
+			yield(Wrapped(column, rows), Wrapped(row, columns), elem.Conj(*place))
 		}
 	})
 }

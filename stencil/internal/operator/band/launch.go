@@ -2,6 +2,7 @@ package band
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -64,13 +65,24 @@ type frame struct {
 	boxes                    [6]struct{ lo, size [3]int32 }
 }
 
-func (p *product[T]) compute(q op.Queue, o *operands[T], boxes ...geom.Box) error {
+func (p *product[T]) compute(q op.Queue, dst, src *mesh.Field[T], boxes ...geom.Box) error {
 	if boxes[0].Empty() {
 		return nil
 	}
+	y, err1 := dst.Array()
+	x, err2 := src.Array()
+	a, aAt := x, geom.Layout{} // unused, unless replaced
+	var err3 error
+	if p.stack != nil {
+		aAt = p.stack.Layout()
+		a, err3 = p.stack.Array()
+	}
+	if err := errors.Join(err1, err2, err3); err != nil {
+		return err
+	}
 	rows := p.rows.Owned()
 	f := frame{
-		diagonal: int64(o.aAt.Len), idle: -1,
+		diagonal: int64(aAt.Len), idle: -1,
 		row: rows.Lo.Int32(), column: p.columns.Owned().Lo.Int32(), rows: rows.Size().Int32(), count: p.columns.Geometry().Shape.Int32(),
 	}
 	most, all := 0, 0
@@ -87,11 +99,7 @@ func (p *product[T]) compute(q op.Queue, o *operands[T], boxes ...geom.Box) erro
 	if planes*warp <= blockThreads && most < splitBelow*p.rows.Device().Traits().Units {
 		block = cuda.Dim{X: blockThreads / planes / warp * warp, Y: planes}
 	}
-	x := o.x.Arg(false)
-	a, idle := x, x // unused, unless replaced
-	if p.diagonals != nil {
-		a = o.a.Arg(false)
-	}
+	idle := x.Arg(false) // unused, unless replaced
 	if q.Idle != nil {
 		cells, at := q.Idle.Arg()
 		idle, f.idle = cells, int64(at)
@@ -99,5 +107,5 @@ func (p *product[T]) compute(q op.Queue, o *operands[T], boxes ...geom.Box) erro
 	shape := cuda.Shape{Grid: cuda.Dim{X: geom.CeilDiv(most, block.X), Y: len(boxes)}, Block: block}
 	const perOperation = 4 // products, in the host's vectors
 	return p.kernel.Launch(q.Stream, device.Spread(shape, all*p.Slots().Count()/perOperation),
-		o.y.Arg(true), o.yAt.Strides(), x, o.xAt.Strides(), a, o.aAt.Strides(), idle, f)
+		y.Arg(true), dst.Layout().Strides(), x.Arg(false), src.Layout().Strides(), a.Arg(false), aAt.Strides(), idle, f)
 }

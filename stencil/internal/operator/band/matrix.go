@@ -34,7 +34,7 @@ func New[T mesh.Number](rows, columns *mesh.Grid, m Map, half bool) (*Matrix[T],
 	if err != nil {
 		return nil, err
 	}
-	a := &Matrix[T]{product: product[T]{Map: m, rows: rows, columns: columns, diagonals: t.stack, half: half}}
+	a := &Matrix[T]{product: product[T]{table: t, rows: rows, columns: columns}}
 	if a.Op, err = open(a, rows, columns, a.prepare()); err != nil {
 		return nil, err
 	}
@@ -45,25 +45,23 @@ func open[T mesh.Number](core op.Core[T], rows, columns *mesh.Grid, err error) (
 	return op.New(core, op.Space{rows}, op.Space{columns}, err)
 }
 
-func (a *Matrix[T]) table() table[T] { return table[T]{a.Map, a.diagonals, a.half} }
-
 // change runs f on all ranks, unless one of them has a complaint.
 func (a *Matrix[T]) change(complaint error, f func() error) error {
-	a.rows.Expect("arguments", a.diagonals.Name())
+	a.rows.Expect("arguments", a.stack.Name())
 	if err := mpi.Agree(a.rows.Comm(), complaint); err != nil {
 		return err
 	}
 	a.version++
 	err := mpi.Agree(a.rows.Comm(), f())
 	if err == nil && a.ghostRows() != (geom.Vec{}) {
-		err = a.table().exchange(mesh.Fill)
+		err = a.exchange(mesh.Fill)
 	}
 	return err
 }
 
 // Compute has f write the rank's own rows in the stack, which lacks the first skipped slots. Those without a column must stay zero.
 func (a *Matrix[T]) Compute(f func(stack *mesh.Field[T], skipped int) error) error {
-	return a.change(nil, func() error { return f(a.diagonals, a.table().skipped()) })
+	return a.change(nil, func() error { return f(a.stack, a.skipped()) })
 }
 
 // Update sets a = scale*b, or adds that to it. The two may be the same.
@@ -82,24 +80,30 @@ func (a *Matrix[T]) Update(scale T, b *Matrix[T], adds bool) error {
 	case !elem.Finite(scale):
 		complaint = fmt.Errorf("the factor %v is not finite", scale) // it would spoil the slots without a column
 	}
-	a.rows.Expect("factor and matrices", scale, b.diagonals.Name())
-	return a.change(complaint, combination[T]{to: a.table(), from: b.table(), scale: scale, adds: adds}.run)
+	a.rows.Expect("factor and matrices", scale, b.stack.Name())
+	return a.change(complaint, combination[T]{to: a.table, from: b.table, scale: scale, adds: adds}.run)
 }
 
 // withGhostRows calls f with a copy of all the matrix's slots that has the given ghost rows too, unless the matrix itself will do.
 func (a *Matrix[T]) withGhostRows(depth geom.Vec, f func(table[T]) error) error {
 	if depth == (geom.Vec{}) && !a.half {
-		return f(a.table())
+		return f(a.table)
 	}
-	t, err := newTable[T](a.rows, a.Map, false, depth)
+	copyTo := func(t table[T]) error { return combination[T]{to: t, from: a.table, scale: 1}.run() }
+	return a.exchanged(false, depth, mesh.Fill, copyTo, f)
+}
+
+// exchanged fills a temporary table that has ghost rows, exchanges it and uses it. It is collective.
+func (a *Matrix[T]) exchanged(half bool, depth geom.Vec, d mesh.Direction, fill, use func(table[T]) error) error {
+	t, err := newTable[T](a.rows, a.Map, half, depth)
 	if err != nil {
 		return err
 	}
-	if err = mpi.Agree(a.rows.Comm(), combination[T]{to: t, from: a.table(), scale: 1}.run()); err == nil {
-		err = t.exchange(mesh.Fill)
+	if err = mpi.Agree(a.rows.Comm(), fill(t)); err == nil {
+		err = t.exchange(d)
 	}
 	if err == nil {
-		err = f(t)
+		err = use(t)
 	}
 	return errors.Join(err, t.stack.Close())
 }
@@ -118,11 +122,11 @@ func (a *Matrix[T]) Transpose(conjugate bool) (*Matrix[T], error) {
 
 func (a *Matrix[T]) setTranspose(b *Matrix[T], conjugate bool) error {
 	from := func(t table[T]) error {
-		return combination[T]{to: a.table(), from: t, scale: 1, transposes: true, conjugates: conjugate}.run()
+		return combination[T]{to: a.table, from: t, scale: 1, transposes: true, conjugates: conjugate}.run()
 	}
 	return a.change(nil, func() error {
 		if b.half {
-			return from(b.table())
+			return from(b.table)
 		}
 		return b.withGhostRows(a.depth(a.rows, a.columns, true), from)
 	})
@@ -130,7 +134,7 @@ func (a *Matrix[T]) setTranspose(b *Matrix[T], conjugate bool) error {
 
 // Diagonal adds up the slots that land on it, which are several where a band wraps all the way round.
 func (a *Matrix[T]) Diagonal(dst algebra.Vector[T]) error {
-	c := combination[T]{to: table[T]{stack: dst[0]}, from: a.table(), scale: 1}
+	c := combination[T]{to: table[T]{stack: dst[0]}, from: a.table, scale: 1}
 	var turns geom.Vec
 	for i, axis := range a.Map {
 		if c.to.Map[i] = (Axis{RowShift: 1, ColumnShift: 1}).Shaped(); axis.Periodic {
@@ -150,4 +154,4 @@ func (a *Matrix[T]) Diagonal(dst algebra.Vector[T]) error {
 }
 
 // Close frees the entries.
-func (a *Matrix[T]) Close() error { return errors.Join(op.Release(a.diagonals), a.product.Close()) }
+func (a *Matrix[T]) Close() error { return errors.Join(op.Release(a.stack), a.product.Close()) }

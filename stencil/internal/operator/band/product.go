@@ -14,21 +14,13 @@ import (
 
 // product applies a stored matrix, or a constant one.
 type product[T mesh.Number] struct {
-	Map
+	table[T]      // without a stack, if there are weights
 	rows, columns *mesh.Grid
-	diagonals     *mesh.Field[T] // a stack, with an array for each slot; nil if there are weights
-	half          bool           // it starts at the main diagonal, and the rest is its mirror image
-	weights       []T            // by slot, the same in every row
+	weights       []T // by slot, the same in every row
 
 	reach  geom.Reach
 	kernel device.Kernel
 	plain  op.StandIn[T]
-}
-
-// operands is the memory of one product.
-type operands[T mesh.Number] struct {
-	y, x, a       device.Array[T]
-	yAt, xAt, aAt geom.Layout
 }
 
 func (p *product[T]) prepare() (err error) {
@@ -43,10 +35,10 @@ func (p *product[T]) prepare() (err error) {
 }
 
 func (p *product[T]) ghostRows() geom.Vec {
-	if p.diagonals == nil {
+	if p.stack == nil {
 		return geom.Vec{}
 	}
-	return p.diagonals.Layout().Ghost
+	return p.stack.Layout().Ghost
 }
 
 // Stamp never changes: a matrix keeps its memory.
@@ -62,18 +54,7 @@ func (p *product[T]) Apply(q op.Queue, dst, src algebra.Vector[T]) error {
 	if err != nil {
 		return err
 	}
-	o := operands[T]{yAt: y.Layout(), xAt: x.Layout()}
 	exchange, err := x.Exchange(p.reach)
-	if err == nil {
-		o.x, err = x.Array()
-	}
-	if err == nil {
-		o.y, err = y.Array()
-	}
-	if err == nil && p.diagonals != nil {
-		o.aAt = p.diagonals.Layout()
-		o.a, err = p.diagonals.Array()
-	}
 	if err == nil {
 		err = exchange.Begin(q.Stream)
 	}
@@ -81,10 +62,10 @@ func (p *product[T]) Apply(q op.Queue, dst, src algebra.Vector[T]) error {
 		return err
 	}
 	all, inner := geom.Box{Hi: p.rows.Owned().Size()}, p.interior(exchange.Interior)
-	if err := errors.Join(p.compute(q, &o, inner), exchange.End()); err != nil || inner == all {
+	if err := errors.Join(p.compute(q, y, x, inner), exchange.End()); err != nil || inner == all {
 		return err
 	}
-	return p.compute(q, &o, all.Around(inner)...)
+	return p.compute(q, y, x, all.Around(inner)...)
 }
 
 // interior returns the rows, in local indices, that read no column beyond a face at which the exchange's interior falls short.

@@ -51,23 +51,22 @@ func (w windows) reach(lo, hi int) (first, end int) {
 }
 
 // factor is this rank's rows of one.
-type factor[T mesh.Number] struct {
+type factor struct {
 	extent
-	first, end int                 // the columns that it reads, in the domain's local indices
-	starts     device.Array[int32] // from first
-	weights    device.Array[T]     // by place in the window, and then by row
+	first, end int   // the columns that it reads, in the domain's local indices
+	depth      int   // of the ghosts that any rank needs for it
+	tables     []any // the rows' starts, from first; and the weights, by place in the window and then by row
 }
 
 // extent is the Factor of csrc/kernels/kronecker.cu.
 type extent struct{ rows, width, wrap int }
 
-// fill stores the factor of an axis, and returns the depth of ghosts that any rank needs for it.
-// A rank that has the whole axis needs none: its sweeps wrap by themselves.
-func (f *factor[T]) fill(p *device.Pool, codomain, domain *mesh.Grid, axis int, m *op.CSR[T]) (depth int) {
+// newFactor stores that of an axis. A rank that has the whole axis needs no ghosts: its sweeps wrap by themselves.
+func newFactor[T mesh.Number](p *device.Pool, codomain, domain *mesh.Grid, axis int, m *op.CSR[T]) *factor {
 	to, from, n := codomain.Geometry(), domain.Geometry(), m.Columns
 	w := windowsOf(m, from.Periodic[axis])
 	lo, hi := codomain.Owned().Lo[axis], codomain.Owned().Hi[axis]
-	f.extent = extent{hi - lo, w.width, n}
+	f := &factor{extent: extent{hi - lo, w.width, n}}
 	first, end := 0, n
 	if from.Ranks[axis] > 1 || from.Looped[axis] {
 		first, end = w.reach(lo, hi)
@@ -76,7 +75,7 @@ func (f *factor[T]) fill(p *device.Pool, codomain, domain *mesh.Grid, axis int, 
 			rank := c * from.Ranks.Dense()[axis]
 			rows, owned := to.Owned(rank), from.Owned(rank)
 			low, high := w.reach(rows.Lo[axis], rows.Hi[axis])
-			depth = max(depth, owned.Lo[axis]-low, high-owned.Hi[axis])
+			f.depth = max(f.depth, owned.Lo[axis]-low, high-owned.Hi[axis])
 		}
 	}
 	f.first, f.end = first-domain.Owned().Lo[axis], end-domain.Owned().Lo[axis]
@@ -88,8 +87,8 @@ func (f *factor[T]) fill(p *device.Pool, codomain, domain *mesh.Grid, axis int, 
 			weights[modulo(m.Indices[k]-start, n)*f.rows+i] = m.Values[k]
 		}
 	}
-	f.starts, f.weights = device.Upload(p, starts), device.Upload(p, weights)
-	return depth
+	f.tables = []any{device.Upload(p, starts).Arg(false), device.Upload(p, weights).Arg(false)}
+	return f
 }
 
 func modulo(a, n int) int { return a - n*geom.FloorDiv(a, n) }

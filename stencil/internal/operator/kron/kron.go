@@ -16,10 +16,9 @@ import (
 
 // term is one product.
 type term[T mesh.Number] struct {
-	whole   [3]*op.CSR[T] // nil for an identity
-	factors [3]factor[T]
-	corner  geom.Vec // the first point that it reads, in the domain's local indices
-	sweeps  []*sweep[T]
+	whole  [3]*op.CSR[T] // nil for an identity
+	corner geom.Vec      // the first point that it reads, in the domain's local indices
+	sweeps []*sweep[T]
 }
 
 type sum[T mesh.Number] struct {
@@ -104,14 +103,16 @@ func (s *sum[T]) plan() error {
 	s.pool.Device = s.codomain.Device()
 	var room [2]int
 	for _, t := range s.terms {
+		var factors [3]*factor
 		size := s.codomain.Owned().Size()
 		for axis, m := range t.whole {
-			if f := &t.factors[axis]; m != nil {
-				depth := f.fill(&s.pool, s.codomain, s.domain, axis, m)
-				s.depth[axis], t.corner[axis], size[axis] = max(s.depth[axis], depth), f.first, f.end-f.first
+			if m != nil {
+				f := newFactor(&s.pool, s.codomain, s.domain, axis, m)
+				factors[axis], s.depth[axis] = f, max(s.depth[axis], f.depth)
+				t.corner[axis], size[axis] = f.first, f.end-f.first
 			}
 		}
-		t.cut(size)
+		t.cut(factors, size)
 		for i, w := range t.sweeps {
 			if i < len(t.sweeps)-1 {
 				room[i] = max(room[i], w.size[0]*strides(w.size)[0])
@@ -126,19 +127,19 @@ func (s *sum[T]) plan() error {
 }
 
 // cut lists the sweeps of a term that reads a box of the given size.
-func (t *term[T]) cut(size geom.Vec) {
-	for axis, m := range t.whole {
-		if m == nil {
+func (t *term[T]) cut(factors [3]*factor, size geom.Vec) {
+	for axis, f := range factors {
+		if f == nil {
 			continue
 		}
-		f, length := &t.factors[axis], size[2]
+		length := size[2]
 		size[axis] = f.rows
 		switch n := len(t.sweeps); {
 		case axis < 2:
 			t.sweeps = append(t.sweeps, &sweep[T]{across: f, axis: axis, size: size})
 		case n > 0 && lineBytes[T](length) <= sharedBytes:
 			w := t.sweeps[n-1]
-			w.along, w.size, w.fromLength = f, size, length
+			w.along, w.size, w.frame.fromLength = f, size, length
 		case size[1] > 1:
 			t.sweeps = append(t.sweeps, &sweep[T]{along: f, axis: 1, size: size})
 		default:
@@ -158,12 +159,9 @@ func (s *sum[T]) Apply(q op.Queue, dst, src algebra.Vector[T]) error {
 	if err != nil {
 		return err
 	}
-	in, err := x.Array()
-	if err != nil {
-		return err
-	}
-	out, err := dst[0].Array()
-	if err != nil {
+	in, err1 := x.Array()
+	out, err2 := dst[0].Array()
+	if err := errors.Join(err1, err2); err != nil {
 		return err
 	}
 	for n, t := range s.terms {

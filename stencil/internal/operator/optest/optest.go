@@ -7,8 +7,6 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"gonum.org/v1/gonum/blas"
-	"gonum.org/v1/gonum/blas/cblas128"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/halogo/halogo/bind"
@@ -17,6 +15,7 @@ import (
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/linop"
 )
 
 // Grid returns a grid that is closed with the test, along with all that is on it.
@@ -73,18 +72,15 @@ func Values[T stencil.Number](t testing.TB, v stencil.Vector[T]) (all []T) {
 	return all
 }
 
-// Product returns a*x, by gonum. The matrix may be the H or T of a dense one.
+// Product returns a*x. The matrix may be the H or T of a dense one.
 func Product[T stencil.Number](a mat.CMatrix, x []T) []complex128 {
 	rows, columns := a.Dims()
-	dense := mat.NewCDense(rows, columns, nil)
-	for i := range rows * columns {
-		dense.Set(i/columns, i%columns, a.At(i/columns, i%columns))
+	out := make([]complex128, rows)
+	for i := range rows {
+		for j := range columns {
+			out[i] += a.At(i, j) * elem.Complex(x[j])
+		}
 	}
-	in, out := make([]complex128, len(x)), make([]complex128, rows)
-	for i, v := range x {
-		in[i] = elem.Complex(v)
-	}
-	cblas128.Gemv(blas.NoTrans, 1, dense.RawCMatrix(), cblas128.Vector{N: len(in), Inc: 1, Data: in}, 0, cblas128.Vector{N: rows, Inc: 1, Data: out})
 	return out
 }
 
@@ -107,15 +103,8 @@ func Near[T stencil.Number](t testing.TB, what string, got []T, want []complex12
 	}
 }
 
-// Operator is linop.Operator.
-type Operator[T stencil.Number] interface {
-	Domain() stencil.Space
-	Codomain() stencil.Space
-	Apply(dst, src stencil.Vector[T]) error
-}
-
 // Acts fails the test unless a acts as want does on a random vector, which it must keep, over a result full of NaN.
-func Acts[T stencil.Number](t testing.TB, what string, a Operator[T], want mat.CMatrix) {
+func Acts[T stencil.Number](t testing.TB, what string, a linop.Operator[T], want mat.CMatrix) {
 	t.Helper()
 	x, xs := Random[T](t, a.Domain(), 7)
 	y := must.Get(stencil.NewBlock[T](a.Codomain()))

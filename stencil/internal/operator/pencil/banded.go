@@ -49,10 +49,10 @@ func forRegisters(width int) int {
 	return width
 }
 
-// Solve returns the step that multiplies each line by the inverse of a factor in some form.
-func Solve[T mesh.Number](axis int, f Factor, form Form) Step[T] {
+// Solve returns the step that multiplies each line by the inverse of a factor.
+func Solve[T mesh.Number](axis int, f Factor) Step[T] {
 	return Step[T]{axis: axis, build: func(b *batch[T]) operation[T] {
-		return substitute(b, axis, 1, 0, func(int) Factor { return f.in(form) })
+		return substitute(b, axis, 1, 0, func(int) Factor { return f.in(b.form) })
 	}}
 }
 

@@ -11,17 +11,17 @@ import (
 	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
 )
 
 // matrix returns, column after column, the matrix of the vectors or its adjoint.
-func (m Modes) matrix(adjoint bool, form Form) []complex128 {
+func (m Modes) matrix(adjoint bool, f form) []complex128 {
+	conjugated := f.transposed != f.conjugated // a Hermitian matrix's transpose is its conjugate
 	n := len(m.values)
 	entries := make([]complex128, n*n)
 	for j, vector := range m.vectors {
 		for i, v := range vector {
-			if adjoint != (form.Transposed != form.Conjugated) { // a Hermitian matrix's transpose is its conjugate
-				v = cmplx.Conj(v)
-			}
+			v = op.ConjIf(adjoint != conjugated, v)
 			if adjoint {
 				entries[i*n+j] = v
 			} else {

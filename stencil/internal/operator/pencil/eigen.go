@@ -69,11 +69,10 @@ func newModes[T mesh.Number](stiffness, mass Factor) (Modes, error) {
 // symmetric returns a Hermitian factor as a real matrix. Gonum has no complex
 // eigensolver, so at twice the size, A+iB becomes [A -B; B A].
 func (f Factor) symmetric(size int, epsilon float64) (blas64.General, error) {
-	n, largest := f.n, 0.0
+	n, largest := f.n, slices.Max(f.largest())
 	dense := mat.NewCDense(n, n, nil)
 	for _, e := range f.entries {
 		dense.Set(e.Row, e.Column, e.Value)
-		largest = max(largest, cmplx.Abs(e.Value))
 	}
 	out := mat.NewDense(size, size, nil)
 	for i := range n {

@@ -37,13 +37,13 @@ func NewFactor[T mesh.Number](m *op.CSR[T], n int) (Factor, error) {
 }
 
 // in returns a copy of the factor in the given form.
-func (f Factor) in(form Form) Factor {
+func (f Factor) in(as form) Factor {
 	entries := make([]op.Entry[complex128], len(f.entries))
 	for i, e := range f.entries {
-		if form.Transposed {
+		if as.transposed {
 			e.Row, e.Column = e.Column, e.Row
 		}
-		e.Value = op.ConjIf(form.Conjugated, e.Value)
+		e.Value = op.ConjIf(as.conjugated, e.Value)
 		entries[i] = e
 	}
 	return Factor{f.n, entries}
@@ -128,14 +128,19 @@ func (f Factor) factorize(least int) (substitution, error) {
 	return s, nil
 }
 
-// Exponent returns the mean exponent of two of the rows' largest entries, which a few penalties hardly move.
-func (f Factor) Exponent() int {
+// largest returns the largest modulus in each row.
+func (f Factor) largest() []float64 {
 	largest := make([]float64, f.n)
 	for _, e := range f.entries {
 		largest[e.Row] = max(largest[e.Row], cmplx.Abs(e.Value))
 	}
+	return largest
+}
+
+// Exponent returns the mean exponent of two of the rows' largest entries, which a few penalties hardly move.
+func (f Factor) Exponent() int {
 	sum, rows := 0, 0
-	for _, x := range largest {
+	for _, x := range f.largest() {
 		if x > 0 {
 			sum, rows = sum+math.Ilogb(x), rows+1
 		}
@@ -145,7 +150,7 @@ func (f Factor) Exponent() int {
 
 // Scaled returns a copy of the factor times a power of two.
 func (f Factor) Scaled(exponent int) Factor {
-	f = f.in(Form{})
+	f = f.in(form{})
 	for i, e := range f.entries {
 		f.entries[i].Value = ldexp(e.Value, exponent)
 	}
@@ -159,11 +164,8 @@ func ldexp(z complex128, exponent int) complex128 {
 // equilibrated returns a copy in which the largest entry of each row, and then of each column, has modulus one.
 func (f Factor) equilibrated() Factor {
 	for range 2 {
-		largest := make([]float64, f.n)
-		for _, e := range f.entries {
-			largest[e.Row] = max(largest[e.Row], cmplx.Abs(e.Value))
-		}
-		f = f.in(Form{Transposed: true})
+		largest := f.largest()
+		f = f.in(form{transposed: true})
 		for i, e := range f.entries {
 			f.entries[i].Value /= complex(largest[e.Column], 0)
 		}
@@ -176,7 +178,7 @@ func CheckRegular[T mesh.Number](f Factor) error {
 	f = f.equilibrated()
 	var solvers [2]substitution
 	norm := 1.0 // the geometric mean of the 1-norm and the infinity-norm, which bounds the 2-norm
-	for i, m := range []Factor{f, f.in(Form{true, true})} {
+	for i, m := range []Factor{f, f.in(form{true, true})} {
 		var err error
 		if solvers[i], err = m.factorize(0); err != nil {
 			return err

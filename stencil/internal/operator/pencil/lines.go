@@ -7,6 +7,7 @@ package pencil
 
 import (
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
@@ -65,7 +66,14 @@ func (r *resources[T]) move(s *cuda.Stream, dst, src view[T]) error {
 func OnHost[T mesh.Number](axis int, f func(line []T) error) Step[T] {
 	return Step[T]{axis: axis, onHost: true, build: func(b *batch[T]) operation[T] {
 		b.Fail(b.grid.Home().Implicit("a Go function on lines needs them copied to the host and back", "use a solver that runs on the device"))
-		values, array := b.hostMemory(b.count * b.n)
+		b.reserve(int64(b.count*b.n) * int64(elem.Size[T]()))
+		if b.Err != nil {
+			return operation[T]{}
+		}
+		values := make([]T, b.count*b.n)
+		array, err := device.Beside(b.Device, values)
+		b.Fail(err)
+		b.Defer(array.Free)
 		staged := view[T]{array, endToEnd(b.count, b.n)}
 		return operation[T]{run: func(s *cuda.Stream, dst, src view[T]) error {
 			err := b.move(s, staged, src)

@@ -45,18 +45,14 @@ type operation[T mesh.Number] struct {
 	apart bool
 }
 
-// Form says which of an operator's relatives is meant.
-type Form struct{ Transposed, Conjugated bool }
-
-// Recipe returns the steps of an operator in some form.
-type Recipe[T mesh.Number] func(Form) []Step[T]
+// form says which of an operator's relatives is meant. All have the same steps, which build their operations for it.
+type form struct{ transposed, conjugated bool }
 
 // plan is an operator's core.
 type plan[T mesh.Number] struct {
 	op.Opaque[T]
 	resources[T]
-	recipe Recipe[T]
-	form   Form
+	steps  []Step[T]
 	stages []stage[T]
 	onHost bool
 }
@@ -69,18 +65,18 @@ type stage[T mesh.Number] struct {
 	aside      bool // its results go to the room between steps, not to the output
 }
 
-// New returns the operator of a recipe on a usable grid. It is collective, and
+// New returns the operator that takes some steps on a usable grid. It is collective, and
 // if err is not nil on any rank, it fails on all. Name is as in "a transform".
-func New[T mesh.Number](g *mesh.Grid, name string, recipe Recipe[T], err error) (*op.Matrix[T], error) {
-	return newPlan(g, name, recipe, Form{}, err)
+func New[T mesh.Number](g *mesh.Grid, name string, steps []Step[T], err error) (*op.Matrix[T], error) {
+	return newPlan(g, name, steps, form{}, err)
 }
 
-func newPlan[T mesh.Number](g *mesh.Grid, name string, recipe Recipe[T], form Form, err error) (*op.Matrix[T], error) {
-	p := &plan[T]{Opaque: op.Opaque[T]{Name: name}, recipe: recipe, form: form}
-	p.Pool, p.grid = &device.Pool{Device: g.Device()}, g
+func newPlan[T mesh.Number](g *mesh.Grid, name string, steps []Step[T], f form, err error) (*op.Matrix[T], error) {
+	p := &plan[T]{Opaque: op.Opaque[T]{Name: name}, steps: steps}
+	p.resources = resources[T]{Pool: &device.Pool{Device: g.Device()}, grid: g, form: f}
 	comms, broken := g.AxisComms() // even after an error, which the other ranks may not have
 	if err = errors.Join(err, broken); err == nil {
-		err = p.build(recipe(form), comms)
+		err = p.build(steps, comms)
 	}
 	space := op.Space{g}
 	return op.New[T](p, space, space, err)
@@ -168,7 +164,7 @@ func (p *plan[T]) Transposed(conjugate bool) (*op.Matrix[T], error) {
 	if p.onHost {
 		return p.Opaque.Transposed(conjugate)
 	}
-	return newPlan(p.grid, p.Name, p.recipe, Form{!p.form.Transposed, p.form.Conjugated != conjugate}, nil)
+	return newPlan(p.grid, p.Name, p.steps, form{!p.form.transposed, p.form.conjugated != conjugate}, nil)
 }
 
 func (p *plan[T]) Close() error { return p.Free() }

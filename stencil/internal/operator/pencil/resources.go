@@ -13,6 +13,7 @@ import (
 type resources[T mesh.Number] struct {
 	*device.Pool
 	grid  *mesh.Grid
+	form  form
 	mover device.Kernel
 	room  int                // the most points that the rank holds at any step
 	rooms [4]device.Array[T] // of that size, each made on first need
@@ -48,18 +49,6 @@ func (r *resources[T]) reserve(bytes int64) {
 			return nil
 		})
 	}
-}
-
-// hostMemory returns n values on the host, and the array that carries them.
-func (r *resources[T]) hostMemory(n int) (values []T, a device.Array[T]) {
-	r.reserve(int64(n) * int64(elem.Size[T]()))
-	if r.Err != nil {
-		return nil, a
-	}
-	values = make([]T, n)
-	a, r.Err = device.Beside(r.grid.Device(), values)
-	r.Defer(a.Free)
-	return values, a
 }
 
 // program returns the file that is named for its first kernel.

@@ -54,14 +54,14 @@ func newPass(length, done int) (pass, []int32) {
 	return p, places
 }
 
-// Transform returns the step that applies a wave in some form to each line. It computes in double precision.
-func Transform[T mesh.Number](axis int, w Wave, form Form) Step[T] {
+// Transform returns the step that applies a wave to each line. It computes in double precision.
+func Transform[T mesh.Number](axis int, w Wave) Step[T] {
 	return Step[T]{axis: axis, build: func(b *batch[T]) operation[T] {
 		if b.n > longestWave {
 			b.Fail(fmt.Errorf("axis %d has %d points, and a transform takes at most 2^28", axis, b.n))
 			return operation[T]{}
 		}
-		return stockham(b, w.shape(b.n, form).dfts())
+		return stockham(b, w.shape(b.n, b.form).dfts())
 	}}
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/operator/op"
 )
 
 // Sum is that of the Kronecker products of one axis's stiffness with the others' masses, and of the shift times all
@@ -25,10 +26,10 @@ type Sum struct {
 	Pseudo          bool // modes that vanish are dropped, and no error
 }
 
-// Diagonalized returns the recipe for the inverse of a sum: to the coefficients of each axis's modes, a division by the
+// Diagonalized returns the steps of the inverse of a sum: to the coefficients of each axis's modes, a division by the
 // sums of their values and the shift, and back. An axis that is much the longest has banded solves instead, if the sum
 // is definite.
-func Diagonalized[T mesh.Number](g *mesh.Grid, s Sum) (Recipe[T], error) {
+func Diagonalized[T mesh.Number](g *mesh.Grid, s Sum) ([]Step[T], error) {
 	s.balance()
 	modes, long := make([]Modes, len(s.Mass)), s.longAxis(g)
 	if err := findModes[T](g, s, modes, long); err != nil {
@@ -40,35 +41,27 @@ func Diagonalized[T mesh.Number](g *mesh.Grid, s Sum) (Recipe[T], error) {
 			return nil, err
 		}
 	}
-	return func(form Form) (steps []Step[T]) {
-		shift := s.Shift
-		if form.Conjugated {
-			shift = cmplx.Conj(shift)
+	// The slowest axis is the one most often split. In the middle, its two products share their messages.
+	var steps, back []Step[T]
+	for axis, m := range slices.Backward(modes) {
+		if axis == long {
+			continue
 		}
-		// The slowest axis is the one most often split. In the middle, its two products share their messages.
-		var back []Step[T]
-		for axis, m := range slices.Backward(modes) {
-			if axis == long {
-				continue
+		steps = append(steps, Step[T]{axis: axis, build: func(b *batch[T]) operation[T] {
+			d := divisors{cutoff: -1}
+			if axis == 0 && long < 0 {
+				d = newDivisors(b, modes, op.ConjIf(b.form.conjugated, s.Shift), s.Pseudo)
 			}
-			steps = append(steps, Step[T]{axis: axis, build: func(b *batch[T]) operation[T] {
-				d := divisors{cutoff: -1}
-				if axis == 0 && long < 0 {
-					d = newDivisors(b, modes, shift, s.Pseudo)
-				}
-				return multiply(b, m.matrix(true, form), d)
-			}})
-			back = slices.Insert(back, 0, Step[T]{axis: axis, build: func(b *batch[T]) operation[T] {
-				return multiply(b, m.matrix(false, form), divisors{cutoff: -1})
-			}})
-		}
-		if long >= 0 {
-			steps = append(steps, Step[T]{axis: long, build: func(b *batch[T]) operation[T] {
-				return solveAlong(b, s, modes, long)
-			}})
-		}
-		return append(steps, back...)
-	}, nil
+			return multiply(b, m.matrix(true, b.form), d)
+		}})
+		back = slices.Insert(back, 0, Step[T]{axis: axis, build: func(b *batch[T]) operation[T] {
+			return multiply(b, m.matrix(false, b.form), divisors{cutoff: -1})
+		}})
+	}
+	if long >= 0 {
+		steps = append(steps, solveAlong[T](s, modes, long))
+	}
+	return append(steps, back...), nil
 }
 
 // balance leaves the sum as it is, and shares its size equally among the masses and the eigenvalues.
@@ -197,7 +190,7 @@ func definiteAlong[T mesh.Number](s Sum, modes []Modes, axis int) bool {
 
 func definite[T mesh.Number](f Factor) bool {
 	below, above, folded := f.narrowestBand()
-	width, largest := max(below, above), 0.0
+	width, largest := max(below, above), slices.Max(f.largest())
 	upper, lower := mat.NewSymBandDense(f.n, width, nil), mat.NewSymBandDense(f.n, width, nil)
 	for _, e := range f.entries {
 		if imag(e.Value) != 0 {
@@ -210,7 +203,6 @@ func definite[T mesh.Number](f Factor) bool {
 		if i >= j {
 			lower.SetSymBand(i, j, real(e.Value))
 		}
-		largest = max(largest, math.Abs(real(e.Value)))
 	}
 	if floats.Distance(upper.RawSymBand().Data, lower.RawSymBand().Data, math.Inf(1)) > 64*elem.Epsilon[T]()*largest {
 		return false
@@ -220,12 +212,14 @@ func definite[T mesh.Number](f Factor) bool {
 }
 
 // solveAlong returns the banded solve of each line, whose factor has that line's modes on the other axes.
-func solveAlong[T mesh.Number](b *batch[T], s Sum, modes []Modes, axis int) operation[T] {
-	shifted := s.shifted(axis)
-	below, above, _ := shifted(0).narrowestBand()
-	width := min(below+above, b.n-1)                                             // at most, whatever the pivots
-	b.reserve(2 * int64(b.count*b.n) * int64(2*width+2) * int64(elem.Size[T]())) // twice, as the tables grow
-	return substitute(b, axis, b.count, width, func(line int) Factor {
-		return shifted(real(b.across(line, modes, axis, s.Shift)))
-	})
+func solveAlong[T mesh.Number](s Sum, modes []Modes, axis int) Step[T] {
+	return Step[T]{axis: axis, build: func(b *batch[T]) operation[T] {
+		shifted := s.shifted(axis)
+		below, above, _ := shifted(0).narrowestBand()
+		width := min(below+above, b.n-1)                                             // at most, whatever the pivots
+		b.reserve(2 * int64(b.count*b.n) * int64(2*width+2) * int64(elem.Size[T]())) // twice, as the tables grow
+		return substitute(b, axis, b.count, width, func(line int) Factor {
+			return shifted(real(b.across(line, modes, axis, s.Shift)))
+		})
+	}}
 }

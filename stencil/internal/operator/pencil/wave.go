@@ -24,8 +24,8 @@ type shape struct {
 	backward, transposed bool
 }
 
-func (w Wave) shape(n int, form Form) shape {
-	s := shape{Wave: w, n: n, period: 2 * n, scale: 1, backward: w.Inverse != form.Conjugated, transposed: form.Transposed}
+func (w Wave) shape(n int, f form) shape {
+	s := shape{Wave: w, n: n, period: 2 * n, scale: 1, backward: w.Inverse != f.conjugated, transposed: f.transposed}
 	if w.Inverse {
 		s.Type = [...]int{0, 1, 3, 2, 4}[w.Type]
 	}
