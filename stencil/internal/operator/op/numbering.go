@@ -9,12 +9,6 @@ import (
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
-// Adder is a Core that can add its result to a vector, which spares a sum a temporary and two passes.
-type Adder[T mesh.Number] interface {
-	// Add is Apply for dst += operator*src. The product is rounded before it is added.
-	Add(q Queue, dst, src algebra.Vector[T]) error
-}
-
 // Numbering is the natural one of a space's points: row-major, one field after another.
 type Numbering struct {
 	parts  []geom.Partition

@@ -49,6 +49,12 @@ type Core[T mesh.Number] interface {
 	Close() error
 }
 
+// Adder is a Core that can add its result to a vector, which spares a sum a temporary and two passes.
+type Adder[T mesh.Number] interface {
+	// Add is Apply for dst += operator*src. The product is rounded before it is added.
+	Add(q Queue, dst, src algebra.Vector[T]) error
+}
+
 // Matrix is an operator with its checks. Its fields are unexported because linop's types have the same ones.
 type Matrix[T mesh.Number] struct {
 	core             Core[T]
