@@ -170,6 +170,17 @@ func TestBenchReportsWhatItTimed(t *testing.T) {
 	}
 }
 
+func TestSummariesSayWhenKernelsAreInterpreted(t *testing.T) {
+	needHDF5(t)
+	bare := setup{device: "cpu", env: []string{"HALOGO_CC=/absent/cc"}}
+	for _, line := range []string{"doctor", "wave --shape 40,40 --steps 5", "poisson --cells 4,4", "bench wave16 --size 8"} {
+		with, without := onCPU.succeed(t, line).stdout, bare.succeed(t, line).stdout
+		if strings.Contains(with, "interpreted") || !strings.Contains(without, "interpreted") || !strings.Contains(without, "/absent/cc") {
+			t.Errorf("%s prints\n%s\nand without a compiler\n%s", line, with, without)
+		}
+	}
+}
+
 func TestPingpongComparesWithC(t *testing.T) {
 	refused(t, onCPU, "bench pingpong", 1, "two ranks")
 	var report struct {

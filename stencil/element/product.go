@@ -10,7 +10,7 @@ import (
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil"
-	"github.com/halogo/halogo/stencil/internal/operator/unrolled"
+	"github.com/halogo/halogo/stencil/internal/kernel"
 )
 
 // Provider is a way to multiply. The two round differently.
@@ -19,7 +19,7 @@ type Provider int
 // The providers.
 const (
 	Fastest   Provider = iota // whichever of the others is, by timing
-	Generated                 // a kernel with the entries in its source, and without the zeros; on the CPU, loops that skip them
+	Generated                 // a kernel with the entries in its source, and without the zeros
 	BLAS                      // cuBLASLt; on the CPU, gonum
 )
 
@@ -110,7 +110,8 @@ type multiplication[T stencil.Real] struct {
 	*Backend[T]
 	c, x        *Matrix[T]
 	dense       []T
-	sparse      *unrolled.Matrix[T]
+	entries     int           // that are not zero
+	sweep       *kernel.Sweep // of the generated product, if that is a candidate
 	alpha, beta T
 }
 
@@ -142,10 +143,10 @@ func (b *Backend[T]) multiplication(c *Matrix[T], a mat.Matrix, x *Matrix[T], s 
 		value := a.At(i/columns, i%columns)
 		if !finite(T(value)) {
 			return nil, fmt.Errorf("entry (%d, %d) of the operator is %v, which is not finite as %T", i/columns, i%columns, value, T(0))
-		} else if m.alpha != 0 { // so that x is not read then, as by BLAS
+		} else if m.alpha != 0 && T(value) != 0 { // with an alpha of 0, x is not read, as by BLAS
 			m.dense[i] = T(value)
+			m.entries++
 		}
 	}
-	m.sparse = unrolled.New(m.dense, columns)
 	return m, nil
 }

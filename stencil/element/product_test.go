@@ -5,6 +5,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,11 +13,14 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/internal/cache"
+	"github.com/halogo/halogo/internal/node"
 	"github.com/halogo/halogo/internal/testing/must"
 	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/element"
+	"github.com/halogo/halogo/stencil/internal/kernel"
+	"github.com/halogo/halogo/stencil/internal/kernel/schedule"
 	"github.com/halogo/halogo/stencil/internal/operator/optest"
 )
 
@@ -97,6 +101,38 @@ func TestProductsScaleAndAdd(t *testing.T) {
 		matchesGonum[float64](t, job, "a tall operator", holey(9, 5), 0, 1, -0.5)
 		matchesGonum[float32](t, job, "a transposed one", holey(9, 5).T(), 0, 1, -0.5)
 	})
+}
+
+func TestEveryCutOfAProductHasTheInterpretersBits(t *testing.T) {
+	testjob.Each(t, func(t *testing.T, job *bind.Job) {
+		cutsAgree[float32](t, job, holey(17, 3))
+		sparse := holey(16, 150) // whose staging takes several rounds
+		sparse.Apply(func(_, _ int, v float64) float64 { return v * math.Floor(math.Abs(v)/0.9) }, sparse)
+		cutsAgree[float64](t, job, sparse)
+	})
+}
+
+func cutsAgree[T stencil.Real](t *testing.T, job *bind.Job, a *mat.Dense) {
+	product := func(job *bind.Job) []T {
+		const elements = 160 // no whole number of any cut's blocks
+		b := backend[T](t, job)
+		x, c := random(t, b, a.RawMatrix().Cols, 1, elements, 2), random(t, b, a.RawMatrix().Rows, 1, elements, 3)
+		must.OK(t, must.Get(b.Mul(c.Matrix, a, x.Matrix, element.Using(element.Generated), element.Factors(2, -1))).Run())
+		return must.Get(c.Values())
+	}
+	t.Setenv(node.ExecutorEnv, "interpreted")
+	want := product(&bind.Job{World: job.World})
+	t.Setenv(node.ExecutorEnv, "compiled")
+	defer func() { kernel.Override = nil }()
+	for cut, cuts := 0, 1; cut < cuts; cut++ {
+		kernel.Override = func(all []schedule.Schedule) schedule.Schedule {
+			cuts = len(all)
+			return all[cut]
+		}
+		if !slices.Equal(product(job), want) {
+			t.Errorf("cut %d differs from the interpreter in %T", cut, T(0))
+		}
+	}
 }
 
 func TestProductsOfSlicesLeaveTheRest(t *testing.T) {

@@ -1,11 +1,11 @@
 package element
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"math"
 	"math/bits"
+	"slices"
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas32"
@@ -13,39 +13,40 @@ import (
 
 	"github.com/halogo/halogo/cublas"
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/cuda/nvrtc"
 	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/kernel"
+	"github.com/halogo/halogo/stencil/internal/kernel/graph"
+	"github.com/halogo/halogo/stencil/internal/kernel/schedule"
 	"github.com/halogo/halogo/stencil/internal/kernel/tune"
-	"github.com/halogo/halogo/stencil/internal/operator/unrolled"
 )
 
 // choice is how a product is done. Its fields are exported for the cache.
 type choice struct {
 	Provider Provider
-	Variant  unrolled.Variant
+	Schedule schedule.Schedule
 	Reason   string
 }
 
 const (
 	tuneFrom    = 1 << 20 // with fewer values, a product takes about as long as a launch, however it is done
 	termsAValue = 8       // that take about as long as moving one
+	maxEntries  = 1 << 15 // bounds the time of a GPU's compile, to some seconds
 )
 
 func (m *multiplication[T]) values() int { return (m.c.rows + m.x.rows) * m.c.width() }
 
 // candidates returns the ways that can do the product, the likeliest first, and why a provider has none.
 func (m *multiplication[T]) candidates(wanted Provider) (all []choice, lack error) {
-	stream := m.home.Device.Stream()
-	switch {
+	switch d := m.home.Device; {
 	case wanted == BLAS:
-	case stream == nil:
-		all = append(all, choice{Provider: Generated})
-	case m.sparse.Entries > unrolled.MaxEntries:
-		lack = fmt.Errorf("the operator has %d entries that are not zero, and a generated kernel takes %d", m.sparse.Entries, unrolled.MaxEntries)
+	case m.entries > maxEntries && d.Traits().Language == device.CUDA:
+		lack = fmt.Errorf("the operator has %d entries that are not zero, and a generated kernel takes %d", m.entries, maxEntries)
 	default:
-		for _, v := range m.sparse.Variants(stream.Device().Properties()) {
-			all = append(all, choice{Provider: Generated, Variant: v})
+		m.sweep = kernel.New(d, graph.NewProduct(m.dense, m.x.rows, m.alpha, m.beta), kernel.Setting{})
+		for _, how := range m.sweep.Seeds() {
+			all = append(all, choice{Provider: Generated, Schedule: how})
 		}
 	}
 	if wanted == Generated || len(all) > 0 && !m.tunes() { // cuBLAS is slow to load, and takes memory
@@ -58,7 +59,7 @@ func (m *multiplication[T]) candidates(wanted Provider) (all []choice, lack erro
 }
 
 func (m *multiplication[T]) tunes() bool {
-	return m.values() > 0 && tune.Wanted(m.home.Device, m.values()+m.sparse.Entries*m.c.width()/termsAValue >= tuneFrom)
+	return m.values() > 0 && tune.Wanted(m.home.Device, m.values()+m.entries*m.c.width()/termsAValue >= tuneFrom)
 }
 
 func (m *multiplication[T]) openBLAS() (err error) {
@@ -88,8 +89,7 @@ func (m *multiplication[T]) choose(wanted Provider) (chosen choice, err error) {
 	chosen = all[0]
 	chosen.Reason = "the product is too small for timing to matter, or tuning is off"
 	if len(all) > 1 && m.tunes() {
-		// The first program stands for the code that makes them all.
-		subject := fmt.Sprint("product", all, bits.Len(uint(m.c.width())), m.c.rows, sha256.Sum256(bytesOf(m.dense)), m.sparse.Program(unrolled.Variant{Bytes: 8, Threads: 1}, m.beta != 0))
+		subject := fmt.Sprint(bits.Len(uint(m.c.width())), m.x.rows, m.sweep.Subject(), len(all))
 		chosen, err = tune.Remembered(m.home.Device, subject, func() (choice, error) { return m.search(all) })
 	}
 	if wanted != Fastest {
@@ -107,69 +107,62 @@ func (m *multiplication[T]) search(all []choice) (best choice, err error) {
 		return best, fmt.Errorf("timing needs room for a second output; Using(Generated) with HALOGO_TUNE=0 does not: %w", err)
 	}
 	defer func() { err = errors.Join(err, c.life.Close()) }()
-	if stream := m.home.Device.Stream(); stream != nil { // all cores fill the cache, from which each is then loaded
-		m.home.Device.Traits().Share.Each(len(all), func(_, i int) {
-			if all[i].Provider == Generated {
-				_, _ = nvrtc.Compile(m.sparse.Program(all[i].Variant, m.beta != 0), stream.Device().Properties().Arch) // an error recurs below
-			}
-		})
+	d := m.home.Device
+	trials := tune.Trials[choice]{Device: d}
+	trials.Prepare = func(how choice) {
+		if how.Provider == Generated {
+			m.sweep.Compile(how.Schedule)
+		}
 	}
-	least := map[Provider]float64{Generated: math.Inf(1), BLAS: math.Inf(1)}
-	for _, candidate := range all {
-		trial, seconds := newResource(m.home, "trial"), 0.0
-		queue, err := m.prepare(trial, candidate, c)
+	trials.Time = func(how choice) (seconds float64, err error) {
+		trial := newResource(m.home, "trial")
+		queue, err := m.prepare(trial, how, c)
 		if err == nil {
-			seconds, err = tune.Seconds(m.home.Device, m.values(), func() error { return queue(m.home.Device.Stream()) })
+			seconds, err = tune.Seconds(d, m.values(), func() error { return queue(d.Stream()) })
 		}
-		if err = errors.Join(err, trial.Close()); err != nil {
-			return best, err
-		}
-		if seconds < min(least[Generated], least[BLAS]) {
-			best = candidate
-		}
-		least[candidate.Provider] = min(least[candidate.Provider], seconds)
+		return seconds, errors.Join(err, trial.Close())
+	}
+	least := map[Provider]float64{BLAS: math.Inf(1)}
+	for _, timed := range slices.Backward(trials.Rank(all)) {
+		best, least[timed.Choice.Provider] = timed.Choice, timed.Seconds
 	}
 	best.Reason = fmt.Sprintf("the generated product took %.1f us, and that of BLAS %.1f us", 1e6*least[Generated], 1e6*least[BLAS])
-	return best, nil
+	return best, trials.Err
 }
 
 // prepare returns what queues the product into c. The owner frees what that needs.
 func (m *multiplication[T]) prepare(owner *resource, how choice, c *Matrix[T]) (func(*cuda.Stream) error, error) {
-	to, from := unrolled.Wide[T]{Array: c.storage.Array, Origin: c.origin, Stride: c.stride}, unrolled.Wide[T]{Array: m.x.storage.Array, Origin: m.x.origin, Stride: m.x.stride}
-	switch stream := m.home.Device.Stream(); {
-	case stream == nil && how.Provider == Generated:
-		return func(*cuda.Stream) error {
-			m.sparse.OnCPU(m.home.Device.Traits().Share, to, from, c.width(), m.alpha, m.beta)
-			return nil
-		}, nil
-	case stream == nil:
-		return func(*cuda.Stream) error { m.gonum(to, from); return nil }, nil
-	case how.Provider == BLAS:
-		return m.cuBLAS(owner, c)
-	default:
-		module, err := stream.Device().Compile(m.sparse.Program(how.Variant, m.beta != 0))
-		if err != nil {
-			return nil, err
-		}
-		owner.own(module.Close)
-		kernel, err := module.Kernel("operator_product")
-		return func(s *cuda.Stream) error {
-			return m.sparse.Launch(s, kernel, how.Variant, to, from, c.width(), m.alpha, m.beta)
-		}, err
+	switch {
+	case how.Provider == Generated:
+		return m.generated(how.Schedule, c)
+	case m.home.Device.Stream() == nil:
+		return func(*cuda.Stream) error { m.gonum(c); return nil }, nil
 	}
+	return m.cuBLAS(owner, c)
+}
+
+func (m *multiplication[T]) generated(how schedule.Schedule, c *Matrix[T]) (func(*cuda.Stream) error, error) {
+	o := kernel.Operands{Buffers: []device.Ref{c.storage.Ref(), m.x.storage.Ref()}}
+	o.Places = []graph.Place{{Origin: c.origin, Step: c.stride}, {Origin: m.x.origin, Step: m.x.stride}}
+	launch, err := m.sweep.Under(how, geom.Box{Hi: geom.Vec{1, 1, c.width()}})
+	return func(s *cuda.Stream) error {
+		o.Stream = s
+		return launch(&o)
+	}, err
 }
 
 // gonum gives each worker stretches so short that gonum starts no goroutines of its own for most operators.
-func (m *multiplication[T]) gonum(c, x unrolled.Wide[T]) {
+func (m *multiplication[T]) gonum(c *Matrix[T]) {
 	const stretch = 64
-	rows, inner := m.c.rows, m.x.rows
+	x, rows, inner := m.x, m.c.rows, m.x.rows
 	m.home.Device.Traits().Share.Each(geom.CeilDiv(m.c.width(), stretch), func(_, item int) {
-		n, from, to := min(stretch, m.c.width()-item*stretch), any(x.Array.Host[x.Origin+item*stretch:]), any(c.Array.Host[c.Origin+item*stretch:])
+		n := min(stretch, c.width()-item*stretch)
+		from, to := any(x.storage.Host[x.origin+item*stretch:]), any(c.storage.Host[c.origin+item*stretch:])
 		switch a := any(m.dense).(type) {
 		case []float32:
-			blas32.Implementation().Sgemm(blas.NoTrans, blas.NoTrans, rows, n, inner, float32(m.alpha), a, inner, from.([]float32), x.Stride, float32(m.beta), to.([]float32), c.Stride)
+			blas32.Implementation().Sgemm(blas.NoTrans, blas.NoTrans, rows, n, inner, float32(m.alpha), a, inner, from.([]float32), x.stride, float32(m.beta), to.([]float32), c.stride)
 		case []float64:
-			blas64.Implementation().Dgemm(blas.NoTrans, blas.NoTrans, rows, n, inner, float64(m.alpha), a, inner, from.([]float64), x.Stride, float64(m.beta), to.([]float64), c.Stride)
+			blas64.Implementation().Dgemm(blas.NoTrans, blas.NoTrans, rows, n, inner, float64(m.alpha), a, inner, from.([]float64), x.stride, float64(m.beta), to.([]float64), c.stride)
 		}
 	})
 }

@@ -13,8 +13,6 @@ import (
 	"github.com/halogo/halogo/internal/testing/must"
 	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/internal/testing/testjob"
-	"github.com/halogo/halogo/mpi"
-	"github.com/halogo/halogo/mpi/mpitest"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/fd"
 	"github.com/halogo/halogo/stencil/internal/operator/optest"
@@ -27,7 +25,7 @@ type blockedCase struct {
 	equations string
 }
 
-var sweep = flag.Bool("sweep", false, "try as many edges on the simulator as on a GPU")
+var sweep = flag.Bool("sweep", false, "try all edges and all schedules, which takes many compiles")
 
 var blockedCases = []blockedCase{
 	{[]int{9, 37, 70}, 4, "next(u) = u + laplace(u, 2)/8"},
@@ -74,11 +72,11 @@ func (c blockedCase) run(t *testing.T, job *bind.Job, seed uint64, options ...fd
 }
 
 func TestSeveralStepsAPassHaveTheSameBits(t *testing.T) {
-	seeds := uint64(2)
-	if !cudatest.Device(t).Properties().Simulated || *sweep {
-		seeds = 8
-	}
-	check := func(t *testing.T, job *bind.Job) {
+	testjob.Each(t, func(t *testing.T, job *bind.Job) {
+		seeds := uint64(2)
+		if *sweep || job.Device != nil && !job.Device.Properties().Simulated {
+			seeds = 8
+		}
 		for i, c := range blockedCases {
 			for seed := range seeds {
 				if seed += uint64(i); seed > 0 && job.World.Size() > 1 && seeds == 2 && seed%2 == 0 {
@@ -90,11 +88,7 @@ func TestSeveralStepsAPassHaveTheSameBits(t *testing.T) {
 				}
 			}
 		}
-	}
-	t.Run("alone", func(t *testing.T) { check(t, testjob.GPU(t)) })
-	mpitest.Run(t, 4, func(t *testing.T, world *mpi.Comm) {
-		check(t, &bind.Job{World: world, Device: cudatest.Device(t), Stream: cudatest.Stream(t)})
-	}, mpitest.WithGPU())
+	}, 4)
 }
 
 func TestAPassIsOneLaunchAndOneExchange(t *testing.T) {
@@ -132,10 +126,12 @@ func TestTunedPassesHaveTheSameBits(t *testing.T) {
 	if !testenv.Isolated(t, "HALOGO_TUNE=always", "HALOGO_CACHE_DIR="+t.TempDir()) {
 		return
 	}
-	c, job := blockedCase{[]int{300}, 5, "next(u) = u + laplace(u, 2)/8"}, testjob.GPU(t)
-	got, _ := c.run(t, job, 1)
-	if want, _ := c.run(t, job, 1, fd.StepsPerPass(1)); !slices.Equal(got, want) {
-		t.Error("tuning changed the result")
+	c := blockedCase{[]int{300}, 5, "next(u) = u + laplace(u, 2)/8"}
+	for _, job := range []*bind.Job{testjob.CPU(t), testjob.GPU(t)} {
+		got, _ := c.run(t, job, 1)
+		if want, _ := c.run(t, job, 1, fd.StepsPerPass(1)); !slices.Equal(got, want) {
+			t.Errorf("tuning on %v changed the result", job.Device)
+		}
 	}
 }
 

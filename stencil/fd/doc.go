@@ -23,7 +23,7 @@
 //	abs, sqrt, exp, log, pow, hypot, erf, floor, ceil, min, max,
 //	sin, cos, tan, asin, acos, atan, atan2, sinh, cosh, tanh
 //
-// Numbers are real, so 1/2 is 0.5. Beyond the grid a field has its edges, or wraps.
+// Numbers are real, so 1/2 is 0.5. What reads no array is worked out in float64. Beyond the grid a field has its edges, or wraps.
 //
 // A right-hand side is taken where its field lies, which [stencil.Staggered] moves. A field
 // that lies half a cell away yields the mean of its neighbours. A first derivative of such a field is
@@ -31,12 +31,11 @@
 //
 // Consecutive equations run as one kernel unless one reads neighbours of what another
 // writes. Each kernel exchanges the ghosts that it reads, while it computes the points that need none.
-// On a GPU, [Step.Repeat] replays whole steps of a small grid as a graph. On a large one it
-// does several steps in one pass over memory, where the scheme is narrow and timing shows a gain.
+// On a large grid, [Step.Repeat] does several steps in one pass over memory, where the scheme is narrow and timing
+// shows a gain. On a small one, a GPU replays whole steps as a graph.
 //
-// [Inject] and [Record] make sources and receivers part of a step, so that one Repeat covers a whole shot. Repeat may call
-// the functions that give changing numbers and amplitudes some steps ahead, so they must not use what the step computes.
+// [Inject] and [Record] make sources and receivers part of a step, so that one Repeat covers a whole shot.
 //
-// On one back end, results have the same bits on any number of ranks, however they are tuned. That holds
-// for [Sources] and [Receivers] too, and for sums on a [stencil.Reproducible] grid. The CPU and the GPU differ by rounding.
+// Results have the same bits on any number of ranks, however they are tuned. That holds for sums, [Sources] and
+// [Receivers] too. The CPU and the GPU differ only in the rounding of library functions, such as exp and sin.
 package fd

@@ -30,6 +30,9 @@ func TestWrongEquationPointsAtThePlace(t *testing.T) {
 		"":                                      {"expected an equation"},
 		"u = 1 }; func f() { u = 2":             {"column 7", "expected an equation"},
 		"u %= 1":                                {`"field = value"`},
+		"u = 7//2":                              {"column 6", "floor(a/b)"},
+		"u = 7 // (k + 1)":                      {"floor(a/b)"},
+		"u = 7 // x":                            {"floor(a/b)"},
 		"u = 1\n+ u":                            {"line 2", "end with its operator"},
 		"u := 1":                                {"taken"},
 		"a := u; u = 1; u = a":                  {"column 6", "written since"},
@@ -79,6 +82,15 @@ func TestWrongEquationPointsAtThePlace(t *testing.T) {
 		"u = u" + strings.Repeat(" ", 1<<14): {"limit"},
 	} {
 		must.Say(t, must.Err(fd.Compile(grid, equation, names)), want...)
+	}
+}
+
+func TestEveryLineEndEndsAComment(t *testing.T) {
+	grid := global{shape: []int{3}}.grid(t, testjob.CPU(t))
+	for _, end := range []string{"\n", "\r\n", "\r", "\u2028", "\f"} {
+		u := blankField(grid)
+		must.OK(t, must.Get(fd.Compile(grid, "u = 7 // the start"+end+"u += 1", fd.Names{"u": u})).Run())
+		wantEverywhere(t, fmt.Sprintf("after %q", end), u, 8)
 	}
 }
 

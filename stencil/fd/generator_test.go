@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +15,7 @@ import (
 type randomSystem struct {
 	*rand.Rand
 	global
+	exact           bool  // it calls no library's function, and its grid has several tiles
 	ranks           []int // for four
 	spacing, origin []float64
 	fields          []*modelField
@@ -60,6 +62,22 @@ func newRandomSystem(seed int) *randomSystem {
 	}
 }
 
+// newNestedSystem returns an exact one, whose first update has values that are worth keeping. It is not interpreted.
+func newNestedSystem(seed int) *randomSystem {
+	s := &randomSystem{Rand: rand.New(rand.NewPCG(uint64(seed), 8)), exact: true, hasNext: map[*modelField]bool{}}
+	s.drawData(3 - seed%3)
+	shared := s.drawDerivative(s.level(0, 0))
+	shared.text = fmt.Sprintf("f1*%s/(1 + abs(%s))", shared.text, s.draw(2, 1).text)
+	s.lines = []string{"shared := " + shared.text}
+	shared.text = "shared"
+	s.lines = append(s.lines, fmt.Sprintf("next(f0) = (%s + %s)/8", s.drawDerivative(shared).text, s.drawOffset(shared).text))
+	s.hasNext[s.fields[0]] = true
+	for n := 1 + s.IntN(3); len(s.statements) < n; {
+		s.drawStatement()
+	}
+	return s
+}
+
 func oneOf[E any](s *randomSystem, list ...E) E { return list[s.IntN(len(list))] }
 
 func (s *randomSystem) drawData(axes int) {
@@ -67,6 +85,9 @@ func (s *randomSystem) drawData(axes int) {
 	s.boxes = make([]stencil.Box, 3) // the first is the whole grid
 	for axis := range axes {
 		n := max(2, s.ranks[axis]) + s.IntN([]int{20, 7, 3}[axes-1])
+		if s.exact {
+			n += [][]int{{1100}, {20, 140}, {8, 19, 70}}[axes-1][axis]
+		}
 		s.shape, s.periodic[axis] = append(s.shape, n), s.IntN(3) == 0
 		s.spacing, s.origin = append(s.spacing, oneOf(s, 1, 1.25, 2)), append(s.origin, oneOf(s, 0, -2.5))
 		for b := range s.boxes {
@@ -134,6 +155,8 @@ func (s *randomSystem) letter(axis int) string {
 	return "xyz"[axis : axis+1]
 }
 
+var library = regexp.MustCompile("sin|cos|tan")
+
 // draw returns a formula of at most that depth, with that many derivatives inside each other.
 func (s *randomSystem) draw(depth, derivatives int) (f formula) {
 	switch kind := s.IntN(8); {
@@ -145,6 +168,9 @@ func (s *randomSystem) draw(depth, derivatives int) (f formula) {
 		f = s.drawDerivative(s.draw(depth-1, derivatives-1))
 	default:
 		op := oneOf(s, operations...)
+		for s.exact && library.MatchString(op.text) {
+			op = oneOf(s, operations...)
+		}
 		f.text = op.text
 		var args [3]func(spot) float64
 		for i, letter := range []string{"A", "B", "C"} {

@@ -161,6 +161,7 @@ var operations = []struct {
 	{"(A - (B - C)/2)", func(a, b, c float64) float64 { return a - (b-c)/2 }},
 	{"(A + 0.3*(B + C))", func(a, b, c float64) float64 { return a + 0.3*(b+c) }},
 	{"(A / (1 + abs(B)))", func(a, b, _ float64) float64 { return a / (1 + math.Abs(b)) }},
+	{"sqrt(1 + abs(A))", func(a, _, _ float64) float64 { return math.Sqrt(1 + math.Abs(a)) }},
 	{"(sqrt(1 + abs(A)) - log(2 + cos(B)))", func(a, b, _ float64) float64 { return math.Sqrt(1+math.Abs(a)) - math.Log(2+math.Cos(b)) }},
 	{"(exp(sin(A)) - tan(tanh(B)))", func(a, b, _ float64) float64 { return math.Exp(math.Sin(a)) - math.Tan(math.Tanh(b)) }},
 	{"(asin(erf(A)/2) * acos(atan(B)/pi))", func(a, b, _ float64) float64 { return math.Asin(math.Erf(a)/2) * math.Acos(math.Atan(b)/math.Pi) }},

@@ -31,7 +31,8 @@ func modelled[T stencil.Real](grid *stencil.Grid, f *modelField) *stencil.Field[
 }
 
 // runSystem returns, on rank 0, both levels of each field and then the scalars.
-func runSystem[T stencil.Real](t *testing.T, job *bind.Job, s *randomSystem) (results []T) {
+// If the steps cannot share a pass as some options ask, it takes single ones.
+func runSystem[T stencil.Real](t *testing.T, job *bind.Job, s *randomSystem, asked ...fd.Option) (results []T) {
 	options := []stencil.GridOption{stencil.Spacing(s.spacing...), stencil.Origin(s.origin...), stencil.Reproducible()}
 	if job.World.Size() == 4 {
 		options = append(options, stencil.Ranks(s.ranks...))
@@ -55,7 +56,11 @@ func runSystem[T stencil.Real](t *testing.T, job *bind.Job, s *randomSystem) (re
 		fill(t, f.Prev(), levelValues(s.global, i, 1))
 		names[fmt.Sprint("f", i)], levels = f, append(levels, f, f.Prev())
 	}
-	step, err := fd.Compile(grid, strings.Join(s.lines, "\n"), names, fd.WithClock(clock))
+	text := strings.Join(s.lines, "\n")
+	step, err := fd.Compile(grid, text, names, append(asked, fd.WithClock(clock))...)
+	if err != nil && strings.Contains(err.Error(), "cannot share a pass") {
+		step, err = fd.Compile(grid, text, names, fd.WithClock(clock))
+	}
 	must.OK(t, err)
 	must.OK(t, step.Repeat(randomSteps))
 	for _, f := range levels {

@@ -66,7 +66,7 @@ func with(names Names, name string, value any) Names {
 // done; whatever reads the fields next waits by itself.
 func (s *Step) Run() error { return s.do("Run", 1) }
 
-// Repeat is n calls of Run, with the same bits. On a GPU it can be much faster: see the package's text.
+// Repeat is n calls of Run, with the same bits. It can be much faster: see the package's text.
 func (s *Step) Repeat(n int) error { return s.do("Repeat", n) }
 
 func (s *Step) do(call string, n int) error {

@@ -30,7 +30,8 @@ type host struct {
 const (
 	compileAfter = 1 << 24 // operations
 	rowWork      = 16      // what starting a row costs the interpreter, in points
-	partPoints   = 1 << 14 // the least that are worth a further worker
+	partWork     = 1 << 18 // the least operations that are worth a further worker
+	mostCompiled = 1 << 15 // nodes of a product, beyond which a compile would take minutes
 	cacheLine    = 64
 )
 
@@ -80,9 +81,10 @@ func (h *host) launch(p *part, how schedule.Schedule, boxes []geom.Box, dry bool
 		work += size[0] * size[1] * (size[2] + rowWork) * uses.Nodes
 	}
 	eager := traits.Eager || uses.Library || dry || p.Steps > 0 || Override != nil
+	compiles := traits.Language == device.C && (!p.Product || uses.Nodes <= mostCompiled)
 	var compiled Launch
 	ripen := func() (err error) {
-		if compiled == nil && traits.Language == device.C && (eager || h.work+work >= compileAfter) {
+		if compiled == nil && compiles && (eager || h.work+work >= compileAfter) {
 			compiled, err = h.compile(p, how, boxes, dry)
 		}
 		return err
@@ -152,7 +154,7 @@ func (h *host) compile(p *part, how schedule.Schedule, boxes []geom.Box, dry boo
 	t, uses, d := emit.NewTile(p.March), p.Uses(), h.device
 	sweeps := make([]hostSweep, len(boxes))
 	for n, box := range boxes {
-		s := h.cover(t, how, box)
+		s := h.cover(t, how, box, geom.CeilDiv(partWork, max(16, uses.Nodes)))
 		if dry {
 			s.dry = -1
 		}
@@ -181,7 +183,8 @@ func (h *host) compile(p *part, how schedule.Schedule, boxes []geom.Box, dry boo
 }
 
 // cover cuts a box into even tiles. Unless the schedule says how far they march, there are a few for each worker.
-func (h *host) cover(t *emit.Tile, how schedule.Schedule, box geom.Box) hostSweep {
+// A part has so many points at least.
+func (h *host) cover(t *emit.Tile, how schedule.Schedule, box geom.Box, partPoints int) hostSweep {
 	const shortRows, tilesEach = 2048, 4
 	size, workers := box.Size(), h.device.Traits().Units
 	parts := max(1, min(size.Count()/partPoints, tilesEach*workers))

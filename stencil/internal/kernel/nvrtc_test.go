@@ -78,7 +78,11 @@ func programs[T mesh.Real]() []nvrtc.Program {
 	plain := schedule.Schedule{Bytes: 16, Rows: 1, Threads: 256, RowThreads: 16, Blocks: 1, Queue: 2}
 	keeping, narrow := plain, plain
 	keeping.Across, keeping.Ahead, keeping.Bytes, keeping.Baked, narrow.Bytes = 3, 2, 8, true, elem.Size[T]()
+	product := graph.NewProduct([]T{1, 0, -2, 0, 0, 0}, 3, 2, -1)
+	whole := schedule.Schedule{Bytes: 8, Threads: 128, RowThreads: 128}
+	parted := schedule.Schedule{Bytes: 16, Threads: 64, RowThreads: 32, Staged: true}
 	return []nvrtc.Program{
+		emit.Product(schedule.NewMarch(product, whole, false)), emit.Product(schedule.NewMarch(product, parted, false)),
 		program(wide, plain), program(wide, keeping), program(scheme.Unroll(2), narrow), program(&views, narrow),
 		taps.Program[T](), mesh.CopyProgram[T](),
 	}

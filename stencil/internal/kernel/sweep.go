@@ -108,9 +108,13 @@ type part struct {
 // New compiles nothing yet.
 func New(d device.Device, k *graph.Kernel, setting Setting) *Sweep {
 	s := &Sweep{Setting: setting, device: d, kernel: k, plans: map[schedule.Schedule]*plan{}, chosen: map[string]Choice{}}
-	s.target = &host{Sweep: s}
-	if d.Traits().Language == device.CUDA {
-		s.target = &gpu{s, d.Traits().SharedBytes}
+	switch onGPU := (&gpu{s, d.Traits().SharedBytes}); {
+	case d.Traits().Language != device.CUDA:
+		s.target = &host{Sweep: s}
+	case k.Product:
+		s.target = &product{onGPU, k.Columns()}
+	default:
+		s.target = onGPU
 	}
 	return s
 }
@@ -184,6 +188,21 @@ func (s *Sweep) untuned() (schedule.Schedule, error) {
 	return Override(all), nil
 }
 
+// Seeds returns the schedules that are worth timing, the likeliest first. Some may not fit.
+func (s *Sweep) Seeds() []schedule.Schedule {
+	if Override != nil {
+		return []schedule.Schedule{Override(s.target.seeds())}
+	}
+	return s.target.seeds()
+}
+
+// Compile does that ahead of a schedule's use, on any goroutine. Its errors recur there.
+func (s *Sweep) Compile(how schedule.Schedule) {
+	for _, part := range s.plan(how).parts {
+		_, _ = part.load()
+	}
+}
+
 // Fits reports whether the device can run a schedule.
 func (s *Sweep) Fits(how schedule.Schedule) bool { return s.plan(how).parts != nil }
 
@@ -203,6 +222,11 @@ func (s *Sweep) Like(tuned []geom.Box, boxes ...geom.Box) (Launch, error) {
 	if err != nil {
 		return nil, err
 	}
+	return s.Under(how, boxes...)
+}
+
+// Under is Over with a given schedule.
+func (s *Sweep) Under(how schedule.Schedule, boxes ...geom.Box) (Launch, error) {
 	return s.over(how, boxes, false)
 }
 

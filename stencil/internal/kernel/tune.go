@@ -86,13 +86,9 @@ func (s *Sweep) Search(o *Operands, boxes ...geom.Box) (best Choice, err error) 
 	const hopeless, contenders = 1.3, 4
 	boxes = s.sample(boxes)
 	trials := tune.Trials[schedule.Schedule]{
-		Device: s.device,
-		Prepare: func(how schedule.Schedule) {
-			for _, part := range s.plan(how).parts {
-				_, _ = part.load()
-			}
-		},
-		Time: func(how schedule.Schedule) (float64, error) { return s.time(how, o, boxes) },
+		Device:  s.device,
+		Prepare: s.Compile,
+		Time:    func(how schedule.Schedule) (float64, error) { return s.time(how, o, boxes) },
 	}
 	seeds, large := s.fitting(s.target.seeds()), Large(s.device, s.Owned.Size().Count())
 	if len(seeds) == 0 {

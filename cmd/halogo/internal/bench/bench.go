@@ -112,8 +112,7 @@ func newResult(what string, t timing) result {
 }
 
 type report struct {
-	Device   string   `json:"device"`
-	Ranks    int      `json:"ranks"`
+	cli.Machine
 	CopyRate float64  `json:"copy_gb_per_s"`
 	Results  []result `json:"results"`
 
@@ -121,7 +120,7 @@ type report struct {
 }
 
 func (r report) String() string {
-	text := fmt.Sprintf("%s, %s: copy rate %.0f GB/s\n", r.Device, cli.Count(r.Ranks, "rank"), r.CopyRate)
+	text := fmt.Sprintf("%s: copy rate %.0f GB/s\n", r.Machine, r.CopyRate)
 	for _, b := range r.Results {
 		text += fmt.Sprintf("%s (%s): %.2f us (%.2f to %.2f)", b.Name, b.Case, b.Seconds*1e6, b.Least*1e6, b.Most*1e6)
 		if b.PointRate > 0 {
@@ -203,7 +202,10 @@ func Main(args []string) {
 		if err != nil {
 			return err
 		}
-		r := report{Device: cli.DeviceName(job), Ranks: job.World.Size(), CopyRate: rate / 1e9}
+		r := report{CopyRate: rate / 1e9}
+		if r.Machine, err = cli.MachineOf(job); err != nil {
+			return err
+		}
 		for _, c := range list {
 			results, err := c.run(job, size)
 			if err != nil {

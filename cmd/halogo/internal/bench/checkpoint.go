@@ -84,7 +84,7 @@ func (s *saving) check(values noise) error {
 // empty removes the files, so that no round pays for freeing an earlier one's.
 func (s *saving) empty() (err error) {
 	if err = s.series.Wait(); err == nil && s.job.World.Rank() == 0 {
-		files, _ := filepath.Glob(filepath.Join(s.dir, "*"))
+		files, _ := filepath.Glob(filepath.Join(s.dir, "[^.]*")) // the series has a hidden claim there
 		for _, file := range files {
 			err = errors.Join(err, os.Remove(file))
 		}

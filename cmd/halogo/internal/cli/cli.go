@@ -40,14 +40,6 @@ func Help(text string) {
 	os.Exit(0)
 }
 
-// DeviceName says what the job computes on.
-func DeviceName(job *bind.Job) string {
-	if job.Device == nil {
-		return "CPU"
-	}
-	return job.Device.Properties().Name
-}
-
 // Counters returns those of the rank's device, which are zero on the CPU.
 func Counters(job *bind.Job) cuda.Counters {
 	if job.Device == nil {

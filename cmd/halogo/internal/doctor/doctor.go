@@ -20,14 +20,16 @@ import (
 	"github.com/halogo/halogo/internal/native/libmpi"
 	"github.com/halogo/halogo/internal/native/nvtx"
 	"github.com/halogo/halogo/internal/native/rtc"
+	"github.com/halogo/halogo/internal/node"
 	"github.com/halogo/halogo/mpi"
 )
 
 const about = `usage: halogo doctor [flags]
 
-Shows the libraries and GPUs that rank 0 finds, each rank's host and device, and
-how device memory reaches MPI. A missing library or GPU is reported with its
-cure, and is no failure. Run it under your launcher to see what a job would get.`
+Shows the libraries and GPUs that rank 0 finds, each rank's host and device, how
+the CPU runs kernels, and how device memory reaches MPI. A missing library, GPU
+or C compiler is reported with its cure, and is no failure. Run it under your
+launcher to see what a job would get.`
 
 type library struct {
 	Name    string `json:"name"`
@@ -56,6 +58,7 @@ type report struct {
 	Libraries       []library     `json:"libraries"`
 	GPUs            []gpu         `json:"gpus"`
 	Ranks           []rank        `json:"ranks"`
+	CPU             string        `json:"cpu_kernels"` // how they run, if a job can start
 	Transport       mpi.Transport `json:"transport"`
 	TransportReason string        `json:"transport_reason"`
 	Problem         string        `json:"problem,omitempty"` // why no job can start
@@ -72,6 +75,10 @@ func Main(args []string) {
 	if err == nil {
 		me = job.World.Rank()
 		r.Transport, r.TransportReason = job.World.Transport()
+		executor, unusable := node.AgreeOnExecutor(job.World)
+		if r.CPU = executor.String(); unusable != nil {
+			r.CPU = unusable.Error()
+		}
 		r.Ranks, err = ranks(job)
 		err = errors.Join(err, job.Finalize())
 	}
@@ -162,6 +169,7 @@ func (r report) String() string {
 	for _, p := range r.Ranks {
 		add("  %d: %s, %s (%s)", p.Rank, p.Host, p.Device, p.Reason)
 	}
+	add("Kernels on the CPU\n  %s", r.CPU)
 	way := map[mpi.Transport]string{mpi.CUDAAware: "direct", mpi.Standard: "staged through the host"}[r.Transport]
 	add("Device memory in MPI\n  %s: %s\n", way, r.TransportReason)
 	return strings.Join(lines, "\n")

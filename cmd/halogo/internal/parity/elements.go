@@ -13,7 +13,7 @@ const elements = 301
 func elementChecks[T stencil.Real]() []check {
 	const variables = 2
 	return []check{
-		newCheck[T]("pointwise", pointwise, func(t *trial) {
+		newCheck[T]("pointwise", equal, func(t *trial) {
 			b := backend[T](t)
 			u, f := matrix(t, b, 5, variables, elements), matrix(t, b, 5, variables, elements)
 			c := number[float64](t)
@@ -21,7 +21,7 @@ func elementChecks[T stencil.Real]() []check {
 			do(get(b.Compile("f[0] = c*u[0]*u[1] + w; f[1] -= where(u[0] > 0, u[1], w)", names)).Run())
 			keep(t, get(f.Values())...)
 		}),
-		newCheck[T]("pointwise", pointwise, func(t *trial) {
+		newCheck[T]("pointwise", equal, func(t *trial) {
 			b := backend[T](t)
 			pair := []*element.Matrix[T]{matrix(t, b, 3, variables, elements), matrix(t, b, 4, variables, elements)}
 			view := func(row int) *element.View[T] { // in a random order, and across both matrices
@@ -34,7 +34,7 @@ func elementChecks[T stencil.Real]() []check {
 				keep(t, get(m.Values())...)
 			}
 		}),
-		newCheck[T]("operator_product", summed, func(t *trial) {
+		newCheck[T]("operator_product", equal, func(t *trial) {
 			const rows, inner = 13, 9
 			a := mat.NewDense(rows, inner, nil)
 			for range rows * inner / 2 { // the last row stays zero

@@ -10,6 +10,7 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
+	"github.com/halogo/halogo/internal/node"
 	"github.com/halogo/halogo/internal/testing/sim"
 	"github.com/halogo/halogo/mpi"
 )
@@ -35,6 +36,10 @@ func Main(args []string) {
 	chosen, err := choose(allChecks(), flags.Read(args), types)
 	if err != nil {
 		cli.Fail(cli.Bad(err))
+	}
+	// The reference shares no schedule and no emitter with the GPU.
+	if err := os.Setenv(node.ExecutorEnv, "interpreted"); err != nil {
+		cli.Fail(err)
 	}
 	simulated := flags.Backend == cli.Simulator
 	if simulated {
@@ -89,7 +94,11 @@ func choose(all []check, names, types []string) (chosen []check, err error) {
 
 // run gives all ranks the same report. It skips the checks that need cuBLAS if noBLAS gives a reason.
 func run(job *bind.Job, checks []check, noBLAS string) (*report, error) {
-	r := &report{Device: cli.DeviceName(job), Ranks: job.World.Size()}
+	machine, err := cli.MachineOf(job)
+	if err != nil {
+		return nil, err
+	}
+	r := &report{Machine: machine}
 	progress := cli.Progress(job, len(checks))
 	for i, c := range checks {
 		if c.inBLAS && noBLAS != "" {

@@ -42,8 +42,7 @@ type line struct {
 }
 
 type report struct {
-	Device  string `json:"device"`
-	Ranks   int    `json:"ranks"`
+	cli.Machine
 	Kernels []line `json:"kernels"` // by name
 }
 
@@ -94,6 +93,6 @@ func (r *report) String() string {
 	w := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
 	_, _ = w.Write([]byte(rows)) // a Builder takes everything
 	_ = w.Flush()
-	return fmt.Sprintf("%s\n%s, %s: %d ok, %d failed, %d skipped\n", &table, r.Device, cli.Count(r.Ranks, "rank"),
+	return fmt.Sprintf("%s\n%s: %d ok, %d failed, %d skipped\n", &table, r.Machine,
 		len(r.with(passed)), len(r.with(failed)), len(r.with(skipped)))
 }

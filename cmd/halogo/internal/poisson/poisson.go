@@ -47,8 +47,12 @@ func (s settings) run(job *bind.Job) (r report, err error) {
 	if err := system.Assemble(); err != nil {
 		return r, err
 	}
+	machine, err := cli.MachineOf(job)
+	if err != nil {
+		return r, err
+	}
 	result, err := system.Solve()
-	if r = newReport(job, s.Problem, result); err != nil {
+	if r = newReport(machine, s.Problem, result); err != nil {
 		return r, err
 	}
 	if s.exact != "" {

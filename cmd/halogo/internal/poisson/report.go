@@ -5,15 +5,13 @@ import (
 	"math"
 	"strings"
 
-	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
 	"github.com/halogo/halogo/stencil/solve"
 )
 
 // report is what a run prints.
 type report struct {
-	Device     string   `json:"device"`
-	Ranks      int      `json:"ranks"`
+	cli.Machine
 	Cells      []int    `json:"cells"`
 	Degree     []int    `json:"degree"`
 	Iterations int      `json:"iterations"`
@@ -23,9 +21,9 @@ type report struct {
 	Files      []string `json:"files"`
 }
 
-func newReport(job *bind.Job, p Problem, result solve.Result) report {
+func newReport(machine cli.Machine, p Problem, result solve.Result) report {
 	r := report{
-		Device: cli.DeviceName(job), Ranks: job.World.Size(), Cells: p.Cells, Degree: p.Degree,
+		Machine: machine, Cells: p.Cells, Degree: p.Degree,
 		Iterations: result.Iterations, Reason: result.Reason.String(), Files: []string{},
 	}
 	if !math.IsNaN(result.Residual - result.Residual) {
@@ -36,8 +34,8 @@ func newReport(job *bind.Job, p Problem, result solve.Result) report {
 
 // String is for a solve that has converged.
 func (r report) String() string {
-	text := fmt.Sprintf("%s, %s: %s\n%s in %s, to a residual of %.3g\n",
-		r.Device, cli.Count(r.Ranks, "rank"), describe(r.Cells, r.Degree), r.Reason, cli.Count(r.Iterations, "iteration"), *r.Residual)
+	text := fmt.Sprintf("%s: %s\n%s in %s, to a residual of %.3g\n",
+		r.Machine, describe(r.Cells, r.Degree), r.Reason, cli.Count(r.Iterations, "iteration"), *r.Residual)
 	if r.L2Error != nil {
 		text += fmt.Sprintf("L2 error %.6g\n", *r.L2Error)
 	}

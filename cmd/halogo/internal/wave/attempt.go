@@ -70,7 +70,11 @@ func (a *attempt[T]) run() (r report, err error) {
 			return r, err
 		}
 	}
-	r = newReport(a.job, a.shot, first, stepping, before)
+	machine, err := cli.MachineOf(a.job)
+	if err != nil {
+		return r, err
+	}
+	r = newReport(a.job, machine, a.shot, first, stepping, before)
 	r.Saving = saving
 	return r, a.heed()
 }

@@ -13,8 +13,7 @@ import (
 
 // report is what a run prints. Times are of this attempt's time loop; the counters are rank 0's, and zero on the CPU.
 type report struct {
-	Device       string        `json:"device"`
-	Ranks        int           `json:"ranks"`
+	cli.Machine
 	Transport    mpi.Transport `json:"transport"`
 	Grid         []int         `json:"grid"` // with padding
 	Steps        int           `json:"steps"`
@@ -32,11 +31,11 @@ type report struct {
 	Files        []string      `json:"files"`
 }
 
-func newReport(job *bind.Job, t *shot, resumed int, seconds float64, before cuda.Counters) report {
+func newReport(job *bind.Job, machine cli.Machine, t *shot, resumed int, seconds float64, before cuda.Counters) report {
 	after := cli.Counters(job)
 	points := stencil.Box{Lo: make([]int, len(t.padded)), Hi: t.padded}.Len()
 	r := report{
-		Device: cli.DeviceName(job), Ranks: job.World.Size(), Grid: t.padded, Steps: t.steps, Resumed: resumed, DT: t.dt,
+		Machine: machine, Grid: t.padded, Steps: t.steps, Resumed: resumed, DT: t.dt,
 		Resolution: t.pointsAWavelength(), Seconds: seconds,
 		DeviceBytes: after.PeakBytes, Uploaded: after.UploadBytes - before.UploadBytes, Downloaded: after.DownloadBytes - before.DownloadBytes,
 		Files: []string{t.out},
@@ -72,7 +71,7 @@ func (r report) String() string {
 		took = fmt.Sprintf("the last %d %s", r.Steps-r.Resumed, took)
 	}
 	return fmt.Sprintf("wrote %s: %s of %.6g s on %s points, %s\n"+
-		"%.3g points a wavelength, at %v times the peak frequency\n%s, %s: %s\n",
+		"%.3g points a wavelength, at %v times the peak frequency\n%s: %s\n",
 		strings.Join(r.Files, " and "), cli.Count(r.Steps, "step"), r.DT, strings.ReplaceAll(cli.List(r.Grid), ",", "x"), took,
-		r.Resolution, band, r.Device, cli.Count(r.Ranks, "rank"), speed)
+		r.Resolution, band, r.Machine, speed)
 }

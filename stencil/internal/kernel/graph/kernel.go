@@ -17,6 +17,7 @@ type Kernel struct {
 
 	Shape    geom.Vec // of the whole grid, if there is a region
 	Periodic [3]bool  // the axes on which the index of a Keep's point wraps, as that of a field's ghost does
+	Product  bool     // it is one from NewProduct
 	Steps    int      // that it does at once, if they are several; Keeps then hold all that it reads at an offset
 }
 

@@ -68,5 +68,5 @@ func (r *reader) isDivisor(comment string) bool {
 // means reports whether a name has a value: it is bound, the language's own, or an abbreviation somewhere in the text.
 func (r *reader) means(name string) bool {
 	abbreviates := regexp.MustCompile(`(^|[^\pL\d_])` + name + `\s*:=`)
-	return r.Bound(name) || name == "pi" || abbreviates.MatchString(r.text)
+	return r.Bound(name) || name == "pi" || r.axisNamed(name) >= 0 || abbreviates.MatchString(r.text)
 }

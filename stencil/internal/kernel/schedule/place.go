@@ -40,7 +40,9 @@ type use struct {
 
 // Place returns the kernel with a Keep around each value that the schedule keeps, or nil if it would be too large.
 func Place(k *graph.Kernel, s Schedule) *graph.Kernel {
-	if k.Steps > 0 { // its steps are kept already. Their inputs pass the same way, as a tile's threads own several rows.
+	if k.Product {
+		return k
+	} else if k.Steps > 0 { // its steps are kept already. Their inputs pass the same way, as a tile's threads own several rows.
 		return stageInputs(k, s)
 	}
 	kept := choose(k, s)
