@@ -74,6 +74,9 @@ func newNestedSystem(seed int) *randomSystem {
 	s.hasNext[s.fields[0]] = true
 	for n := 1 + s.IntN(3); len(s.statements) < n; {
 		s.drawStatement()
+		if last := len(s.lines) - 1; last > 1 && strings.HasPrefix(s.lines[last], "next(f0) =") {
+			s.lines[last] = strings.Replace(s.lines[last], "=", "+=", 1) // so that the first update counts
+		}
 	}
 	return s
 }

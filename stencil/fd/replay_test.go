@@ -116,13 +116,13 @@ func TestReplayNoticesWhatOutdatesAGraph(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		change  func(fields) error
-		replays int64
+		replays int64 // of 6 batches, of which the first is eager in any case
 	}{
-		"deeper ghosts":            {func(f fields) error { return compile(f.u, deeper).Close() }, 2},
-		"a scale laid out anew":    {func(f fields) error { return compile(f.scale, deeper).Close() }, 2},
-		"written ghosts":           {func(f fields) error { return scribble(f.u) }, 2},
-		"written previous ghosts":  {func(f fields) error { return scribble(f.u.Prev()) }, 2},
-		"levels that others moved": {func(f fields) error { return compile(f.u, heatText).Run() }, 2},
+		"deeper ghosts":            {func(f fields) error { return compile(f.u, deeper).Close() }, 4},
+		"a scale laid out anew":    {func(f fields) error { return compile(f.scale, deeper).Close() }, 4},
+		"written ghosts":           {func(f fields) error { return scribble(f.u) }, 3},
+		"written previous ghosts":  {func(f fields) error { return scribble(f.u.Prev()) }, 3},
+		"levels that others moved": {func(f fields) error { return compile(f.u, heatText).Run() }, 4},
 		"a join": {func(f fields) error {
 			return stencil.Join(stencil.Face[float32]{Field: f.u}, stencil.Face[float32]{Field: f.u, High: true}, stencil.Orientation{})
 		}, 1},

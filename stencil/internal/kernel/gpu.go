@@ -40,7 +40,7 @@ func (g *gpu) seeds() []schedule.Schedule {
 	case !slices.ContainsFunc(g.kernel.Operands, func(o graph.Operand) bool { return o.Padded }):
 		return []schedule.Schedule{narrow}
 	case g.kernel.Steps > 0:
-		narrow.Baked, narrow.Unroll = true, 2
+		narrow.Baked, narrow.Unroll, narrow.Ahead = true, 2, 2
 		return g.passSeeds(narrow)
 	}
 	// Narrower vectors give more threads with fewer registers each, which suits wide differences and many arrays.
@@ -95,9 +95,10 @@ func (g *gpu) changes(p *plan) (free []change, compiled change) {
 	planes := vary(setPlanes, 1, 2, 4, 8, 12, 16, 32, 64)
 	blocks := vary(setBlock, block{256, 32}, block{256, 128}, block{256, 16}, block{128, 16}, block{128, 32}, block{128, 64}, block{64, 32})
 	if p.parts[0].Start[0] < 0 { // but each starts with turns that store nothing
-		planes = vary(setPlanes, 24, 32, 48, 64, 104, 128, 192)
+		planes = vary(setPlanes, 16, 24, 32, 48, 64, 80, 104, 128, 192)
 	}
 	unroll := vary(func(s *schedule.Schedule, n int) { s.Unroll = n }, 0, 2, 3)
+	merged := vary(func(s *schedule.Schedule, on bool) { s.Merged = on }, false, true)
 	others := together(
 		unroll,
 		vary(setAhead, 0, 2, 3),
@@ -106,7 +107,7 @@ func (g *gpu) changes(p *plan) (free []change, compiled change) {
 	)
 	switch {
 	case g.kernel.Steps > 0:
-		return []change{planes}, together(unroll, vary(setAhead, 0, 2))
+		return []change{planes}, together(unroll, vary(setAhead, 0, 1, 2, 3), merged)
 	case !p.shares():
 		return []change{blocks, planes}, together(others, vary(setBlock, block{512, 16, 1}, block{512, 32, 1}))
 	case g.flat():
@@ -115,7 +116,7 @@ func (g *gpu) changes(p *plan) (free []change, compiled change) {
 		blocks = vary(setBlock, block{768, 32, 1}, block{512, 32, 1}, block{512, 16, 1}, block{384, 32, 1}, block{256, 32}, block{320, 16, 1},
 			block{512, 8, 1}, block{384, 16, 1}, block{384, 8, 1}, block{256, 16}, block{256, 8}, block{128, 32}, block{128, 16})
 	}
-	return []change{planes}, together(others, blocks, vary(setThin, false, true))
+	return []change{planes}, together(others, blocks, merged, vary(setThin, false, true))
 }
 
 func (*gpu) code(s schedule.Schedule, shares bool) schedule.Schedule {

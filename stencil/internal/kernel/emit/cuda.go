@@ -299,7 +299,7 @@ func (b *Block) finish(all *Lines, v *schedule.Value, r int, results [][]string)
 		}
 		all.Add("const T out%d_%d[] = {%s};", n, r, strings.Join(lanes, ", "))
 		to, store := b.address(s.To.Shift(geom.Vec{1: r})), "store_plain"
-		if b.Operands[s.To.Index].Padded {
+		if b.Operands[s.To.Index].Padded && !b.Merged {
 			store = "store_once"
 		}
 		whole.Add("%s(%s, out%d_%d);", store, to, n, r)
