@@ -3,7 +3,18 @@ package mpi
 import (
 	"runtime"
 	"strings"
+
+	"github.com/halogo/halogo/internal/timers"
 )
+
+// standsStill reports whether nothing in the process can act before one of its long waits ends. Only a close look
+// allows for the functions of time.AfterFunc. It seeks them twice, since one may start, or set another, meanwhile.
+func standsStill(waits int, closely bool) bool {
+	if !closely {
+		return othersAreIdle(waits)
+	}
+	return !timers.Pending() && othersAreIdle(waits) && !timers.Pending()
+}
 
 // othersAreIdle reports whether the process has just so many goroutines in long waits of this package, and none
 // that could act before one of those does.

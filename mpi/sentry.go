@@ -23,6 +23,7 @@ var stallTime = time.Second
 // bulletin is a message between sentries.
 type bulletin struct {
 	Ask     bool     `json:",omitempty"`
+	Closely bool     `json:",omitempty"` // the answer must allow for timers, which are slow to find
 	Answer  bool     `json:",omitempty"`
 	Account *account `json:",omitempty"`
 	Verdict *verdict `json:",omitempty"`
@@ -56,7 +57,9 @@ type sentry struct {
 	news     bool
 	suspects map[int]*account // as they were when a fault first showed
 	answers  map[int]*account // nil until the suspects have been asked
+	closely  bool             // the fault rests on ranks that stand still
 	deadline time.Time
+	late     int // rounds in a row that lacked an answer, each of which doubles the time for answers
 }
 
 // declare enters a long wait, or renews the one with that number, and returns its number.
@@ -97,32 +100,33 @@ func (y *sentry) tend() {
 		return
 	}
 	if (y.returned || len(y.waits) > 0) && time.Since(y.toldAt) > y.stall/2 {
-		y.tell(false)
+		y.tell(bulletin{})
 	}
 	y.collect()
 	y.preside()
 }
 
 // tell sends the rank's account, if that has changed or is asked for.
-func (y *sentry) tell(asked bool) {
-	a := y.account()
+func (y *sentry) tell(question bulletin) {
+	a := y.account(question.Closely)
 	text, _ := json.Marshal(a)
-	if asked || !bytes.Equal(text, y.told) {
-		y.post(0, bulletin{Answer: asked, Account: a})
+	if question.Ask || !bytes.Equal(text, y.told) {
+		y.post(0, bulletin{Answer: question.Ask, Account: a})
 	}
 	y.told, y.toldAt = text, time.Now()
 }
 
-func (y *sentry) account() *account {
+func (y *sentry) account(closely bool) *account {
 	s := y.session
 	if !y.returned && len(y.waits) == 0 {
 		return &account{}
 	}
 	idle := !s.receiving(func(*Request) bool { return true })
+	frozen := idle && (y.returned || standsStill(len(y.waits), closely))
 	a := &account{
 		Activity: s.pending.activity() + int(s.meetings.Load()),
 		Returned: y.returned && idle,
-		Frozen:   idle && (y.returned || othersAreIdle(len(y.waits))),
+		Frozen:   frozen,
 		Places:   map[uint64]place{},
 	}
 	for _, id := range slices.Sorted(maps.Keys(y.waits)) {
@@ -186,7 +190,7 @@ func (y *sentry) collect() {
 func (y *sentry) act(from int, b bulletin) {
 	switch {
 	case b.Ask:
-		y.tell(true)
+		y.tell(b)
 	case b.Account != nil:
 		y.accounts[from], y.news = b.Account, true
 		if b.Answer && y.answers != nil && y.suspects[from] != nil {
@@ -211,19 +215,34 @@ func (y *sentry) preside() {
 		}
 		y.news = false
 	case y.answers == nil && now.After(y.deadline):
-		y.answers, y.deadline = map[int]*account{}, now.Add(y.stall)
+		y.answers, y.deadline = map[int]*account{}, now.Add(y.stall<<min(y.late, 6))
+		y.closely = judge(thawed(y.suspects)) == nil
 		for rank := range y.suspects {
 			delete(y.accounts, rank)
-			y.post(rank, bulletin{Ask: true})
+			y.post(rank, bulletin{Ask: true, Closely: y.closely})
 		}
 	case y.answers != nil && (len(y.answers) == len(y.suspects) || now.After(y.deadline)):
-		if v := judge(y.answers); v != nil {
-			clear(y.accounts)
-			for rank := range y.sent {
-				y.post(rank, bulletin{Verdict: v})
-			}
+		y.conclude()
+	}
+}
+
+// conclude ends a round of questions, and tells all ranks of a fault that the answers show.
+func (y *sentry) conclude() {
+	answers := y.answers
+	if len(answers) < len(y.suspects) {
+		y.late++
+	} else {
+		y.late = 0
+	}
+	y.suspects, y.answers = nil, nil
+	if !y.closely {
+		answers = thawed(answers)
+	}
+	if v := judge(answers); v != nil {
+		clear(y.accounts)
+		for rank := range y.sent {
+			y.post(rank, bulletin{Verdict: v})
 		}
-		y.suspects, y.answers = nil, nil
 	}
 }
 

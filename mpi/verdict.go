@@ -52,6 +52,17 @@ func (a *account) since(earlier *account) *account {
 	return &still
 }
 
+// thawed returns the accounts as they would be if every rank that has not returned could still act.
+func thawed(accounts map[int]*account) map[int]*account {
+	copies := map[int]*account{}
+	for rank, a := range accounts {
+		c := *a
+		c.Frozen = a.Frozen && a.Returned
+		copies[rank] = &c
+	}
+	return copies
+}
+
 // verdict is a fault, and the communicators whose calls it ends.
 type verdict struct {
 	Text  string
@@ -94,14 +105,14 @@ func (t *trial) findFrozen() {
 			t.frozen[rank] = true
 		}
 	}
-	for thawed := true; thawed; {
+	for changed := true; changed; {
 		t.drawCircles()
-		thawed = false
+		changed = false
 		for rank := range t.frozen {
 			a := t.accounts[rank]
 			if !a.Returned && slices.ContainsFunc(a.Waits, func(w wait) bool { return t.lost(w, true) == nil }) {
 				delete(t.frozen, rank)
-				thawed = true
+				changed = true
 			}
 		}
 	}
@@ -160,6 +171,11 @@ func (t *trial) findHopeless() {
 			for _, n := range t.lost(w, t.frozen[rank]) {
 				culprit, _ := t.culprit(n)
 				t.named[rank], t.named[culprit], t.comms[n.Comm] = true, true, true
+				if n.Number == 0 && n.Peer == AnySource {
+					for _, other := range t.circles[n.Comm].world {
+						t.named[other] = true
+					}
+				}
 			}
 		}
 	}
