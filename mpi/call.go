@@ -61,12 +61,19 @@ func (k *call) signature(s site, e order.Entry) uint64 {
 	return order.Mix(hash, e.Arguments.Hash)
 }
 
-// typeName calls a number by its kind, whatever name its type has.
+// typeName spells a type out. Its own name will not do, since types in different scopes may share one.
 func typeName(t reflect.Type) string {
-	if t.Kind() <= reflect.Complex128 {
-		return t.Kind().String()
+	switch t.Kind() {
+	case reflect.Array:
+		return fmt.Sprintf("[%d]%s", t.Len(), typeName(t.Elem()))
+	case reflect.Struct:
+		fields := make([]string, t.NumField())
+		for i := range fields {
+			fields[i] = t.Field(i).Name + " " + typeName(t.Field(i).Type)
+		}
+		return "struct{" + strings.Join(fields, "; ") + "}"
 	}
-	return t.String()
+	return t.Kind().String()
 }
 
 // describe continues the words "rank 0 is in".

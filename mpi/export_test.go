@@ -23,6 +23,9 @@ func Hurry(stall time.Duration) (undo func()) {
 	return func() { stallTime = old }
 }
 
+// DetectTransport asks a library.
+var DetectTransport = detectTransport
+
 // MonitorThread looks for the thread of Go's monitor.
 var MonitorThread = monitorThread
 

@@ -327,6 +327,9 @@ func (s *session) end() error {
 	s.scratch.giveBack(s.world.venue.in)
 	s.scratch.close()
 	s.stopped.Store(true)
+	if s.fault.Load() != nil && !s.adopted {
+		libmpi.QuietUCX() // which would warn, on standard output, of each message that the fault has left
+	}
 	return errors.Join(err, s.stop())
 }
 

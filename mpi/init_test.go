@@ -1,14 +1,19 @@
 package mpi_test
 
 import (
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/halogo/halogo/internal/launch"
+	"github.com/halogo/halogo/internal/native/dl"
+	"github.com/halogo/halogo/internal/native/libmpi"
 	"github.com/halogo/halogo/internal/testing/mpirun"
 	"github.com/halogo/halogo/internal/testing/sim"
+	"github.com/halogo/halogo/internal/testing/standin"
+	"github.com/halogo/halogo/internal/testing/testenv"
+	"github.com/halogo/halogo/mpi"
 )
 
 // stubSource is a library of MPICH's ABI whose world has one rank, as a real one's has under a foreign launcher.
@@ -38,13 +43,7 @@ IDLE(Isend) IDLE(Irecv) IDLE(Get_elements_x) IDLE(Bcast) IDLE(Allreduce) IDLE(Al
 // stub returns the setting that loads the stub.
 func stub(t *testing.T) string {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "libstub.so")
-	cc := exec.Command("cc", "-shared", "-fPIC", "-o", path, "-x", "c", "-")
-	cc.Stdin = strings.NewReader(stubSource)
-	if out, err := cc.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	return "HALOGO_MPI_LIB=" + path
+	return "HALOGO_MPI_LIB=" + standin.Build(t, filepath.Join(t.TempDir(), "libstub.so"), stubSource)
 }
 
 func TestWrongLibraryNeverRunsAsJobsOfOne(t *testing.T) {
@@ -70,6 +69,24 @@ func TestWrongLibraryNeverRunsAsJobsOfOne(t *testing.T) {
 		})
 	}
 	alone(t, "describe", library, "PMI_RANK=0", "PMI_SIZE=1").want(t, 0, "rank 0 of 1 is standard: this rank has no GPU")
+}
+
+func TestLibraryThatSaysItIsCUDAAwareIsStagedUntilItsUCXIs(t *testing.T) {
+	if !testenv.Isolated(t, "UCX_TLS=") {
+		return
+	}
+	build := func(name, source string) string { return standin.Build(t, filepath.Join(t.TempDir(), name), source) }
+	t.Setenv(libmpi.Env, build("libstub.so", stubSource+"int MPIX_Query_cuda_support(void) { return 1; }"))
+	lib := must(libmpi.Load(launch.Launcher{}))
+	for _, c := range []struct {
+		load string
+		want mpi.Transport
+	}{{"libucp.so.0", mpi.Standard}, {"libuct_cuda.so.0", mpi.CUDAAware}} {
+		dl.Preload(build(c.load, "int module;"))
+		if got, reason := mpi.DetectTransport(lib, false); got != c.want {
+			t.Errorf("with %s the transport is %s: %s", c.load, got, reason)
+		}
+	}
 }
 
 func TestBatchScriptIsNoLaunch(t *testing.T) {

@@ -19,6 +19,7 @@ func differingCallsFailOnAllRanks(t *testing.T, world *mpi.Comm) {
 	if c.Rank() == ranks-1 {
 		odd = 1
 	}
+	wantText(t, mpi.Bcast(c, namesakes()[odd], 0), "of 1 struct{ID int32; M float32}")
 	for _, n := range []int{2, large} {
 		x, all := ramp(1, n), make([]float64, ranks*n)
 		short := x[:n-odd]
@@ -69,6 +70,20 @@ func differingCallsFailOnAllRanks(t *testing.T, world *mpi.Comm) {
 		wantText(t, mpi.Allreduce(c, x, x, mpi.Sum), cuda.ErrBusy.Error())
 		check(t, errors.Join(held.Cancel(), errOf(held.Wait())))
 	}
+}
+
+// namesakes returns buffers whose types have one name and one size.
+func namesakes() (buffers [2]mpi.Buffer) {
+	{
+		type body struct{ M float64 }
+		buffers[0] = []body{{}}
+	}
+	type body struct {
+		ID int32
+		M  float32
+	}
+	buffers[1] = []body{{}}
+	return buffers
 }
 
 func nanWinsMinAndMax(t *testing.T, c *mpi.Comm) {

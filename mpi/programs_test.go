@@ -55,7 +55,9 @@ var programs = map[string]func(*mpi.Comm) error{
 	"signals": signals,
 	"firstGoesOn": func(c *mpi.Comm) error {
 		if c.Rank() == 0 {
-			_, _ = mpi.Recv(c, []int{0}, 1, 0)
+			err := mpi.Send(c, []int{0}, 1, 0) // which is never received
+			_, _ = mpi.Recv(c, []int{0}, mpi.AnySource, 0)
+			return err
 		}
 		return nil
 	},

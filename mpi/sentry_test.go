@@ -3,6 +3,7 @@ package mpi_test
 import (
 	"errors"
 	"os/signal"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -78,6 +79,14 @@ func slowRanksAreWaitedFor(t *testing.T, world *mpi.Comm) {
 		sent <- mpi.Send(world, []int{1}, right, 0)
 	}
 	check(t, <-sent)
+
+	// No goroutine shows that this receive will be given up.
+	if world.Rank() == 0 {
+		r := must(mpi.Irecv(world, []int{0}, 1, 0))
+		time.AfterFunc(2*slow, func() { sent <- r.Cancel() })
+		check(t, errors.Join(errOf(r.Wait()), <-sent))
+	}
+	check(t, world.Barrier())
 }
 
 func callOnAClosedCommunicatorEnds(t *testing.T, world *mpi.Comm) {
@@ -110,8 +119,13 @@ func waitsForAReturnedRankEnd(t *testing.T, world *mpi.Comm) {
 }
 
 func TestIgnoredFaultFailsTheJob(t *testing.T) {
-	job(t, mpirun.All(t)[0], "firstGoesOn").
-		want(t, 1, "rank 0 waits in mpi.Recv (programs_test.go:", "rank 1 has returned")
+	eachLauncher(t, func(t *testing.T, l mpirun.Launcher) {
+		o := job(t, l, "firstGoesOn")
+		o.want(t, 1, "rank 0 waits in mpi.Recv (programs_test.go:", "rank 1 has returned")
+		if strings.Contains(o.out, "WARN") {
+			t.Errorf("the library complains of the message that the fault left:\n%s", o.out)
+		}
+	})
 }
 
 func TestFailureOutranksTheMismatchThatItCauses(t *testing.T) {

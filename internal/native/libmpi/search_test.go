@@ -82,7 +82,11 @@ func TestCrayGetsItsGPULayerFirst(t *testing.T) {
 			t.Setenv(variable, map[string]string{"LD_LIBRARY_PATH": filepath.Dir(path), Env: path}[variable])
 			t.Setenv(CrayGPUEnv, "1")
 			var provided int32
-			must.Get(Load(srun)).Init_thread(dl.Context{}, nil, nil, 0, &provided)
+			m := must.Get(Load(srun))
+			if m.Path != path {
+				t.Fatalf("got %s, want %s", m.Path, path)
+			}
+			m.Init_thread(dl.Context{}, nil, nil, 0, &provided)
 			if !Running() {
 				t.Error("the started library is not recognised")
 			}
