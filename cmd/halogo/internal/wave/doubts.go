@@ -22,6 +22,9 @@ var (
 	noLength  = regexp.MustCompile(`\pL+/[sh]\b|(yy|dd|hh)[-/:.]mm|mm[-/:.](dd|yy|ss)`) // a speed, a date or a time
 	quantity  = regexp.MustCompile(`(\d[ -]?)?(\pL+)`)
 	degrees   = regexp.MustCompile(`(?i)^\D*\b((in|units?\W+|decimal) ?deg|(lon|lat|longitude|latitude)\b)\D*$`)
+	inCells   = regexp.MustCompile(`\bin (grid )?(cells|indices|pixels|samples)\b|\bin grid (points|units)\b`)
+	declared  = regexp.MustCompile(`\b(units?|uom) *([:=]|are\b|is\b)\W*\pL.*`)
+	metres    = regexp.MustCompile(`\b(m|si|metric|met(er|re)s?)\b`)
 	thousands = regexp.MustCompile(`^\+?[1-9]\d{0,2}[.,]\d{3}$`)
 )
 
@@ -37,6 +40,9 @@ func (d *doubts) seeUnits(l line) error {
 		case scale != 1 && (!amount || scale > 0.1):
 			return err
 		}
+	}
+	if unit := cmp.Or(declared.FindString(text), inCells.FindString(text)); unit != "" && !metres.MatchString(unit) {
+		return l.errorf("it says %.60q, but positions must be in metres: convert them, or remove those words", unit)
 	}
 	return nil
 }
@@ -55,20 +61,19 @@ func (d *doubts) seeProse(l line) error {
 	return d.seeUnits(l)
 }
 
-// seeMark follows the numbers' marks.
-// Semicolons go with decimal commas, tabs with either mark, and the rest with points.
+// seeMark follows the numbers' marks. Only commas and blanks between the numbers show that a point is a decimal one.
 func (d *doubts) seeMark(number line, separator rune) {
 	switch {
 	case strings.Contains(number.text, ","):
 		d.comma = cmp.Or(d.comma, number)
-		d.sure = d.sure || separator == ';' || !thousands.MatchString(number.text)
+		d.sure = d.sure || !thousands.MatchString(number.text)
 	case strings.Contains(number.text, "."):
 		d.point = cmp.Or(d.point, number)
 		d.sure = d.sure || separator != ';' && separator != '\t' || !thousands.MatchString(number.text)
+		d.uneven = d.uneven || separator == ';'
 	default:
 		d.uneven = true
 	}
-	d.uneven = d.uneven || separator == ';'
 }
 
 // settle returns the doubt that remains. Three decimals throughout, or a length in km, leave none

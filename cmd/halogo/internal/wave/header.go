@@ -1,7 +1,6 @@
 package wave
 
 import (
-	"cmp"
 	"math"
 	"regexp"
 	"slices"
@@ -12,12 +11,14 @@ import (
 type header struct {
 	line
 	names   []string
-	columns []int // of each axis, or -1
+	named   []string // the axis of each column, or ""
+	columns []int    // of each axis, or -1
 }
 
 var (
 	commentStart = regexp.MustCompile(`(?i)^\s*"?([#%!]+|//)(.*[:=]|\s*columns?\b)?\s*`)
 	remark       = regexp.MustCompile(`\s(#|//)\s.*`)
+	assignment   = regexp.MustCompile(`(?i)(\pL+ *[=:]|\b[xyz] ) *[-+.]*\d`) // such as x=100, which names no column
 	bracketed    = regexp.MustCompile(`\s*[(\[][^)\]]*[)\]]`)
 	punctuation  = regexp.MustCompile(`\s*[,;|]\s*|\s+`)
 
@@ -29,7 +30,7 @@ var (
 )
 
 // headerOf reads a line as a header. One in a comment may have a label, such as "columns:", and any separator.
-func headerOf(l line, separator rune, axes []string) (h header, named []string) {
+func headerOf(l line, separator rune, axes []string) header {
 	text := remark.ReplaceAllString(commentStart.ReplaceAllString(l.text, ""), "")
 	text = bracketed.ReplaceAllStringFunc(text, func(s string) string {
 		return punctuation.ReplaceAllString(strings.TrimSpace(s), "_")
@@ -37,11 +38,13 @@ func headerOf(l line, separator rune, axes []string) (h header, named []string) 
 	if commentStart.MatchString(l.text) {
 		text = punctuation.ReplaceAllString(text, string(separator))
 	}
-	names, _ := line{text: text}.cells(separator, math.MaxInt)
-	for _, name := range names {
-		named = append(named, axisNamed(name, axisOf))
+	h := header{line: l}
+	h.names, _ = line{text: text}.cells(separator, math.MaxInt)
+	for _, name := range h.names {
+		h.named = append(h.named, axisNamed(assignment.ReplaceAllString(name, ""), axisOf))
 	}
-	return header{l, names, places(axes, named)}, slices.DeleteFunc(named, func(axis string) bool { return axis == "" })
+	h.columns = places(axes, h.named)
+	return h
 }
 
 // findHeader returns the index of the last line that names all axes,
@@ -49,7 +52,7 @@ func headerOf(l line, separator rune, axes []string) (h header, named []string) 
 func findHeader(above []line, separator rune, axes []string) (index int) {
 	index = -1
 	for i, l := range slices.Backward(above) {
-		switch h, _ := headerOf(l, separator, axes); {
+		switch h := headerOf(l, separator, axes); {
 		case slices.Contains(h.columns, -1):
 		case !commentStart.MatchString(l.text):
 			return i
@@ -62,9 +65,12 @@ func findHeader(above []line, separator rune, axes []string) (index int) {
 
 // check refuses a column that holds something other than its coordinate.
 func (h header) check(axes []string) error {
+	if named := strings.Fields(strings.Join(h.named, " ")); len(named) > len(axes) {
+		return h.errorf("it names %s, but the model has %s", strings.Join(named, ","), strings.Join(axes, ","))
+	}
 	for i, axis := range axes {
-		name := h.names[h.columns[i]]
-		if other := cmp.Or(axisNamed(name, axisOf), axis); other != axis && slices.Contains(axes, other) {
+		name, other := h.names[h.columns[i]], h.named[h.columns[i]]
+		if other != axis && slices.Contains(axes, other) {
 			return h.errorf("it has %s in column %d: name the columns %s", other, i+1, strings.Join(axes, ","))
 		}
 		if noDistance.MatchString(strings.Join(words(name), " ")) || !inMetres.MatchString(bracketed.FindString(name)) {

@@ -3,6 +3,7 @@ package wave
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"regexp"
@@ -31,6 +32,7 @@ var (
 	unitName     = regexp.MustCompile(`(?i)(^|[^a-z])(units?|uom)\W*$`)
 	summary      = regexp.MustCompile(`(?i)^((sub|grand )?totals?|sum|mean|average):?$`)
 	otherUnit    = regexp.MustCompile(`^(km|k?ft(US)?|feet|mi|cm|mm)$`)
+	digit        = regexp.MustCompile(`\d`)
 	meantAsValue = regexp.MustCompile(`(?i)^[-+.(~<>]*\d|^([-?.]+|#.+|n\.?/?[ad]\.?|nan|null|none|tbd|unknown|missing)$`)
 )
 
@@ -73,10 +75,10 @@ func (r *positionReader) separatorOf(l line) (found rune) {
 	for _, separator := range separators {
 		row, _ := l.cells(separator, 2)
 		whole, _ := l.cells(separator, math.MaxInt)
-		enough := countNumbers(whole) >= len(r.axes)
+		enough := count(whole, isNumber) >= len(r.axes)
 		switch {
 		case l.isComment() && l.text[0] != '"':
-		case len(row) > 1 && countNumbers(row) == len(row), enough && findHeader(r.above, separator, r.axes) >= 0:
+		case len(row) > 1 && count(row, isNumber) == len(row), enough && findHeader(r.above, separator, r.axes) >= 0:
 			return separator
 		case enough && separator != ' ':
 			found = cmp.Or(found, separator)
@@ -89,25 +91,17 @@ func (r *positionReader) separatorOf(l line) (found rune) {
 func (r *positionReader) begin(first line) error {
 	at := findHeader(r.above, r.separator, r.axes)
 	for i, l := range r.above {
-		h, named := headerOf(l, r.separator, r.axes)
-		row, _ := l.cells(r.separator, math.MaxInt)
-		below := i > at && at >= 0 && !r.above[at].isComment()
 		var err error
-		switch {
-		case i == at && len(named) > len(r.axes):
-			err = l.errorf("it names %s, but the model has %s", strings.Join(named, ","), strings.Join(r.axes, ","))
+		switch below := at >= 0 && i > at && !r.above[at].isComment(); {
 		case i == at:
-			r.header, err = h, cmp.Or(h.check(r.axes), r.seeUnits(l))
-		case !l.isComment() && i < at && r.valued(row):
-			err = l.errorf("%.60q looks like a position, but stands above the header", l.text)
-		case ruleOrUnits.MatchString(l.text) || i < at || l.isComment() && !below:
+			r.header = headerOf(l, r.separator, r.axes)
+			err = cmp.Or(r.check(r.axes), r.seeUnits(l))
+		case ruleOrUnits.MatchString(l.text), l.isComment() && !below:
 			err = r.seeProse(l)
-		case below || slices.ContainsFunc(row, meantAsValue.MatchString):
-			err = cmp.Or(r.row(l), r.seeProse(l))
-		case len(h.names) == len(r.axes):
-			err = cmp.Or(header{l, h.names, []int{0, 1, 2}}.check(r.axes), r.seeProse(l))
+		case below:
+			err = r.row(l)
 		default:
-			err = r.seeProse(l)
+			err = cmp.Or(r.title(l, i < at), r.seeProse(l))
 		}
 		if err != nil {
 			return err
@@ -124,9 +118,25 @@ func (r *positionReader) begin(first line) error {
 	return r.row(first)
 }
 
-// valued reports whether a row has a value, be it missing or mistyped, for each axis.
-func (r *positionReader) valued(row []string) bool {
-	return len(slices.DeleteFunc(row, func(cell string) bool { return !meantAsValue.MatchString(cell) })) >= len(r.axes)
+// title refuses a line that may be a mistyped position, or may name columns that are not the axes.
+func (r *positionReader) title(l line, aboveHeader bool) error {
+	row, _ := l.cells(r.separator, math.MaxInt)
+	values := count(row, meantAsValue.MatchString)
+	switch {
+	case aboveHeader && values >= len(r.axes):
+		return l.errorf("%.60q looks like a position, but stands above the header", l.text)
+	case aboveHeader:
+	case values > 0, count(row, digit.MatchString) > 1, len(assignment.FindAllString(l.text, 2)) > 1:
+		if err := r.row(l); err != nil {
+			return fmt.Errorf("%w; if the line is a title, begin it with #", err)
+		}
+	default:
+		if h := headerOf(l, r.separator, r.axes); len(h.names) == len(r.axes) {
+			h.columns = r.columns
+			return h.check(r.axes)
+		}
+	}
+	return nil
 }
 
 // row reads a line below the header. What begins as a comment may be a row if the first column is not a coordinate.
@@ -139,7 +149,7 @@ func (r *positionReader) row(l line) error {
 	valueless := func(i int) bool { return i == 0 || i >= len(row) || !meantAsValue.MatchString(row[i]) }
 	switch {
 	case l.isComment() && (plainComment.MatchString(l.text) || slices.ContainsFunc(r.columns, valueless)):
-		if h, _ := headerOf(l, separator, r.axes); len(h.names) == len(r.names) && !slices.Contains(h.columns, -1) &&
+		if h := headerOf(l, separator, r.axes); len(h.names) == len(r.names) && !slices.Contains(h.columns, -1) &&
 			!slices.Equal(h.columns, r.columns) {
 			return l.errorf("it names the columns in another order than the lines above have")
 		}

@@ -123,6 +123,16 @@ func TestDoubtfulPositionsNameTheirLine(t *testing.T) {
 		"# 1: z\n# 2: x\n1 2":                  {"line 3", "z,x", "header"},
 		"1 2\n# z x\n3 4":                      {"line 2", "another order"},
 		"0,1\n10,20":                           {"line 1", "pandas"},
+		"x=100,z=20\n1,2":                      {"line 1", `"x=100"`, "title"},
+		"x=100 z=20\n1,2":                      {"line 1", "title"},
+		"R1 z: 20,x 100\n1,2":                  {"line 1", "title"},
+		"E100;D20\n1;2":                        {"line 1", `"E100"`},
+		"# unit: furlong\n1,2":                 {"line 1", "furlong"},
+		"Units are chains\nx,z\n1,2":           {"line 1", "chains"},
+		"1,2 # uom=rod":                        {"line 1", "rod"},
+		"# positions in grid points\n1,2":      {"line 1", "grid points"},
+		"1,250;20":                             {"line 1", "thousands"},
+		"1,250;2,500":                          {"line 1", "thousands"},
 		"1.250;20":                             {"line 1", "thousands"},
 		"1.250\t1.500":                         {"line 1", "thousands"},
 		"1,2\n5001,2":                          {"line 2", "outside"},
@@ -137,11 +147,17 @@ func TestDoubtfulPositionsNameTheirLine(t *testing.T) {
 
 func TestPositionsThatOnlySeemDoubtful(t *testing.T) {
 	for text, want := range map[string][]float64{
-		"x,z\n0,1":       {0, 1},
-		"1.250,20":       {1.25, 20},
-		"1,250;20":       {1.25, 20},
-		"1.250;20.5":     {1.25, 20.5},
-		"100.125\t2.500": {100.125, 2.5},
+		"x,z\n0,1":                    {0, 1},
+		"1.250,20":                    {1.25, 20},
+		"1,25;20":                     {1.25, 20},
+		"100,125;2,500":               {100.125, 2.5},
+		"Survey 2024 line 7\n1,2":     {1, 2},
+		"# source: x=5, z=7\n1,2":     {1, 2},
+		"# units: x and z in m\n1,2":  {1, 2},
+		"Source x=5, z=7\nz1,x1\n2,1": {1, 2},
+		"# Units: SI\n1,2":            {1, 2},
+		"1.250;20.5":                  {1.25, 20.5},
+		"100.125\t2.500":              {100.125, 2.5},
 	} {
 		if got, err := parse(text, 2); !slices.Equal(got, want) || err != nil {
 			t.Errorf("%q gives %v and %v", text, got, err)

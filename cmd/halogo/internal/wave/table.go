@@ -94,11 +94,11 @@ func number(cell string) (float64, bool) {
 	return x + 0, err == nil // the sum turns a negative zero into zero
 }
 
-func countNumbers(row []string) (n int) {
-	for _, cell := range row {
-		if _, ok := number(strings.TrimSpace(laterComment.Split(cell, 2)[0])); ok {
-			n++
-		}
-	}
-	return n
+func isNumber(cell string) bool {
+	_, ok := number(strings.TrimSpace(laterComment.Split(cell, 2)[0]))
+	return ok
+}
+
+func count(row []string, suits func(cell string) bool) int {
+	return len(row) - len(slices.DeleteFunc(slices.Clone(row), suits))
 }
