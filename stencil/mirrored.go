@@ -72,7 +72,7 @@ var errNilMirror = errors.New("the mirrored field is nil")
 
 // Close copies the field to the slice if it has CopyOut, and frees it. Closing the grid does the same.
 func (m *Mirrored[T]) Close() error {
-	if m == nil || m.Field == nil {
+	if m.field() == nil {
 		return wrap("Mirrored.Close", errNilMirror)
 	}
 	err := m.inner().Usable()
@@ -92,3 +92,38 @@ func (m *Mirrored[T]) Close() error {
 	m.closed = true
 	return wrap("Mirrored.Close", errors.Join(err, m.Grid().inner().Home().Disown(m)))
 }
+
+// field returns nil for a nil mirror. The methods below would otherwise be promoted from Field, and panic on one.
+func (m *Mirrored[T]) field() *Field[T] {
+	if m == nil {
+		return nil
+	}
+	return m.Field
+}
+
+// Grid is [Field.Grid].
+func (m *Mirrored[T]) Grid() *Grid { return m.field().Grid() }
+
+// Prev is [Field.Prev].
+func (m *Mirrored[T]) Prev() *Field[T] { return m.field().Prev() }
+
+// Fields is [Field.Fields].
+func (m *Mirrored[T]) Fields() []*Field[T] { return m.field().Fields() }
+
+// Fill is [Field.Fill].
+func (m *Mirrored[T]) Fill(value func(index []int) T) error { return m.field().Fill(value) }
+
+// Set is [Field.Set].
+func (m *Mirrored[T]) Set(box Box, values []T) error { return m.field().Set(box, values) }
+
+// Gather is [Field.Gather].
+func (m *Mirrored[T]) Gather(box Box) ([]T, error) { return m.field().Gather(box) }
+
+// Scatter is [Field.Scatter].
+func (m *Mirrored[T]) Scatter(box Box, values []T) error { return m.field().Scatter(box, values) }
+
+// ReadLocal is [Field.ReadLocal].
+func (m *Mirrored[T]) ReadLocal(box Box, dst []T) error { return m.field().ReadLocal(box, dst) }
+
+// WriteLocal is [Field.WriteLocal].
+func (m *Mirrored[T]) WriteLocal(box Box, values []T) error { return m.field().WriteLocal(box, values) }

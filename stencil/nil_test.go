@@ -52,6 +52,7 @@ func TestNilReceiversAreErrors(t *testing.T) {
 	for _, receiver := range []any{
 		(*bind.Job)(nil), (*stencil.Grid)(nil), (*stencil.Field[T])(nil), (*stencil.Profile[T])(nil),
 		(*stencil.Scalar[T])(nil), (*stencil.Exchange[T])(nil), (*stencil.Kernel[T])(nil), &stencil.Mirrored[T]{},
+		(*stencil.Mirrored[T])(nil),
 		(*fd.Step)(nil), (*fd.Sources[T])(nil), (*fd.Receivers[T])(nil), (*fd.History[T])(nil), (*fd.Clock)(nil),
 		(*linop.Matrix[T])(nil), (*linop.Stencil[T])(nil), (*solve.Solver[T])(nil),
 		(*element.Backend[T])(nil), (*element.Matrix[T])(nil), (*element.View[T])(nil), (*element.Kernel)(nil),
