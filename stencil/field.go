@@ -137,7 +137,7 @@ func (f *Field[T]) Set(box Box, values []T) error {
 	if len(values) != box.Len() {
 		return fmt.Errorf("stencil.Field.Set: %d values for a box of %d points", len(values), box.Len())
 	}
-	return wrap("Field.Set", f.inner().Set(b, values))
+	return wrap("Field.Set", f.inner().Copy(mesh.Write, b.Intersect(f.inner().Grid().Owned()), b, values))
 }
 
 // Gather returns the values in box on rank 0, and nil on the other ranks. All pass the same box.
@@ -172,7 +172,7 @@ func (f *Field[T]) Scatter(box Box, values []T) error {
 	if err := mpi.Agree(comm, err); err != nil {
 		return wrap("Field.Scatter", err)
 	}
-	return wrap("Field.Scatter", f.inner().Scatter(b, values))
+	return wrap("Field.Scatter", f.inner().Relay(mesh.Write, b, values))
 }
 
 // Close frees the field.

@@ -40,24 +40,16 @@ type Kernel[T Number] struct {
 	serial  int
 	writes  []bool
 	reaches []geom.Reach
-	onGPU   *gpuKernel[T] // exactly one of the two is set
+	onGPU   *gpuKernel // exactly one of the two is set
 	onCPU   *cpuKernel[T]
 	closed  bool
 
-	fields []*mesh.Field[T] // of the present run
-	needs  []mesh.Need[T]   // likewise
-	halos  []*kernelHalo[T] // oldest first
+	fields []*mesh.Field[T]    // of the present run
+	needs  []mesh.Need[T]      // likewise
+	halos  []*mesh.Exchange[T] // one for each choice of the fields that are read with ghosts, oldest first
 }
 
 var errNilKernel = errors.New("the kernel is nil")
-
-// kernelHalo is the exchange for one choice of the fields that are read with ghosts.
-type kernelHalo[T Number] struct {
-	needs    []mesh.Need[T]
-	exchange *mesh.Exchange[T]
-	interior geom.Box
-	rim      []geom.Box // around it
-}
 
 // maxHalos bounds the memory for messages of a kernel that meets ever new fields.
 const maxHalos = 16
@@ -166,7 +158,7 @@ func (k *Kernel[T]) prepare(fields []*Field[T]) error {
 			return err
 		}
 		if k.onGPU != nil {
-			k.onGPU.bind(n, array.Device, f.inner().Layout(), k.writes[n])
+			k.onGPU.bind(n, array.Arg(k.writes[n]), f.inner().Layout())
 		} else {
 			k.onCPU.bind(n, array.Host, f.inner().Layout())
 		}
@@ -178,18 +170,17 @@ func (k *Kernel[T]) prepare(fields []*Field[T]) error {
 	return nil
 }
 
-func (k *Kernel[T]) findHalo() (h *kernelHalo[T], err error) {
+func (k *Kernel[T]) findHalo() (h *mesh.Exchange[T], err error) {
 	for _, h := range k.halos {
-		if slices.Equal(h.needs, k.needs) {
+		if slices.Equal(h.Needs, k.needs) {
 			return h, nil
 		}
 	}
 	if len(k.halos) == maxHalos {
-		err = k.halos[0].exchange.Free()
+		err = k.halos[0].Free()
 		k.halos = slices.Delete(k.halos, 0, 1)
 	}
-	h = &kernelHalo[T]{needs: slices.Clone(k.needs)}
-	h.exchange = mesh.NewExchange(k.grid, h.needs)
+	h = mesh.NewExchange(k.grid, slices.Clone(k.needs))
 	k.halos = append(k.halos, h)
 	return h, err
 }
@@ -198,18 +189,15 @@ func (k *Kernel[T]) overlap(args []any) error {
 	mesh.Note(k.grid.Home(), "stencil.Kernel.Run", k.serial, 1, k.fields)
 	h, err := k.findHalo()
 	if err == nil {
-		err = h.exchange.Begin(k.grid.Stream())
+		err = h.Begin(k.grid.Stream())
 	}
 	if err != nil {
 		return err
 	}
-	if interior := h.exchange.Interior; interior != h.interior || interior.Empty() && h.rim == nil {
-		h.interior, h.rim = interior, geom.Box{Hi: k.grid.Owned().Size()}.Around(interior)
-	}
 	// The exchange ends even if the user's part fails, so that no message is left pending.
-	err = errors.Join(k.compute(h.interior, args), h.exchange.End())
-	for i := 0; i < len(h.rim) && err == nil; i++ {
-		err = k.compute(h.rim[i], args)
+	err = errors.Join(k.compute(h.Interior, args), h.End())
+	for i := 0; i < len(h.Rim) && err == nil; i++ {
+		err = k.compute(h.Rim[i], args)
 	}
 	return err
 }
@@ -238,7 +226,7 @@ func (k *Kernel[T]) Close() error {
 		err = k.onGPU.module.Close()
 	}
 	for _, h := range k.halos {
-		err = errors.Join(err, h.exchange.Free())
+		err = errors.Join(err, h.Free())
 	}
 	return wrap("Kernel.Close", err)
 }

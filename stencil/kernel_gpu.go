@@ -12,6 +12,7 @@ import (
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/nvrtc"
 	"github.com/halogo/halogo/internal/source"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
@@ -19,38 +20,31 @@ import (
 const (
 	fieldHeader   = "field.h"
 	maxParameters = 128 // they are gathered on the stack
-	maxBound      = 256 // arrays that a kernel remembers, some of which may be long closed
 )
 
 // gpuKernel launches a hand-written CUDA kernel.
-type gpuKernel[T Number] struct {
+type gpuKernel struct {
 	frame  frame
 	stream *cuda.Stream
 	module *cuda.Module
 	kernel *cuda.Kernel
 	shape  func(Region) cuda.Shape
 
-	fields []any                  // a pointer and a layout for each
-	bound  map[arrayUse[T]][2]any // such pairs, since making an interface value allocates
-}
-
-type arrayUse[T Number] struct {
-	buffer *cuda.Buffer[T]
-	layout geom.Layout
-	writes bool
+	fields  []any // a pointer and a layout for each
+	layouts []device.Slot[globalLayout]
 }
 
 // deviceRegion is the Region of csrc/kernels/field.h.
 type deviceRegion struct{ lo, hi, origin, owned, shape [3]int32 }
 
-func newGPUKernel[T Number](g *mesh.Grid, spec KernelSpec[T]) (*gpuKernel[T], error) {
+func newGPUKernel[T Number](g *mesh.Grid, spec KernelSpec[T]) (*gpuKernel, error) {
 	program, err := spec.program(g.Geometry().Axes)
 	if err != nil {
 		return nil, err
 	}
-	k := &gpuKernel[T]{
+	k := &gpuKernel{
 		frame: frameOf(g), stream: g.Stream(), shape: spec.Shape,
-		fields: make([]any, 2*len(spec.Fields)), bound: map[arrayUse[T]][2]any{},
+		fields: make([]any, 2*len(spec.Fields)), layouts: make([]device.Slot[globalLayout], len(spec.Fields)),
 	}
 	if k.shape == nil {
 		k.shape = k.threadPerPoint
@@ -104,22 +98,11 @@ func (s KernelSpec[T]) program(axes int) (nvrtc.Program, error) {
 	return p, nil
 }
 
-func (k *gpuKernel[T]) bind(n int, buffer *cuda.Buffer[T], layout geom.Layout, writes bool) {
-	use := arrayUse[T]{buffer, layout, writes}
-	pair, known := k.bound[use]
-	if !known {
-		if pair = [2]any{cuda.In(buffer), k.frame.layout(layout)}; writes {
-			pair[0] = cuda.Out(buffer)
-		}
-		if len(k.bound) == maxBound {
-			clear(k.bound)
-		}
-		k.bound[use] = pair
-	}
-	copy(k.fields[2*n:], pair[:])
+func (k *gpuKernel) bind(n int, array any, layout geom.Layout) {
+	k.fields[2*n], k.fields[2*n+1] = array, k.layouts[n].Holding(k.frame.layout(layout))
 }
 
-func (k *gpuKernel[T]) run(box geom.Box, args []any) error {
+func (k *gpuKernel) run(box geom.Box, args []any) error {
 	// A launch has at most this many blocks along y and z.
 	for part := range box.Tiles(geom.Vec{math.MaxUint16, math.MaxUint16, maxExtent}) {
 		if err := k.launch(k.frame.region(part), args); err != nil {
@@ -129,7 +112,7 @@ func (k *gpuKernel[T]) run(box geom.Box, args []any) error {
 	return nil
 }
 
-func (k *gpuKernel[T]) launch(r Region, args []any) error {
+func (k *gpuKernel) launch(r Region, args []any) error {
 	var all [maxParameters]any
 	first := 1 + len(k.fields)
 	if first+len(args) > len(all) {
@@ -145,7 +128,7 @@ func (k *gpuKernel[T]) launch(r Region, args []any) error {
 }
 
 // threadPerPoint covers a region as Region::point expects. A thin region leaves a block's threads to its other axes.
-func (k *gpuKernel[T]) threadPerPoint(r Region) cuda.Shape {
+func (k *gpuKernel) threadPerPoint(r Region) cuda.Shape {
 	const threads, warp, mostAlongZ = 256, 32, 64
 	size := [3]int{1, 1, 1}
 	for a := range k.frame.axes {

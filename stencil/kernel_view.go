@@ -1,7 +1,6 @@
 package stencil
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
@@ -36,14 +35,8 @@ func (a Access) reach(axes int) (geom.Reach, error) {
 	if !a.ghosts {
 		return geom.Reach{}, nil
 	}
-	depth := a.depth
-	if len(depth) == 1 {
-		depth = slices.Repeat(depth, axes)
-	}
-	if len(depth) != axes || slices.Min(depth) < 0 || slices.Max(depth) > maxDepth {
-		return geom.Reach{}, fmt.Errorf("the depth %v must be one number from 0 to %d, or one for each of %d axes", a.depth, maxDepth, axes)
-	}
-	return geom.Reach{Depth: geom.Widen(depth, 0), Corners: a.corners}, nil
+	depth, err := geom.PerAxis("depth", a.depth, axes, 0, maxDepth)
+	return geom.Reach{Depth: depth, Corners: a.corners}, err
 }
 
 // Region is the points that one call of a kernel computes. Indices are global

@@ -35,5 +35,5 @@ func (f *Field[T]) local(box Box, a mesh.Access, values []T) error {
 	case len(values) != box.Len():
 		return fmt.Errorf("%d values for a box of %d points", len(values), box.Len())
 	}
-	return f.inner().Local(b, a, values)
+	return f.inner().Copy(a, b, b, values)
 }

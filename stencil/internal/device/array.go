@@ -15,10 +15,13 @@ type Array[T any] struct {
 	Host   []T
 	Device *cuda.Buffer[T]
 
-	on      Device
-	padded  []byte // the allocation that Host lies in; nil for a slice
-	in, out any    // the array as a kernel's argument, boxed once
+	argument
+	on     Device
+	padded []byte // the allocation that Host lies in; nil for a slice
 }
+
+// argument is an array as kernels take it to read and to write, boxed once.
+type argument struct{ In, Out any }
 
 // hostPadding lies on either side of the host's arrays, so that loops may read whole vectors at their ends.
 const hostPadding = 256
@@ -50,10 +53,10 @@ func NewArray[T any](d Device, n int) (Array[T], error) {
 
 func (a Array[T]) boxed() Array[T] {
 	if a.Device != nil {
-		a.in, a.out = cuda.In(a.Device), cuda.Out(a.Device)
+		a.In, a.Out = cuda.In(a.Device), cuda.Out(a.Device)
 	} else {
-		a.in = addressOf(unsafe.SliceData(a.Host))
-		a.out = a.in
+		a.In = addressOf(unsafe.SliceData(a.Host))
+		a.Out = a.In
 	}
 	return a
 }
@@ -71,30 +74,23 @@ func ArrayOf[T any](d Device, values []T) (Array[T], error) {
 }
 
 // Arg returns the array as a kernel's argument, without allocating. It is the same for as long as the memory is.
-func (a Array[T]) Arg(written bool) any {
+func (a argument) Arg(written bool) any {
 	if written {
-		return a.out
+		return a.Out
 	}
-	return a.in
+	return a.In
 }
 
 // Ref is an array of any type, as generated kernels take it.
 type Ref struct {
-	In, Out any    // what Arg returns
-	Host    []byte // for the interpreter
+	argument
+	Host []byte // for the interpreter
 }
 
 // Ref returns the array's, without allocating.
 func (a Array[T]) Ref() Ref {
-	return Ref{a.in, a.out, unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(a.Host))), len(a.Host)*elem.Size[T]())}
-}
-
-// Arg is [Array.Arg].
-func (r Ref) Arg(written bool) any {
-	if written {
-		return r.Out
-	}
-	return r.In
+	first := (*byte)(unsafe.Pointer(unsafe.SliceData(a.Host)))
+	return Ref{a.argument, unsafe.Slice(first, len(a.Host)*elem.Size[T]())}
 }
 
 // Assign replaces all the values.

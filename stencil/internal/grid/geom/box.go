@@ -164,6 +164,17 @@ func (b Box) Chunks(limit int) iter.Seq[Box] {
 	return b.Tiles(Vec{max(1, limit/(n[1]*n[2])), max(1, limit/n[2]), limit})
 }
 
+// Runs cuts the box into the parts that are consecutive in a row-major array of the given shape.
+func (b Box) Runs(shape Vec) iter.Seq[Box] {
+	run := b.Size()
+	if run[2] < shape[2] {
+		run[0], run[1] = 1, 1
+	} else if run[1] < shape[1] {
+		run[0] = 1
+	}
+	return b.Tiles(run)
+}
+
 // Layout places a rank's points, and their ghosts, in an array. Indices count from the first owned point.
 type Layout struct {
 	Ghost  Vec // the depth on either side
@@ -195,12 +206,18 @@ func NewLayout(size, ghost Vec, elemSize int) Layout {
 // NewDenseLayout lays out size points with no gap between rows. Its length, unless small, is a whole number of 128-byte lines of any element.
 func NewDenseLayout(size, ghost Vec) Layout {
 	const line = 32
-	stored := Box{Hi: size}.Grow(ghost).Size()
-	l := Layout{Ghost: ghost, Stride: stored.Dense(), Origin: ghost.Dot(stored.Dense()), Len: stored.Count()}
+	l := Box{Hi: size}.Grow(ghost).Layout()
+	l.Ghost = ghost
 	if l.Len >= 16*line {
 		l.Len = RoundUp(l.Len, line)
 	}
 	return l
+}
+
+// Layout returns that of an array which holds the box and nothing else.
+func (b Box) Layout() Layout {
+	stride := b.Size().Dense()
+	return Layout{Stride: stride, Origin: -b.Lo.Dot(stride), Len: b.Size().Count()}
 }
 
 // Index returns where a point lies in the array.

@@ -33,8 +33,7 @@ func (f *Field[T]) Visit(box geom.Box, a Access, visit func(chunk geom.Box, valu
 // VisitStored is Visit for a box within the rank's points and ghosts, in global
 // indices that do not wrap. For a stack, values holds the chunk of each array in turn.
 func (f *Field[T]) VisitStored(box geom.Box, a Access, visit func(chunk geom.Box, values []T) error) (err error) {
-	field, err := f.Array()
-	if err != nil {
+	if _, err := f.Array(); err != nil {
 		return err
 	}
 	g, copies := f.Grid(), f.store.copies
@@ -57,19 +56,18 @@ func (f *Field[T]) VisitStored(box geom.Box, a Access, visit func(chunk geom.Box
 		if err != nil {
 			return err
 		}
-		inField, inDense := inLayout(f.Layout(), chunk.Lo.Sub(g.owned.Lo)), inBox(chunk, chunk.Lo)
+		local := chunk.Shift(geom.Vec{}.Sub(g.owned.Lo))
 		if a == Read {
-			err = moveOnce(g, dense, field, newMove(inDense, inField, chunk.Size()).times(copies))
-			if err == nil {
+			if err = f.transfer(Read, local, dense, local.Layout()); err == nil {
 				err = dense.Values(values)
 			}
 		}
 		if err == nil {
 			err = visit(chunk, values)
 		}
-		if err == nil && a != Read {
+		if err == nil && a == Write {
 			if err = dense.Assign(values); err == nil {
-				err = moveOnce(g, field, dense, newMove(inField, inDense, chunk.Size()).times(copies))
+				err = f.transfer(Write, local, dense, local.Layout())
 			}
 		}
 		if err != nil {
@@ -79,79 +77,65 @@ func (f *Field[T]) VisitStored(box geom.Box, a Access, visit func(chunk geom.Box
 	return nil
 }
 
-// Set copies this rank's part of box from values, which hold all of box.
-func (f *Field[T]) Set(box geom.Box, values []T) error {
-	return f.Visit(box, Write, func(chunk geom.Box, dense []T) error {
-		copyRows(dense, chunk, values, box, chunk)
+// Copy reads a part of box into values, which hold all of box, or writes it from there. The part is as for VisitStored.
+func (f *Field[T]) Copy(a Access, part, box geom.Box, values []T) error {
+	return f.VisitStored(part, a, func(chunk geom.Box, dense []T) error {
+		copyChunk(a, chunk, dense, box, values)
 		return nil
 	})
 }
 
-// Local copies a box of this rank's points and ghosts, in global indices that do not wrap, to values or from them.
-func (f *Field[T]) Local(box geom.Box, a Access, values []T) error {
-	return f.VisitStored(box, a, func(chunk geom.Box, dense []T) error {
-		part := values[inBox(box, chunk.Lo).at:][:len(dense)]
-		if a != Read {
-			copy(dense, part)
+// copyChunk is Copy for a chunk of a field that is on the host.
+func copyChunk[T Number](a Access, chunk geom.Box, dense []T, box geom.Box, values []T) {
+	layout := box.Layout()
+	for run := range chunk.Runs(box.Size()) {
+		there := values[layout.Index(run.Lo):][:run.Size().Count()]
+		if a == Read {
+			copy(there, dense)
 		} else {
-			copy(part, dense)
+			copy(dense, there)
 		}
-		return nil
-	})
+		dense = dense[len(there):]
+	}
 }
 
-// Scatter sets box from the values of rank 0. It is collective.
-func (f *Field[T]) Scatter(box geom.Box, src []T) error {
-	g := f.Grid()
-	comm := g.Comm()
+// Relay is Copy for all ranks' parts of box, and the values of rank 0. It is collective.
+func (f *Field[T]) Relay(a Access, box geom.Box, values []T) error {
+	g, comm, tag := f.Grid(), f.Grid().Comm(), f.GatherTag()
 	if comm.Rank() != 0 {
-		return f.Visit(box, Write, func(_ geom.Box, values []T) error {
-			_, err := mpi.Recv(comm, values, 0, f.GatherTag())
+		return f.Visit(box, a, func(_ geom.Box, dense []T) error {
+			if a == Read {
+				return mpi.Send(comm, dense, 0, tag)
+			}
+			_, err := mpi.Recv(comm, dense, 0, tag)
 			return err
 		})
 	}
-	var values []T
-	for rank := 1; rank < comm.Size(); rank++ {
+	err := f.Copy(a, box.Intersect(g.owned), box, values)
+	var dense []T
+	for rank := 1; rank < comm.Size() && err == nil; rank++ {
 		for chunk := range box.Intersect(g.geometry.Owned(rank)).Chunks(ChunkPoints) {
-			values = slices.Grow(values[:0], chunk.Size().Count())[:chunk.Size().Count()]
-			copyRows(values, chunk, src, box, chunk)
-			if err := mpi.Send(comm, values, rank, f.GatherTag()); err != nil {
-				return err
+			dense = slices.Grow(dense[:0], chunk.Size().Count())[:chunk.Size().Count()]
+			if a == Read {
+				_, err = mpi.Recv(comm, dense, rank, tag)
+				copyChunk(a, chunk, dense, box, values)
+			} else {
+				copyChunk(a, chunk, dense, box, values)
+				err = mpi.Send(comm, dense, rank, tag)
+			}
+			if err != nil {
+				break
 			}
 		}
 	}
-	return f.Set(box, src)
+	return err
 }
 
-// Gather fills dst, on rank 0, with the values in box. It is collective.
+// Gather is a Relay to dst that first checks that all ranks ask for the same.
 func (f *Field[T]) Gather(box geom.Box, dst []T) error {
-	g := f.Grid()
-	comm := g.Comm()
-	Note(g.Home(), "stencil.Field.Gather", 0, 1, []*Field[T]{f})
+	Note(f.Grid().Home(), "stencil.Field.Gather", 0, 1, []*Field[T]{f})
 	if err := f.Same("boxes", fmt.Sprint("level ", f.level, " in ", box)); err != nil {
 		return err
 	}
-	place := func(chunk geom.Box, values []T) error {
-		if comm.Rank() != 0 {
-			return mpi.Send(comm, values, 0, f.GatherTag())
-		}
-		copyRows(dst, box, values, chunk, chunk)
-		return nil
-	}
-	if err := f.Visit(box, Read, place); err != nil || comm.Rank() != 0 {
-		return err
-	}
-	var values []T
-	for rank := 1; rank < comm.Size(); rank++ {
-		for chunk := range box.Intersect(g.geometry.Owned(rank)).Chunks(ChunkPoints) {
-			if n := chunk.Size().Count(); n > len(values) {
-				values = make([]T, n)
-			}
-			if _, err := mpi.Recv(comm, values, rank, f.GatherTag()); err != nil {
-				return err
-			}
-			_ = place(chunk, values) // it cannot fail on rank 0
-		}
-	}
-	return nil
+	return f.Relay(Read, box, dst)
 }

@@ -14,7 +14,7 @@ func (f *Field[T]) Version() int { return f.store.version + f.store.scribbles }
 // Launches returns how many the last filling of clean ghosts took.
 func (e *Exchange[T]) Launches() int {
 	if r := e.routes[Fill]; r != nil {
-		return len(r.before.batches) + len(r.after.batches)
+		return len(r.before) + len(r.after)
 	}
 	return 0
 }

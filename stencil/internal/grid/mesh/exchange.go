@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
@@ -29,14 +30,17 @@ type Need[T Number] struct {
 // Between Begin and End the caller computes on Interior. An exchange follows its
 // fields through Deepen and Join, without a message.
 type Exchange[T Number] struct {
-	Interior geom.Box // the points, in local indices, whose neighbours are in place after Begin
+	Interior geom.Box   // the points, in local indices, whose neighbours are in place after Begin
+	Rim      []geom.Box // the others
+	Needs    []Need[T]
 
 	grid     *Grid
-	needs    []Need[T]
 	version  int // the sum of the fields', when all below was made
+	pool     device.Pool
 	supplies []supply[T]
 	arrays   []device.Array[T]
-	traffic  traffic
+	local    []link // those that need no message
+	boxes    [firstSupply]mailbox[T]
 	routes   [2]*route[T] // by direction, each made on first need
 	active   *route[T]
 	stream   *cuda.Stream // of the active route
@@ -51,27 +55,22 @@ type supply[T Number] struct {
 
 // NewExchange is local. The caller frees the exchange.
 func NewExchange[T Number](g *Grid, needs []Need[T]) *Exchange[T] {
-	return &Exchange[T]{grid: g, needs: needs, version: -1}
-}
-
-type exchangeKey struct {
-	level int
-	reach geom.Reach
+	return &Exchange[T]{Needs: needs, grid: g, version: -1, pool: device.Pool{Device: g.Device()}}
 }
 
 // Exchange returns the exchange for the given ghosts, which the layout must have room for. It belongs to the field.
 func (f *Field[T]) Exchange(reach geom.Reach) (*Exchange[T], error) {
-	s, key := f.store, exchangeKey{f.level, reach}
-	if s.exchanges[key] == nil {
-		s.exchanges[key] = NewExchange(s.grid, []Need[T]{{f, reach}})
+	s, need := f.store, Need[T]{f, reach}
+	if s.exchanges[need] == nil {
+		s.exchanges[need] = NewExchange(s.grid, []Need[T]{need})
 	}
-	return s.exchanges[key], s.exchanges[key].Prepare(Fill)
+	return s.exchanges[need], s.exchanges[need].Prepare(Fill)
 }
 
 // Prepare makes all that a direction needs for the fields as they are now, Interior included.
 func (e *Exchange[T]) Prepare(d Direction) error {
 	version, tag := 0, 0
-	for _, n := range e.needs {
+	for _, n := range e.Needs {
 		if err := n.Field.Usable(); err != nil {
 			return err
 		}
@@ -84,51 +83,56 @@ func (e *Exchange[T]) Prepare(d Direction) error {
 		e.plan()
 		e.version = version
 	}
-	if e.routes[d] != nil {
-		return nil
+	if e.routes[d] == nil {
+		e.routes[d] = e.newRoute(d, tag)
 	}
-	r := &route[T]{}
-	build := r.fill
-	if d == Accumulate {
-		build = r.accumulate
+	if err := e.pool.Err; err != nil {
+		e.pool.Err = nil // its cause may pass
+		return errors.Join(err, e.Free())
 	}
-	if err := build(e.grid, tag, e.traffic); err != nil {
-		return errors.Join(err, r.free())
-	}
-	e.routes[d] = r
 	return nil
 }
 
 func (e *Exchange[T]) plan() {
-	e.Interior, e.supplies = geom.Box{Hi: e.grid.owned.Size()}, nil
-	t := traffic{owed: map[int][]link{}, wanted: map[int][]link{}}
-	for _, n := range e.needs {
+	e.Interior, e.supplies, e.local = e.grid.points(), nil, nil
+	remote := [firstSupply]map[int][]link{{}, {}}
+	for _, n := range e.Needs {
 		own, first := n.Field.store, firstSupply+len(e.supplies)
 		for _, s := range own.joined {
 			e.supplies = append(e.supplies, supply[T]{n.Field, s})
 		}
-		linkAll := func(links []link, pieces []geom.Piece) []link {
-			for _, p := range pieces {
-				i := slices.IndexFunc(own.joined, func(s *store[T]) bool { return &s.patch == p.Patch })
-				layout := own.joined[i].layout
-				links = append(links, link{
-					ghosts: side{first + slices.Index(own.joined, own), own.layout.Index(p.Ghosts.Lo), own.layout.Stride, own.layout.Len},
-					points: side{first + i, layout.Index(p.Map.Apply(p.Ghosts.Lo)), p.Map.Strides(layout.Stride), layout.Len},
-					size:   p.Ghosts.Size(), copies: own.copies, negate: p.Negate, owned: p.Map.Image(p.Ghosts), patch: p.Patch,
-				})
-			}
-			return links
-		}
 		plan := own.patch.Plan(e.grid.Comm().Rank(), n.Reach)
-		t.local, e.Interior = linkAll(t.local, plan.Local), e.Interior.Intersect(plan.Interior)
-		for _, m := range plan.Sends {
-			t.owed[m.Peer] = linkAll(t.owed[m.Peer], m.Pieces)
-		}
-		for _, m := range plan.Receives {
-			t.wanted[m.Peer] = linkAll(t.wanted[m.Peer], m.Pieces)
+		e.Interior = e.Interior.Intersect(plan.Interior)
+		e.local = append(e.local, own.links(first, plan.Local)...)
+		for box, messages := range [...][]geom.Message{owed: plan.Sends, wanted: plan.Receives} {
+			for _, m := range messages {
+				remote[box][m.Peer] = append(remote[box][m.Peer], own.links(first, m.Pieces)...)
+			}
 		}
 	}
-	e.traffic, e.arrays = t, make([]device.Array[T], firstSupply+len(e.supplies))
+	e.Rim = e.grid.points().Around(e.Interior)
+	e.arrays = make([]device.Array[T], firstSupply+len(e.supplies))
+	for box, links := range remote {
+		if len(links) > 0 {
+			e.pool.Fail(e.grid.Home().Direct("a ghost exchange"))
+		}
+		e.boxes[box] = newMailbox[T](&e.pool, box, links)
+		e.arrays[box] = e.boxes[box].memory
+	}
+}
+
+// links places pieces of the store's ghosts. The arrays of the joined stores are numbered from first on.
+func (s *store[T]) links(first int, pieces []geom.Piece) (all []link) {
+	for _, p := range pieces {
+		i := slices.IndexFunc(s.joined, func(o *store[T]) bool { return &o.patch == p.Patch })
+		own, source := s.layout, s.joined[i].layout
+		all = append(all, link{
+			Piece: p, copies: s.copies,
+			ghosts: side{first + slices.Index(s.joined, s), own.Index(p.Ghosts.Lo), own.Stride, own.Len},
+			points: side{first + i, source.Index(p.Map.Apply(p.Ghosts.Lo)), p.Map.Strides(source.Stride), source.Len},
+		})
+	}
+	return all
 }
 
 // Begin starts to fill the ghosts, on the grid's stream or that of a capture. Those that need no message are then in place.
@@ -147,21 +151,17 @@ func (e *Exchange[T]) Start(s *cuda.Stream, d Direction) (err error) {
 	if err := e.Prepare(d); err != nil {
 		return err
 	}
-	if abandoned := e.active; abandoned != nil { // an operator failed before its End
-		e.active = nil
-		if err := abandoned.wait(); err != nil {
-			return err
-		}
+	if err := e.land(); err != nil { // an operator may have failed before its End
+		return err
 	}
 	r := e.routes[d]
 	e.stream = s
-	copy(e.arrays, r.boxes[:])
 	for i, s := range e.supplies {
 		if e.arrays[firstSupply+i], err = s.store.arrayFor(s.reader); err != nil {
 			return err
 		}
 	}
-	for _, n := range e.needs {
+	for _, n := range e.Needs {
 		if d == Fill && n.Field.array().scribbled {
 			if err := n.Field.clearGhosts(s); err != nil {
 				return err
@@ -187,19 +187,29 @@ func (e *Exchange[T]) End() error {
 	if err := r.post(); err != nil {
 		return err
 	}
-	e.active = nil
-	if err := r.wait(); err != nil {
+	if err := e.land(); err != nil {
 		return err
 	}
 	if err := r.after.run(e.stream, e.arrays); err != nil || r == e.routes[Fill] {
 		return err
 	}
-	for _, n := range e.needs {
+	for _, n := range e.Needs {
 		if err := n.Field.clearGhosts(e.stream); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// land completes the messages that are under way, and leaves no route active.
+func (e *Exchange[T]) land() error {
+	r := e.active
+	if r == nil {
+		return nil
+	}
+	started := r.requests[:r.started]
+	e.active, r.started = nil, 0
+	return mpi.WaitAll(started...)
 }
 
 // Hold keeps all others from the fields, and the patches joined to them from changing their
@@ -222,24 +232,25 @@ func (e *Exchange[T]) Hold(on bool) {
 
 // Free releases the exchange's memory, which a later use would allocate again.
 func (e *Exchange[T]) Free() error {
-	routes := e.routes
-	e.routes, e.active = [2]*route[T]{}, nil
-	return errors.Join(routes[Fill].free(), routes[Accumulate].free())
+	e.routes, e.version = [2]*route[T]{}, -1
+	return errors.Join(e.land(), e.pool.Free())
 }
 
 // clearGhosts zeroes all the level's ghosts. Those beyond a zero edge then stay so, as no exchange writes them.
 func (f *Field[T]) clearGhosts(stream *cuda.Stream) error {
 	s := f.store
-	if s.clearer.batches == nil {
+	if s.clearer == nil {
 		var moves []move
-		for _, b := range f.Stored().Around(geom.Box{Hi: s.grid.owned.Size()}) {
-			m := newMove(inLayout(s.layout, b.Lo), side{}, b.Size()).times(s.copies)
+		for _, b := range f.Stored().Around(s.grid.points()) {
+			m := newMove(inLayout(s.layout, b.Lo), side{}, b.Size(), s.copies)
 			m.op = opClear
 			moves = append(moves, m)
 		}
-		if err := s.clearer.add(s.grid, moves); err != nil {
-			return errors.Join(err, s.clearer.free())
+		clearer := newMover[T](&s.pool, moves)
+		if err := s.pool.Check(); err != nil {
+			return err
 		}
+		s.clearer = clearer
 	}
 	a := f.array()
 	err := s.clearer.run(stream, []device.Array[T]{a.Array})

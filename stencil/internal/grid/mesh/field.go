@@ -41,8 +41,9 @@ type store[T Number] struct {
 	arrays    [levels]levelArray[T] // each allocated on first need
 	views     [levels]Field[T]
 	used      bool // if not, all is still zero
-	exchanges map[exchangeKey]*Exchange[T]
+	exchanges map[Need[T]]*Exchange[T]
 	clearer   mover[T]
+	pool      device.Pool // the clearer's
 	joined    []*store[T] // all that seams lead to, and itself
 	version   int         // counts the changes to their layouts and seams
 	moved     int         // counts the other events after which a captured use would be out of date
@@ -75,9 +76,9 @@ func NewStack[T Number](g *Grid, n int, ghost geom.Vec) (*Field[T], error) {
 
 func (s *store[T]) open(ghost geom.Vec) (*Field[T], error) {
 	g := s.grid
-	s.patch.Partition, s.exchanges, s.joined = g.geometry.Partition, map[exchangeKey]*Exchange[T]{}, []*store[T]{s}
+	s.patch.Partition, s.exchanges, s.joined = g.geometry.Partition, map[Need[T]]*Exchange[T]{}, []*store[T]{s}
 	s.arrays[previous].time, s.arrays[spare].time, s.arrays[second].time = -1, math.MinInt/2, math.MinInt/2-1
-	s.layout = s.layoutFor(ghost)
+	s.layout, s.pool.Device = s.layoutFor(ghost), g.Device()
 	const tags = 1 << 15 // that MPI guarantees
 	s.tag = int(g.fields.Add(1)-1) * (levels + 1) % tags
 	for level := range s.views {
@@ -151,9 +152,7 @@ func (f *Field[T]) Stagger() geom.Vec { return f.store.patch.Stagger }
 func (f *Field[T]) Layout() geom.Layout { return f.store.layout }
 
 // Stored returns the points and ghosts that the layout has room for, in local indices.
-func (f *Field[T]) Stored() geom.Box {
-	return geom.Box{Hi: f.store.grid.owned.Size()}.Grow(f.store.layout.Ghost)
-}
+func (f *Field[T]) Stored() geom.Box { return f.store.grid.points().Grow(f.store.layout.Ghost) }
 
 func (f *Field[T]) array() *levelArray[T] { return &f.store.arrays[f.level] }
 
@@ -258,7 +257,8 @@ func (f *Field[T]) Deepen(depth geom.Vec) error {
 		}
 		var err error
 		if fresh[level], err = s.newArray(layout); err == nil {
-			err = f.copyStored(fresh[level], layout, old.Array)
+			// The ghosts come along: they may hold sums that are yet to be accumulated.
+			err = s.views[level].transfer(Read, f.Stored(), fresh[level], layout)
 		}
 		if err != nil {
 			return errors.Join(fmt.Errorf("making room for ghosts: %w", err), freeAll(fresh[:]))
@@ -273,17 +273,6 @@ func (f *Field[T]) Deepen(depth geom.Vec) error {
 	return err
 }
 
-// copyStored takes the ghosts along: they may hold sums that are yet to be accumulated.
-func (f *Field[T]) copyStored(dst device.Array[T], layout geom.Layout, src device.Array[T]) error {
-	s := f.store
-	for part := range f.Stored().Chunks(ChunkPoints) {
-		if err := moveOnce(s.grid, dst, src, newMove(inLayout(layout, part.Lo), inLayout(s.layout, part.Lo), part.Size()).times(s.copies)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func freeAll[T any](arrays []device.Array[T]) (err error) {
 	for i := range arrays {
 		err = errors.Join(err, arrays[i].Free())
@@ -293,7 +282,8 @@ func freeAll[T any](arrays []device.Array[T]) (err error) {
 
 // release frees all that depends on the layout.
 func (s *store[T]) release() error {
-	err := s.clearer.free()
+	s.clearer = nil
+	err := s.pool.Free()
 	for level := range s.arrays {
 		err = errors.Join(err, s.arrays[level].Free())
 	}

@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
@@ -19,13 +20,10 @@ type Frames[T Number] interface {
 func frameLen[T Number](g *Grid) int { return geom.RoundUp(g.owned.Size().Count(), geom.Lanes[T]()) }
 
 // FrameBytes returns the memory that one frame takes.
-func FrameBytes[T Number](g *Grid) int64 { return bytesOf[T](frameLen[T](g)) }
+func FrameBytes[T Number](g *Grid) int64 { return int64(frameLen[T](g)) * int64(elem.Size[T]()) }
 
 // resident is frames in the back end's own memory. One stream uses them all, so they can share an allocation.
-type resident[T Number] struct {
-	grid *Grid
-	all  device.Array[T]
-}
+type resident[T Number] struct{ all device.Array[T] }
 
 // NewResident returns room for n frames on the grid's back end.
 func NewResident[T Number](g *Grid, n int) (Frames[T], error) {
@@ -33,43 +31,21 @@ func NewResident[T Number](g *Grid, n int) (Frames[T], error) {
 	if err != nil {
 		return nil, err
 	}
-	return &resident[T]{g, all}, nil
+	return &resident[T]{all}, nil
 }
 
-func (r *resident[T]) Save(frame int, src *Field[T]) error {
-	return src.moveFrame(Read, r.all, frame*frameLen[T](r.grid))
-}
+func (r *resident[T]) Save(frame int, src *Field[T]) error { return src.moveFrame(Read, r.all, frame) }
 
-func (r *resident[T]) Load(frame int, dst *Field[T]) error {
-	return dst.moveFrame(Write, r.all, frame*frameLen[T](r.grid))
-}
+func (r *resident[T]) Load(frame int, dst *Field[T]) error { return dst.moveFrame(Write, r.all, frame) }
 
 func (r *resident[T]) Sync() error { return nil }
 
 func (r *resident[T]) Close() error { return r.all.Free() }
 
-// moveFrame reads the rank's points into dense, from at on, or writes them from there.
-func (f *Field[T]) moveFrame(a Access, dense device.Array[T], at int) error {
-	field, err := f.Array()
-	if err != nil {
-		return err
-	}
-	g := f.Grid()
-	points, dst, src := geom.Box{Hi: g.owned.Size()}, dense, field
-	if a == Write {
-		dst, src = src, dst
-	}
-	const launchPoints = 1 << 30
-	for part := range points.Chunks(launchPoints) {
-		to, from := inBox(points, part.Lo), inLayout(f.Layout(), part.Lo)
-		to.at += at
-		to.next, from.next = 0, 0 // no stack, and they must not keep the move from being widened
-		if a == Write {
-			to, from = from, to
-		}
-		if err := moveOnce(g, dst, src, newMove(to, from, part.Size()).widened(geom.Lanes[T]())); err != nil {
-			return err
-		}
-	}
-	return nil
+// moveFrame reads the rank's points into one of an array's frames, or writes them from there.
+func (f *Field[T]) moveFrame(a Access, frames device.Array[T], frame int) error {
+	points := f.Grid().points()
+	layout := points.Layout()
+	layout.Origin = frame * frameLen[T](f.Grid())
+	return f.transfer(a, points, frames, layout)
 }

@@ -5,6 +5,7 @@ package mesh
 import (
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"github.com/halogo/halogo/bind"
@@ -36,7 +37,8 @@ type Grid struct {
 	owned    geom.Box
 	cart     *mpi.Cart
 	home     *Home
-	fields   atomic.Int64 // made so far, which is the same on all ranks
+	along    func() ([3]*mpi.Comm, error) // split, done once
+	fields   atomic.Int64                 // made so far, which is the same on all ranks
 }
 
 // NewGrid is collective.
@@ -49,7 +51,9 @@ func NewGrid(job *bind.Job, geometry Geometry, policy Policy) (*Grid, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Grid{geometry: geometry, owned: geometry.Owned(cart.Rank()), cart: cart, home: home}, nil
+	g := &Grid{geometry: geometry, owned: geometry.Owned(cart.Rank()), cart: cart, home: home}
+	g.along = sync.OnceValues(g.split)
+	return g, nil
 }
 
 // Home returns that of all that is made on the grid.
@@ -72,8 +76,29 @@ func (g *Grid) String() string {
 // Owned returns this rank's points, in global indices.
 func (g *Grid) Owned() geom.Box { return g.owned }
 
+// points returns the same in local indices.
+func (g *Grid) points() geom.Box { return geom.Box{Hi: g.owned.Size()} }
+
 // Comm returns the grid's own communicator.
 func (g *Grid) Comm() *mpi.Comm { return g.cart.Comm }
+
+// AxisComms returns, for each axis that is split, the ranks that share this one's lines along it,
+// in order. The first call is collective, and they are closed with the grid.
+func (g *Grid) AxisComms() ([3]*mpi.Comm, error) { return g.along() }
+
+func (g *Grid) split() (comms [3]*mpi.Comm, err error) {
+	for i, axis := range geom.Axes(g.geometry.Axes) {
+		if g.geometry.Ranks[axis] > 1 {
+			sub, err := g.cart.Sub(i)
+			if err != nil {
+				return comms, err
+			}
+			comms[axis] = sub.Comm
+			g.home.Keep(sub.Comm)
+		}
+	}
+	return comms, nil
+}
 
 // Stream returns the stream of all the grid's work, or nil on the CPU.
 func (g *Grid) Stream() *cuda.Stream { return g.home.Device.Stream() }

@@ -39,22 +39,15 @@ func inLayout(l geom.Layout, at geom.Vec) side {
 	return side{at: l.Index(at), stride: l.Stride, next: l.Len}
 }
 
-// inBox is the side of a point in a dense array that holds box.
-func inBox(box geom.Box, at geom.Vec) side {
-	stride := box.Size().Dense()
-	return side{at: at.Sub(box.Lo).Dot(stride), stride: stride, next: box.Size().Count()}
-}
-
-func newMove(to, from side, size geom.Vec) move {
-	return move{
+// newMove returns a plain copy, for a stack of so many arrays.
+func newMove(to, from side, size geom.Vec, copies int) move {
+	m := move{
 		to: to.at, from: from.at, toStride: to.stride, fromStride: from.stride, size: size,
-		toArray: to.array, fromArray: from.array, copies: 1, toNext: to.next, fromNext: from.next,
+		toArray: to.array, fromArray: from.array, copies: copies,
 	}
-}
-
-// times returns the move for a stack of n arrays.
-func (m move) times(n int) move {
-	m.copies = n
+	if copies > 1 { // or else they would only keep the move from being widened
+		m.toNext, m.fromNext = to.next, from.next
+	}
 	return m
 }
 
@@ -74,14 +67,6 @@ func (m move) widened(lanes int) move {
 	return w
 }
 
-// copyRows copies a box between two slices, each of which holds a box around it without gaps.
-func copyRows[T Number](dst []T, dstBox geom.Box, src []T, srcBox, box geom.Box) {
-	n := box.Size()[2]
-	for row := range box.Tiles(geom.Vec{1, 1, n}) {
-		copy(dst[inBox(dstBox, row.Lo).at:][:n], src[inBox(srcBox, row.Lo).at:])
-	}
-}
-
 // CopyProgram returns the kernels that move boxes.
 func CopyProgram[T Number]() nvrtc.Program {
 	return source.Program[T]("copy.cu", source.Kernel("copy.cu"), "copy_box", "copy_boxes")
@@ -99,11 +84,27 @@ func copyShape(moves ...move) device.Shape {
 	return device.Spread(shape, all)
 }
 
-// moveOnce does a move of fewer than 2^31 points.
-func moveOnce[T Number](g *Grid, dst, src device.Array[T], m move) error {
-	kernel, err := device.Written[T](g.Device(), CopyProgram[T](), "copy_box")
+// transfer reads a box of the field, in local indices, into another array, or writes it from there.
+func (f *Field[T]) transfer(a Access, box geom.Box, other device.Array[T], layout geom.Layout) error {
+	own, err := f.Array()
 	if err != nil {
 		return err
 	}
-	return kernel.Launch(g.Stream(), copyShape(m), dst.Arg(true), src.Arg(false), m)
+	kernel, err := device.Written[T](f.Grid().Device(), CopyProgram[T](), "copy_box")
+	if err != nil {
+		return err
+	}
+	dst, to, src, from := other, layout, own, f.Layout()
+	if a == Write {
+		dst, to, src, from = src, from, dst, to
+	}
+	const launchPoints = 1 << 30
+	for part := range box.Chunks(launchPoints) {
+		m := newMove(inLayout(to, part.Lo), inLayout(from, part.Lo), part.Size(), f.store.copies)
+		m = m.widened(geom.Lanes[T]())
+		if err := kernel.Launch(f.Grid().Stream(), copyShape(m), dst.Arg(true), src.Arg(false), m); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -1,7 +1,6 @@
 package mesh
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -18,27 +17,24 @@ const (
 )
 
 // mover repeats moves among a list of arrays, which may be other ones each time.
-type mover[T Number] struct {
-	batches []*batch
-	kernel  device.Kernel
-}
+type mover[T Number] []*batch
 
 // batch is the moves of one launch. They number the arrays by their place in the batch.
 type batch struct {
-	moves   device.Array[move]
+	kernel  device.Kernel
 	arrays  []int
 	written [batchArrays]bool
 	shape   device.Shape
-	args    [batchArrays + 1]any
+	args    [batchArrays + 1]any // the arrays, then the moves
 }
 
-// add appends moves that may run at once, after all earlier ones. They take one launch if its limits allow.
-func (m *mover[T]) add(g *Grid, moves []move) (err error) {
-	if len(moves) > 0 {
-		m.kernel, err = device.Written[T](g.Device(), CopyProgram[T](), "copy_boxes")
-	}
-	for len(moves) > 0 && err == nil {
-		b := &batch{}
+// newMover takes moves that may run at once. They are one launch if its limits allow.
+func newMover[T Number](p *device.Pool, moves []move) (m mover[T]) {
+	// Each field's moves come together, so that many fields take few launches.
+	field := func(m move) int { return max(m.toArray, m.fromArray) }
+	slices.SortStableFunc(moves, func(a, b move) int { return field(a) - field(b) })
+	for len(moves) > 0 {
+		b := &batch{kernel: device.Load[T](p, CopyProgram[T](), "copy_boxes")}
 		var taken []move
 		for len(moves) > 0 && len(taken) < batchMoves {
 			mv, fits := b.admit(moves[0])
@@ -46,15 +42,15 @@ func (m *mover[T]) add(g *Grid, moves []move) (err error) {
 				break
 			}
 			if mv.size.Count() > math.MaxInt32 {
-				return fmt.Errorf("a face of %d ghosts exceeds the limit of 2^31", mv.size.Count())
+				p.Fail(fmt.Errorf("a face of %d ghosts exceeds the limit of 2^31", mv.size.Count()))
 			}
 			taken, moves = append(taken, mv.widened(geom.Lanes[T]())), moves[1:]
 		}
 		b.shape = copyShape(taken...)
-		b.moves, err = device.ArrayOf(g.Device(), append(taken, move{})) // which ends the list for the twin
-		m.batches = append(m.batches, b)
+		b.args[batchArrays] = device.Upload(p, append(taken, move{})).Arg(false) // which ends the list for the twin
+		m = append(m, b)
 	}
-	return err
+	return m
 }
 
 // admit renumbers a move's arrays, if the batch has room for them.
@@ -72,24 +68,15 @@ func (b *batch) admit(m move) (_ move, fits bool) {
 	return m, fits
 }
 
-func (m *mover[T]) run(s *cuda.Stream, arrays []device.Array[T]) error {
-	for _, b := range m.batches {
+func (m mover[T]) run(s *cuda.Stream, arrays []device.Array[T]) error {
+	for _, b := range m {
 		for i := range batchArrays {
 			n := min(i, len(b.arrays)-1) // spare parameters repeat the last
 			b.args[i] = arrays[b.arrays[n]].Arg(b.written[n])
 		}
-		b.args[batchArrays] = b.moves.Arg(false)
-		if err := m.kernel.Launch(s, b.shape, b.args[:]...); err != nil {
+		if err := b.kernel.Launch(s, b.shape, b.args[:]...); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (m *mover[T]) free() (err error) {
-	for _, b := range m.batches {
-		err = errors.Join(err, b.moves.Free())
-	}
-	*m = mover[T]{}
-	return err
 }

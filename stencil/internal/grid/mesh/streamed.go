@@ -15,9 +15,9 @@ import (
 // are a write-through cache, so a frame that was saved or fetched lately does not cross again.
 type streamed[T Number] struct {
 	grid   *Grid
+	pool   device.Pool
 	stream *cuda.Stream
 	host   *cuda.Pinned[T] // only stream uses it, so all frames can share an allocation
-	booked int64
 	saved  []bool
 	slots  []*slot[T] // the least recently used first
 
@@ -35,29 +35,22 @@ const noFrame = -1
 
 // NewStreamed returns room for n frames on the host, for a grid on a GPU.
 func NewStreamed[T Number](g *Grid, n, slots int) (Frames[T], error) {
-	bytes, gpu := int64(n)*FrameBytes[T](g), g.Stream().Device()
-	err := g.Share().Reserve(bytes)
-	if err != nil {
+	s := &streamed[T]{grid: g, pool: device.Pool{Device: g.Device()}, last: math.MinInt / 2}
+	for range slots {
+		s.slots = append(s.slots, &slot[T]{device.Zeros[T](&s.pool, frameLen[T](g)), noFrame})
+	}
+	s.host = device.Pinned[T](&s.pool, n*frameLen[T](g))
+	if s.pool.Err == nil {
+		s.stream, s.pool.Err = g.Stream().Device().NewStream()
+	}
+	if err := s.pool.Check(); err != nil {
 		return nil, err
 	}
-	s := &streamed[T]{grid: g, booked: bytes, saved: make([]bool, n), last: math.MinInt / 2}
-	for len(s.slots) < slots && err == nil {
-		var a device.Array[T]
-		if a, err = device.NewArray[T](g.Device(), frameLen[T](g)); err == nil {
-			// An event recorded on first need would cover the other slots' copies too, and all the steps since.
-			track.Reveal(a.Device).Allocation.MakeEager()
-			s.slots = append(s.slots, &slot[T]{a, noFrame})
-		}
+	for _, slot := range s.slots {
+		// An event recorded on first need would cover the other slots' copies too, and all the steps since.
+		track.Reveal(slot.Device).Allocation.MakeEager()
 	}
-	if err == nil {
-		s.stream, err = gpu.NewStream()
-	}
-	if err == nil {
-		s.host, err = cuda.AllocPinned[T](gpu, n*frameLen[T](g))
-	}
-	if err != nil {
-		return nil, errors.Join(err, s.Close())
-	}
+	s.saved = make([]bool, n)
 	return s, nil
 }
 
@@ -151,16 +144,4 @@ func (s *streamed[T]) onHost(frame int) (*cuda.Pinned[T], error) {
 
 func (s *streamed[T]) Sync() error { return s.stream.Sync() }
 
-func (s *streamed[T]) Close() (err error) {
-	for _, slot := range s.slots {
-		err = errors.Join(err, slot.Free())
-	}
-	if s.host != nil {
-		err = errors.Join(err, s.host.Close())
-	}
-	if s.stream != nil {
-		err = errors.Join(err, s.stream.Close())
-	}
-	s.grid.Share().Release(s.booked)
-	return err
-}
+func (s *streamed[T]) Close() error { return errors.Join(s.pool.Free(), s.stream.Close()) }
