@@ -5,33 +5,24 @@ import (
 	"iter"
 	"unsafe"
 
+	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
 func bytesOf[T any](values []T) []byte {
-	var zero T
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(zero)))
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*elem.Size[T]())
 }
 
-// runs yields the stretches of a box's bytes that are consecutive in an array of the given shape, each with its offset there.
-func runs(shape geom.Vec, box geom.Box, data []byte) iter.Seq2[int64, []byte] {
+// runs yields the stretches of a box's bytes that are consecutive in the dataset, each with its offset there.
+func (d datasetInfo) runs(box geom.Box, data []byte) iter.Seq2[int64, []byte] {
 	return func(yield func(int64, []byte) bool) {
-		size := box.Size()
-		if box.Empty() {
-			return
-		}
-		run, width := size, len(data)/size.Count()
-		if size[2] < shape[2] {
-			run[0], run[1] = 1, 1
-		} else if size[1] < shape[1] {
-			run[0] = 1
-		}
-		done, n := 0, run.Count()*width
-		for part := range box.Tiles(run) {
-			if !yield(int64(part.Lo.Dot(shape.Dense())*width), data[done:][:n]) {
+		shape, width, rest := d.flat(), widths[d.kind], data
+		for run := range box.Runs(shape) {
+			n := run.Size().Count() * width
+			if !yield(int64(run.Lo.Dot(shape.Dense())*width), rest[:n]) {
 				return
 			}
-			done += n
+			rest = rest[n:]
 		}
 	}
 }
@@ -44,9 +35,9 @@ type partialCRC struct {
 	powers map[int64]uint32 // x^(8n), by n
 }
 
-// addBox takes a box that lies after the earlier ones.
-func (c *partialCRC) addBox(shape geom.Vec, box geom.Box, data []byte) {
-	for offset, run := range runs(shape, box, data) {
+// add takes stretches that lie after the earlier ones.
+func (c *partialCRC) add(runs iter.Seq2[int64, []byte]) {
+	for offset, run := range runs {
 		c.sum = c.extend(offset+int64(len(run))) ^ crc32.ChecksumIEEE(run)
 	}
 }

@@ -17,7 +17,6 @@ const piecePoints = 1 << 20
 
 // level is a time level of a field.
 type level interface {
-	array
 	inUse() bool
 	clear() error
 
@@ -27,7 +26,6 @@ type level interface {
 }
 
 type fieldArray[T stencil.Number] struct {
-	name  string
 	field *mesh.Field[T]
 	stage *mesh.Stage[T] // with a snapshot, if one was taken
 }
@@ -37,36 +35,31 @@ func levelsOf[T stencil.Number](name string, f *stencil.Field[T]) ([]entry, erro
 	if err := present.Usable(); err != nil {
 		return nil, err
 	}
-	all := []entry{{array: &fieldArray[T]{name: name, field: present}}}
+	all := []entry{entryOf(name, present)}
 	if present.Prev() != nil {
-		previous := &fieldArray[T]{name: previousGroup + "/" + name, field: present.Prev()}
-		all = append(all, entry{previous, previous})
+		e := entryOf(previousGroup+"/"+name, present.Prev())
+		e.previous = e.array.(level)
+		all = append(all, e)
 	}
 	return all, nil
 }
 
-func (a *fieldArray[T]) info() datasetInfo {
-	g := a.field.Grid().Geometry()
-	for axis, half := range a.field.Stagger() {
+func entryOf[T stencil.Number](name string, f *mesh.Field[T]) entry {
+	g := f.Grid().Geometry()
+	for axis, half := range f.Stagger() {
 		if half != 0 {
 			g.Origin[axis] += g.Spacing[axis] / 2
 		}
 	}
-	return datasetInfo{
-		name: a.name, kind: fmt.Sprintf("%T", T(0)),
+	info := datasetInfo{
+		name: name, kind: fmt.Sprintf("%T", T(0)),
 		shape: geom.Narrow(g.Shape, g.Axes), origin: geom.Narrow(g.Origin, g.Axes), spacing: geom.Narrow(g.Spacing, g.Axes),
 	}
+	return entry{
+		datasetInfo: info, array: &fieldArray[T]{field: f},
+		key: f, holder: f.Name(), ranks: f.Grid().Comm().Size(), create: hdf5.CreateDataset[T],
+	}
 }
-
-func (a *fieldArray[T]) create(f *hdf5.File) (*hdf5.Dataset, error) {
-	return hdf5.CreateDataset[T](f, a.name, a.info().shape)
-}
-
-func (a *fieldArray[T]) ranks() int { return a.field.Grid().Comm().Size() }
-
-func (a *fieldArray[T]) key() any { return a.field }
-
-func (a *fieldArray[T]) holder() string { return a.field.Name() }
 
 func (a *fieldArray[T]) inUse() bool { return a.field.Allocated() }
 
@@ -81,7 +74,7 @@ func (a *fieldArray[T]) snapshot(stages map[any]io.Closer, take bool) (err error
 	g := a.field.Grid()
 	if a.stage, _ = stages[a.field].(*mesh.Stage[T]); a.stage == nil {
 		if a.stage, err = mesh.NewStage[T](g, g.Owned().Size().Count()); err != nil {
-			return fmt.Errorf("a snapshot of %s does not fit; save in the foreground instead: %w", a.name, err)
+			return fmt.Errorf("a snapshot does not fit; save in the foreground instead: %w", err)
 		}
 		stages[a.field] = a.stage
 	}
@@ -91,28 +84,12 @@ func (a *fieldArray[T]) snapshot(stages map[any]io.Closer, take bool) (err error
 	return a.stage.Take(a.field, g.Owned())
 }
 
-// together runs the functions on a piece at once, the first on this goroutine.
-func together(box geom.Box, data []byte, each []func(geom.Box, []byte) error) error {
-	results := make(chan error, len(each))
-	for _, f := range each[1:] {
-		go func() { results <- f(box, data) }()
-	}
-	err := each[0](box, data)
-	for range each[1:] {
-		err = errors.Join(err, <-results)
-	}
-	return err
-}
-
-func (a *fieldArray[T]) pieces(each ...func(geom.Box, []byte) error) (err error) {
-	owned := a.field.Grid().Owned()
-	if a.stage == nil {
-		return a.stream(owned, each)
-	}
-	failed := a.stage.Read(func(values []T) {
-		for piece := range owned.Chunks(piecePoints) {
+// show is pieces for a box that a stage has taken.
+func show[T stencil.Number](stage *mesh.Stage[T], box geom.Box, each func(geom.Box, []byte) error) (err error) {
+	failed := stage.Read(func(values []T) {
+		for piece := range box.Chunks(piecePoints) {
 			n := piece.Size().Count()
-			if err = together(piece, bytesOf(values[:n]), each); err != nil {
+			if err = each(piece, bytesOf(values[:n])); err != nil {
 				return
 			}
 			values = values[n:]
@@ -121,47 +98,35 @@ func (a *fieldArray[T]) pieces(each ...func(geom.Box, []byte) error) (err error)
 	return errors.Join(err, failed)
 }
 
-// stream fetches one piece while the one before it is used.
-func (a *fieldArray[T]) stream(owned geom.Box, each []func(geom.Box, []byte) error) (err error) {
-	var stages [2]*mesh.Stage[T]
+func (a *fieldArray[T]) pieces(each func(geom.Box, []byte) error) (err error) {
+	owned := a.field.Grid().Owned()
+	if a.stage != nil {
+		return show(a.stage, owned, each)
+	}
+	var stages [2]*mesh.Stage[T] // one takes a piece, while the other shows the one before it
 	for i := range stages {
 		if stages[i], err = mesh.NewStage[T](a.field.Grid(), min(piecePoints, owned.Size().Count())); err != nil {
 			return err
 		}
 		defer func(s *mesh.Stage[T]) { err = errors.Join(err, s.Close()) }(stages[i])
 	}
-	use, taken := func() error { return nil }, make(chan error)
+	var before geom.Box
+	taken := make(chan error)
 	for piece := range owned.Chunks(piecePoints) {
-		stage := stages[0]
-		go func() { taken <- stage.Take(a.field, piece) }()
-		if err := errors.Join(use(), <-taken); err != nil {
+		go func() { taken <- stages[0].Take(a.field, piece) }()
+		if err := errors.Join(show(stages[1], before, each), <-taken); err != nil {
 			return err
 		}
-		use = func() (err error) {
-			failed := stage.Read(func(values []T) { err = together(piece, bytesOf(values[:piece.Size().Count()]), each) })
-			return errors.Join(err, failed)
-		}
-		stages[0], stages[1] = stages[1], stages[0]
+		stages[0], stages[1], before = stages[1], stages[0], piece
 	}
-	return use()
+	return show(stages[1], before, each)
 }
 
-func (a *fieldArray[T]) read(d *hdf5.Dataset, keep bool, each func(geom.Box, []byte)) error {
-	g := a.field.Grid()
-	fetch := func(chunk geom.Box, values []T) error {
-		axes := g.Geometry().Axes
-		err := hdf5.Read(d, geom.Narrow(chunk.Lo, axes), geom.Narrow(chunk.Hi, axes), values)
-		each(chunk, bytesOf(values))
-		return err
-	}
+func (a *fieldArray[T]) read(d *stored, crc *partialCRC, keep bool) error {
+	owned := a.field.Grid().Owned()
+	each := func(chunk geom.Box, values []T) error { return fetch(d, crc, chunk, values) }
 	if keep {
-		return a.field.Visit(g.Owned(), mesh.Write, fetch)
+		return a.field.Visit(owned, mesh.Write, each)
 	}
-	values := make([]T, min(piecePoints, g.Owned().Size().Count()))
-	for chunk := range g.Owned().Chunks(piecePoints) {
-		if err := fetch(chunk, values[:chunk.Size().Count()]); err != nil {
-			return err
-		}
-	}
-	return nil
+	return inChunks(owned, piecePoints, each)
 }

@@ -57,9 +57,20 @@ func (d datasetInfo) flat() geom.Vec {
 	return flat
 }
 
-func (d datasetInfo) bytes() int64 {
-	return int64(d.flat().Count()) * map[string]int64{"float32": 4, "float64": 8, "complex128": 16}[d.kind]
+// bounds returns a box of the flat shape in the dataset's own axes. That of a log must be whole rows.
+func (d datasetInfo) bounds(box geom.Box) (lo, hi []int) {
+	if !d.isLog() {
+		return geom.Narrow(box.Lo, len(d.shape)), geom.Narrow(box.Hi, len(d.shape))
+	}
+	lo, hi = make([]int, len(d.shape)), slices.Clone(d.shape)
+	lo[0], hi[0] = box.Lo[0], box.Hi[0]
+	return lo, hi
 }
+
+// widths has the bytes of a value of each kind.
+var widths = map[string]int{"float32": 4, "float64": 8, "complex128": 16}
+
+func (d datasetInfo) bytes() int64 { return int64(d.flat().Count() * widths[d.kind]) }
 
 // header is all of a checkpoint but its datasets' values.
 type header struct {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/halogo/halogo/internal/native/hdf5"
 	"github.com/halogo/halogo/mpi"
-	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
 // Load sets the state from the checkpoint at path, whatever ranks and back end saved it. It verifies
@@ -39,8 +38,9 @@ func loadable(c *mpi.Comm, state *State) ([]entry, error) {
 		return nil, err
 	}
 	for i, e := range entries {
-		if first := slices.IndexFunc(entries, func(o entry) bool { return o.key() == e.key() }); first < i {
-			return nil, fmt.Errorf("%s and %s are the same, and can take only one of their values", entries[first].info().name, e.info().name)
+		if first := slices.IndexFunc(entries, func(o entry) bool { return o.key == e.key }); first < i {
+			return nil, fmt.Errorf("%s and %s are the same, and can take only one of their values",
+				entries[first].name, e.name)
 		}
 	}
 	return entries, nil
@@ -118,7 +118,7 @@ func (h header) find(name string) *stored {
 }
 
 func named(entries []entry, name string) bool {
-	return slices.ContainsFunc(entries, func(e entry) bool { return e.info().name == name })
+	return slices.ContainsFunc(entries, func(e entry) bool { return e.name == name })
 }
 
 // suits names every parameter that differs, or else the first dataset that does.
@@ -145,7 +145,7 @@ func (h header) suits(parameters map[string]any, entries []entry) error {
 		}
 	}
 	for _, e := range entries {
-		want := e.info()
+		want := e.datasetInfo
 		d := h.find(want.name)
 		if d == nil && e.previous != nil {
 			continue
@@ -153,7 +153,7 @@ func (h header) suits(parameters map[string]any, entries []entry) error {
 			return fmt.Errorf("it holds no %s", want.name)
 		}
 		if want.isLog() && len(d.shape) > 0 {
-			want.shape[0] = d.shape[0]
+			want.shape = slices.Concat(d.shape[:1], want.shape[1:])
 		}
 		switch {
 		case d.isLog() != want.isLog():
@@ -173,9 +173,9 @@ func (h header) read(c *mpi.Comm, entries []entry, keep bool) (err error) {
 	crcs := make([]uint32, len(entries))
 	for i := 0; i < len(entries) && err == nil; i++ {
 		e := entries[i]
-		if d := h.find(e.info().name); d != nil {
+		if d := h.find(e.name); d != nil {
 			var crc partialCRC
-			err = e.read(d.data, keep, func(box geom.Box, data []byte) { crc.addBox(d.flat(), box, data) })
+			err = e.read(d, &crc, keep)
 			crcs[i] = crc.extend(d.bytes())
 		} else if keep {
 			err = e.previous.clear()
@@ -186,7 +186,7 @@ func (h header) read(c *mpi.Comm, entries []entry, keep bool) (err error) {
 		return cmp.Or(err, failed)
 	}
 	for i, e := range entries {
-		if d := h.find(e.info().name); d != nil && d.crc != int(crcs[i]) {
+		if d := h.find(e.name); d != nil && d.crc != int(crcs[i]) {
 			return fmt.Errorf("the values of %s do not match their checksum", d.name)
 		}
 	}

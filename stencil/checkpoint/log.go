@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/internal/native/hdf5"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
@@ -83,7 +84,7 @@ func (l *Log[T]) Append(values []T) error {
 	if l.file != nil && len(values)%l.width != 0 {
 		err = fmt.Errorf("%d values are not whole rows of %d", len(values), l.width)
 	} else if l.file != nil {
-		_, err = l.file.WriteAt(bytesOf(values), l.offset(l.rows*l.width))
+		_, err = l.file.WriteAt(bytesOf(values), l.offset(l.rows))
 	}
 	rows := []int{l.rows + len(values)/l.width}
 	if err = mpi.Agree(l.comm, err); err == nil {
@@ -95,7 +96,7 @@ func (l *Log[T]) Append(values []T) error {
 	return wrap("Log.Append", err)
 }
 
-func (*Log[T]) offset(values int) int64 { return int64(values) * int64(len(bytesOf(make([]T, 1)))) }
+func (l *Log[T]) offset(row int) int64 { return int64(row * l.width * elem.Size[T]()) }
 
 // Read fills dst with whole rows, from first on. It is local, and for rank 0 alone.
 func (l *Log[T]) Read(first int, dst []T) error {
@@ -107,7 +108,7 @@ func (l *Log[T]) Read(first int, dst []T) error {
 	case len(dst)%l.width != 0 || first < 0 || first > l.rows-len(dst)/l.width:
 		err = fmt.Errorf("%d values from row %d on are not whole rows among %d of %d", len(dst), first, l.rows, l.width)
 	default:
-		_, err = l.file.ReadAt(bytesOf(dst), l.offset(first*l.width))
+		_, err = l.file.ReadAt(bytesOf(dst), l.offset(first))
 	}
 	return wrap("Log.Read", err)
 }
@@ -128,96 +129,63 @@ func (l *Log[T]) Close() error {
 
 // WriteLog stores a log as a dataset whose first axis counts the rows.
 func WriteLog[T stencil.Number](w *Writer, name string, l *Log[T]) error {
-	w.note(wrap("WriteLog", l.usable()))
+	_ = w.note(wrap("WriteLog", l.usable())) // do returns it
 	return w.do(func() error {
-		a := logArray[T]{l, name, l.rows}
-		d, err := a.create(w.file)
+		e := l.entry(name)
+		d, err := e.create(w.file, name, e.shape)
 		if err != nil {
 			return err
 		}
-		return a.chunks(a.rows, func(lo, hi []int, _ geom.Box, values []T) error {
-			if err := l.Read(lo[0], values); err != nil {
+		return l.chunks(l.rows, func(box geom.Box, values []T) error {
+			if err := l.Read(box.Lo[0], values); err != nil {
 				return err
 			}
+			lo, hi := e.bounds(box)
 			return hdf5.Write(d, lo, hi, values)
 		})
 	})
 }
 
+// chunks calls f, on rank 0, with a box of some flat rows at a time, and room for them.
+func (l *Log[T]) chunks(rows int, f func(geom.Box, []T) error) error {
+	if l.file == nil {
+		return nil
+	}
+	return inChunks(geom.Box{Hi: geom.Vec{rows, 1, l.width}}, max(piecePoints, l.width), f)
+}
+
+func (l *Log[T]) entry(name string) entry {
+	info := datasetInfo{name: name, kind: fmt.Sprintf("%T", T(0)), shape: append([]int{l.rows}, l.shape...)}
+	return entry{
+		datasetInfo: info, array: logArray[T]{l, l.rows},
+		key: l, holder: "a log", ranks: l.comm.Size(), create: hdf5.CreateDataset[T], saves: &l.saves,
+	}
+}
+
 // logArray is a log's first rows, which later appends leave alone.
 type logArray[T stencil.Number] struct {
 	log  *Log[T]
-	name string
 	rows int
 }
 
-func (a logArray[T]) info() datasetInfo {
-	return datasetInfo{name: a.name, kind: fmt.Sprintf("%T", T(0)), shape: append([]int{a.rows}, a.log.shape...)}
-}
-
-func (a logArray[T]) ranks() int { return a.log.comm.Size() }
-
-func (a logArray[T]) key() any { return a.log }
-
-func (logArray[T]) holder() string { return "a log" }
-
-func (a logArray[T]) saves() *sync.WaitGroup { return &a.log.saves }
-
-// holdLogs keeps the save's logs, which have no snapshot, from being closed or loaded until release.
-func (s *save) holdLogs() (release func()) {
-	var held []*sync.WaitGroup
-	for _, a := range s.arrays {
-		if log, ok := a.(interface{ saves() *sync.WaitGroup }); ok {
-			log.saves().Add(1)
-			held = append(held, log.saves())
-		}
-	}
-	return func() {
-		for _, saves := range held {
-			saves.Done()
-		}
-	}
-}
-
-func (a logArray[T]) create(f *hdf5.File) (*hdf5.Dataset, error) {
-	return hdf5.CreateDataset[T](f, a.name, a.info().shape)
-}
-
-// chunks calls f, on rank 0, with room for some rows at a time, and with their box: in the dataset, and with each row flat.
-func (a logArray[T]) chunks(rows int, f func(lo, hi []int, flat geom.Box, values []T) error) error {
-	width := a.log.width
-	step := max(1, piecePoints/width)
-	var values []T
-	for first := 0; first < rows && a.log.file != nil; first += step {
-		lo, hi := make([]int, 1+len(a.log.shape)), a.info().shape
-		lo[0], hi[0] = first, min(first+step, rows)
-		values = slices.Grow(values[:0], (hi[0]-first)*width)[:(hi[0]-first)*width]
-		if err := f(lo, hi, geom.Box{Lo: geom.Vec{first}, Hi: geom.Vec{hi[0], 1, width}}, values); err != nil {
+func (a logArray[T]) pieces(each func(geom.Box, []byte) error) error {
+	return a.log.chunks(a.rows, func(box geom.Box, values []T) error {
+		if _, err := a.log.file.ReadAt(bytesOf(values), a.log.offset(box.Lo[0])); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-func (a logArray[T]) pieces(each ...func(geom.Box, []byte) error) error {
-	return a.chunks(a.rows, func(lo, _ []int, flat geom.Box, values []T) error {
-		if _, err := a.log.file.ReadAt(bytesOf(values), a.log.offset(lo[0]*a.log.width)); err != nil {
-			return err
-		}
-		return together(flat, bytesOf(values), each)
+		return each(box, bytesOf(values))
 	})
 }
 
-func (a logArray[T]) read(d *hdf5.Dataset, keep bool, each func(geom.Box, []byte)) error {
-	rows := d.Shape()[0]
+func (a logArray[T]) read(d *stored, crc *partialCRC, keep bool) error {
 	if keep {
 		a.log.saves.Wait()
-		a.log.rows = rows
+		a.log.rows = d.shape[0]
 	}
-	return a.chunks(rows, func(lo, hi []int, flat geom.Box, values []T) error {
-		err := hdf5.Read(d, lo, hi, values)
-		if each(flat, bytesOf(values)); keep && err == nil {
-			_, err = a.log.file.WriteAt(bytesOf(values), a.log.offset(lo[0]*a.log.width))
+	return a.log.chunks(d.shape[0], func(box geom.Box, values []T) error {
+		err := fetch(d, crc, box, values)
+		if keep && err == nil {
+			_, err = a.log.file.WriteAt(bytesOf(values), a.log.offset(box.Lo[0]))
 		}
 		return err
 	})

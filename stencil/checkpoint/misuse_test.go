@@ -2,6 +2,7 @@ package checkpoint_test
 
 import (
 	"errors"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -130,4 +131,20 @@ func ranksThatDiffer(t *testing.T, job *bind.Job) {
 		must.Be(t, err, mpi.ErrMismatch)
 	}
 	must.OK(t, r.Close())
+}
+
+// An infinity has float32 values read again as float64, and a box of four axes is not cut into chunks for that.
+func TestLargeBoxOfFourAxesAsFloat32(t *testing.T) {
+	needLibrary(t)
+	job, path := testjob.CPU(t), filepath.Join(t.TempDir(), "a.h5")
+	box := stencil.Box{Lo: make([]int, 4), Hi: []int{2, 2, 1025, 1024}}
+	want, got := make([]float32, box.Len()), make([]float32, box.Len())
+	want[0], want[len(want)-1] = float32(math.Inf(1)), 7
+	w := must.Get(checkpoint.Create(job.World, path))
+	must.OK(t, checkpoint.WriteArray(w, "a", box.Hi, want), w.Commit())
+	r := must.Get(checkpoint.Open(job.World, path))
+	must.OK(t, checkpoint.ReadArray(must.Get(r.Dataset("a")), box, got), r.Close())
+	if !slices.Equal(got, want) {
+		t.Errorf("the values run from %v to %v", got[0], got[len(got)-1])
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/halogo/halogo/internal/native/hdf5"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
@@ -181,9 +182,9 @@ func readNarrow(d *Dataset, dst []float32, box stencil.Box) error {
 	} else if err := d.variable.Data.CheckBox(box.Lo, box.Hi, len(dst)); err != nil {
 		return err
 	}
-	buffer := make([]float64, min(len(dst), mesh.ChunkPoints))
+	var wide []float64
 	for chunk := range box.Chunks(mesh.ChunkPoints) {
-		wide := buffer[:chunk.Len()]
+		wide = slices.Grow(wide[:0], chunk.Len())[:chunk.Len()] // a box of over three axes is one chunk
 		if err := ReadArray(d, chunk, wide); err != nil {
 			return err
 		}
@@ -214,15 +215,9 @@ func Read[T stencil.Number](d *Dataset, dst *stencil.Field[T]) error {
 		return fmt.Errorf("%s: the dataset %s has the shape %v, and the grid %v",
 			d.reader.path, d.Name(), d.Shape(), grid.Shape())
 	}
-	values := make([]T, min(grid.Owned().Len(), mesh.ChunkPoints))
-	var err error
-	for chunk := range grid.Owned().Chunks(mesh.ChunkPoints) {
-		if err = ReadArray(d, chunk, values[:chunk.Len()]); err == nil {
-			err = dst.Set(chunk, values[:chunk.Len()])
-		}
-		if err != nil {
-			break
-		}
-	}
+	err := inner.Visit(inner.Grid().Owned(), mesh.Write, func(chunk geom.Box, values []T) error {
+		axes := len(grid.Shape())
+		return ReadArray(d, stencil.Box{Lo: geom.Narrow(chunk.Lo, axes), Hi: geom.Narrow(chunk.Hi, axes)}, values)
+	})
 	return mpi.Agree(inner.Grid().Comm(), err)
 }

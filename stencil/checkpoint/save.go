@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/halogo/halogo/internal/atomicfile"
-	"github.com/halogo/halogo/internal/native/hdf5"
 	"github.com/halogo/halogo/internal/sharedfile"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
@@ -37,7 +35,7 @@ func samePath(c *mpi.Comm, path string) error {
 // save is a checkpoint on its way. Rank 0 lays out the file through HDF5, and then all ranks fill it.
 type save struct {
 	header
-	arrays []array // one for each dataset
+	entries []entry // one for each dataset
 }
 
 // checked returns the state's entries and attributes, if all ranks have usable ones that they describe alike.
@@ -49,9 +47,9 @@ func checked(c *mpi.Comm, state *State, description string) ([]entry, map[string
 	}
 	var odd error
 	for _, e := range entries {
-		description += fmt.Sprint(", ", e.info(), " in ", e.holder())
-		if e.ranks() != c.Size() {
-			odd = fmt.Errorf("%s is shared by %d ranks, and the checkpoint by %d", e.info().name, e.ranks(), c.Size())
+		description += fmt.Sprint(", ", e.datasetInfo, " in ", e.holder)
+		if e.ranks != c.Size() {
+			odd = fmt.Errorf("%s is shared by %d ranks, and the checkpoint by %d", e.name, e.ranks, c.Size())
 		}
 	}
 	if err := mpi.Agree(c, odd); err != nil {
@@ -80,64 +78,52 @@ func newSave(c *mpi.Comm, state State) (*save, error) {
 	s := &save{header: header{attrs: attrs}}
 	for i, e := range entries {
 		if wanted[i] == 1 {
-			s.arrays, s.datasets = append(s.arrays, e.array), append(s.datasets, stored{datasetInfo: e.info()})
+			s.entries, s.datasets = append(s.entries, e), append(s.datasets, stored{datasetInfo: e.datasetInfo})
 		}
 	}
 	return s, nil
 }
 
+// holdLogs adds to the saves that keep the logs, which have no snapshot, from being closed or loaded.
+func (s *save) holdLogs(delta int) {
+	for _, e := range s.entries {
+		if e.saves != nil {
+			e.saves.Add(delta)
+		}
+	}
+}
+
 func (s *save) write(c *mpi.Comm, path string) error {
-	var draft *atomicfile.Draft
-	var file *hdf5.File
-	var name string
-	var err error
-	offsets := make([]int64, len(s.arrays))
-	if c.Rank() == 0 {
-		if draft, err = atomicfile.New(path); err == nil {
-			defer draft.Discard()
-			name = draft.Path
-			file, err = hdf5.Create(name)
-		}
-		if err == nil {
-			defer func() { _ = file.Close() }() // after a failure; its contents are not wanted
-			err = s.layOut(file, offsets)
-		}
-	}
-	// agree speaks of the file by the name that the user knows.
-	agree := func(err error) error {
-		if err != nil && name != "" {
-			err = renamedError{err, name, path}
-		}
-		return errors.Join(sharedfile.Rest(c), mpi.Agree(c, err))
-	}
-	if err := agree(err); err != nil {
+	w := &Writer{comm: c, path: path, rests: true}
+	defer func() { _ = w.Close() }() // it cannot fail
+	offsets := make([]int64, len(s.entries))
+	if err := w.do(func() error { return s.layOut(w, offsets) }); err != nil {
 		return err
 	}
-	names, err := mpi.AllgatherText(c, name)
+	names, err := mpi.AllgatherText(c, w.name)
 	if err = errors.Join(err, mpi.Bcast(c, offsets, 0)); err != nil {
 		return err
 	}
-
-	name = names[0]
-	crcs, err := s.fill(c, name, offsets)
-	if err = agree(err); err == nil {
+	w.name = names[0]
+	crcs, err := s.fill(c, w.name, offsets)
+	if err = w.note(err); err == nil {
 		err = combine(c, crcs)
 	}
-	if err == nil && c.Rank() == 0 {
-		for i, crc := range crcs {
-			s.datasets[i].crc = int(crc)
-		}
-		if err = errors.Join(s.header.write(file), file.Close()); err == nil {
-			err = draft.Commit()
-		}
+	if err != nil {
+		return err
 	}
-	return agree(err)
+	for i, crc := range crcs {
+		s.datasets[i].crc = int(crc)
+	}
+	return cmp.Or(w.do(func() error { return s.header.write(w.file) }), w.Commit())
 }
 
-func (s *save) layOut(file *hdf5.File, offsets []int64) (err error) {
-	for i := 0; i < len(s.arrays) && err == nil; i++ {
-		if s.datasets[i].data, err = s.arrays[i].create(file); err == nil {
-			offsets[i], err = s.datasets[i].data.Offset()
+func (s *save) layOut(w *Writer, offsets []int64) error {
+	err := w.open()
+	for i := 0; i < len(s.entries) && err == nil; i++ {
+		d := &s.datasets[i]
+		if d.data, err = s.entries[i].create(w.file, d.name, d.shape); err == nil {
+			offsets[i], err = d.data.Offset()
 		}
 	}
 	return err
@@ -146,23 +132,25 @@ func (s *save) layOut(file *hdf5.File, offsets []int64) (err error) {
 // fill puts the rank's values on the disk, and returns its share of each dataset's checksum.
 func (s *save) fill(c *mpi.Comm, name string, offsets []int64) (crcs []uint32, err error) {
 	var ranges []sharedfile.Range
-	for i, d := range s.datasets {
-		ranges = append(ranges, sharedfile.Range{Start: offsets[i], End: offsets[i] + d.bytes()})
+	for i, e := range s.entries {
+		ranges = append(ranges, sharedfile.Range{Start: offsets[i], End: offsets[i] + e.bytes()})
 	}
 	w := sharedfile.Open(c, name, ranges)
-	for i := 0; i < len(s.datasets) && err == nil; i++ {
+	for i := 0; i < len(s.entries) && err == nil; i++ {
 		var crc partialCRC
-		shape := s.datasets[i].flat()
-		err = s.arrays[i].pieces(func(box geom.Box, data []byte) (err error) {
-			for offset, run := range runs(shape, box, data) {
+		e, summed := s.entries[i], make(chan struct{})
+		err = e.pieces(func(box geom.Box, data []byte) (err error) {
+			go func() {
+				crc.add(e.runs(box, data))
+				summed <- struct{}{}
+			}()
+			for offset, run := range e.runs(box, data) {
 				err = w.WriteAt(run, offsets[i]+offset) // a failure stays
 			}
+			<-summed
 			return err
-		}, func(box geom.Box, data []byte) error {
-			crc.addBox(shape, box, data)
-			return nil
 		})
-		crcs = append(crcs, crc.extend(s.datasets[i].bytes()))
+		crcs = append(crcs, crc.extend(e.bytes()))
 	}
 	return crcs, cmp.Or(err, w.Close())
 }

@@ -173,10 +173,10 @@ func (s *Series) Start(state State) error {
 	if err == nil {
 		outcome := make(chan error, 1)
 		s.pending = outcome
-		release := save.holdLogs()
+		save.holdLogs(1)
 		go func() {
 			err := s.write(save)
-			release()
+			save.holdLogs(-1)
 			outcome <- err
 		}()
 	}
@@ -197,27 +197,24 @@ func (s *Series) Reserve(state State) error {
 }
 
 func (s *Series) snapshot(save *save, take bool) (err error) {
-	old := s.stages
-	s.stages = map[any]io.Closer{}
-	var levels []level
-	for _, a := range save.arrays {
-		if l, ok := a.(level); ok {
-			if levels = append(levels, l); old[l.key()] != nil {
-				s.stages[l.key()] = old[l.key()]
-				delete(old, l.key())
+	err = s.release(save.entries) // first, so that the memory of fields that have gone serves the new ones
+	for _, e := range save.entries {
+		if l, ok := e.array.(level); ok && err == nil {
+			if err = l.snapshot(s.stages, take); err != nil {
+				err = fmt.Errorf("%s: %w", e.name, err)
 			}
 		}
-	}
-	err = closeAll(old) // first, so that the memory of fields that have gone serves the new ones
-	for i := 0; i < len(levels) && err == nil; i++ {
-		err = levels[i].snapshot(s.stages, take)
 	}
 	return mpi.Agree(s.comm, err)
 }
 
-func closeAll(stages map[any]io.Closer) (err error) {
-	for _, stage := range stages {
-		err = errors.Join(err, stage.Close())
+// release frees the snapshots of all fields but some.
+func (s *Series) release(kept []entry) (err error) {
+	for key, stage := range s.stages {
+		if !slices.ContainsFunc(kept, func(e entry) bool { return e.key == key }) {
+			err = errors.Join(err, stage.Close())
+			delete(s.stages, key)
+		}
 	}
 	return err
 }
@@ -228,7 +225,7 @@ func (s *Series) Close() error {
 	if s != nil && s.comm != nil && !s.closed {
 		s.closed = true
 		s.folder.claim.Release()
-		err = errors.Join(err, closeAll(s.stages), s.comm.Close())
+		err = errors.Join(err, s.release(nil), s.comm.Close())
 	}
 	return wrap("Series.Close", err)
 }

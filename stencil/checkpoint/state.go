@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/halogo/halogo/internal/native/hdf5"
 	"github.com/halogo/halogo/stencil"
@@ -29,26 +30,44 @@ type State struct {
 	Attrs map[string]any
 }
 
-// array is one dataset of a checkpoint, and the memory behind it.
-type array interface {
-	info() datasetInfo
-	key() any       // the same for the same memory
-	ranks() int     // that share it
-	holder() string // the same on all ranks
-	create(f *hdf5.File) (*hdf5.Dataset, error)
-
-	// pieces shows the rank's values to each, in order, a box of the dataset at a time. The functions
-	// may run at once, and while the next piece is fetched. The first may make collective calls: it
-	// stays on the caller's goroutine, by whose stack the ranks tell that they are in the same call.
-	pieces(each ...func(geom.Box, []byte) error) error
-	// read shows the rank's part of a dataset to each, and then keeps it if keep is set.
-	read(d *hdf5.Dataset, keep bool, each func(geom.Box, []byte)) error
+// entry is one dataset of a state, and the memory behind it.
+type entry struct {
+	datasetInfo
+	array
+	key      any    // the same for the same memory
+	ranks    int    // that share it
+	holder   string // the same on all ranks
+	create   func(f *hdf5.File, name string, shape []int) (*hdf5.Dataset, error)
+	previous level           // set if it is a field's previous level, which a file may lack
+	saves    *sync.WaitGroup // set for a log
 }
 
-// entry is an array under its name.
-type entry struct {
-	array
-	previous level // set if it is a field's previous level, which a file may lack
+// array is the values of an entry.
+type array interface {
+	// pieces shows each the rank's values, in order, a box of the dataset at a time, and may fetch the next
+	// meanwhile. It stays on the caller's goroutine, by whose stack the ranks tell that they are in the same call.
+	pieces(each func(geom.Box, []byte) error) error
+	// read adds the rank's part of a dataset to a checksum, and then keeps it if keep is set.
+	read(d *stored, crc *partialCRC, keep bool) error
+}
+
+// inChunks shows f a box, at most limit points at a time, with room for their values.
+func inChunks[T any](box geom.Box, limit int, f func(geom.Box, []T) error) error {
+	values := make([]T, min(limit, box.Size().Count()))
+	for chunk := range box.Chunks(limit) {
+		if err := f(chunk, values[:chunk.Size().Count()]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fetch reads a box of a dataset, and adds it to a checksum.
+func fetch[T stencil.Number](d *stored, crc *partialCRC, box geom.Box, values []T) error {
+	lo, hi := d.bounds(box)
+	err := hdf5.Read(d.data, lo, hi, values)
+	crc.add(d.runs(box, bytesOf(values)))
+	return err
 }
 
 // previousGroup holds the previous time levels.
@@ -99,7 +118,7 @@ func entriesOf[T stencil.Number](name string, data any) (all []entry, err error)
 		if err := data.usable(); err != nil {
 			return nil, err
 		}
-		all = []entry{{array: logArray[T]{data, name, data.rows}}}
+		all = []entry{data.entry(name)}
 	}
 	return all, nil
 }

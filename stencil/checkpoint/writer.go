@@ -9,6 +9,7 @@ import (
 
 	"github.com/halogo/halogo/internal/atomicfile"
 	"github.com/halogo/halogo/internal/native/hdf5"
+	"github.com/halogo/halogo/internal/sharedfile"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
@@ -19,7 +20,9 @@ import (
 type Writer struct {
 	comm   *mpi.Comm
 	path   string
-	failed error // once set, the file is never committed
+	name   string // the temporary one, on the ranks that know it
+	rests  bool   // ranks sleep while they wait for each other
+	failed error  // once set, the file is never committed
 
 	draft *atomicfile.Draft // these two on rank 0 alone
 	file  *hdf5.File
@@ -30,17 +33,19 @@ var errNoWriter = errors.New("checkpoint: the writer is nil")
 // Create starts the file at path.
 func Create(c *mpi.Comm, path string) (*Writer, error) {
 	w := &Writer{comm: c, path: path}
-	err := w.do(func() (err error) {
-		if w.draft, err = atomicfile.New(path); err == nil {
-			w.file, err = hdf5.Create(w.draft.Path)
-		}
-		return err
-	})
-	if err != nil {
+	if err := w.do(w.open); err != nil {
 		_ = w.Close() // the first error is the one that matters
 		return nil, err
 	}
 	return w, nil
+}
+
+func (w *Writer) open() (err error) {
+	if w.draft, err = atomicfile.New(w.path); err == nil {
+		w.name = w.draft.Path
+		w.file, err = hdf5.Create(w.name)
+	}
+	return err
 }
 
 // renamedError speaks of the file by the name that the user knows.
@@ -53,28 +58,28 @@ func (e renamedError) Error() string { return strings.ReplaceAll(e.error.Error()
 func (e renamedError) Unwrap() error { return e.error }
 
 // do runs f on rank 0 and tells all ranks how it went.
-func (w *Writer) do(f func() error) error {
+func (w *Writer) do(f func() error) (err error) {
+	if w != nil && w.failed == nil && w.comm != nil && w.comm.Rank() == 0 {
+		err = f()
+	}
+	return w.note(err)
+}
+
+// note has a failure on any rank end the writing on all, and returns the first.
+func (w *Writer) note(err error) error {
 	if w == nil {
 		return errNoWriter
-	}
-	if w.failed != nil {
+	} else if w.failed != nil {
 		return w.failed
 	}
-	var err error
-	if w.comm != nil && w.comm.Rank() == 0 {
-		if err = f(); err != nil && w.draft != nil && w.draft.Path != "" {
-			err = renamedError{err, w.draft.Path, w.path}
-		}
+	if err != nil && w.name != "" {
+		err = renamedError{err, w.name, w.path}
+	}
+	if w.rests {
+		err = errors.Join(err, sharedfile.Rest(w.comm))
 	}
 	w.failed = mpi.Agree(w.comm, err)
 	return w.failed
-}
-
-// note has a failure on any rank end the writing on all.
-func (w *Writer) note(err error) {
-	if w != nil && w.failed == nil {
-		w.failed = mpi.Agree(w.comm, err)
-	}
 }
 
 // SetAttr gives a dataset, or the file if dataset is empty, an attribute: a
@@ -99,14 +104,14 @@ func Write[T stencil.Number](w *Writer, name string, src *stencil.Field[T], box 
 	if err == nil {
 		_, err = inner.Grid().Box(box.Lo, box.Hi)
 	}
-	w.note(wrap("Write", err))
+	_ = w.note(wrap("Write", err)) // each do returns it
 	var d *hdf5.Dataset
 	if err := w.do(func() (err error) { d, err = hdf5.CreateDataset[T](w.file, name, box.Shape()); return err }); err != nil {
 		return err
 	}
 	for chunk := range box.Chunks(mesh.ChunkPoints) {
 		values, err := src.Gather(chunk)
-		w.note(err)
+		_ = w.note(err)
 		lo, hi := stencil.Box{Lo: box.Lo, Hi: chunk.Lo}.Shape(), stencil.Box{Lo: box.Lo, Hi: chunk.Hi}.Shape()
 		if err := w.do(func() error { return hdf5.Write(d, lo, hi, values) }); err != nil {
 			return err

@@ -22,9 +22,6 @@ type datasetInfo struct {
 	origin, spacing []float64
 }
 
-// precisions has the bytes of each kind that XDMF can describe.
-var precisions = map[string]int{"float32": 4, "float64": 8}
-
 // xdmf describes the frames as one temporal collection. XDMF lists axes slowest first, as
 // HDF5 does, and calls the fastest x: a viewer's x, y and z are a grid's axes from the last.
 func xdmf(frames []frame) []byte {
@@ -56,7 +53,8 @@ func xdmf(frames []frame) []byte {
 // byGrid groups the datasets that XDMF can describe by their points. One without a spacing lies on no grid.
 func byGrid(datasets []datasetInfo) (grids [][]datasetInfo) {
 	for _, d := range datasets {
-		if precisions[d.kind] == 0 || len(d.spacing) == 0 || len(d.shape) > 3 || slices.Contains(d.shape, 0) {
+		if !strings.HasPrefix(d.kind, "float") || len(d.spacing) == 0 ||
+			len(d.shape) > 3 || slices.Contains(d.shape, 0) {
 			continue
 		}
 		i := slices.IndexFunc(grids, func(g []datasetInfo) bool {
@@ -85,7 +83,7 @@ func writeGrid(b *bytes.Buffer, file, time string, datasets []datasetInfo) {
 		fmt.Fprintf(b, `    <Attribute Name="%s" AttributeType="Scalar" Center="Node">
      <DataItem Format="HDF" NumberType="Float" Precision="%d" Dimensions="%s">%s:/%[1]s</DataItem>
     </Attribute>
-`, escaped(d.name), precisions[d.kind], shape, escaped(file))
+`, escaped(d.name), widths[d.kind], shape, escaped(file))
 	}
 	b.WriteString("   </Grid>\n")
 }
