@@ -139,9 +139,6 @@ func (s Scope) apply(name string, args []Tensor) Tensor {
 		return s.Wrong("there is no %s in %d-D", name, axes)
 	}
 	all := s.grad(a)
-	if s.Err != nil {
-		return all
-	}
 	return Build(a.Shape, func(i int) *Node { return all.Nodes[i*axes+axis] })
 }
 
@@ -168,11 +165,12 @@ func (s Scope) stack(parts []Tensor) Tensor {
 	return t
 }
 
-// grad appends an index, for the physical axis.
+// grad appends an index, for the physical axis. It has that shape even if it fails.
 func (s Scope) grad(t Tensor) Tensor {
 	if len(t.Shape) > 3 {
-		return s.Wrong("%v has too many indices for a derivative", t)
-	} else if s.across != nil {
+		s.Fail("%v has too many indices for a derivative", t)
+	}
+	if s.across != nil {
 		return s.outer(t)
 	}
 	return s.Dot(s.Partials(t, s.Inverse.Shape[0]), s.Inverse)
@@ -187,9 +185,6 @@ func (s Scope) div(t Tensor) Tensor {
 		return s.Wrong("%v has no divergence in %d-D", t, n)
 	}
 	all := s.grad(t)
-	if s.Err != nil {
-		return all
-	}
 	return Build(t.Shape[:last], func(i int) *Node { return s.sum(n, func(k int) *Node { return all.Nodes[(i*n+k)*n+k] }) })
 }
 
@@ -197,8 +192,6 @@ func (s Scope) div(t Tensor) Tensor {
 func (s Scope) curl(t Tensor) Tensor {
 	n, all := s.Inverse.Shape[0], s.grad(t)
 	switch {
-	case s.Err != nil:
-		return all
 	case n == 2 && len(t.Shape) == 0:
 		return Vector(all.Nodes[1], s.Neg(all.Nodes[0]))
 	case n == 1 || !slices.Equal(t.Shape, []int{n}):
