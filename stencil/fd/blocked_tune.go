@@ -51,12 +51,13 @@ func (b *blocking[T]) tune() error {
 func (b *blocking[T]) search() (best passChoice, err error) {
 	gain := 1.0
 	if b.grid.Sends() || b.grid.Device().Traits().Queues {
-		gain = 0.9 // that pays for the deeper ghosts
+		gain = 0.8 // that pays for the deeper ghosts
 	}
-	least, before := 0.0, math.Inf(1)
+	single := 0.0
 	for _, st := range b.stages {
-		least += gain * st.seconds / float64(b.grid.Owned().Size().Count())
+		single += st.seconds / float64(b.grid.Owned().Size().Count())
 	}
+	least, before := gain*single, math.Inf(1)
 	for steps := 2; steps <= maxPerPass && b.allows(steps) == nil; steps++ {
 		pass, fixed, changed := b.newPass(steps)
 		pass.exchange = mesh.NewExchange[T](b.grid, nil)
@@ -70,7 +71,7 @@ func (b *blocking[T]) search() (best passChoice, err error) {
 		} else if err := pass.gather(b.grid.Stream(), &b.joined); err != nil {
 			return best, err
 		}
-		found, err := pass.sweep.Search(&pass.now, box)
+		found, err := pass.sweep.Search(&pass.now, float64(steps)*min(before, single), box)
 		each := found.Seconds / float64(steps)
 		if err != nil || each >= before {
 			return best, err

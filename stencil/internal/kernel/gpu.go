@@ -98,7 +98,6 @@ func (g *gpu) changes(p *plan) (free []change, compiled change) {
 		planes = vary(setPlanes, 16, 24, 32, 48, 64, 80, 104, 128, 192)
 	}
 	unroll := vary(func(s *schedule.Schedule, n int) { s.Unroll = n }, 0, 2, 3)
-	merged := vary(func(s *schedule.Schedule, on bool) { s.Merged = on }, false, true)
 	others := together(
 		unroll,
 		vary(setAhead, 0, 2, 3),
@@ -107,7 +106,7 @@ func (g *gpu) changes(p *plan) (free []change, compiled change) {
 	)
 	switch {
 	case g.kernel.Steps > 0:
-		return []change{planes}, together(unroll, vary(setAhead, 0, 1, 2, 3), merged)
+		return []change{planes}, together(unroll, vary(setAhead, 0, 1, 2, 3))
 	case !p.shares():
 		return []change{blocks, planes}, together(others, vary(setBlock, block{512, 16, 1}, block{512, 32, 1}))
 	case g.flat():
@@ -116,7 +115,7 @@ func (g *gpu) changes(p *plan) (free []change, compiled change) {
 		blocks = vary(setBlock, block{768, 32, 1}, block{512, 32, 1}, block{512, 16, 1}, block{384, 32, 1}, block{256, 32}, block{320, 16, 1},
 			block{512, 8, 1}, block{384, 16, 1}, block{384, 8, 1}, block{256, 16}, block{256, 8}, block{128, 32}, block{128, 16})
 	}
-	return []change{planes}, together(others, blocks, merged, vary(setThin, false, true))
+	return []change{planes}, together(others, blocks, vary(setThin, false, true))
 }
 
 func (*gpu) code(s schedule.Schedule, shares bool) schedule.Schedule {

@@ -54,7 +54,7 @@ func (s *Sweep) Tune(o *Operands, boxes ...geom.Box) (seconds float64, err error
 	if timed, _ := thresholds(s.device); points == 0 || timed == math.MaxInt || !tune.Wanted(s.device, points >= timed) {
 		return 0, nil
 	}
-	found, err := tune.Remembered(s.device, fmt.Sprint(sizes, s.Subject()), func() (Choice, error) { return s.Search(o, boxes...) })
+	found, err := tune.Remembered(s.device, fmt.Sprint(sizes, s.Subject()), func() (Choice, error) { return s.Search(o, math.Inf(1), boxes...) })
 	if err == nil {
 		s.Use(found, boxes...)
 	}
@@ -81,8 +81,9 @@ func (s *Sweep) Subject() string {
 // Use has later calls of Over with some boxes take a schedule.
 func (s *Sweep) Use(c Choice, boxes ...geom.Box) { s.chosen[fmt.Sprint(boxes)] = c }
 
-// Search times schedules on some boxes. It first tries all seeds, and then improves the best of them.
-func (s *Sweep) Search(o *Operands, boxes ...geom.Box) (best Choice, err error) {
+// Search times schedules on some boxes. It first tries all seeds, and then improves the best of them,
+// unless those are far from the goal, which is in seconds a point.
+func (s *Sweep) Search(o *Operands, goal float64, boxes ...geom.Box) (best Choice, err error) {
 	const hopeless, contenders = 1.3, 4
 	boxes = s.sample(boxes)
 	trials := tune.Trials[schedule.Schedule]{
@@ -102,12 +103,13 @@ func (s *Sweep) Search(o *Operands, boxes ...geom.Box) (best Choice, err error) 
 	}
 	ranked := trials.Rank(seeds)
 	best = ranked[0]
+	bound := hopeless * min(best.Seconds, goal*float64(count(boxes)))
 	for _, seed := range ranked[:min(contenders, len(ranked))] {
-		if seed.Seconds < hopeless*ranked[0].Seconds {
+		if seed.Seconds < bound {
 			best = slices.MinFunc([]Choice{best, improve(seed)}, func(a, b Choice) int { return cmp.Compare(a.Seconds, b.Seconds) })
 		}
 	}
-	if _, compiled := s.target.changes(s.plan(best.Choice)); large {
+	if _, compiled := s.target.changes(s.plan(best.Choice)); large && best.Seconds < bound {
 		best = improve(trials.Improve(best, compiled))
 	}
 	if math.IsInf(best.Seconds, 0) && trials.Err == nil {

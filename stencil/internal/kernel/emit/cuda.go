@@ -178,11 +178,6 @@ func (b *Block) due(need geom.Box, turn string, lead int) string {
 	return fmt.Sprintf("between(%s, %s, %s)", plus(turn, lead), plus("first", need.Lo[0]), plus("end", need.Hi[0]-1))
 }
 
-// fetches reports whether a value is an input that is read a turn before it is needed.
-func (b *Block) fetches(v *schedule.Value) bool {
-	return b.Steps > 0 && v.Node != nil && v.Roots[0].Op == graph.Load
-}
-
 // prepare declares what a value keeps from turn to turn.
 func (b *Block) prepare(v *schedule.Value) {
 	b.hoisted[v] = names{}
@@ -193,32 +188,12 @@ func (b *Block) prepare(v *schedule.Value) {
 		b.Prologue.Add("T v%d[%d][rows][lanes] = {};", v.Number, v.Queue)
 	}
 	if b.fetches(v) {
-		b.Prologue.Add("T ahead%d[rows];", v.Number)
-		for r := range b.Rows {
-			b.Prologue.Add("const int across%d_%d = on%[1]d_%[2]d ? (j + %[2]d) * at%[3]d.row + %[4]d * k : 0;",
-				v.Number, r, v.Roots[0].Index, map[bool]int{true: 1}[v.Roots[0].Varies[2]])
-		}
-		b.fetch(&b.Prologue, v, "start", 0)
+		b.prepareFetch(v)
 		return
 	}
 	for _, read := range v.Reads {
 		for l := 0; l < b.Lanes && read.Op == graph.Load && !b.Operands[read.Index].Padded && !read.Varies[0]; l++ {
 			b.loadPlain(&b.Prologue, v, read.Shift(geom.Vec{2: l}), b.hoisted[v])
-		}
-	}
-}
-
-// fetch needs no branch: where the input is not needed, any of its values will do.
-func (b *Block) fetch(to *Lines, v *schedule.Value, turn string, ahead int) {
-	o := v.Roots[0].Index
-	address := func(ahead, r int) string {
-		plane := fmt.Sprintf("min(max(%s, %s), %s)", plus(turn, v.Lead[0]+ahead), plus("first", v.Need.Lo[0]), plus("end", v.Need.Hi[0]-2))
-		return fmt.Sprintf("b%d + at%d.index(%s, 0, 0) + across%d_%d", b.Operands[o].Buffers[0], o, plane, v.Number, r)
-	}
-	for r := range b.Rows {
-		to.Add("ahead%d[%d] = __ldg(%s);", v.Number, r, address(ahead, r))
-		if b.Ahead > 0 {
-			to.Add("prefetch(%s);", address(ahead+b.Ahead, r))
 		}
 	}
 }
@@ -233,8 +208,7 @@ func (b *Block) turn(outcomes map[*schedule.Value][]bool) (all Lines) {
 		}
 		switch {
 		case b.fetches(v):
-			all.Add("for (int r = 0; r < rows; r++) v%d[0][r][0] = ahead%[1]d[r];", v.Number)
-			b.fetch(&all, v, "i", 1)
+			b.advanceFetch(&all, v)
 		case b.Steps > 0: // it reads no memory, so computing garbage is harmless, and cheaper than a branch
 			all.Block("", b.compute(v, outcomes[v]))
 		default:
@@ -299,7 +273,7 @@ func (b *Block) finish(all *Lines, v *schedule.Value, r int, results [][]string)
 		}
 		all.Add("const T out%d_%d[] = {%s};", n, r, strings.Join(lanes, ", "))
 		to, store := b.address(s.To.Shift(geom.Vec{1: r})), "store_plain"
-		if b.Operands[s.To.Index].Padded && !b.Merged {
+		if b.Operands[s.To.Index].Padded {
 			store = "store_once"
 		}
 		whole.Add("%s(%s, out%d_%d);", store, to, n, r)

@@ -22,7 +22,6 @@ type Schedule struct {
 	Baked               bool // the strides are constants, which saves registers and needs a compile for each grid
 	Unroll              int  // turns that are written out, which saves moving the queues on; 0 is 1
 	Staged              bool // the inputs pass through shared memory
-	Merged              bool // results are stored through the cache, where those of tiles that share a line can merge
 	Queue               int  // the fewest planes of an input that earn it a queue of registers
 }
 
