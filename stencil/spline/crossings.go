@@ -20,11 +20,11 @@ func (r *reading) valuesAt(nodes []*symbolic.Node, points []point) ([][]float64,
 		return nil, nil
 	}
 	d := r.domain
-	var coordinates []float64
+	coordinates := make([]float64, 0, len(points)*d.axes())
 	for i := 0; i < len(points) && d.home().Comm().Rank() == 0; i++ {
 		coordinates = append(coordinates, points[i][:d.axes()]...)
 	}
-	cloud, err := d.NewPoints(coordinates)
+	cloud, err := d.newPoints(coordinates, false)
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +34,7 @@ func (r *reading) valuesAt(nodes []*symbolic.Node, points []point) ([][]float64,
 	}
 	values = slices.Grow(values, len(points)*len(nodes)-len(values))[:len(points)*len(nodes)]
 	err = mpi.Bcast(d.home().Comm(), values, 0)
-	return slices.Collect(slices.Chunk(values, len(nodes))), err
+	return slices.AppendSeq(make([][]float64, 0, len(points)), slices.Chunk(values, len(nodes))), err
 }
 
 // lattice is the coordinates along each axis of a tensor grid.

@@ -23,14 +23,20 @@ func (d *Domain) NewPoints(coordinates []float64) (*Points, error) {
 	if err := d.usable(); err != nil {
 		return nil, wrap("Domain.NewPoints", err)
 	}
-	r, arrived, err := newRoute(d.box, coordinates)
+	p, err := d.newPoints(coordinates, true)
+	return p, wrap("Domain.NewPoints", err)
+}
+
+// newPoints spares points that take no deposit a table as long as the cells.
+func (d *Domain) newPoints(coordinates []float64, deposits bool) (*Points, error) {
+	r, arrived, err := newRoute(d.box, coordinates, deposits)
 	if err != nil {
-		return nil, wrap("Domain.NewPoints", err)
+		return nil, err
 	}
 	p := &Points{domain: d, route: r}
 	p.cloud, err = sample.NewCloud(d.home(), arrived, r.cells.Size(), r.starts)
 	if err := d.home().Home().Adopt(p, err); err != nil {
-		return nil, wrap("Domain.NewPoints", err)
+		return nil, err
 	}
 	return p, nil
 }

@@ -107,11 +107,12 @@ func (a *approximation) fitLeading(weights []profile) error {
 	fits := make([]fit, len(weights))
 	misfit := make(profile, len(a.all)) // the logarithm of what the products leave, in the mean
 	for _, i := range leading {
-		if fits[i] = a.fit(weights[i]); !elem.Finite(fits[i].level) {
+		var residues profile
+		if fits[i], residues = a.fit(weights[i]); !elem.Finite(fits[i].level) {
 			return badf("%q is not positive: a term with the same derivative of u and v has a weight that is not",
 				a.text)
 		}
-		for k, left := range a.residues(weights[i], fits[i], 1) {
+		for k, left := range residues {
 			misfit[k] += (left - fits[i].level) / float64(len(leading))
 		}
 	}

@@ -1,7 +1,6 @@
 package spline
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -33,6 +32,7 @@ func (f *form) newProbes() *probes {
 		p.rules = append(p.rules, b.gauss(plainGauss(max(f.rules[axis].points, b.Degree()+1)), 0, b.cells()))
 	}
 	for along, r := range p.rules {
+		p.all = slices.Grow(p.all, len(r.points)*p.lines)
 		for n := range len(r.points) * p.lines {
 			next, line := probe{along: along}, n%p.lines
 			next.at[along] = n / p.lines
@@ -61,9 +61,10 @@ func (p *probes) profiles(weights []*symbolic.Node) ([]profile, error) {
 	}
 	values, err := p.valuesAt(weights, points)
 	all := make([]profile, len(weights))
-	for _, at := range values {
-		for i, x := range at {
-			all[i] = append(all[i], x)
+	for i := range all {
+		all[i] = make(profile, len(values))
+		for k, at := range values {
+			all[i][k] = at[i]
 		}
 	}
 	return all, err
@@ -86,9 +87,14 @@ type fit struct {
 	shape [][]float64
 }
 
-// fit has a level that is not finite unless the weight is positive and finite.
-func (p *probes) fit(w profile) (f fit) {
-	f.shape = p.means(w, func(x float64, _ probe) float64 { return math.Log(x) })
+// fit returns what it leaves of the weight's logarithm too, with the level.
+// That is not finite unless the weight is positive and finite.
+func (p *probes) fit(w profile) (f fit, left profile) {
+	logs := make(profile, len(w))
+	for k, x := range w {
+		logs[k] = math.Log(x)
+	}
+	f.shape = p.means(logs, func(x float64, _ probe) float64 { return x })
 	for _, shape := range f.shape {
 		level := stat.Mean(shape, nil)
 		floats.AddConst(-level, shape)
@@ -96,25 +102,28 @@ func (p *probes) fit(w profile) (f fit) {
 	}
 	// The spread that is left bounds the iterations. For a weight that is far from a product, a part of the shapes
 	// leaves less, or none.
-	best := slices.MinFunc([]float64{1, 0.5, 0}, func(a, b float64) int {
-		return cmp.Compare(p.residues(w, f, a).spread(), p.residues(w, f, b).spread())
-	})
+	best, least := 1.0, math.Inf(1)
+	left = make(profile, len(w))
+	for _, part := range []float64{1, 0.5, 0} {
+		if spread := p.residues(left, logs, f, part).spread(); spread < least {
+			best, least = part, spread
+		}
+	}
 	for _, shape := range f.shape {
 		floats.Scale(best, shape)
 	}
-	return f
+	return f, p.residues(left, logs, f, 1)
 }
 
-// residues returns the logarithm of a weight, less a part of the shapes.
-func (p *probes) residues(w profile, f fit, part float64) profile {
-	left := make(profile, len(w))
+// residues sets dst to some logarithms less a part of the shapes, and returns it.
+func (p *probes) residues(dst, logs profile, f fit, part float64) profile {
 	for k, probe := range p.all {
-		left[k] = math.Log(w[k])
+		dst[k] = logs[k]
 		for axis, shape := range f.shape {
-			left[k] -= part * shape[probe.at[axis]]
+			dst[k] -= part * shape[probe.at[axis]]
 		}
 	}
-	return left
+	return dst
 }
 
-func (w profile) spread() float64 { return slices.Max(w) - slices.Min(w) }
+func (w profile) spread() float64 { return floats.Max(w) - floats.Min(w) }

@@ -64,7 +64,7 @@ func (b *box) stops(axis int) (byCell [][]stop, lo, hi int) {
 }
 
 // newRoute returns the copies that arrive too, an axis at a time, in the cloud's order. It is collective.
-func newRoute(b *box, coordinates []float64) (*route, [][]sample.Point, error) {
+func newRoute(b *box, coordinates []float64, byCell bool) (*route, [][]sample.Point, error) {
 	comm := b.home().Comm()
 	r := &route{box: b, cells: geom.Box{Hi: geom.Vec{1, 1, 1}}}
 	leaving, err := r.pack(coordinates)
@@ -82,7 +82,7 @@ func newRoute(b *box, coordinates []float64) (*route, [][]sample.Point, error) {
 	if err := agree(comm, err); err != nil {
 		return nil, nil, err
 	}
-	return r, r.sort(arriving), nil
+	return r, r.sort(arriving, byCell), nil
 }
 
 func (r *route) pack(coordinates []float64) ([]parcel, error) {
@@ -123,14 +123,17 @@ func (r *route) pack(coordinates []float64) ([]parcel, error) {
 	return parcels, nil
 }
 
-// sort keeps the order of arrival within a cell.
-func (r *route) sort(bySender [][]parcel) [][]sample.Point {
-	stride := r.cells.Size().Dense()
+// sort keeps the order of arrival within a cell. Without byCell, all points count as being in one.
+func (r *route) sort(bySender [][]parcel, byCell bool) [][]sample.Point {
+	stride, cells := geom.Vec{}, 1
+	if byCell {
+		stride, cells = r.cells.Size().Dense(), r.cells.Size().Count()
+	}
 	number := func(p parcel) int {
 		return geom.Vec{int(p.Cell[0]), int(p.Cell[1]), int(p.Cell[2])}.Sub(r.cells.Lo).Dot(stride)
 	}
 	parcels := slices.Concat(bySender...)
-	next := make([]int32, r.cells.Size().Count()+2)
+	next := make([]int32, cells+2)
 	for _, p := range parcels {
 		next[number(p)+2]++
 	}

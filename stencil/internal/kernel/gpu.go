@@ -40,8 +40,10 @@ func (g *gpu) seeds() []schedule.Schedule {
 	case !slices.ContainsFunc(g.kernel.Operands, func(o graph.Operand) bool { return o.Padded }):
 		return []schedule.Schedule{narrow}
 	case g.kernel.Steps > 0:
-		narrow.Baked, narrow.Unroll, narrow.Ahead = true, 2, 2
-		return g.passSeeds(narrow)
+		even, fast := narrow, narrow
+		even.Baked, even.Even = true, true
+		fast.Baked, fast.Unroll, fast.Ahead = true, 2, 2
+		return append(g.passSeeds(fast), g.passSeeds(even)...)
 	}
 	// Narrower vectors give more threads with fewer registers each, which suits wide differences and many arrays.
 	inline := vary(setBytes, geom.VectorBytes, 8, word)(baked)
@@ -95,7 +97,7 @@ func (g *gpu) changes(p *plan) (free []change, compiled change) {
 	planes := vary(setPlanes, 1, 2, 4, 8, 12, 16, 32, 64)
 	blocks := vary(setBlock, block{256, 32}, block{256, 128}, block{256, 16}, block{128, 16}, block{128, 32}, block{128, 64}, block{64, 32})
 	if p.parts[0].Start[0] < 0 { // but each starts with turns that store nothing
-		planes = vary(setPlanes, 16, 24, 32, 48, 64, 80, 104, 128, 192)
+		planes = vary(setPlanes, 24, 32, 48, 64, 80, 104, 128, 192)
 	}
 	unroll := vary(func(s *schedule.Schedule, n int) { s.Unroll = n }, 0, 2, 3)
 	others := together(
@@ -106,7 +108,7 @@ func (g *gpu) changes(p *plan) (free []change, compiled change) {
 	)
 	switch {
 	case g.kernel.Steps > 0:
-		return []change{planes}, together(unroll, vary(setAhead, 0, 1, 2, 3))
+		return []change{planes}, together(unroll, vary(setAhead, 0, 1, 2))
 	case !p.shares():
 		return []change{blocks, planes}, together(others, vary(setBlock, block{512, 16, 1}, block{512, 32, 1}))
 	case g.flat():

@@ -100,7 +100,7 @@ func (b Block) Program(places []graph.Place) nvrtc.Program {
 			advance.Add("a%d += at%[1]d.plane;", o)
 		}
 	}
-	if box, outcomes := b.March.Usual(); b.Steps > 0 && !box.Empty() && len(outcomes) > 0 {
+	if box, outcomes := b.March.Usual(); b.Steps > 0 && !b.Even && !box.Empty() && len(outcomes) > 0 {
 		b.Usual, b.UsualTurn = box, slices.Concat(b.Turn, b.turn(outcomes), advance)
 	}
 	b.Turn = slices.Concat(b.Turn, b.turn(nil), advance)

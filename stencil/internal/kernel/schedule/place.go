@@ -22,6 +22,7 @@ type Schedule struct {
 	Baked               bool // the strides are constants, which saves registers and needs a compile for each grid
 	Unroll              int  // turns that are written out, which saves moving the queues on; 0 is 1
 	Staged              bool // the inputs pass through shared memory
+	Even                bool // inner tiles test regions like the others, so that all keep pace and share their inputs in the cache
 	Queue               int  // the fewest planes of an input that earn it a queue of registers
 }
 

@@ -103,31 +103,39 @@ func (s Sum) longAxis(g *mesh.Grid) int {
 	return axis
 }
 
-// findModes solves the eigenproblems that are still missing, but for one axis.
+// findModes solves the eigenproblems that are still missing, but for one axis. Each takes one core, so they run at once.
 func findModes[T mesh.Number](g *mesh.Grid, s Sum, modes []Modes, but int) error {
-	for axis, mass := range s.Mass {
-		for other := range axis {
-			if reflect.DeepEqual(s.Stiffness[other], s.Stiffness[axis]) && reflect.DeepEqual(s.Mass[other], mass) {
-				modes[axis] = modes[other]
-			}
+	first := func(axis int) (other int) { // with the same factors
+		for other < axis && !reflect.DeepEqual([]Factor{s.Stiffness[other], s.Mass[other]}, []Factor{s.Stiffness[axis], s.Mass[axis]}) {
+			other++
 		}
-		if axis == but || modes[axis].values != nil {
-			continue
-		}
-		// Go cannot recover from an allocation that fails.
-		const bytesAnEntry = 160
-		n := min(int64(mass.n), 1<<26)
-		err := g.Share().Reserve(bytesAnEntry * n * n)
-		if err != nil {
-			return fmt.Errorf("the dense matrices of an axis of %d points do not fit: %w", mass.n, err)
-		}
-		modes[axis], err = newModes[T](s.Stiffness[axis], mass)
-		g.Share().Release(bytesAnEntry * n * n)
-		if err != nil {
-			return fmt.Errorf("axis %d: %w", axis, err)
-		}
+		return other
 	}
-	return nil
+	errs := make([]error, len(modes))
+	g.Share().Each(len(modes), func(_, axis int) {
+		if axis != but && modes[axis].values == nil && first(axis) == axis {
+			modes[axis], errs[axis] = modesAlong[T](g, s, axis)
+		}
+	})
+	for axis := range modes {
+		modes[axis] = modes[first(axis)]
+	}
+	return cmp.Or(errs...)
+}
+
+func modesAlong[T mesh.Number](g *mesh.Grid, s Sum, axis int) (Modes, error) {
+	// Go cannot recover from an allocation that fails.
+	const bytesAnEntry = 160
+	n := min(int64(s.Mass[axis].n), 1<<26)
+	if err := g.Share().Reserve(bytesAnEntry * n * n); err != nil {
+		return Modes{}, fmt.Errorf("the dense matrices of an axis of %d points do not fit: %w", s.Mass[axis].n, err)
+	}
+	defer g.Share().Release(bytesAnEntry * n * n)
+	modes, err := newModes[T](s.Stiffness[axis], s.Mass[axis])
+	if err != nil {
+		err = fmt.Errorf("axis %d: %w", axis, err)
+	}
+	return modes, err
 }
 
 // uncertainty returns the size of the sums of values, and their rounding: that of the factors, and that of the
