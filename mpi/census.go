@@ -8,12 +8,12 @@ import (
 )
 
 // standsStill reports whether nothing in the process can act before one of its long waits ends. Only a close look
-// allows for the functions of time.AfterFunc. It seeks them twice, since one may start, or set another, meanwhile.
+// allows for the functions of time.AfterFunc. It seeks those first, so that one which starts meanwhile is a goroutine.
 func standsStill(waits int, closely bool) bool {
-	if !closely {
-		return othersAreIdle(waits)
+	if closely && timers.Pending() {
+		return false
 	}
-	return !timers.Pending() && othersAreIdle(waits) && !timers.Pending()
+	return othersAreIdle(waits)
 }
 
 // othersAreIdle reports whether the process has just so many goroutines in long waits of this package, and none

@@ -53,7 +53,8 @@ var programs = map[string]func(*mpi.Comm) error{
 		return fmt.Errorf("reading the model: %w", coded{errors.New("no such dataset"), 2})
 	},
 	"signals": signals,
-	"firstGoesOn": func(c *mpi.Comm) error {
+	"firstGoesOn": func(world *mpi.Comm) error {
+		c := must(world.Dup()) // MPICH 5 cannot end with a message left in the world
 		if c.Rank() == 0 {
 			err := mpi.Send(c, []int{0}, 1, 0) // which is never received
 			_, _ = mpi.Recv(c, []int{0}, mpi.AnySource, 0)

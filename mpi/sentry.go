@@ -6,6 +6,9 @@ package mpi
 // A rank that has waited for a second, or has returned, sends rank 0 an account of itself. If the accounts show a
 // fault, rank 0 lets any message that is under way arrive, and asks those ranks again. If the answers show the fault
 // too, it tells all ranks, and the communicators concerned are spoilt.
+//
+// A fault that rests on ranks standing still takes two more rounds, in which they seek their timers too. The pause
+// between those lets the work of a timer that has only just fired show.
 
 import (
 	"bytes"
@@ -57,9 +60,8 @@ type sentry struct {
 	news     bool
 	suspects map[int]*account // as they were when a fault first showed
 	answers  map[int]*account // nil until the suspects have been asked
-	closely  bool             // the fault rests on ranks that stand still
 	deadline time.Time
-	late     int // rounds in a row that lacked an answer, each of which doubles the time for answers
+	round    int // of questions, from 0
 }
 
 // declare enters a long wait, or renews the one with that number, and returns its number.
@@ -215,34 +217,45 @@ func (y *sentry) preside() {
 		}
 		y.news = false
 	case y.answers == nil && now.After(y.deadline):
-		y.answers, y.deadline = map[int]*account{}, now.Add(y.stall<<min(y.late, 6))
-		y.closely = judge(thawed(y.suspects)) == nil
-		for rank := range y.suspects {
-			delete(y.accounts, rank)
-			y.post(rank, bulletin{Ask: true, Closely: y.closely})
-		}
+		y.ask()
 	case y.answers != nil && (len(y.answers) == len(y.suspects) || now.After(y.deadline)):
 		y.conclude()
 	}
 }
 
-// conclude ends a round of questions, and tells all ranks of a fault that the answers show.
+// ask starts a round of questions.
+func (y *sentry) ask() {
+	question, patience := bulletin{Ask: true}, y.stall
+	if y.round > 0 {
+		question.Closely, patience = true, 100*y.stall // for a large heap
+	}
+	y.answers, y.deadline = map[int]*account{}, time.Now().Add(patience)
+	for rank := range y.suspects {
+		delete(y.accounts, rank)
+		y.post(rank, question)
+	}
+}
+
+// conclude ends a round of questions, and tells all ranks of a fault that the answers prove.
 func (y *sentry) conclude() {
-	answers := y.answers
-	if len(answers) < len(y.suspects) {
-		y.late++
-	} else {
-		y.late = 0
+	const lastRound = 2
+	answers, round := y.answers, y.round
+	y.suspects, y.answers, y.round = nil, nil, 0
+	v := judge(answers)
+	if v == nil {
+		return
 	}
-	y.suspects, y.answers = nil, nil
-	if !y.closely {
-		answers = thawed(answers)
+	if round < lastRound {
+		v = judge(thawed(answers))
 	}
-	if v := judge(answers); v != nil {
-		clear(y.accounts)
-		for rank := range y.sent {
-			y.post(rank, bulletin{Verdict: v})
-		}
+	if v == nil {
+		y.suspects, y.round = answers, round+1
+		y.deadline = time.Now().Add(time.Duration(round) * 2 * y.stall)
+		return
+	}
+	clear(y.accounts)
+	for rank := range y.sent {
+		y.post(rank, bulletin{Verdict: v})
 	}
 }
 

@@ -2,6 +2,7 @@ package mpi_test
 
 import (
 	"errors"
+	"os"
 	"os/signal"
 	"strings"
 	"sync"
@@ -15,7 +16,7 @@ import (
 )
 
 // shortStall is the time after which the ranks of these tests say that they wait.
-// A fault is found after three times that.
+// A fault is found after three times that, and a circle of waits after five.
 const shortStall = 100 * time.Millisecond
 
 func TestHopelessWaitsEndAndSlowRanksDoNot(t *testing.T) {
@@ -120,10 +121,12 @@ func waitsForAReturnedRankEnd(t *testing.T, world *mpi.Comm) {
 
 func TestIgnoredFaultFailsTheJob(t *testing.T) {
 	eachLauncher(t, func(t *testing.T, l mpirun.Launcher) {
-		o := job(t, l, "firstGoesOn")
-		o.want(t, 1, "rank 0 waits in mpi.Recv (programs_test.go:", "rank 1 has returned")
-		if strings.Contains(o.out, "WARN") {
-			t.Errorf("the library complains of the message that the fault left:\n%s", o.out)
+		// The shell hides each rank's code from the launcher, which would kill the other rank.
+		cmd := l.Command(t, hangLimit, 2, "sh", "-c", `"$0"; echo "exit code $?"`, must(os.Executable()))
+		o := finish(t, cmd, "firstGoesOn", nil)
+		o.want(t, 0, "rank 0 waits in mpi.Recv (programs_test.go:", "rank 1 has returned")
+		if strings.Count(o.out, "exit code 1\n") != 2 || strings.Contains(o.out, "WARN") {
+			t.Errorf("want exit code 1 twice, and no warning of the message that the fault left:\n%s", o.out)
 		}
 	})
 }
