@@ -10,8 +10,8 @@ build: # build/halogo
 run: # the built-in shot, as shot.h5 and shot.png; ARGS adds flags of halogo wave
 	@ci/shot $(ARGS)
 
-test: # TESTFLAGS adds flags of go test
-	@ci/test $(TESTFLAGS) $(PACKAGES)
+test: # FULL=1 leaves out -short, and TESTFLAGS adds flags of go test
+	@ci/test $(if $(filter 1,$(FULL)),,-short) $(TESTFLAGS) $(PACKAGES)
 
 lint: # the static checks
 	@ci/lint

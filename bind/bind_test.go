@@ -72,12 +72,6 @@ func wantNo(t *testing.T, out, text string) {
 	}
 }
 
-func eachLauncher(t *testing.T, f func(*testing.T, mpirun.Launcher)) {
-	for _, l := range mpirun.All(t) {
-		t.Run(l.Name, func(t *testing.T) { f(t, l) })
-	}
-}
-
 func TestNoBackendIsChosenSilently(t *testing.T) {
 	for _, c := range []struct {
 		name, program, env string
@@ -102,7 +96,7 @@ func TestNoBackendIsChosenSilently(t *testing.T) {
 }
 
 func TestRanksTakeDevicesInTurn(t *testing.T) {
-	eachLauncher(t, func(t *testing.T, l mpirun.Launcher) {
+	mpirun.Each(t, func(t *testing.T, l mpirun.Launcher) {
 		out := want(t, l.Command(t, hangLimit, 3, self(t)), "direct", simulated(t, sim.DevicesEnv+"=2", sim.HostAccessEnv+"=1"), 0,
 			"rank 0 has GPU 0: local rank 0 modulo 2 visible; sum 3, cuda-aware",
 			"rank 1 has GPU 1: local rank 1 modulo 2 visible; sum 3, cuda-aware",
@@ -113,7 +107,7 @@ func TestRanksTakeDevicesInTurn(t *testing.T) {
 
 func TestMPIThatCameFirstIsReportedAndRight(t *testing.T) {
 	const reason = "visible; MPI was started before the GPU had its context; sum 1, standard"
-	eachLauncher(t, func(t *testing.T, l mpirun.Launcher) {
+	mpirun.Each(t, func(t *testing.T, l mpirun.Launcher) {
 		want(t, l.Command(t, hangLimit, 2, self(t)), "late", simulated(t, sim.DevicesEnv+"=2"), 0, "warning: MPI was started before",
 			"rank 0 has GPU 0: local rank 0 modulo 2 "+reason, "rank 1 has GPU 1: local rank 1 modulo 2 "+reason)
 	})

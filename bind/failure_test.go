@@ -12,6 +12,7 @@ import (
 
 	"github.com/halogo/halogo/internal/native/libmpi"
 	"github.com/halogo/halogo/internal/testing/mpirun"
+	"github.com/halogo/halogo/internal/testing/testenv"
 )
 
 // wantPromptEnd is want for a job that must fail by itself, well before the time limit ends it.
@@ -60,7 +61,7 @@ func TestThreadLevelFollowsTheOptionAndTheVariable(t *testing.T) {
 }
 
 func TestMistakeOnOneRankEndsTheJob(t *testing.T) {
-	eachLauncher(t, func(t *testing.T, l mpirun.Launcher) {
+	mpirun.Each(t, func(t *testing.T, l mpirun.Launcher) {
 		t.Parallel() // rank 1 mostly sleeps
 		on := func(rank int, setting string) *exec.Cmd {
 			return l.Command(t, hangLimit, 2, mpirun.OnRank(rank, setting, self(t))...)
@@ -73,7 +74,7 @@ func TestMistakeOnOneRankEndsTheJob(t *testing.T) {
 
 func TestDeathBeyondRecoverEndsTheJobAndNamesTheRank(t *testing.T) {
 	label := regexp.MustCompile(`goroutine \d+ \[running.*rank"?: "?1\b`)
-	eachLauncher(t, func(t *testing.T, l mpirun.Launcher) {
+	mpirun.Each(t, func(t *testing.T, l mpirun.Launcher) {
 		wantPromptEnd(t, l.Command(t, hangLimit, 2, self(t)), "logsFatal", nil, "rank 1: the disk is full")
 		for program, text := range map[string]string{
 			"goroutinePanics": "panic: the index is off",
@@ -88,7 +89,7 @@ func TestDeathBeyondRecoverEndsTheJobAndNamesTheRank(t *testing.T) {
 }
 
 func TestDeathThatTheLauncherOverlooksEndsTheJob(t *testing.T) {
-	eachLauncher(t, func(t *testing.T, l mpirun.Launcher) {
+	mpirun.Each(t, func(t *testing.T, l mpirun.Launcher) {
 		t.Parallel()
 		wantPromptEnd(t, l.Command(t, hangLimit, 2, self(t)), "leavesAChild", nil, "rank 1: the disk is full")
 		lacking := mpirun.OnRank(1, libmpi.Env+"=/nowhere/libmpi.so", self(t))
@@ -98,10 +99,10 @@ func TestDeathThatTheLauncherOverlooksEndsTheJob(t *testing.T) {
 
 // MPICH 5's launcher fails 4 jobs in 10 whose ranks skip libc's exit.
 func TestCleanJobsExitZeroEveryTimeUnderMPICH5(t *testing.T) {
-	eachLauncher(t, func(t *testing.T, l mpirun.Launcher) {
+	mpirun.Each(t, func(t *testing.T, l mpirun.Launcher) {
 		runs := 1
 		if strings.HasPrefix(l.Name, "mpich5") {
-			runs = 25
+			runs = testenv.Extent(25, 3)
 		}
 		for range runs {
 			want(t, l.Command(t, hangLimit, 2, self(t)), "cpu", nil, 0, "rank 0 has the CPU", "rank 1 has the CPU")

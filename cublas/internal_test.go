@@ -12,7 +12,7 @@ import (
 )
 
 func TestKernelsCompileWithRealNVRTC(t *testing.T) {
-	for _, toolkit := range testenv.Toolkits(t) {
+	for _, toolkit := range testenv.Sample(testenv.Toolkits(t), 2) {
 		t.Run(filepath.Base(toolkit), func(t *testing.T) {
 			testenv.UseNVRTC(t, toolkit)
 			p, _ := new(kernels).program()

@@ -13,6 +13,7 @@ import (
 	"github.com/halogo/halogo/internal/testing/mpirun"
 	"github.com/halogo/halogo/internal/testing/must"
 	"github.com/halogo/halogo/internal/testing/sim"
+	"github.com/halogo/halogo/internal/testing/testenv"
 )
 
 // advection is one way to run the example.
@@ -65,7 +66,7 @@ func TestAdvectionConvergesAtOrderDegreePlusOne(t *testing.T) {
 	program := build(t, "advection")
 	onCPUAndRealGPU(t, func(t *testing.T) {
 		a := advection{program: program, device: os.Getenv("HALOGO_DEVICE")}
-		for degree := 2; degree <= 4; degree++ {
+		for degree := 2; degree <= testenv.Extent(4, 2); degree++ {
 			flags := fmt.Sprint("--time 0.25 --degree ", degree, " --elements ")
 			if order := math.Log2(a.l2(t, 0, flags+"8") / a.l2(t, 0, flags+"16")); !(math.Abs(order-float64(degree+1)) < 0.15) {
 				t.Errorf("degree %d converges at order %.3f", degree, order)
@@ -78,7 +79,7 @@ func TestAdvectionIsTheSameOnAnyRankCount(t *testing.T) {
 	// The strips have 1, 2, 2 and 2 rows. Each sign of vy needs the other message.
 	const flags = "--degree 2 --elements 7 --time 0.02 --steps 3 --vy "
 	onEachAdvection(t, func(t *testing.T, a advection) {
-		for _, vy := range []string{"-0.5", "0.5"} {
+		for _, vy := range testenv.Sample([]string{"-0.5", "0.5"}, 2) {
 			one := a.l2(t, 1, flags+vy)
 			if four := a.l2(t, 4, flags+vy); four != one {
 				t.Errorf("with vy = %s the error is %v on one rank, and %v on four", vy, one, four)

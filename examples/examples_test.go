@@ -36,17 +36,36 @@ func output(t *testing.T, cmd *exec.Cmd) string {
 	return string(out)
 }
 
+// built is the folder of the programs, so that each is linked once.
+var built string
+
+func TestMain(m *testing.M) {
+	built = must.Get(os.MkdirTemp("", "examples"))
+	defer func() { _ = os.RemoveAll(built) }()
+	m.Run()
+}
+
 func build(t *testing.T, name string) string {
 	if dir := os.Getenv("HALOGO_TEST_EXAMPLES"); dir != "" {
 		return filepath.Join(dir, name)
 	}
 	needCheckout(t)
-	program := filepath.Join(t.TempDir(), name)
-	output(t, exec.Command("go", "build", "-o", program, "./"+name))
+	program := filepath.Join(built, name)
+	if _, err := os.Stat(program); err != nil {
+		output(t, exec.Command("go", "build", "-ldflags=-s -w", "-o", program, "./"+name))
+	}
 	return program
 }
 
+// spareTheSimulator has a long program run on the CPU under go test -short.
+func spareTheSimulator(t *testing.T) {
+	if testing.Short() {
+		t.Setenv("HALOGO_DEVICE", "cpu")
+	}
+}
+
 func TestHeat(t *testing.T) {
+	spareTheSimulator(t)
 	// The mean of (1 + cos a + cos b + cos c)^100 / 4^100 over all angles, which is the Fourier solution.
 	const want = "rank 0: [0.000506]\n"
 	program := build(t, "heat")
@@ -84,7 +103,7 @@ func TestDocsRacyKernelIsCaught(t *testing.T) {
 		}
 		path := filepath.Join(t.TempDir(), "shift_test.go")
 		must.OK(t, os.WriteFile(path, []byte(code), 0o644))
-		cmd := exec.Command("go", "test", path)
+		cmd := exec.Command("go", "test", "-vet=off", path)
 		cmd.Env = append(os.Environ(), "HALOGO_TEST_DEVICE=sim")
 		out, err := cmd.CombinedOutput()
 		if (err != nil) != racy || strings.Contains(string(out), " is NaN, want ") != racy {

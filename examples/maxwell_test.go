@@ -15,6 +15,7 @@ import (
 func TestMaxwell(t *testing.T) {
 	const want = 0.24586986658559362 // of test_maxwell_3d_2 in github.com/pyccel/psydac (MIT)
 	cudatest.Device(t)
+	spareTheSimulator(t)
 	program := build(t, "maxwell")
 	for _, cmd := range []*exec.Cmd{exec.Command(program), mpirun.All(t)[0].Command(t, 2*time.Minute, 2, program)} {
 		var got, divergence float64

@@ -53,6 +53,7 @@ func centreAfter(steps int) (sum float64) {
 }
 
 func TestImplicitResumesOnOtherRanks(t *testing.T) {
+	spareTheSimulator(t)
 	program := build(t, "implicit")
 	whole := output(t, exec.Command(program))
 	lines := slices.Collect(strings.Lines(whole))

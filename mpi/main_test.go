@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/halogo/halogo/internal/testing/mpirun"
+	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/mpi"
 )
 
@@ -51,19 +52,13 @@ func unevenJob(t *testing.T, l mpirun.Launcher, program, setting string, env ...
 	return finish(t, l.Command(t, hangLimit, 2, mpirun.OnRank(1, setting, must(os.Executable()))...), program, env)
 }
 
-func eachLauncher(t *testing.T, f func(*testing.T, mpirun.Launcher)) {
-	for _, l := range mpirun.All(t) {
-		t.Run(l.Name, func(t *testing.T) { f(t, l) })
-	}
-}
-
 // repeats is how often to try the end of a job. MPICH's launcher only at times
 // loses the output before an abort, or kills ranks that skip libc's exit.
 func repeats(l mpirun.Launcher) int {
 	if l.Name == "mpich" {
-		return 25
+		return testenv.Extent(25, 2)
 	}
-	return 2
+	return testenv.Extent(2, 1)
 }
 
 // anyFailure stands for the exit code of an aborted job, which is its launcher's to choose.
@@ -83,14 +78,14 @@ func (o outcome) want(t *testing.T, code int, texts ...string) {
 }
 
 func TestErrorOnOneRankEndsBlockedOthers(t *testing.T) {
-	eachLauncher(t, func(t *testing.T, l mpirun.Launcher) {
+	mpirun.Each(t, func(t *testing.T, l mpirun.Launcher) {
 		t.Parallel() // the failed rank mostly sleeps
 		job(t, l, "lastFails").want(t, anyFailure, "rank 1: the disk is full")
 	})
 }
 
 func TestPanicOnOneRankEndsBlockedOthers(t *testing.T) {
-	eachLauncher(t, func(t *testing.T, l mpirun.Launcher) {
+	mpirun.Each(t, func(t *testing.T, l mpirun.Launcher) {
 		for range repeats(l) {
 			job(t, l, "lastPanics").want(t, anyFailure, "rank 1: panic: the index is off", "mpi.Main(")
 		}
@@ -98,13 +93,13 @@ func TestPanicOnOneRankEndsBlockedOthers(t *testing.T) {
 }
 
 func TestErrorAfterOthersFinishedFailsTheJob(t *testing.T) {
-	eachLauncher(t, func(t *testing.T, l mpirun.Launcher) {
+	mpirun.Each(t, func(t *testing.T, l mpirun.Launcher) {
 		job(t, l, "lastFailsLate").want(t, 1, "rank 1: the disk is full")
 	})
 }
 
 func TestSharedErrorIsPrintedOnceAndExitsEveryRank(t *testing.T) {
-	eachLauncher(t, func(t *testing.T, l mpirun.Launcher) {
+	mpirun.Each(t, func(t *testing.T, l mpirun.Launcher) {
 		// The shell hides each rank's code from the launcher, which would kill the other rank.
 		cmd := l.Command(t, hangLimit, 2, "sh", "-c", `"$0"; echo "exit code $?"`, must(os.Executable()))
 		o := finish(t, cmd, "allFail", nil)
@@ -124,14 +119,14 @@ func TestMainNeedsNoLauncher(t *testing.T) {
 }
 
 func TestLibrariesLeaveGoItsSignals(t *testing.T) {
-	eachLauncher(t, func(t *testing.T, l mpirun.Launcher) {
+	mpirun.Each(t, func(t *testing.T, l mpirun.Launcher) {
 		job(t, l, "signals").want(t, 0,
 			"rank 0 got user defined signal 1", "rank 1 got user defined signal 1", "rank 0 got hangup", "rank 1 got hangup")
 	})
 }
 
 func TestCleanJobsExitZeroEveryTime(t *testing.T) {
-	eachLauncher(t, func(t *testing.T, l mpirun.Launcher) {
+	mpirun.Each(t, func(t *testing.T, l mpirun.Launcher) {
 		for range repeats(l) {
 			job(t, l, "describe").want(t, 0, "rank 0 of 2 is standard: this rank has no GPU", "rank 1 of 2")
 		}
@@ -141,7 +136,7 @@ func TestCleanJobsExitZeroEveryTime(t *testing.T) {
 func TestBadTransportIsOneErrorOnAllRanks(t *testing.T) {
 	const bad, complaint = "HALOGO_MPI_TRANSPORT=direct", `HALOGO_MPI_TRANSPORT asks for the transport "direct": use auto`
 	alone(t, "describe", bad).want(t, 1, complaint)
-	eachLauncher(t, func(t *testing.T, l mpirun.Launcher) {
+	mpirun.Each(t, func(t *testing.T, l mpirun.Launcher) {
 		unevenJob(t, l, "describe", bad).want(t, 1, complaint)
 	})
 }

@@ -120,7 +120,7 @@ func waitsForAReturnedRankEnd(t *testing.T, world *mpi.Comm) {
 }
 
 func TestIgnoredFaultFailsTheJob(t *testing.T) {
-	eachLauncher(t, func(t *testing.T, l mpirun.Launcher) {
+	mpirun.Each(t, func(t *testing.T, l mpirun.Launcher) {
 		// The shell hides each rank's code from the launcher, which would kill the other rank.
 		cmd := l.Command(t, hangLimit, 2, "sh", "-c", `"$0"; echo "exit code $?"`, must(os.Executable()))
 		o := finish(t, cmd, "firstGoesOn", nil)

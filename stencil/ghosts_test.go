@@ -8,6 +8,7 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
@@ -16,9 +17,9 @@ import (
 // Eight processes give every rank count from 1 to 8, two at a time.
 func TestGhostsEqualTheGlobalField(t *testing.T) {
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
-		seeds := 6
+		seeds := testenv.Extent(6, 2)
 		if job.World.Size() == 1 {
-			seeds = 40
+			seeds = testenv.Extent(40, 12)
 		}
 		for few := range job.World.Size()/2 + 1 {
 			part, color := *job, min(1, (job.World.Rank()+1)/(few+1))

@@ -17,6 +17,7 @@ import (
 
 	"github.com/halogo/halogo/internal/testing/mpirun"
 	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testenv"
 )
 
 // endless is more steps than any test waits for, with a record that fits any disk.
@@ -93,7 +94,7 @@ func TestHundredKillsLoseNothing(t *testing.T) {
 	dir, random, launcher := t.TempDir(), rand.New(rand.NewPCG(6, 100)), mpirun.All(t)[0]
 	line := echoing + " --record-every 3 --every 1 --keep 1 --resume --checkpoint ." // so there is none to fall back on
 	inSave := 0
-	for kill := range 100 {
+	for kill := range testenv.Extent(100, 12) {
 		s, before := onCPU, newest(dir)
 		if kill%20 == 10 {
 			s = s.on(launcher, 2+kill%3)

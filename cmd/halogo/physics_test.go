@@ -42,6 +42,9 @@ func TestAcousticNormsMatchDevito(t *testing.T) {
 				if ranks > runtime.NumCPU() && len(c.model.shape) == 3 && !*slow {
 					continue // it would take a minute
 				}
+				if testing.Short() && s.name == "gpu" && ranks > 1 {
+					continue
+				}
 				t.Run(fmt.Sprintf("%s/%s/%d_ranks", c.name, s.name, ranks), func(t *testing.T) {
 					s := s
 					if ranks > 1 {

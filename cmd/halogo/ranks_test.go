@@ -21,6 +21,9 @@ func TestSameBitsOnAnyRankCount(t *testing.T) {
 	needHDF5(t)
 	for name, line := range smallShots {
 		for _, s := range []setup{onCPU, onGPU(t)} {
+			if testing.Short() && (s.name == "gpu") != (name == "2d_four") {
+				continue
+			}
 			t.Run(name+"/"+s.name, func(t *testing.T) {
 				alone, launchers := s.succeed(t, line), mpirun.All(t)
 				sameBits(t, s.on(launchers[0], 4).succeed(t, line), alone)

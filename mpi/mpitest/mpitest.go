@@ -21,13 +21,16 @@ import (
 type Option func(*settings)
 
 type settings struct {
-	gpu, everyLibrary bool
-	limit             time.Duration
+	gpu, staged, everyLibrary bool
+	limit                     time.Duration
 }
 
 // WithGPU starts MPI with cudatest.Device. On the simulator the test runs twice:
 // staged, and with device memory handed to MPI directly.
 func WithGPU() Option { return func(s *settings) { s.gpu = true } }
+
+// StagedOnly leaves out the second of the two runs that [WithGPU] makes on the simulator.
+func StagedOnly() Option { return func(s *settings) { s.staged = true } }
 
 // EveryLibrary runs the test under each MPI library installed, not the first alone.
 func EveryLibrary() Option { return func(s *settings) { s.everyLibrary = true } }
@@ -86,16 +89,20 @@ func start(t *testing.T, s settings, ranks int) {
 			{"_direct", []string{"HALOGO_MPI_TRANSPORT=cuda-aware", sim.HostAccessEnv + "=1"}},
 		}
 	}
+	if s.staged {
+		variants = variants[:1]
+	}
 	self, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)
 	}
-	only, name := testenv.Only(t), t.Name()
+	program := []string{self, testenv.Only(t), testenv.Short(), "-test.v", "-test.timeout=" + s.limit.String()}
+	name := t.Name()
 	for _, l := range launchers {
 		for _, v := range variants {
 			t.Run(l.Name+v.suffix, func(t *testing.T) {
 				// The ranks' own limit comes first, as it prints their stacks.
-				cmd := l.Command(t, s.limit+10*time.Second, ranks, self, only, "-test.v", "-test.timeout="+s.limit.String())
+				cmd := l.Command(t, s.limit+10*time.Second, ranks, program...)
 				cmd.Env = append(append(cmd.Env, rankEnv+"="+name), v.env...)
 				began := time.Now()
 				out, err := cmd.CombinedOutput()

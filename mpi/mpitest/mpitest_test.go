@@ -43,13 +43,17 @@ func waitForEver(t *testing.T, world *mpi.Comm) {
 // wantPromptFailure has rank 1 misbehave while rank 0 waits for it.
 func wantPromptFailure(t *testing.T, misbehave func(*testing.T, *mpi.Comm), texts ...string) {
 	t.Helper()
+	options := []mpitest.Option{mpitest.Timeout(time.Minute)}
+	if !testing.Short() {
+		options = append(options, mpitest.EveryLibrary())
+	}
 	out := observe(t, "FAIL", func() {
 		mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 			if world.Rank() == 0 {
 				waitForEver(t, world)
 			}
 			misbehave(t, world)
-		}, mpitest.EveryLibrary(), mpitest.Timeout(time.Minute))
+		}, options...)
 	}, texts...)
 	if strings.Contains(out, "no end within") {
 		t.Errorf("only the time limit ended the job:\n%s", out)
@@ -135,4 +139,13 @@ func TestSimulatorRunsBothTransports(t *testing.T) {
 			t.Error("fails on", transport)
 		}, mpitest.WithGPU())
 	}, texts...)
+}
+
+func TestStagedOnlyRunsOneJob(t *testing.T) {
+	out := observe(t, "FAIL", func() {
+		mpitest.Run(t, 1, func(t *testing.T, _ *mpi.Comm) { t.Error("a job ran") }, mpitest.WithGPU(), mpitest.StagedOnly())
+	})
+	if !testenv.IsChild(t) && (strings.Count(out, "a job ran") != 1 || strings.Contains(out, "_direct")) {
+		t.Errorf("want one job, and not the direct one:\n%s", out)
+	}
 }

@@ -76,7 +76,7 @@ func TestPyFRsOperatorsMatchGonum(t *testing.T) {
 		t.Fatal("there is no operator")
 	}
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
-		for _, path := range paths {
+		for _, path := range testjob.Share(job, testenv.Sample(paths, 3)) {
 			a := must.Get(element.ReadMatrixMarket(strings.NewReader(string(must.Get(os.ReadFile(path))))))
 			matchesGonum[float32](t, job, filepath.Base(path), a, 0)
 			matchesGonum[float64](t, job, filepath.Base(path), a, 0)
@@ -124,7 +124,7 @@ func cutsAgree[T stencil.Real](t *testing.T, job *bind.Job, a *mat.Dense) {
 	want := product(&bind.Job{World: job.World})
 	t.Setenv(node.ExecutorEnv, "compiled")
 	defer func() { kernel.Override = nil }()
-	for cut, cuts := 0, 1; cut < cuts; cut++ {
+	for cut, cuts := 0, 1; cut < cuts; cut += testenv.Extent(1, 5) {
 		kernel.Override = func(all []schedule.Schedule) schedule.Schedule {
 			cuts = len(all)
 			return all[cut]

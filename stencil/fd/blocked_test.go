@@ -73,13 +73,14 @@ func (c blockedCase) run(t *testing.T, job *bind.Job, seed uint64, options ...fd
 
 func TestSeveralStepsAPassHaveTheSameBits(t *testing.T) {
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
-		seeds := uint64(2)
+		seeds := testenv.Extent[uint64](2, 1)
 		if *sweep || job.Device != nil && !job.Device.Properties().Simulated {
 			seeds = 8
 		}
-		for i, c := range blockedCases {
+		first := testenv.Extent[uint64](0, 1) // seed 0 has plain edges
+		for i, c := range testjob.Share(job, blockedCases) {
 			for seed := range seeds {
-				if seed += uint64(i); seed > 0 && job.World.Size() > 1 && seeds == 2 && seed%2 == 0 {
+				if seed += first + uint64(i); seed > 0 && job.World.Size() > 1 && seeds == 2 && seed%2 == 0 {
 					continue
 				}
 				want, _ := c.run(t, job, seed, fd.StepsPerPass(1))

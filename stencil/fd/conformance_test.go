@@ -11,6 +11,7 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/fd"
@@ -62,7 +63,7 @@ func arrangements(n, axes int) (all [][]int) {
 
 // periodicRows has rows of whole vectors, which a GPU's kernel wraps by itself, and some that it must not.
 func periodicRows(t *testing.T, job *bind.Job) {
-	for _, n := range []int{2, 4, 8, 10, 140} {
+	for _, n := range testenv.Extent([]int{2, 4, 8, 10, 140}, []int{2, 8, 10}) {
 		g := global{shape: []int{5, n}, periodic: map[int]bool{1: true}}.like(scrambled(n))
 		grid := g.grid(t, job, stencil.Ranks(job.World.Size(), 1))
 		u := field[float32](t, grid, g)
@@ -91,8 +92,11 @@ func everyGhost(t *testing.T, job *bind.Job) {
 			return 0
 		})
 
-		for _, ranks := range arrangements(job.World.Size(), len(reach)) {
+		for _, ranks := range testenv.Sample(arrangements(job.World.Size(), len(reach)), 2) {
 			for periodic := range 1 << len(reach) {
+				if testing.Short() && periodic > 1 && periodic != 6 {
+					continue
+				}
 				g := global{periodic: map[int]bool{}, edges: map[int][2]stencil.Edge{}}
 				for axis := range reach {
 					g.shape = append(g.shape, max(2, ranks[axis])+random.IntN(9))
@@ -116,7 +120,7 @@ func everyGhost(t *testing.T, job *bind.Job) {
 }
 
 func dampedWave[T stencil.Real](t *testing.T, job *bind.Job) {
-	for _, c := range []struct {
+	cases := []struct {
 		shape   []int
 		spacing []float64
 		order   int
@@ -125,7 +129,11 @@ func dampedWave[T stencil.Real](t *testing.T, job *bind.Job) {
 		{[]int{70, 1100}, []float64{1, 1}, 8},
 		{[]int{13, 35, 134}, []float64{1, 1, 1}, 8},
 		{[]int{9, 6, 5}, []float64{1, 2, 1}, 2},
-	} {
+	}
+	if _, single := any(T(0)).(float32); !single {
+		slices.Reverse(cases) // so that the two types' samples cover all
+	}
+	for _, c := range testenv.Sample(cases, 2) {
 		g := global{shape: c.shape}
 		now, before, speed := g.like(scrambled(1)), g.like(scrambled(2)), g.like(func(p []int) float64 { return scrambled(3)(p) / 8 })
 		grid := g.grid(t, job, stencil.Spacing(c.spacing...))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/fd"
 )
@@ -119,14 +120,16 @@ func checkSystem[T stencil.Real](t *testing.T, job, alone *bind.Job, seed int) {
 }
 
 func randomSystems(t *testing.T, job *bind.Job) {
-	n := 240
+	n := testenv.Extent(240, 20)
 	switch {
 	case *moreSystems > 0:
 		n = *moreSystems
+	case job.Stream != nil && job.World.Size() > 1:
+		n = testenv.Extent(6, 2)
 	case job.Stream != nil: // each stage is a compile
-		n = 6
+		n = testenv.Extent(6, 4)
 	case job.World.Size() > 1:
-		n = 48
+		n = testenv.Extent(48, 6)
 	}
 	alone := eachAlone(t, job)
 	for seed := range n {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/internal/node"
 	"github.com/halogo/halogo/internal/testing/must"
@@ -22,7 +23,7 @@ import (
 // the flag -sweep it takes a few of those, of which some keep values in shared memory or in temporary arrays.
 func TestEveryScheduleHasTheInterpretersBits(t *testing.T) {
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
-		systems := 3
+		systems := testenv.Extent(3, 1)
 		if *moreSystems > 0 {
 			systems = *moreSystems
 		}
@@ -54,12 +55,16 @@ func schedulesAgree[T stencil.Real](t *testing.T, job, alone *bind.Job, seed int
 
 	t.Setenv(node.ExecutorEnv, "compiled")
 	t.Cleanup(func() { kernel.Override = nil })
-	for _, perPass := range []int{1, 2} {
+	passes := []int{1, 2}
+	if testing.Short() && job.World.Size() > 1 {
+		passes = passes[:1]
+	}
+	for _, perPass := range passes {
 		rounds, kinds := []int{1}, map[string]bool{}
 		for round := 0; round < rounds[0]; round++ {
 			var taken []schedule.Schedule
 			kernel.Override = func(all []schedule.Schedule) schedule.Schedule {
-				if job.Device != nil && !*sweep {
+				if (job.Device != nil || testing.Short()) && !*sweep {
 					all = sampled(all, seed+job.World.Size())
 				}
 				rounds[0] = max(rounds[0], len(all))

@@ -31,7 +31,7 @@ type bandCase struct {
 func TestStencils(t *testing.T) {
 	type ints = []int
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
-		for i, run := range []func(*testing.T){
+		cases := []func(*testing.T){
 			matchesDense[float64](job, bandCase{ints{13}, ints{27}, ints{3}, ints{1}, ints{2}, nil, false, 0}),
 			matchesDense[complex128](job, bandCase{ints{12}, ints{8}, ints{2}, ints{3}, ints{2}, ints{0}, false, 0}),
 			matchesDense[float32](job, bandCase{ints{8, 7}, ints{4, 20}, ints{3, 1}, ints{2, 1}, ints{1, 3}, ints{0}, false, 1}),
@@ -43,7 +43,11 @@ func TestStencils(t *testing.T) {
 			matchesDense[float64](job, bandCase{ints{4}, ints{4}, ints{3}, ints{1}, ints{1}, nil, true, 0}), // 2 ranks have fewer other rows than the pad
 			func(t *testing.T) { constants(t, job) },
 			func(t *testing.T) { badStencils(t, job) },
-		} {
+		}
+		if job.World.Size() > 1 {
+			cases = testjob.Share(job, cases)
+		}
+		for i, run := range cases {
 			if !t.Run(fmt.Sprint(i), run) {
 				return
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/operator/optest"
@@ -28,15 +29,15 @@ func TestKrylov(t *testing.T) {
 			test func(*testing.T, *bind.Job)
 		}{
 			{"float64", true, krylovMatchesGonum[float64]},
-			{"complex128", cpu || alone, krylovMatchesGonum[complex128]},
-			{"float32", cpu || alone, krylovMatchesGonum[float32]},
-			{"Blocks", cpu || alone, krylovOnBlocks},
+			{"complex128", testenv.Extent(cpu || alone, alone), krylovMatchesGonum[complex128]},
+			{"float32", testenv.Extent(cpu || alone, cpu && alone), krylovMatchesGonum[float32]},
+			{"Blocks", testenv.Extent(cpu || alone, alone), krylovOnBlocks},
 			{"Volume", cpu || alone, cgOnAVolume},
 			{"Rectangular", cpu || alone, lsmrOnRectangles},
-			{"InnerSolvers", cpu || alone, innerSolvers},
+			{"InnerSolvers", testenv.Extent(cpu || alone, alone), innerSolvers},
 			{"Degenerate", cpu || alone, degenerateSystems},
-			{"Drift", cpu || alone, driftedResiduals},
-			{"Scales", alone || cpu && job.World.Size() == 2, systemsOfAnyScale},
+			{"Drift", testenv.Extent(cpu || alone, alone), driftedResiduals},
+			{"Scales", testenv.Extent(alone || cpu && job.World.Size() == 2, cpu && alone), systemsOfAnyScale},
 			{"UnevenRows", alone || cpu && job.World.Size() == 3, unevenRows},
 			{"IllConditioned", alone, illConditionedSquares},
 			{"Frozen", alone, frozenIterates},
@@ -62,6 +63,9 @@ func krylovMatchesGonum[T stencil.Number](t *testing.T, job *bind.Job) {
 		for kind, name := range []string{"plain", "NewJacobi", "stencil"} {
 			if job.Stream != nil && job.World.Size() > 1 && (i%3 != job.World.Size()%3 || kind != 1+i/3) {
 				continue
+			}
+			if testing.Short() && (job.Stream != nil) != (job.World.Size() > 1) && kind != i%3 {
+				continue // the CPU alone tries every pair
 			}
 			g, what := grids[(i+kind)%2], fmt.Sprint(method, ", ", name)
 			a, options := suitedSystem[T](t, method, g), []solve.Option{solve.Tolerance(relative, 0)}

@@ -35,9 +35,10 @@ func TestDirect(t *testing.T) {
 }
 
 func directSuite[T stencil.Number](t *testing.T, job *bind.Job) {
-	// The simulator is slow, so there each count of several ranks takes one type.
+	// The simulator is slow, so there, and under -short, each count of several ranks takes one type.
 	only := map[int]any{2: complex128(0), 3: float64(0), 4: float32(0)}[job.World.Size()]
-	if job.Device != nil && job.Device.Properties().Simulated && only != nil && only != any(T(0)) {
+	slow := job.Device != nil && job.Device.Properties().Simulated
+	if (slow || testing.Short()) && only != nil && only != any(T(0)) {
 		return
 	}
 	for _, shape := range [][]int{{13}, {9, 2}, {5, 6, 11}} { // the first two leave ranks without a line

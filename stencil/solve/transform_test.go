@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/dsp/fourier"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/internal/testing/must"
@@ -84,7 +85,7 @@ func mixedTransforms[T stencil.Number](t *testing.T, g gridPair) {
 
 func TestTransformsOfEveryKindAndLength(t *testing.T) {
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
-		for _, n := range []int{1, 2, 3, 4, 7, 11, 12, 15, 64, 210, 521} {
+		for _, n := range testenv.Extent([]int{1, 2, 3, 4, 7, 11, 12, 15, 64, 210, 521}, []int{1, 2, 4, 11, 15, 64}) {
 			g := newGridPair(t, job, []int{n})
 			for kind := solve.FFT; kind <= solve.DST4; kind++ {
 				if n > 1 || kind != solve.DCT1 {
@@ -100,7 +101,7 @@ func TestTransformsOfEveryKindAndLength(t *testing.T) {
 func TestTransformsOfLongLines(t *testing.T) {
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
 		shapes := [][]int{{1024, 5}, {5, 1000}, {2 * 3 * 5 * 7 * 8, 3}, {3, 4096}, {1 << 17, 1}, {2, 10007}, {10007, 2}}
-		if job.Device != nil {
+		if job.Device != nil && !testing.Short() {
 			shapes = append(shapes, []int{1030, 2048}) // more lines than the memory between passes holds at once
 		}
 		for _, shape := range shapes {

@@ -17,12 +17,19 @@ import (
 
 func TestAccuracy(t *testing.T) {
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
-		t.Run("Breaks", func(t *testing.T) { integralsMeetTheBreaksOfAllFunctions(t, job) })
-		t.Run("Rules", func(t *testing.T) { normsAndIntegralsChooseTheirRule(t, job) })
-		t.Run("NarrowLoads", func(t *testing.T) { narrowLoadsTakeAQuadrature(t, job) })
-		t.Run("Patches", func(t *testing.T) { functionsOfOtherPatchesAreRefused(t, job) })
-		t.Run("Pole", func(t *testing.T) { aPoleHasNoGradient(t, job) })
-		t.Run("SteepWeights", func(t *testing.T) { steepWeightsTakeFewIterationsAndFoolNoSolve(t, job) })
+		for _, c := range testjob.Share(job, []struct {
+			name string
+			test func(*testing.T, *bind.Job)
+		}{
+			{"Rules", normsAndIntegralsChooseTheirRule},
+			{"Breaks", integralsMeetTheBreaksOfAllFunctions},
+			{"Patches", functionsOfOtherPatchesAreRefused},
+			{"NarrowLoads", narrowLoadsTakeAQuadrature},
+			{"SteepWeights", steepWeightsTakeFewIterationsAndFoolNoSolve},
+			{"Pole", aPoleHasNoGradient},
+		}) {
+			t.Run(c.name, func(t *testing.T) { c.test(t, job) })
+		}
 	}, 2)
 }
 

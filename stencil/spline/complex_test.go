@@ -7,6 +7,7 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/operator/optest"
@@ -63,7 +64,7 @@ func smooth(kind spline.Kind, axes int) string {
 
 func TestProjectorsCommuteWithDerivatives(t *testing.T) {
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
-		for axes := 1; axes <= 3; axes++ {
+		for _, axes := range testjob.Share(job, []int{1, 2, 3}) {
 			bases := []*spline.Basis{rough(5, 2, 2, true), rough(3, 3, 2, false), rough(2, 1, 1, false)}[:axes]
 			d := bent(newBox(t, job, bases...), axes)
 			for _, chain := range chains[axes] {
@@ -113,7 +114,7 @@ func TestDerivativesFormAComplex(t *testing.T) {
 // A spline is its own projection, even where Greville's points lie between breaks, and its derivative in a formula is that of the matrix.
 func TestProjectorsKeepSplines(t *testing.T) {
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
-		for degree := 1; degree <= 7; degree++ {
+		for _, degree := range testjob.Share(job, []int{1, 2, 3, 4, 5, 6, 7}) {
 			d := bent(newBox(t, job, rough(4, degree, min(2, degree), true), rough(3, degree, degree/2+1, false)), 2)
 			for _, l := range append(chains[2][0], chains[2][1]...) {
 				f, got, want := random(t, d, l.from, 3), zero(d, l.to), zero(d, l.to)
@@ -136,14 +137,17 @@ func TestErrorsFallAtTheFullOrder(t *testing.T) {
 				t.Errorf("%s: the error falls at order %.2f, want %d", what, got, want)
 			}
 		}
-		for degree := 1; degree <= 7; degree++ {
+		for _, degree := range testjob.Share(job, []int{1, 2, 3, 4, 5, 6, 7}) {
 			for _, m := range []int{1, min(degree, 3)} {
 				check(fmt.Sprintf("Poisson in 1-D, degree %d, multiplicity %d", degree, m), degree+1, order(24, func(cells int) float64 {
 					return poissonError(t, newBox(t, job, rough(cells, degree, m, false)), "sin(3*pi*x)", degree)
 				}))
 			}
 		}
-		for _, degree := range []int{2, 3} {
+		if testing.Short() && job.Device != nil {
+			return // the plane takes the simulator long
+		}
+		for _, degree := range testenv.Extent([]int{2, 3}, []int{2}) {
 			domains := map[int]*spline.Domain{}
 			for _, cells := range []int{12, 24} {
 				domains[cells] = bent(newBox(t, job, rough(cells, degree, 2, true), rough(cells/2, degree, 2, false)), 2)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/operator/sample"
@@ -96,12 +97,15 @@ func TestMappedFormsKeepTheirIdentities(t *testing.T) {
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
 		box := newBox(t, job, rough(2, 2, 1, false), rough(2, 1, 1, false), rough(2, 2, 2, false))
 		d := must.Get(bent(box, 3).Map("vec(y, x, 2*z)", nil)) // which turns it inside out
-		for _, l := range chains[3][0] {
+		for _, l := range testjob.Share(job, chains[3][0]) {
 			u, du := random(t, d, l.from, 1), zero(d, l.to)
 			must.OK(t, must.Get(spline.Derivative(du.Space, u.Space)).Apply(du, u))
 			want := math.Pow(must.Get(d.Norm("f", spline.Names{"f": du}, spline.Quadrature(3, 2, 3))), 2)
 			near(t, l.derivative, []float64{pairing(t, du, du, "dot(u, v)", nil), pairing(t, u, u, fmt.Sprintf("dot(%s(u), %[1]s(v))", l.derivative), nil)},
 				[]float64{want, want}, 1e-12)
+		}
+		if testing.Short() && job.Device != nil {
+			return // each face is another compile
 		}
 		names, fine := spline.Names{"f": "vec(x*y, y*z, x + z*z)"}, spline.Quadrature(12)
 		near(t, "the flux", []float64{must.Get(d.Integrate("", names, fine, spline.On(spline.Boundary, "dot(f, n)")))},
@@ -137,8 +141,9 @@ func TestSplineMappingMakesAnExactAnnulus(t *testing.T) {
 func TestConditionsAndLiftsSetTheTrace(t *testing.T) {
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
 		d, faces := newBox(t, job, rough(2, 2, 1, false), rough(3, 2, 2, false), rough(2, 1, 1, false)), spline.X1|spline.Y0|spline.Y1
-		for kind, trace := range []string{spline.H1: "%s", spline.Hcurl: "cross(%s, n)", spline.Hdiv: "dot(%s, n)"} {
-			kind := spline.Kind(kind)
+		traces := []string{spline.H1: "%s", spline.Hcurl: "cross(%s, n)", spline.Hdiv: "dot(%s, n)"}
+		for _, kind := range testjob.Share(job, []spline.Kind{spline.Hcurl, spline.H1, spline.Hdiv}) {
+			trace := traces[kind]
 			f, fixed, lifted := random(t, d, kind, 5), zero(d, kind, spline.Zero(faces)), zero(d, kind)
 			must.OK(t, spline.Project(fixed, "f", spline.Names{"f": f}), spline.Lift(lifted, faces, "f", spline.Names{"f": f}))
 			norm := func(faces spline.Faces, a float64, g *spline.Function) float64 {
@@ -188,7 +193,7 @@ func TestIterationsStayFlat(t *testing.T) {
 		{form: "(2 + sin(3*x*y))*dot(u, v)", kind: spline.Hcurl, fixed: []spline.Condition{spline.Zero(spline.Boundary)}, most: 11},
 	} {
 		var counts []int
-		for _, size := range [][2]int{{16, 2}, {48, 2}, {16, 7}, {32, 4}} {
+		for _, size := range testenv.Sample([][2]int{{16, 2}, {48, 2}, {32, 4}, {16, 7}}, 3) {
 			d := newBox(t, job, uniform(size[0], size[1], false), uniform(size[0], size[1], false))
 			u, b := zero(d, c.kind, c.fixed...), zero(d, c.kind, c.fixed...)
 			must.OK(t, spline.Load(b, "dot(f, v)", spline.Names{"f": smooth(c.kind, 2)}))

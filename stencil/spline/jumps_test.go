@@ -5,6 +5,7 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/stencil/spline"
 )
@@ -54,7 +55,7 @@ func derivativesOfJumpsAreRefused(t *testing.T, job *bind.Job) {
 	if job.Stream != nil || job.World.Size() > 1 {
 		formulas = formulas[:4]
 	}
-	for _, formula := range formulas {
+	for _, formula := range testenv.Sample(formulas, 4) {
 		missesAJump(t, formula, must.Err(d.Integrate(formula, names)))
 	}
 	f := zero(d, spline.H1)
@@ -94,7 +95,7 @@ func derivativesWithoutJumpsAreTaken(t *testing.T, job *bind.Job) {
 	if job.Stream != nil || job.World.Size() > 1 {
 		cases = cases[:2]
 	}
-	for _, c := range cases {
+	for _, c := range testenv.Sample(cases, 4) {
 		near(t, c.formula, []float64{must.Get(d.Integrate(c.formula, names))}, []float64{c.want}, 1e-12)
 	}
 	names["q"] = zero(d, spline.L2)

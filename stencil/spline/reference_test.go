@@ -46,7 +46,7 @@ func TestPsydacsPublishedErrors(t *testing.T) {
 		t.Fatal("there is no case")
 	}
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
-		for _, c := range file.Cases {
+		for _, c := range testjob.Share(job, file.Cases) {
 			c.check(t, job)
 		}
 	}, 4)

@@ -8,8 +8,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/halogo/halogo/bind"
-	"github.com/halogo/halogo/cuda/cudatest"
 	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/mpi/mpitest"
@@ -41,10 +41,9 @@ func TestTwoRanks(t *testing.T) {
 		mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) { check(t, &bind.Job{World: world}, full, shot(both)) })
 	})
 	t.Run("gpu", func(t *testing.T) {
-		mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
-			job := &bind.Job{World: world, Device: cudatest.Device(t), Stream: cudatest.Stream(t)}
+		testjob.OnGPUs(t, 2, func(t *testing.T, job *bind.Job) {
 			check(t, job, full/10, shot(both)) // ranks that share a GPU take turns, at some 200 µs each
-		}, mpitest.WithGPU())
+		})
 	})
 }
 
@@ -55,8 +54,9 @@ func onOneRank(t *testing.T, cpuSteps int, w workload) {
 
 func check(t *testing.T, job *bind.Job, steps int, w workload) {
 	if job.Device != nil && job.Device.Properties().Simulated {
-		steps = 1000
+		steps = testenv.Extent(1000, 100)
 	}
+	steps = testenv.Extent(steps, min(steps, 1000))
 	staysFlat(t, job, steps, w(t, job))
 }
 

@@ -89,6 +89,15 @@ func All(t testing.TB) []Launcher {
 	return find()
 }
 
+// Each runs f as a subtest for each launcher, or under go test -short for the first and the last.
+func Each(t *testing.T, f func(*testing.T, Launcher)) {
+	t.Helper()
+	all := All(t)
+	for _, l := range testenv.Sample(all, max(1, len(all)-1)) {
+		t.Run(l.Name, func(t *testing.T) { f(t, l) })
+	}
+}
+
 // Command returns a job that is ended after the limit, or with the test.
 func (l Launcher) Command(t testing.TB, limit time.Duration, ranks int, program ...string) *exec.Cmd {
 	t.Helper()
@@ -103,7 +112,8 @@ func (l Launcher) Command(t testing.TB, limit time.Duration, ranks int, program 
 		_ = os.RemoveAll(dir)
 	})
 	cmd := exec.CommandContext(ctx, l.command[0], slices.Concat(l.command[1:], []string{"-n", strconv.Itoa(ranks)}, program)...)
-	cmd.Env = append(os.Environ(), "OMPI_MCA_orte_tmpdir_base="+dir)
+	// The folder holds no plugin of hwloc. Those load X11, OpenCL and ICU into every rank, and look for displays.
+	cmd.Env = append(os.Environ(), "OMPI_MCA_orte_tmpdir_base="+dir, "HWLOC_PLUGINS_PATH="+dir)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // the launcher then ends its ranks
 	cmd.WaitDelay = 10 * time.Second
 	return cmd

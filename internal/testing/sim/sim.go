@@ -52,6 +52,13 @@ var library = sync.OnceValues(func() (string, error) {
 		}
 		inputs = append(inputs, name, string(text))
 	}
+	key := cache.Key(inputs...)
+	// A process that a test starts may have a cache of its own, and need not build the same library there.
+	if inherited := os.Getenv(cu.Env); strings.HasSuffix(inherited, "/"+key+"/"+libraryName) {
+		if _, err := os.Stat(inherited); err == nil {
+			return inherited, nil
+		}
+	}
 
 	parent := filepath.Join(cache.SharedDir(), "sim")
 	if cache.SharedDir() == "" || os.MkdirAll(parent, 0o755) != nil {
@@ -59,7 +66,7 @@ var library = sync.OnceValues(func() (string, error) {
 			return "", err
 		}
 	}
-	dir, err := filepath.Abs(filepath.Join(parent, cache.Key(inputs...)))
+	dir, err := filepath.Abs(filepath.Join(parent, key))
 	if err != nil {
 		return "", err
 	}

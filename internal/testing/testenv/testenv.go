@@ -102,7 +102,7 @@ func IsChild(t testing.TB) bool { return os.Getenv(childEnv) == t.Name() }
 
 // Child returns the command that runs t again in a process of its own, with more variables set.
 func Child(t testing.TB, env ...string) *exec.Cmd {
-	cmd := exec.CommandContext(t.Context(), os.Args[0], Only(t), "-test.v", "-test.timeout=5m")
+	cmd := exec.CommandContext(t.Context(), os.Args[0], Only(t), Short(), "-test.v", "-test.timeout=5m")
 	cmd.Env = append(append(os.Environ(), childEnv+"="+t.Name()), env...)
 	return cmd
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cuda/cudatest"
 	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/mpi/mpitest"
 )
@@ -45,19 +46,50 @@ func onGPU(t testing.TB, world *mpi.Comm) *bind.Job {
 	return &bind.Job{World: world, Device: cudatest.Device(t), Stream: cudatest.Stream(t)}
 }
 
+// OnGPUs runs f on ranks that have the GPU. Under go test -short, the simulator's messages are only staged.
+func OnGPUs(t *testing.T, ranks int, f func(t *testing.T, job *bind.Job)) {
+	t.Helper()
+	options := []mpitest.Option{mpitest.WithGPU()}
+	if testing.Short() {
+		options = append(options, mpitest.StagedOnly())
+	}
+	mpitest.Run(t, ranks, func(t *testing.T, world *mpi.Comm) { f(t, onGPU(t, world)) }, options...)
+}
+
 // Each runs f on the CPU and on the GPU: on one rank without MPI, and on each of the given rank counts.
+// Under go test -short the CPU takes the last of those counts, and the GPU the first.
 func Each(t *testing.T, f func(t *testing.T, job *bind.Job), ranks ...int) {
 	t.Helper()
+	cpuRanks, gpuRanks := ranks, ranks
+	if testing.Short() && len(ranks) > 0 {
+		cpuRanks, gpuRanks = ranks[len(ranks)-1:], ranks[:1]
+	}
 	t.Run("cpu", func(t *testing.T) {
 		t.Run("alone", func(t *testing.T) { f(t, CPU(t)) })
-		for _, n := range ranks {
+		for _, n := range cpuRanks {
 			mpitest.Run(t, n, func(t *testing.T, world *mpi.Comm) { f(t, &bind.Job{World: world}) })
 		}
 	})
 	t.Run("gpu", func(t *testing.T) {
 		t.Run("alone", func(t *testing.T) { f(t, GPU(t)) })
-		for _, n := range ranks {
-			mpitest.Run(t, n, func(t *testing.T, world *mpi.Comm) { f(t, onGPU(t, world)) }, mpitest.WithGPU())
+		for _, n := range gpuRanks {
+			OnGPUs(t, n, f)
 		}
 	})
+}
+
+// Share returns all the cases. Under go test -short it deals them in turn to the jobs of [Each]: the CPU alone,
+// the GPU alone, the CPU on ranks, and the GPU on ranks. Each job gets at least one.
+func Share[T any](job *bind.Job, cases []T) []T {
+	if !testing.Short() || len(cases) == 0 {
+		return cases
+	}
+	turn := 0
+	if job.Device != nil {
+		turn++
+	}
+	if job.World.Size() > 1 {
+		turn += 2
+	}
+	return testenv.Sample(cases[turn%len(cases):], 4)
 }
