@@ -101,6 +101,9 @@ func (c *Comm) convene(k call, block []byte, then func(*meeting) error) *meeting
 	c.venue.mu.Lock()
 	defer c.venue.mu.Unlock()
 	m.entry = c.log.Enter()
+	if m.entry.Anywhere {
+		m.site.key = 0
+	}
 	m.head = head{
 		signature: only(k.signature(m.site, m.entry)), tally: only(m.entry.Tally), deeds: only(m.entry.Deeds),
 		least: k.least, carried: block != nil, closes: k.closes,

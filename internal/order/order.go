@@ -44,6 +44,7 @@ type Position struct {
 type Entry struct {
 	Number    int
 	Arguments Arguments
+	Anywhere  bool // the ranks may have reached it through different functions
 
 	// Two ranks with the same Tally have acted equally often on each subject. They must then have the same
 	// Deeds, even if goroutines work on different subjects at once.
@@ -110,6 +111,16 @@ func (l *Log) Expect(name string, hash uint64) {
 	l.next.Arguments = Arguments{name, Mix(l.next.Arguments.Hash, hash)}
 }
 
+// Anywhere lets the ranks reach the next collective call through different functions of the library.
+func (l *Log) Anywhere() {
+	if l == nil {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.next.Anywhere = true
+}
+
 // Enter records a collective call.
 func (l *Log) Enter() Entry {
 	if l == nil {
@@ -119,7 +130,7 @@ func (l *Log) Enter() Entry {
 	defer l.mu.Unlock()
 	l.next.Number++
 	entry := l.next
-	l.next.Arguments = Arguments{}
+	l.next.Arguments, l.next.Anywhere = Arguments{}, false
 	l.before, l.since = l.since, Stretch{}
 	return entry
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/halogo/halogo/internal/order"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/device"
@@ -151,7 +152,10 @@ func (s *step[T]) planBlocking() error {
 		s.blocking, b.choice.Steps = b, s.perPass
 	}
 	if !unable && calls && comm.Size() > 1 {
-		b.agree = func(eager bool) (bool, error) { return anyRank(comm, eager) }
+		b.agree = func(eager bool) (bool, error) {
+			order.Of(comm).Anywhere() // a rank may be in whatever its function has called
+			return anyRank(comm, eager)
+		}
 	}
 	return errors.Join(err1, err2)
 }
