@@ -87,8 +87,7 @@ func TestStructsAreCheckedMemberByMember(t *testing.T) {
 
 	k = must.Get(m.Kernel("pointers<Body>"))
 	bodies, doubles, floats := bufferOf[body](t, r), bufferOf[float64](t, r), bufferOf[float32](t, r)
-	huge := testenv.Extent(bufferOf[[1 << 24]body](t, r), bodies) // the check of the first takes seconds
-	good = []any{bodies, doubles, bufferOf[two[[4]body, int32]](t, r), floats, huge, floats}
+	good = []any{bodies, doubles, bufferOf[two[[4]body, int32]](t, r), floats, bufferOf[[1 << 24]body](t, r), floats}
 	must.OK(t, k.Launch(r.s, cuda.Over(1), good...))
 	for i, bad := range [][]any{
 		{doubles, floats, bufferOf[two[int32, float32]](t, r), bufferOf[byte](t, r)},

@@ -12,6 +12,7 @@ import (
 func TestTwoPatchesEqualOne(t *testing.T) {
 	// Each solve leaves a residual of at most 1e-12 times the load's norm of 30, and the least eigenvalue is 0.039.
 	const limit = 2 * 1e-12 * 30 / 0.039
+	spareTheSimulator(t)
 	program := build(t, "patches")
 	for _, cmd := range []*exec.Cmd{exec.Command(program), mpirun.All(t)[0].Command(t, time.Minute, 3, program)} {
 		var largest, difference float64

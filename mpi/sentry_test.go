@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/halogo/halogo/internal/testing/mpirun"
+	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/mpi/mpitest"
 )
@@ -21,12 +22,13 @@ const shortStall = 100 * time.Millisecond
 
 func TestHopelessWaitsEndAndSlowRanksDoNot(t *testing.T) {
 	t.Cleanup(mpi.Hurry(shortStall))
+	libraries := testenv.Extent([]mpitest.Option{mpitest.EveryLibrary()}, nil)
 	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
 		waitsInACircleEnd(t, world)
 		slowRanksAreWaitedFor(t, world)
 		callOnAClosedCommunicatorEnds(t, world)
 		waitsForAReturnedRankEnd(t, world)
-	}, mpitest.EveryLibrary())
+	}, libraries...)
 }
 
 func waitsInACircleEnd(t *testing.T, world *mpi.Comm) {

@@ -3,6 +3,7 @@ package mpi_test
 import (
 	"testing"
 
+	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/mpi/mpitest"
 )
@@ -10,7 +11,7 @@ import (
 // TestSuite holds the checks that can share a job, since starting one takes longer than any of them.
 func TestSuite(t *testing.T) {
 	everywhere(t, suite)
-	for _, ranks := range []int{3, 4} {
+	for _, ranks := range testenv.Sample([]int{3, 4}, 2) {
 		mpitest.Run(t, ranks, suite, mpitest.WithGPU())
 	}
 }

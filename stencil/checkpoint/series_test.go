@@ -336,7 +336,7 @@ func refusals(t *testing.T, job *bind.Job) {
 func largeShares(t *testing.T, job *bind.Job) {
 	path := filepath.Join(commonDir(t, job.World), "a.h5")
 	shape := []int{5, 1 << 18, 4}
-	if job.Device == nil {
+	if job.Device == nil && !testing.Short() {
 		shape[1] *= 4
 	}
 	f := must.Get(stencil.NewField[float32](optest.Grid(t, job, shape)))

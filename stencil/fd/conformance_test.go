@@ -37,7 +37,7 @@ func TestConformance(t *testing.T) {
 		{"GoroutinesOnDifferentFieldsKeepTheirGhosts", goroutines},
 	}
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
-		for _, c := range suite {
+		for _, c := range testjob.ShareOnRanks(job, suite) {
 			if !t.Run(c.name, func(t *testing.T) { c.run(t, job) }) {
 				return // the other ranks are no longer in step
 			}

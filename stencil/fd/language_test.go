@@ -30,7 +30,7 @@ func TestLanguage(t *testing.T) {
 		{"LeapfrogRetracesItsSteps", leapfrog},
 	}
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
-		for _, c := range suite {
+		for _, c := range testjob.ShareOnRanks(job, suite) {
 			if !t.Run(c.name, func(t *testing.T) { c.run(t, job) }) && job.World.Size() > 1 {
 				return // the other ranks are no longer in step
 			}

@@ -120,7 +120,7 @@ func checkSystem[T stencil.Real](t *testing.T, job, alone *bind.Job, seed int) {
 }
 
 func randomSystems(t *testing.T, job *bind.Job) {
-	n := testenv.Extent(240, 20)
+	n := testenv.Extent(240, 12)
 	switch {
 	case *moreSystems > 0:
 		n = *moreSystems

@@ -44,10 +44,7 @@ func TestOperators(t *testing.T) {
 			{"Export/complex128", exports[complex128]},
 			{"Export/BadInput", badExport},
 		}
-		if job.World.Size() > 1 {
-			cases = testjob.Share(job, cases)
-		}
-		for _, c := range cases {
+		for _, c := range testjob.ShareOnRanks(job, cases) {
 			if !t.Run(c.name, func(t *testing.T) { c.run(t, job) }) {
 				return
 			}

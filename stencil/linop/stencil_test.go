@@ -44,10 +44,7 @@ func TestStencils(t *testing.T) {
 			func(t *testing.T) { constants(t, job) },
 			func(t *testing.T) { badStencils(t, job) },
 		}
-		if job.World.Size() > 1 {
-			cases = testjob.Share(job, cases)
-		}
-		for i, run := range cases {
+		for i, run := range testjob.ShareOnRanks(job, cases) {
 			if !t.Run(fmt.Sprint(i), run) {
 				return
 			}

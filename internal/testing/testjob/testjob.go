@@ -93,3 +93,14 @@ func Share[T any](job *bind.Job, cases []T) []T {
 	}
 	return testenv.Sample(cases[turn%len(cases):], 4)
 }
+
+// ShareOnRanks is like [Share], but one rank gets all the cases, and on several the CPU and the GPU take turns.
+func ShareOnRanks[T any](job *bind.Job, cases []T) []T {
+	if !testing.Short() || job.World.Size() == 1 {
+		return cases
+	}
+	if job.Device != nil && len(cases) > 1 {
+		cases = cases[1:]
+	}
+	return testenv.Sample(cases, 2)
+}
