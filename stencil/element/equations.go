@@ -85,8 +85,7 @@ func (b *Backend[T]) compile(k *Kernel, text string, names Names) error {
 func (e *equations[T]) parse(text string) (err error) {
 	e.graph.Single = elem.Size[T]() == 4
 	e.updates, err = lang.Parse(text, lang.Scope{
-		Graph: &e.graph, Shape: geom.Vec{1, 1, 1}, Elements: e, Lookup: e.lookup,
-		Bound: func(name string) bool { return e.names[name] != nil },
+		Graph: &e.graph, Shape: geom.Vec{1, 1, 1}, Elements: e, Lookup: e.lookup, Names: lang.Names(e.names),
 	})
 	return err
 }

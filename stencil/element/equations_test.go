@@ -173,6 +173,28 @@ func TestSumsCoverAllRanksAndNoPadding(t *testing.T) {
 	}, 3)
 }
 
+func TestLoopsAndFunctionsOverVariables(t *testing.T) {
+	testjob.Each(t, func(t *testing.T, job *bind.Job) {
+		b := backend[float64](t, job)
+		u, f, g := random(t, b, 2, 3, 40, 1), random(t, b, 2, 3, 40, 2), random(t, b, 2, 3, 40, 3)
+		must.OK(t, must.Get(b.Compile(`
+			square := func(a) { return a*a }
+			energy := 0
+			for i := range 3 { part := square(u[i]); energy += w[i]*part }
+			for d, flux := range fluxes { for i := range 3 { flux[i] = u[d]*u[2-i] + energy } }`,
+			element.Names{"u": u.Matrix, "fluxes": []*element.Matrix[float64]{f.Matrix, g.Matrix}, "w": [3]int{1, 2, 3}})).Run())
+		for d, flux := range []mirror[float64]{f, g} {
+			flux.each(func(row, v, e int, value *float64) {
+				*value = *u.at(row, d, e) * *u.at(row, 2-v, e)
+				for i := range 3 {
+					*value += float64(i+1) * math.Pow(*u.at(row, i, e), 2)
+				}
+			})
+			flux.check(t, fmt.Sprint("flux ", d), 8)
+		}
+	})
+}
+
 func TestBadEquationsAreRefused(t *testing.T) {
 	job := testjob.CPU(t)
 	b := backend[float64](t, job)
@@ -192,11 +214,11 @@ func TestBadEquationsAreRefused(t *testing.T) {
 		"single":   must.Get(backend[float32](t, job).NewMatrix(2, 2, 40)), "foreign": must.Get(backend[float64](t, job).NewMatrix(2, 2, 40)), "none": (*element.View[float64])(nil),
 	}
 	for _, c := range [][2]string{
-		{"u[2] = 1", "0 to 1"}, {"u[a] = 1", "written out"}, {"u = a[0]", "no index"}, {"u = x", "unknown"}, {"u = dx(u, 2)", "no neighbours"}, {"u = at(c, 1)", "no neighbours"},
+		{"u[2] = 1", "0 to 1"}, {"u[a] = 1", "0 to 1"}, {"u[s] = 1", "known when compiling"}, {"u = a[0]", "no index"}, {"u = x", "unknown"}, {"u = dx(u, 2)", "no neighbours"}, {"u = at(c, 1)", "no neighbours"},
 		{"next(u) = u", "no time levels"}, {"u = three", "3 variables"}, {"u[0] = c", "one variable from each"}, {"u = short", "mismatched shapes"}, {"row = u", "is written at 2 rows"},
 		{"c = u", "constant"}, {"u = top", "aliased"}, {"l = r", "aliased"}, {"twice = 1", "a point twice"}, {"s = sum(u); u = s", "make two"}, {"s = sum(1)", "no matrix"},
 		{"u = single", "float64"}, {"u = foreign", "another back end"}, {"u = none", "nil"}, {"u = u^2", "pow"}, {"stranger = sum(u)", "NewScalar"}, {"r2 := row*row; s = sum(r2); u = 1", "count them again"},
-		{"a := 1; u = a", "taken"}, {"p := 1; p := 2; u = p", "taken"},
+		{"a := 1; u = a", "taken"}, {"for range 2 { p := u }; u = p", "p is unknown"},
 	} {
 		must.Say(t, must.Err(b.Compile(c[0], names)), c[1])
 	}

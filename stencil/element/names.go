@@ -3,7 +3,6 @@ package element
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,6 +19,7 @@ import (
 //	*stencil.Scalar           read on the device, or set by a sum
 //	a number                  compiled in
 //	*float64, func() float64  read before each run, without compiling again
+//	a slice or an array of any  its entries, as m[0], or m[i][1] for a variable in a loop
 type Names map[string]any
 
 // The limits keep a kernel's parameters within 4 KiB.
@@ -38,12 +38,9 @@ func (e *equations[T]) Repeat(n int) bool {
 }
 
 // Define implements lang.Elements.
-func (e *equations[T]) Define(name string) (int, error) {
-	if _, bound := e.names[name]; bound || len(e.values[name]) != e.current || name == "pi" {
-		return 0, fmt.Errorf(`the name %s is taken; it is set by "="`, name)
-	}
+func (e *equations[T]) Define(name string) int {
 	e.values[name] = append(e.values[name], e.temporary())
-	return e.values[name][e.current], nil
+	return e.values[name][e.current]
 }
 
 // temporary returns a new operand without memory.
@@ -54,15 +51,19 @@ func (e *equations[T]) temporary() int {
 
 func (e *equations[T]) lookup(text string, level lang.Level) (s lang.Symbol, err error) {
 	name, index, indexed := strings.Cut(strings.TrimSuffix(text, "]"), "[")
-	value, known := e.names[name]
+	value, indices, unknown := lang.Names(e.names).Find(text)
+	if unknown == nil {
+		index, indexed = strings.Join(indices, "]["), len(indices) > 0
+		name = strings.TrimSuffix(text, "["+index+"]")
+	}
 	o, isOperand := value.(Operand[T])
 	s.Kind = lang.Field
 	switch operands := e.values[name]; {
-	case !known && operands == nil:
-		return s, fmt.Errorf("the name %s is %w; there are: %s", name, lang.ErrUnknown, strings.Join(slices.Sorted(maps.Keys(e.names)), ", "))
+	case unknown != nil && operands == nil:
+		return s, unknown
 	case level != lang.Present:
 		return s, errors.New("a matrix has no time levels")
-	case !known:
+	case unknown != nil:
 		s.Index, err = e.which(len(operands), index, indexed)
 		s.Index = operands[s.Index]
 	case isOperand:
@@ -121,7 +122,7 @@ func (e *equations[T]) which(n int, index string, indexed bool) (int, error) {
 	repeats := &e.repeats[len(e.repeats)-1]
 	switch i, err := strconv.Atoi(index); {
 	case indexed && (err != nil || i < 0 || i >= n):
-		return 0, fmt.Errorf("its variables are 0 to %d, written out, and not %s", n-1, index)
+		return 0, fmt.Errorf("its variables are 0 to %d, and not %s", n-1, index)
 	case indexed:
 		return i, nil
 	case n == 1:

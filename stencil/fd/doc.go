@@ -9,7 +9,8 @@
 //	u = value         overwrites the field, as do += -= *= /=; it must not read u's neighbours
 //	next(u) = value   at the end of the step, becomes u's present level, while that becomes prev(u)
 //	u[box] = value    only in a region; elsewhere u keeps its values, and next(u) gets the present ones
-//	name := value     an abbreviation
+//	name := value     an abbreviation, which may be set again, or a function: func(a, b) { return a*b }
+//	for i := range n  a loop, which is written out; also over a slice, or with a condition
 //	s = sum(value)    sets a scalar; also max and min, and sum(value, box)
 //
 // On the right stand numbers, names and these, joined by + - * / and parentheses:

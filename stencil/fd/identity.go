@@ -11,21 +11,19 @@ import (
 
 // identity is how the ranks tell that they run the same step.
 type identity[T stencil.Real] struct {
-	serial int
-	title  string
-	named  []*mesh.Field[T]
+	serial   int
+	title    string
+	subjects []*mesh.Field[T]
 }
 
 // identify follows the last collective call of Compile.
 func (s *step[T]) identify() {
 	s.serial, s.title = s.grid.Home().Serial(), "the fd.Step on"
-	for _, name := range slices.Sorted(maps.Keys(s.names)) {
-		if f, ok := s.names[name].(*stencil.Field[T]); ok {
-			s.title += " " + name
-			s.named = append(s.named, (*mesh.Field[T])(f))
-		}
+	for _, name := range slices.Sorted(maps.Keys(s.named)) {
+		s.title += " " + name
+		s.subjects = append(s.subjects, s.named[name])
 	}
 	s.title += fmt.Sprintf(" (number %d on its grid)", s.serial)
 }
 
-func (s *step[T]) note(n int) { mesh.Note(s.grid.Home(), s.title, s.serial, n, s.named) }
+func (s *step[T]) note(n int) { mesh.Note(s.grid.Home(), s.title, s.serial, n, s.subjects) }

@@ -3,9 +3,6 @@ package fd
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/device"
@@ -23,6 +20,7 @@ import (
 //	a number                          compiled in
 //	*float64, func() float64          read before each step, without compiling again
 //	stencil.Box                       a region
+//	a slice or an array of any        its entries, as f[0], f[q] in a loop, or c[q][1]
 //
 // Fields, profiles and scalars have one element type. A name here hides pi or a coordinate.
 type Names map[string]any
@@ -47,7 +45,8 @@ type binder[T stencil.Real] struct {
 	grid     *mesh.Grid
 	names    Names
 	operands []operand[T]
-	advanced []*mesh.Field[T] // those whose next level is named. For now that is their spare.
+	advanced []*mesh.Field[T]          // those whose next level is named. For now that is their spare.
+	named    map[string]*mesh.Field[T] // those that the equations use
 	cells    []*algebra.Scalar[T]
 	live     lang.Changing
 }
@@ -56,9 +55,9 @@ type binder[T stencil.Real] struct {
 var errOtherType = errors.New("equations cannot mix float32 and float64")
 
 func (b *binder[T]) lookup(name string, level lang.Level) (lang.Symbol, error) {
-	value, known := b.names[name]
-	if !known {
-		return lang.Symbol{}, fmt.Errorf("the name %s is %w; there are: %s", name, lang.ErrUnknown, strings.Join(slices.Sorted(maps.Keys(b.names)), ", "))
+	value, _, err := lang.Names(b.names).Find(name)
+	if err != nil {
+		return lang.Symbol{}, err
 	}
 	s, err := b.bind(name, value, level)
 	switch {
@@ -75,6 +74,7 @@ func (b *binder[T]) lookup(name string, level lang.Level) (lang.Symbol, error) {
 func (b *binder[T]) bind(name string, value any, level lang.Level) (s lang.Symbol, err error) {
 	switch v := value.(type) {
 	case *stencil.Field[T]:
+		b.named[name] = (*mesh.Field[T])(v)
 		return b.level((*mesh.Field[T])(v), level)
 	case placed[T]:
 		s, err = b.level(v.field, level)

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/internal/node"
 	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"

@@ -48,12 +48,12 @@ type step[T stencil.Real] struct {
 }
 
 func parse[T stencil.Real](g *mesh.Grid, text string, names Names) (s *step[T], err error) {
-	s = &step[T]{binder: binder[T]{grid: g, names: names}, work: algebra.NewWorkspace(g.Home())}
+	s = &step[T]{binder: binder[T]{grid: g, names: names, named: map[string]*mesh.Field[T]{}}, work: algebra.NewWorkspace(g.Home())}
 	s.graph.Single, s.graphs = elem.Size[T]() == 4, device.Replayer{Device: g.Device(), Most: maxGraphs}
 	geometry := g.Geometry()
 	s.updates, err = lang.Parse(text, lang.Scope{
 		Axes: geometry.Axes, Shape: geometry.Shape, Spacing: geometry.Spacing, Origin: geometry.Origin,
-		Graph: &s.graph, Lookup: s.lookup, Bound: func(name string) bool { return names[name] != nil },
+		Graph: &s.graph, Lookup: s.lookup, Names: lang.Names(names),
 	})
 	return s, err
 }

@@ -9,10 +9,10 @@ import (
 	"gonum.org/v1/gonum/dsp/fourier"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/operator/optest"

@@ -6,7 +6,6 @@ import (
 	"go/parser"
 	"go/scanner"
 	"go/token"
-	"regexp"
 	"strings"
 	"unicode"
 )
@@ -19,13 +18,11 @@ const wholeQuotient = "for a whole quotient, write floor(a/b)"
 // checkComments refuses a comment that may be meant as Python's whole quotient: one that follows a value and either
 // touches it, or goes on with what reads as a number, a bound name or arithmetic on those.
 func (r *reader) checkComments() error {
-	var s scanner.Scanner
-	file := token.NewFileSet().AddFile("", -1, len(r.text))
-	s.Init(file, []byte(r.text), nil, scanner.ScanComments)
+	s := r.scanner(scanner.ScanComments)
 	end := -1 // of the last token, if that ends a value
 	for {
 		pos, kind, text := s.Scan()
-		at := file.Offset(pos)
+		at := min(int(pos)-1, len(r.text))
 		rest, isComment := strings.CutPrefix(text, "//")
 		switch {
 		case kind == token.EOF:
@@ -65,8 +62,24 @@ func (r *reader) isDivisor(comment string) bool {
 	return valid
 }
 
-// means reports whether a name has a value: it is bound, the language's own, or an abbreviation somewhere in the text.
+// means reports whether a name has a value: it is taken, or the text uses it other than to call it.
 func (r *reader) means(name string) bool {
-	abbreviates := regexp.MustCompile(`(^|[^\pL\d_])` + name + `\s*:=`)
-	return r.Bound(name) || name == "pi" || r.axisNamed(name) >= 0 || abbreviates.MatchString(r.text)
+	if r.mentioned == nil {
+		r.mentioned = map[string]bool{}
+		s, last := r.scanner(0), ""
+		for kind := token.IDENT; kind != token.EOF; {
+			var text string
+			_, kind, text = s.Scan()
+			r.mentioned[last] = r.mentioned[last] || kind != token.LPAREN
+			last = text
+		}
+	}
+	return r.isTaken(name) || r.mentioned[name]
+}
+
+// scanner returns one whose positions are one more than the offsets in the text.
+func (r *reader) scanner(mode scanner.Mode) *scanner.Scanner {
+	var s scanner.Scanner
+	s.Init(token.NewFileSet().AddFile("", 1, len(r.text)), []byte(r.text), nil, mode)
+	return &s
 }

@@ -32,10 +32,8 @@ func (c *Changing) Bind(name string, value any) (s Symbol, is bool, err error) {
 	} else if plain, is := value.(Plain); is {
 		read = plain
 	} else if !isFunc {
-		if value == nil || !reflect.ValueOf(value).CanConvert(reflect.TypeFor[float64]()) {
-			return s, false, nil
-		}
-		return Symbol{Number: reflect.ValueOf(value).Convert(reflect.TypeFor[float64]()).Float()}, true, nil
+		s.Number, is = numberIn(value)
+		return s, is, nil
 	}
 	if reflect.ValueOf(value).IsNil() {
 		return s, true, errors.New("it is nil")

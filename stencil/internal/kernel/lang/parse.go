@@ -23,18 +23,17 @@ const (
 	maxDepth  = 200      // of nesting
 	maxNodes  = 20000    // distinct ones
 	MaxOffset = 64       // points
+
+	// These count loops and calls as if they were written out.
+	maxEquations = 4096
+	maxCalls     = 32 // of nesting
+	maxReadings  = 1 << 21
 )
 
 // The text is parsed as the body of a function.
 const head = "package p; func _() {\n"
 
 const example = `an equation, such as "next(u) = u + laplace(u, 2)"`
-
-// abbreviation is a name from ":=". It is read where it is used, since its place within a cell may differ.
-type abbreviation struct {
-	value ast.Expr
-	line  int // among the statements
-}
 
 // written is an array or a scalar.
 type written struct {
@@ -49,21 +48,22 @@ type reader struct {
 	updates []graph.Update
 	foreign []string // a formula's further functions; nil for equations
 
-	abbreviations map[string]*abbreviation
-	lastWrite     map[written]int // the statement's number, from 1 on
-	line          int             // that of the statement being read
-	asOf          int             // that of the oldest abbreviation being written out
-	sums          []int           // the statements that take one
-	depth         int
+	lastWrite map[written]int // the statement's number, from 1 on
+	line      int             // that of the statement being read
+	asOf      int             // that of the oldest abbreviation being written out
+	sums      []int           // the statements that take one
 
-	known    map[reading]graph.Value // within one statement
-	lastRead map[int]ast.Expr        // of each operand
-	counted  map[*graph.Node]bool    // against the limit
+	depth, calls, equations, readings int // against the limits
+
+	known     map[reading]graph.Value // within one statement
+	lastRead  map[int]ast.Expr        // of each operand
+	mentioned map[string]bool         // the text's names, once a comment has asked
+	counted   map[*graph.Node]bool    // against the limit
 }
 
 func newReader(text string, scope Scope) *reader {
 	return &reader{
-		Scope: scope, text: text, abbreviations: map[string]*abbreviation{}, lastWrite: map[written]int{},
+		Scope: scope, text: text, lastWrite: map[written]int{},
 		known: map[reading]graph.Value{}, lastRead: map[int]ast.Expr{}, counted: map[*graph.Node]bool{},
 	}
 }
@@ -90,17 +90,8 @@ func Parse(text string, scope Scope) ([]graph.Update, error) {
 	if r.file.Offset(body.Rbrace) < len(head)+len(r.text) {
 		return nil, r.errorAt(r.file.Offset(body.Rbrace), errors.New("expected "+example))
 	}
-	for _, s := range body.List {
-		if _, empty := s.(*ast.EmptyStmt); !empty {
-			r.line++
-			r.asOf = r.line
-			for n := 0; r.Elements == nil && n == 0 || r.Elements != nil && r.Elements.Repeat(n); n++ {
-				clear(r.known)
-				if err := r.statement(s); err != nil {
-					return nil, err
-				}
-			}
-		}
+	if err := r.run(body.List, (*block)(nil).inner()); err != nil {
+		return nil, err
 	}
 	if len(r.updates) == 0 {
 		return nil, errors.New("expected " + example)
@@ -132,17 +123,25 @@ func (r *reader) errorf(at ast.Node, format string, args ...any) error {
 	return r.errorAt(r.file.Offset(at.Pos()), fmt.Errorf(format, args...))
 }
 
-var compound = map[token.Token]token.Token{token.ADD_ASSIGN: token.ADD, token.SUB_ASSIGN: token.SUB, token.MUL_ASSIGN: token.MUL, token.QUO_ASSIGN: token.QUO}
+// spend counts one step of reading, so that loops and calls cannot make it long.
+func (r *reader) spend(at ast.Node) error {
+	if r.readings++; r.readings > maxReadings {
+		return r.errorf(at, "with its names, loops and calls written out, the text passes the limit of %d terms", maxReadings)
+	}
+	return nil
+}
 
-func (r *reader) statement(s ast.Stmt) error {
-	a, ok := s.(*ast.AssignStmt)
-	if !ok || len(a.Lhs) != 1 || len(a.Rhs) != 1 || a.Tok != token.ASSIGN && a.Tok != token.DEFINE && compound[a.Tok] == 0 {
-		return r.errorf(s, `expected "field = value", "next(field) = value" or "name := value"; a line that goes on must end with its operator`)
+// enter is spend for one level of nesting more, which the caller leaves again.
+func (r *reader) enter(e ast.Expr) error {
+	if r.depth++; r.depth > maxDepth {
+		return r.errorf(e, "nested deeper than the limit of %d", maxDepth)
 	}
-	left, value := a.Lhs[0], a.Rhs[0]
-	if a.Tok == token.DEFINE {
-		return r.abbreviate(left, value)
-	}
+	return r.spend(e)
+}
+
+// update reads an equation whose sides are expanded.
+func (r *reader) update(whole ast.Expr, how token.Token, at token.Pos, value ast.Expr) error {
+	left := whole
 	u := graph.Update{Box: geom.Box{Hi: r.Shape}}
 	if part, ok := left.(*ast.IndexExpr); ok && r.Elements == nil {
 		var err error
@@ -155,20 +154,23 @@ func (r *reader) statement(s ast.Stmt) error {
 	switch {
 	case err != nil:
 		return err
-	case target.Kind == Scalar && left == a.Lhs[0] && a.Tok == token.ASSIGN:
+	case target.Kind == Scalar && left == whole && how == token.ASSIGN:
 		return r.reduce(target, value)
 	case target.Kind != Field:
 		return r.errorf(left, "expected a field, or a scalar that takes a sum; this cannot be assigned")
-	case a.Tok != token.ASSIGN:
-		value = &ast.BinaryExpr{X: left, Op: compound[a.Tok], OpPos: a.TokPos, Y: value}
+	case how != token.ASSIGN:
+		value = &ast.BinaryExpr{X: left, Op: compound[how], OpPos: at, Y: value}
 	}
 	u.Target = r.Load(target.Index, 0, graph.Everywhere)
 	if u.Value, err = r.whole(value, target.Stagger); err != nil {
 		return err
 	}
 	if geom.ReachOf(graph.Reads(u.Value)[target.Index]).Depth != (geom.Vec{}) {
-		return r.errorf(r.lastRead[target.Index],
-			"this reads neighbours that the same update writes: put next(...) on the left, and read the present level")
+		cure := "put next(...) on the left, and read the present level"
+		if target.level == Next {
+			cure = "read the present level, or keep these values in another field first"
+		}
+		return r.errorf(r.lastRead[target.Index], "this reads neighbours that the same update writes: %s", cure)
 	}
 	if target.level == Next && r.lastWrite[written{Field, target.Index}] == 0 && u.Box != (geom.Box{Hi: r.Shape}) {
 		name, _ := levelOf(left)
@@ -232,42 +234,16 @@ func fits(constant *graph.Node) bool {
 	return math.Abs(x) <= math.MaxFloat64
 }
 
-func (r *reader) abbreviate(left, value ast.Expr) error {
-	name, ok := left.(*ast.Ident)
-	if !ok {
-		return r.errorf(left, `":=" takes a new name; a field is set by "="`)
-	}
-	if r.Elements != nil {
-		return r.define(name, value)
-	}
-	if _, err := r.symbol(name); !errors.Is(err, ErrUnknown) || r.abbreviations[name.Name] != nil {
-		return r.errorf(left, `the name %s is taken; a field is set by "="`, name.Name)
-	}
-	_, err := r.value(value, geom.Vec{})
-	r.abbreviations[name.Name] = &abbreviation{value, r.line}
-	return err
-}
-
-func (r *reader) define(name *ast.Ident, value ast.Expr) (err error) {
-	u := graph.Update{Box: geom.Box{Hi: r.Shape}}
-	if u.Value, err = r.whole(value, geom.Vec{}); err != nil {
-		return err
-	}
-	operand, err := r.Elements.Define(name.Name)
-	if err != nil {
-		return r.errorf(name, "%w", err)
-	}
-	u.Target = r.Load(operand, 0, graph.Everywhere)
-	r.updates = append(r.updates, u)
-	return nil
-}
-
 func (r *reader) region(e ast.Expr) (geom.Box, error) {
-	s, err := r.symbol(e)
-	if err == nil && s.Kind != Region {
-		err = r.errorf(e, "expected the name of a box")
+	if _, isName := e.(*ast.Ident); isName {
+		if s, err := r.symbol(e); err != nil || s.Kind == Region {
+			return s.Box, err
+		}
 	}
-	return s.Box, err
+	if r.isConstant(e) {
+		return geom.Box{}, r.errorf(e, "expected the name of a box, not an index: bind a stencil.Box with those points")
+	}
+	return geom.Box{}, r.errorf(e, `expected the name of a box; for a condition, write "u = where(test, value, u)"`)
 }
 
 // reduce reads sum(value), max(value) or min(value), each with an optional box.

@@ -20,7 +20,7 @@ func testScope(axes int, single bool) Scope {
 	}
 	return Scope{
 		Axes: axes, Shape: geom.Widen([]int{4, 5, 6}[:axes], 1), Spacing: [3]float64{1, 0.5, 0.5}, Graph: &graph.Graph{Single: single},
-		Bound: func(name string) bool { _, is := symbols[name]; return is },
+		Names: Names{"u": nil, "v": nil, "p": nil, "k": 2, "t": nil, "s": nil, "b": nil},
 		Lookup: func(name string, level Level) (Symbol, error) {
 			s, known := symbols[name]
 			if !known || level != Present && s.Kind != Field {
@@ -51,6 +51,12 @@ func FuzzParse(f *testing.F) {
 		"u = 1 }; func f() { u = 2",
 		"u = where(x<-1, 0x1p-2, 1_0) /*",
 		"u = 1e38*v; next(u) = dxx(1e38*u, 2)",
+		"f := func(a, b) { r := a*b; return where(r > 0, r, 0), at(a, k) }; for i := range 3 { l, m := f(v, i); u += l*m }",
+		"a := 0; for i := -1; i <= k; i++ { a += at(v, i) }; u = a",
+		"f := func(a) { return f(a) + f(a) }; u = f(v)",
+		"f := func(a) { return a }; for range 30 { g := f; f = func(a) { return g(a) + g(-a) } }; u = f(v)",
+		"for range 1e9 { for range 1e9 {} }",
+		"for i := 0; i < 1; {}",
 		doubling("v", 60) + "u = dx(a60, 2)",
 		"u = " + strings.Repeat("dx(", 30) + "v" + strings.Repeat(", 16)", 30),
 		"u = " + strings.Repeat("dx(at(v, ", 30) + "1" + strings.Repeat("), 2)", 30),
@@ -98,7 +104,7 @@ func TestFirstUnknownNameEndsTheReading(t *testing.T) {
 		lookups++
 		return lookup(name, level)
 	}
-	_, err := Parse("u = "+strings.Repeat("dx(", 100)+strings.Repeat("w+", 7000)+"w"+strings.Repeat(",2)", 100), scope)
+	_, err := Parse("u = "+strings.Repeat("dx(", 100)+"max("+strings.Repeat("w,", 7000)+")"+strings.Repeat(",2)", 100), scope)
 	if err == nil || !strings.Contains(err.Error(), "w is unknown") || lookups != 2 {
 		t.Errorf("after %d lookups, want those of u and w: %.100v", lookups, err)
 	}

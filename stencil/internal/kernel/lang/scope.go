@@ -3,7 +3,6 @@ package lang
 import (
 	"errors"
 	"go/ast"
-	"go/types"
 	"math"
 	"strings"
 
@@ -18,12 +17,10 @@ type Scope struct {
 	Shape           geom.Vec
 	Spacing, Origin [3]float64
 	Elements        Elements // nil on a grid
+	Names           Names    // which Lookup serves, for their lists and their numbers
 
 	// Lookup resolves a name. Each array has one operand number, whatever names it. For a name that is not bound, the error matches ErrUnknown.
 	Lookup func(name string, level Level) (Symbol, error)
-
-	// Bound reports whether a name is, and binds nothing.
-	Bound func(name string) bool
 }
 
 // Elements has equations work on operands with several variables. There, u[1] is a name, as Lookup gets it, and there are no boxes.
@@ -31,7 +28,7 @@ type Elements interface {
 	// Repeat comes before each reading of a statement, from 0 on, and reports whether there is to be one.
 	Repeat(n int) bool
 	// Define returns the operand that keeps a value from ":=", which is computed once at each point.
-	Define(name string) (int, error)
+	Define(name string) int
 }
 
 // ErrUnknown lets the language's own names through: pi and the coordinates.
@@ -106,11 +103,11 @@ func levelOf(e ast.Expr) (ast.Expr, Level) {
 func (r *reader) symbol(e ast.Expr) (Symbol, error) {
 	e, level := levelOf(e)
 	name, ok := e.(*ast.Ident)
-	if indexed, is := e.(*ast.IndexExpr); is && r.Elements != nil {
-		name, ok = &ast.Ident{Name: types.ExprString(indexed)}, true
-	}
 	if !ok {
 		return Symbol{}, r.errorf(e, "expected the name of a field, prev(name) or next(name)")
+	}
+	if n, isList := r.length(name); isList {
+		return Symbol{}, r.errorf(e, "%s is a slice of %d: give it an index, as in %[1]s[0]", name.Name, n)
 	}
 	s, err := r.Lookup(name.Name, level)
 	switch axis := r.axisNamed(name.Name); {
@@ -141,19 +138,24 @@ func (r *reader) arraysIn(e ast.Expr) (_ []array, err error) {
 	seen, found := map[use]bool{}, map[Kind][]array{}
 	var visit func(ast.Expr, geom.Vec)
 	visit = func(e ast.Expr, shift geom.Vec) {
+		for a, is := e.(*abbreviation); is; a, is = e.(*abbreviation) {
+			if seen[use{a, shift}] {
+				return
+			}
+			seen[use{a, shift}], e = true, a.Expr
+		}
 		if err != nil {
+			return
+		}
+		defer func() { r.depth-- }()
+		if err = r.enter(e); err != nil {
 			return
 		}
 		switch inner, _ := levelOf(e); n := inner.(type) {
 		case *ast.Ident:
-			if a := r.abbreviations[n.Name]; a == nil {
-				var s Symbol
-				s, err = r.symbol(e)
-				found[s.Kind] = append(found[s.Kind], array{s, shift})
-			} else if !seen[use{a, shift}] {
-				seen[use{a, shift}] = true
-				visit(a.value, shift)
-			}
+			var s Symbol
+			s, err = r.symbol(e)
+			found[s.Kind] = append(found[s.Kind], array{s, shift})
 		case *ast.ParenExpr:
 			visit(n.X, shift)
 		case *ast.UnaryExpr:

@@ -32,6 +32,14 @@ type reading struct {
 // value reads an expression at a place, which counts half cells from the grid's point.
 // It is read once for each place within a cell, and shifted by whole cells.
 func (r *reader) value(e ast.Expr, at geom.Vec) (graph.Value, error) {
+	if a, is := e.(*abbreviation); is {
+		defer func(asOf int) { r.asOf = asOf }(r.asOf)
+		r.asOf = a.line
+		if err := r.spend(e); err != nil {
+			return none, err
+		}
+		return r.value(a.Expr, at)
+	}
 	key := reading{e, geom.Vec{at[0] & 1, at[1] & 1, at[2] & 1}}
 	v, known := r.known[key]
 	if !known {
@@ -45,10 +53,9 @@ func (r *reader) value(e ast.Expr, at geom.Vec) (graph.Value, error) {
 }
 
 func (r *reader) checked(e ast.Expr, at geom.Vec) (graph.Value, error) {
-	r.depth++
 	defer func() { r.depth-- }()
-	if r.depth > maxDepth {
-		return none, r.errorf(e, "nested deeper than the limit of %d", maxDepth)
+	if err := r.enter(e); err != nil {
+		return none, err
 	}
 	if r.Len() > 4*maxNodes { // most nodes that are made stay in use
 		return none, r.tooMany(e)
@@ -65,20 +72,16 @@ func (r *reader) unchecked(e ast.Expr, at geom.Vec) (graph.Value, error) {
 	case *ast.ParenExpr:
 		return r.value(e.X, at)
 	case *ast.Ident:
-		if a := r.abbreviations[e.Name]; a != nil {
-			defer func(asOf int) { r.asOf = asOf }(r.asOf)
-			r.asOf = a.line
-			return r.value(a.value, at)
-		}
 		return r.name(e, at)
 	case *ast.CallExpr:
 		return r.call(e, at)
 	case *ast.IndexExpr:
 		if r.foreign != nil {
 			return r.foreignCall(Index, []ast.Expr{e.X, e.Index})
-		} else if r.Elements != nil {
-			return r.name(e, at)
 		}
+		return none, r.errorf(e, "only a slice takes an index here; a neighbour is at(value, offsets)")
+	case *function:
+		return none, r.errorf(e, "a function has no value: call it")
 	case *ast.BasicLit:
 		// Every number is a decimal real: 1/2 is 0.5, and 010 is ten.
 		if x, err := strconv.ParseFloat(e.Value, 64); err == nil {
