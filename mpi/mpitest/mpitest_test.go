@@ -143,7 +143,8 @@ func TestSimulatorRunsBothTransports(t *testing.T) {
 
 func TestStagedOnlyRunsOneJob(t *testing.T) {
 	out := observe(t, "FAIL", func() {
-		mpitest.Run(t, 1, func(t *testing.T, _ *mpi.Comm) { t.Error("a job ran") }, mpitest.WithGPU(), mpitest.StagedOnly())
+		fail := func(t *testing.T, _ *mpi.Comm) { t.Error("a job ran") }
+		mpitest.Run(t, 1, fail, mpitest.WithGPU(), mpitest.StagedOnly())
 	})
 	if !testenv.IsChild(t) && (strings.Count(out, "a job ran") != 1 || strings.Contains(out, "_direct")) {
 		t.Errorf("want one job, and not the direct one:\n%s", out)
