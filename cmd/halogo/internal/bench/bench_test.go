@@ -11,7 +11,7 @@ import (
 	"github.com/halogo/halogo/internal/testing/testjob"
 )
 
-func init() { roundScale = 0 }
+func init() { Hurry() }
 
 func TestOverlapPassesItsValueChecks(t *testing.T) {
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {

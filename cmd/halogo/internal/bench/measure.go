@@ -39,8 +39,13 @@ func Time(job *bind.Job, f func() error) (float64, error) {
 // timing is the seconds of one call, over several rounds.
 type timing struct{ median, least, most float64 }
 
-// roundScale multiplies the length of every round. Tests, which want the value checks alone, set it to zero.
-var roundScale = 1.0
+var (
+	roundScale = 1.0       // multiplies the length of every round
+	hostBytes  = 128 << 20 // of the host's copy, which is beyond the caches of most hosts
+)
+
+// Hurry makes all measurements as short as can be, for tests, which want the value checks alone.
+func Hurry() { roundScale, hostBytes = 0, 2<<20 }
 
 // repeat warms f up, then times rounds of as many calls as take about roundSeconds.
 func repeat(job *bind.Job, rounds int, roundSeconds float64, f func() error) (timing, error) {
@@ -97,7 +102,7 @@ func CopyRate(job *bind.Job) (float64, error) {
 }
 
 func hostCopy(_ *bind.Job, share node.Share) (bytes int, copyOnce func() error, release func(), err error) {
-	const hostBytes, part = 128 << 20, 1 << 20 // beyond the caches of most hosts
+	const part = 1 << 20
 	parts := max(1, hostBytes/part/share.Ranks)
 	dst, src := make([]byte, parts*part), slices.Repeat([]byte{1}, parts*part)
 	return len(src), func() error {

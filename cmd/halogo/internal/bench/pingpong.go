@@ -60,7 +60,7 @@ func pingpong(job *bind.Job, _ int) (all []result, err error) {
 		if err := errors.Join(bounce(job.World, data), arrived(data, want)); err != nil {
 			return nil, err
 		}
-		count := min(20000, max(2, 50<<20/size))
+		count := max(2, int(roundScale*float64(min(20000, 50<<20/size))))
 		r, err := againstC(job, fmt.Sprintf("%d bytes on the host", size), count, func() error { return bounce(job.World, data) }, func() error {
 			return inC(count, uintptr(unsafe.Pointer(&data[0])), size)
 		})
