@@ -86,7 +86,7 @@ func (c *Type) Check(t reflect.Type) error {
 
 func (c *Type) check(path string, start int, host Type) error {
 	period := host.Size * host.Count
-	for i := range min(c.Count, period) { // further elements meet the Go type as an earlier one did
+	for i := range min(c.Count, period, host.Size) { // further elements meet the Go type as an earlier one did
 		name, offset := path, start+i*c.Size
 		if c.Count > 1 {
 			name = fmt.Sprintf("%s[%d]", path, i)
