@@ -16,6 +16,7 @@ func Example() {
 		fmt.Println(folder.Name())
 	}
 	// Output:
+	// frames
 	// kernels
 	// sim
 }

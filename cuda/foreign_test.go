@@ -37,7 +37,7 @@ func TestLentMemoryIsOrderedBothWays(t *testing.T) {
 	must.Be(t, a.s.Lend(func(uintptr, []uintptr) error {
 		must.Be(t, x.Close(), cuda.ErrBusy)
 		must.Be(t, x.Zero(a.s), cuda.ErrBusy)
-		must.Be(t, b.s.Lend(nil, cuda.In(y), cuda.Out(x)), cuda.ErrBusy)
+		must.Be(t, b.s.Lend(func(uintptr, []uintptr) error { return nil }, cuda.In(y), cuda.Out(x)), cuda.ErrBusy)
 		must.OK(t, cuda.Copy(a.s, y, x))
 		return own
 	}, cuda.In(x)), own)

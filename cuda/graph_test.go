@@ -183,7 +183,7 @@ func TestHostReadInsideACaptureIsAnError(t *testing.T) {
 		escaped = s
 		must.OK(t, cuda.Copy(s, p, x), untouched.Read(func([]float64) {}))
 		for _, err := range []error{
-			p.Read(nil), x.Download(s, make([]float64, n)), x.Upload(s, make([]float64, n)), s.Sync(), s.Close(), inner.Launch(s),
+			p.Read(func([]float64) {}), x.Download(s, make([]float64, n)), x.Upload(s, make([]float64, n)), s.Sync(), s.Close(), inner.Launch(s),
 			x.Download(r.s, make([]float64, n)), must.Err(s.Record()), must.Err(cuda.Alloc[int](s, 1)),
 		} {
 			must.Be(t, err, cuda.ErrCapturing)

@@ -138,7 +138,7 @@ func TestMisuseOfMemoryIsAnError(t *testing.T) {
 
 	must.OK(t, x.Close(), p.Close())
 	for _, err := range []error{
-		x.Close(), p.Close(), p.Read(nil), part.Download(r.s, make([]float64, 2)), cuda.Copy(r.s, r.buffer(), x),
+		x.Close(), p.Close(), p.Read(func([]float64) {}), part.Download(r.s, make([]float64, 2)), cuda.Copy(r.s, r.buffer(), x),
 		common.fill.Launch(r.s, cuda.Over(n), cuda.Out(x), n, 1, 0),
 	} {
 		must.Be(t, err, cuda.ErrClosed)

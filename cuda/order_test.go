@@ -154,7 +154,7 @@ func TestOpenViewRefusesConflictingUses(t *testing.T) {
 	low, high, half := must.Get(p.Slice(0, n/2)), must.Get(p.Slice(n/2, n)), must.Get(x.Slice(0, n/2))
 	must.OK(t, low.Read(func([]float64) {
 		must.Be(t, cuda.Copy(r.s, p, x), cuda.ErrBusy)
-		must.Be(t, p.Write(nil), cuda.ErrBusy)
+		must.Be(t, p.Write(func([]float64) {}), cuda.ErrBusy)
 		must.Be(t, p.Close(), cuda.ErrBusy)
 		must.OK(t, cuda.Copy(r.s, x, p), cuda.Copy(r.s, high, half))
 	}))

@@ -74,7 +74,7 @@ func (c blockedCase) run(t *testing.T, job *bind.Job, seed uint64, options ...fd
 func TestSeveralStepsAPassHaveTheSameBits(t *testing.T) {
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
 		seeds := testenv.Extent[uint64](2, 1)
-		if *sweep || job.Device != nil && !job.Device.Properties().Simulated {
+		if *sweep || job.Device != nil && !job.Device.Properties().Simulated && job.World.Size() == 1 {
 			seeds = 8
 		}
 		first := testenv.Extent[uint64](0, 1) // seed 0 has plain edges

@@ -27,11 +27,12 @@ func (s *step[T]) build() error {
 		st := s.newStage(k, s.operands, updates[0].Box, needs)
 		s.stages = append(s.stages, st)
 		for _, u := range updates {
-			if u.Reduce == "" {
+			switch {
+			case u.Reduce == "":
 				delete(fresh, s.field(u.Target.Index))
-			} else if u.Box.Size().Count() > interpret.MostTerms {
+			case u.Box.Size().Count() > interpret.MostTerms:
 				return algebra.ErrTooManyTerms
-			} else {
+			default:
 				st.sums, tallies = append(st.sums, u), tallies+1
 			}
 		}

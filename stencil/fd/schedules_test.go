@@ -2,12 +2,12 @@ package fd_test
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/internal/node"
 	"github.com/halogo/halogo/internal/testing/must"
 	"github.com/halogo/halogo/internal/testing/testenv"
@@ -45,7 +45,7 @@ func schedulesAgree[T stencil.Real](t *testing.T, job, alone *bind.Job, seed int
 	what := fmt.Sprintf("on %v:\n%s\n", s.shape, strings.Join(s.lines, "\n"))
 	t.Setenv(node.ExecutorEnv, "interpreted")
 	want := runSystem[T](t, alone, s)
-	if slices.ContainsFunc(want, func(x T) bool { return math.IsNaN(float64(x - x)) }) {
+	if slices.ContainsFunc(want, func(x T) bool { return !elem.Finite(x) }) {
 		t.Fatal(what, "overflows, and so tells little")
 	}
 	if job.World.Rank() > 0 {

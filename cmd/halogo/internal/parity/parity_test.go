@@ -25,7 +25,7 @@ var (
 )
 
 // generated matches where the library names a kernel that the compiler makes.
-var generated = regexp.MustCompile(`(?:Define\(|definePass\(|newKernel\(|graph\.Kernel\{Name: )"(\w+)"`)
+var generated = regexp.MustCompile(`(?:[Dd]efine\w*\(|newKernel\(|Kernel\{Name: )"(\w+)"`)
 
 func generatedKernels(t *testing.T) (names []string) {
 	if testenv.Root() == "" {

@@ -8,7 +8,7 @@ import "slices"
 func NewProduct[T float32 | float64](dense []T, columns int, alpha, beta T) *Kernel {
 	_, single := any(alpha).(float32)
 	along := [3]bool{2: true}
-	k := &Kernel{Graph: &Graph{Single: single}, Name: "operator_product", Product: true}
+	k := &Kernel{Name: "operator_product", Graph: &Graph{Single: single}, Product: true}
 	k.Operands = []Operand{{Buffers: []int{0}, Varies: along}, {Buffers: []int{1}, Varies: along}}
 	zero := k.Round(k.Const(0))
 	for row := range slices.Chunk(dense, columns) {
