@@ -56,7 +56,7 @@ func (c *Compiler) Load(source string) (m *Module, err error) {
 	defer C.free(unsafe.Pointer(path))
 	loadLibm()
 	var why *C.char
-	handle := C.open_object(path, &why)
+	handle := C.open_object(path, &why) //nolint:gocritic // it reads the check of pointers that cgo writes
 	if handle == nil {
 		return nil, fmt.Errorf("loading compiled code: %s", C.GoString(why))
 	}

@@ -31,8 +31,8 @@ type frame struct {
 
 // cell is the Cell of csrc/frames/sums.h.
 type cell struct {
-	value      complex128
-	at, unused int
+	value complex128
+	at, _ int
 }
 
 func (w *Workspace) newGPUPass(p *Pass, f Form) (runner, error) {

@@ -166,7 +166,7 @@ func (s *Sweep) newPlan(how schedule.Schedule) *plan {
 // ErrTooLarge means that no schedule fits the device.
 var ErrTooLarge = errors.New("the equations are too large for one kernel: store a part of them in a field")
 
-// Override, which only tests set, picks the schedule of an untuned sweep among all that tuning could reach in one step.
+// Override picks the schedule of an untuned sweep among all that tuning could reach in one step. Only tests set it.
 var Override func(all []schedule.Schedule) schedule.Schedule
 
 // untuned returns the likeliest schedule that fits.
@@ -283,8 +283,9 @@ func (s *Sweep) withTemporaries(p *plan, launch Launch) (_ Launch, err error) {
 		}
 	}
 	var all Operands
+	var buffers []device.Ref
 	return func(o *Operands) error {
-		buffers := append(all.Buffers[:0], o.Buffers...)
+		buffers = append(buffers[:0], o.Buffers...)
 		for _, a := range p.arrays {
 			buffers = append(buffers, a.Ref)
 		}
