@@ -36,12 +36,14 @@ func (b *Backend[T]) Copy(dst, src Operand[T]) (*Kernel, error) {
 }
 
 // Combine returns the kernel that sets dst to the sum of weights[i]*terms[i], in one pass. Dst may be among the terms.
-// The weights are read before each run, so the caller can change them in place. A term whose weight is zero may hold NaN.
+// The weights are read before each run, so the caller can change them in place. A term whose weight
+// is zero may hold NaN.
 func (b *Backend[T]) Combine(dst Operand[T], weights []float64, terms ...Operand[T]) (*Kernel, error) {
 	if err := b.alike(append([]Operand[T]{dst}, terms...)...); err != nil {
 		return nil, wrap("Backend.Combine", err)
 	} else if len(weights) != len(terms) || len(terms) == 0 || len(terms) > len(graph.Numbers{}) {
-		return nil, fmt.Errorf("element.Backend.Combine: there are %d weights for %d terms, and there must be 1 to %d", len(weights), len(terms), len(graph.Numbers{}))
+		return nil, fmt.Errorf("element.Backend.Combine: there are %d weights for %d terms, and there must be 1 to %d",
+			len(weights), len(terms), len(graph.Numbers{}))
 	}
 	names, products := Names{"dst": dst}, make([]string, len(terms))
 	for i, term := range terms {
@@ -52,7 +54,8 @@ func (b *Backend[T]) Combine(dst Operand[T], weights []float64, terms ...Operand
 	return k.done("Backend.Combine", b.compile(k, "dst = "+strings.Join(products, " + "), names))
 }
 
-// Norm returns the kernel that sets dst to the 1-norm, the 2-norm or, for math.Inf(1), the largest modulus of all the matrices, on all ranks.
+// Norm returns the kernel that sets dst to the 1-norm, the 2-norm or, for math.Inf(1), the largest
+// modulus of all the matrices, on all ranks.
 func (b *Backend[T]) Norm(dst *stencil.Scalar[T], order float64, matrices ...*Matrix[T]) (*Kernel, error) {
 	pass, err := b.norm(dst, order, matrices)
 	if err != nil {
@@ -91,7 +94,8 @@ func (b *Backend[T]) takesSum(s *algebra.Scalar[T]) error {
 // Estimate is the local error of a time step, with the solution before and after it.
 type Estimate[T stencil.Real] struct{ Error, Before, After *Matrix[T] }
 
-// ErrorNorm is [Backend.Norm] for Error/(absolute + relative*max(|Before|, |After|)), with which a step's length is controlled.
+// ErrorNorm is [Backend.Norm] for Error/(absolute + relative*max(|Before|, |After|)), with which a
+// step's length is controlled.
 // The kernel has a matrix for each of those.
 func (b *Backend[T]) ErrorNorm(dst *stencil.Scalar[T], order, relative, absolute float64, estimates ...Estimate[T]) (*Kernel, error) {
 	var scaled []*Matrix[T]
@@ -105,7 +109,8 @@ func (b *Backend[T]) ErrorNorm(dst *stencil.Scalar[T], order, relative, absolute
 	if err != nil {
 		return nil, wrap("Backend.ErrorNorm", err)
 	} else if !(relative >= 0 && absolute > 0) || math.IsInf(relative+absolute, 0) {
-		return nil, fmt.Errorf("element.Backend.ErrorNorm: the tolerances %v and %v must be finite, and the absolute one positive", relative, absolute)
+		return nil, fmt.Errorf("element.Backend.ErrorNorm: the tolerances %v and %v must be finite, and the absolute one positive",
+			relative, absolute)
 	}
 	k := b.newKernel()
 	for i, e := range estimates {

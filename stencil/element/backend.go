@@ -13,7 +13,8 @@ import (
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
-// Backend makes matrices and the work on them, on the job's GPU or else on the CPU. It and all that it makes serve one goroutine at a time.
+// Backend makes matrices and the work on them, on the job's GPU or else on the CPU. It and all that
+// it makes serve one goroutine at a time.
 type Backend[T stencil.Real] struct {
 	home      *mesh.Home
 	constants map[[sha256.Size]byte]*storage[T]
@@ -21,8 +22,9 @@ type Backend[T stencil.Real] struct {
 	blas      *cublas.Handle       // made on first need
 }
 
-// New is collective. Of the options, [stencil.NoImplicitTransfers] has an effect, and [stencil.Reproducible]: with it, norms do
-// not depend on how the ranks share the elements, nor do products, which are [Generated] unless another provider is asked for.
+// New is collective. Of the options, [stencil.NoImplicitTransfers] has an effect, and
+// [stencil.Reproducible]: with it, norms do not depend on how the ranks share the elements, nor do
+// products, which are [Generated] unless another provider is asked for.
 func New[T stencil.Real](job *bind.Job, options ...stencil.GridOption) (*Backend[T], error) {
 	if job == nil || job.World == nil {
 		return nil, errors.New("element.New: the job is nil or has no World")

@@ -36,8 +36,8 @@ type equations[T stencil.Real] struct {
 // hold at each row and element, in order. A matrix of one row or of one element that is only read serves all.
 //
 // An equation in which a name with several variables has no index holds for each of them at once, as in "u = u/u[0]".
-// A name from ":=" keeps the value that it gets there. A scalar from [Backend.NewScalar] takes sum, max or min over all points,
-// and such variables, of all ranks; no equation of the same kernel may read it.
+// A name from ":=" keeps the value that it gets there. A scalar from [Backend.NewScalar] takes sum, max or min over all
+// points, and such variables, of all ranks; no equation of the same kernel may read it.
 //
 // What is written may share no point with another operand, as the result would depend on the order of the points.
 func (b *Backend[T]) Compile(equations string, names Names) (*Kernel, error) {
@@ -105,7 +105,8 @@ func (e *equations[T]) extent() (rows, elements int, err error) {
 	for i, o := range e.sources {
 		_, isView := o.(*View[T])
 		if r, _, n := o.Shape(); r != rows && r != 1 || n != elements && (n != 1 || isView) {
-			return 0, 0, fmt.Errorf("mismatched shapes: %s has %s, and the equations are for %d rows and %d elements", e.labels[i], describe(o.Shape()), rows, elements)
+			return 0, 0, fmt.Errorf("mismatched shapes: %s has %s, and the equations are for %d rows and %d elements",
+				e.labels[i], describe(o.Shape()), rows, elements)
 		}
 	}
 	return rows, elements, nil
@@ -136,7 +137,8 @@ func (e *equations[T]) arrange(work *algebra.Workspace, rows, elements int) (sum
 // atOnce has all repeats read before any writes, where that matters.
 func (e *equations[T]) atOnce(repeats []graph.Update) ([]graph.Update, error) {
 	if repeats[0].Target == repeats[1].Target {
-		return nil, fmt.Errorf("an equation sets one variable from each of %d: give the names on its right an index", len(repeats))
+		return nil, fmt.Errorf("an equation sets one variable from each of %d: give the names on its right an index",
+			len(repeats))
 	}
 	for i, u := range repeats {
 		if slices.ContainsFunc(repeats[i+1:], func(later graph.Update) bool { return graph.Has(graph.Load, u.Target.Index, later.Value) }) {
@@ -156,7 +158,8 @@ func (e *equations[T]) sum(work *algebra.Workspace, sum graph.Update, rows, elem
 		return nil, err
 	}
 	if r, n := e.span(sum.Value); r > 0 && (r != rows || n != elements) {
-		return nil, fmt.Errorf("a sum over %d rows and %d elements would count them again in a kernel over %d and %d: make two", r, n, rows, elements)
+		return nil, fmt.Errorf("a sum over %d rows and %d elements would count them again in a kernel over %d and %d: make two",
+			r, n, rows, elements)
 	}
 	t := e.backend.summing(sum.Reduce, e.cells[sum.Cell])
 	t.writes = append(t.writes, work)
@@ -195,13 +198,15 @@ func (e *equations[T]) checkWrites(rows, elements int) error {
 			continue
 		}
 		if r, _, n := o.Shape(); r != rows || n != elements {
-			return fmt.Errorf("mismatched shapes: %s has %s, and is written at %d rows and %d elements", e.labels[i], describe(o.Shape()), rows, elements)
+			return fmt.Errorf("mismatched shapes: %s has %s, and is written at %d rows and %d elements",
+				e.labels[i], describe(o.Shape()), rows, elements)
 		} else if err := checkWritten(o); err != nil {
 			return fmt.Errorf("%s %w", e.labels[i], err)
 		}
 		for j, other := range e.sources {
 			if j != i && overlap(o, other) {
-				return fmt.Errorf("aliased operands: %s is written, and shares a point with %s", e.labels[i], e.labels[j])
+				return fmt.Errorf("aliased operands: %s is written, and shares a point with %s",
+					e.labels[i], e.labels[j])
 			}
 		}
 	}

@@ -15,7 +15,8 @@ import (
 	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 )
 
-// Group is the number of elements that lie together in memory. A slice of a matrix's elements starts on a multiple of it.
+// Group is the number of elements that lie together in memory. A slice of a matrix's elements
+// starts on a multiple of it.
 const Group = 32
 
 // storage is an allocation, and the unit of dependencies.
@@ -54,7 +55,8 @@ func (b *Backend[T]) shaped(rows, variables, elements int) (*Matrix[T], error) {
 	} else if rows < 1 || variables < 1 || elements < 0 || max(rows, variables, elements) >= most {
 		return nil, fmt.Errorf("a matrix cannot have %d rows, %d variables and %d elements", rows, variables, elements)
 	} else if float64(rows)*float64(variables)*float64(elements+Group) > mostValues {
-		return nil, fmt.Errorf("a matrix of %d rows, %d variables and %d elements: %w", rows, variables, elements, cuda.ErrOutOfMemory)
+		return nil, fmt.Errorf("a matrix of %d rows, %d variables and %d elements: %w",
+			rows, variables, elements, cuda.ErrOutOfMemory)
 	}
 	m := &Matrix[T]{backend: b, rows: rows, variables: variables, elements: elements}
 	m.stride = m.width()
@@ -177,7 +179,8 @@ func (m *Matrix[T]) Elements(lo, hi int) (*Matrix[T], error) {
 	if err := m.usable(); err != nil {
 		return nil, wrap("Matrix.Elements", err)
 	} else if lo < 0 || hi < lo || hi > m.elements || lo%Group != 0 {
-		return nil, fmt.Errorf("element.Matrix.Elements: those from %d up to %d are not among %d, or do not start on a multiple of %d", lo, hi, m.elements, Group)
+		return nil, fmt.Errorf("element.Matrix.Elements: those from %d up to %d are not among %d, or do not start on a multiple of %d",
+			lo, hi, m.elements, Group)
 	}
 	s := *m
 	s.origin, s.elements, s.slice, s.ragged = m.index(0, lo), hi-lo, true, hi%Group != 0 && (hi < m.elements || m.ragged)

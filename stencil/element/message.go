@@ -22,7 +22,8 @@ type message struct {
 type envelope struct{ Tag, Rows, Variables, Elements int }
 
 // Send returns the message that takes src to a rank, which may be this one. A view or a slice is packed first.
-// The rank receives it in the same plan, under the same tag, into an operand of the same shape. Those with one tag arrive in order.
+// The rank receives it in the same plan, under the same tag, into an operand of the same shape.
+// Those with one tag arrive in order.
 func (b *Backend[T]) Send(src Operand[T], rank, tag int) (*Message, error) {
 	m, err := b.message(src, rank, tag, true)
 	return m, wrap("Backend.Send", err)

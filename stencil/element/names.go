@@ -76,7 +76,8 @@ func (e *equations[T]) lookup(text string, level lang.Level) (s lang.Symbol, err
 	if err != nil {
 		return s, fmt.Errorf("%s: %w", name, err)
 	} else if len(e.sources) > maxSources || len(e.cells) > maxScalars || len(e.live.Names) > len(graph.Numbers{}) {
-		return s, fmt.Errorf("%s passes the limit of %d operands, %d scalars and %d changing numbers", name, maxSources, maxScalars, len(graph.Numbers{}))
+		return s, fmt.Errorf("%s passes the limit of %d operands, %d scalars and %d changing numbers",
+			name, maxSources, maxScalars, len(graph.Numbers{}))
 	}
 	return s, nil
 }

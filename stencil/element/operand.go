@@ -78,7 +78,8 @@ func (m *Matrix[T]) shareRows(n *Matrix[T]) bool {
 
 // meet reports whether they have a point in common.
 func (m *Matrix[T]) meet(n *Matrix[T]) bool {
-	return m.shareRows(n) && m.origin%m.stride < n.origin%m.stride+n.width() && n.origin%m.stride < m.origin%m.stride+m.width()
+	return m.shareRows(n) && m.origin%m.stride < n.origin%m.stride+n.width() &&
+		n.origin%m.stride < m.origin%m.stride+m.width()
 }
 
 // points is a set of them.

@@ -66,10 +66,12 @@ type group struct {
 	ordered bool
 }
 
-// Unordered returns the group whose parts may overlap. Those that touch one matrix, where one of them writes it, still keep their order.
+// Unordered returns the group whose parts may overlap. Those that touch one matrix, where one of
+// them writes it, still keep their order.
 func Unordered(parts ...Part) Part { return group{slices.Clone(parts), false} }
 
-// Ordered returns the group in which each part waits for those before it. No result needs that: it is for steering the schedule.
+// Ordered returns the group in which each part waits for those before it. No result needs that: it
+// is for steering the schedule.
 // A send counts as done once it has started, a receive is still posted early, and messages do not wait for each other.
 func Ordered(parts ...Part) Part { return group{slices.Clone(parts), true} }
 

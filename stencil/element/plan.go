@@ -22,13 +22,15 @@ type Plan struct {
 }
 
 // NewPlan returns that for doing the parts one after another. It has the same results, but only keeps the order
-// of parts that touch one matrix or scalar, where one of them writes it. Slices and views count as their whole matrices,
-// but the send of one waits for an earlier receive into one only if they share a point.
+// of parts that touch one matrix or scalar, where one of them writes it. Slices and views count as their whole
+// matrices, but the send of one waits for an earlier receive into one only if they share a point.
 //
-// A run posts the receives first. It queues the work for each send, then all else that needs no message, and starts each
-// send once its own pack is done. On a GPU the kernels replay as graphs. Making a plan and running it are collective.
+// A run posts the receives first. It queues the work for each send, then all else that needs no
+// message, and starts each send once its own pack is done. On a GPU the kernels replay as graphs.
+// Making a plan and running it are collective.
 //
-// It is an error if the ranks' messages do not match or would deadlock, or if their sums differ or come in another order.
+// It is an error if the ranks' messages do not match or would deadlock, or if their sums differ or
+// come in another order.
 func (b *Backend[T]) NewPlan(parts ...Part) (*Plan, error) {
 	if err := b.usable(); err != nil {
 		return nil, wrap("Backend.NewPlan", err)
@@ -97,7 +99,8 @@ func (p *Plan) action(a action) (do func() error, err error) {
 	return func() error { _, err := p.requests[i].Wait(); return err }, nil
 }
 
-// graph returns what queues some kernels. A capture finds the dependencies through memory by itself, and so keeps to those of the steps.
+// graph returns what queues some kernels. A capture finds the dependencies through memory by
+// itself, and so keeps to those of the steps.
 func (p *Plan) graph(steps []int) (func() error, error) {
 	d := p.life.home.Device
 	tasks := make([]device.Task, len(steps))

@@ -14,7 +14,8 @@ import (
 	"github.com/halogo/halogo/stencil/internal/kernel/schedule"
 )
 
-// variable is one of a source's, which is an operand of the parser. With a negative source it has no memory, and is written first.
+// variable is one of a source's, which is an operand of the parser. With a negative source it has
+// no memory, and is written first.
 type variable struct{ source, index int }
 
 // task returns the one that computes the equations at each point.

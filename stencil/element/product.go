@@ -132,7 +132,8 @@ func (b *Backend[T]) multiplication(c *Matrix[T], a mat.Matrix, x *Matrix[T], s 
 	case c.meet(x):
 		return nil, errors.New("aliased input and output: write to another matrix")
 	case c.ragged:
-		return nil, fmt.Errorf("a slice of elements that a product writes must end on a multiple of %d, or with its matrix", Group)
+		return nil, fmt.Errorf("a slice of elements that a product writes must end on a multiple of %d, or with its matrix",
+			Group)
 	case !finite(m.alpha) || !finite(m.beta):
 		return nil, fmt.Errorf("the factors %v and %v are not finite as %T", s.alpha, s.beta, T(0))
 	case s.provider < Fastest || s.provider > BLAS:
@@ -142,7 +143,8 @@ func (b *Backend[T]) multiplication(c *Matrix[T], a mat.Matrix, x *Matrix[T], s 
 	for i := range m.dense {
 		value := a.At(i/columns, i%columns)
 		if !finite(T(value)) {
-			return nil, fmt.Errorf("entry (%d, %d) of the operator is %v, which is not finite as %T", i/columns, i%columns, value, T(0))
+			return nil, fmt.Errorf("entry (%d, %d) of the operator is %v, which is not finite as %T",
+				i/columns, i%columns, value, T(0))
 		} else if m.alpha != 0 && T(value) != 0 { // with an alpha of 0, x is not read, as by BLAS
 			m.dense[i] = T(value)
 			m.entries++

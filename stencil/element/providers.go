@@ -42,7 +42,8 @@ func (m *multiplication[T]) candidates(wanted Provider) (all []choice, lack erro
 	switch d := m.home.Device; {
 	case wanted == BLAS:
 	case m.entries > maxEntries && d.Traits().Language == device.CUDA:
-		lack = fmt.Errorf("the operator has %d entries that are not zero, and a generated kernel takes %d", m.entries, maxEntries)
+		lack = fmt.Errorf("the operator has %d entries that are not zero, and a generated kernel takes %d",
+			m.entries, maxEntries)
 	default:
 		m.sweep = kernel.New(d, graph.NewProduct(m.dense, m.x.rows, m.alpha, m.beta), kernel.Setting{})
 		for _, how := range m.sweep.Seeds() {
@@ -104,7 +105,8 @@ func (m *multiplication[T]) choose(wanted Provider) (chosen choice, err error) {
 func (m *multiplication[T]) search(all []choice) (best choice, err error) {
 	c, err := m.matrix(m.c.Shape())
 	if err != nil {
-		return best, fmt.Errorf("timing needs room for a second output; Using(Generated) with HALOGO_TUNE=0 does not: %w", err)
+		return best, fmt.Errorf("timing needs room for a second output; Using(Generated) with HALOGO_TUNE=0 does not: %w",
+			err)
 	}
 	defer func() { err = errors.Join(err, c.life.Close()) }()
 	d := m.home.Device
@@ -126,7 +128,8 @@ func (m *multiplication[T]) search(all []choice) (best choice, err error) {
 	for _, timed := range slices.Backward(trials.Rank(all)) {
 		best, least[timed.Choice.Provider] = timed.Choice, timed.Seconds
 	}
-	best.Reason = fmt.Sprintf("the generated product took %.1f us, and that of BLAS %.1f us", 1e6*least[Generated], 1e6*least[BLAS])
+	best.Reason = fmt.Sprintf("the generated product took %.1f us, and that of BLAS %.1f us",
+		1e6*least[Generated], 1e6*least[BLAS])
 	return best, trials.Err
 }
 

@@ -18,7 +18,8 @@ const (
 )
 
 // scheduler orders a plan's steps once, so that the host blocks only when nothing else is left to queue or to start.
-// It blocks for the earliest step that is left, with all before that under way. So a plan that would not deadlock step by step does not.
+// It blocks for the earliest step that is left, with all before that under way. So a plan that
+// would not deadlock step by step does not.
 type scheduler struct {
 	steps        []step
 	issued, done []bool // a kernel is done, for what follows it, once it is queued

@@ -18,7 +18,8 @@ import (
 	"github.com/halogo/halogo/stencil/internal/kernel/schedule"
 )
 
-// blocking does several steps in one pass. A pass reads the fields' arrays and writes shadows, which then trade places with them.
+// blocking does several steps in one pass. A pass reads the fields' arrays and writes shadows,
+// which then trade places with them.
 type blocking[T stencil.Real] struct {
 	*step[T]
 	scheme  schedule.Scheme
@@ -72,7 +73,8 @@ func newBlocking[T stencil.Real](s *step[T]) (*blocking[T], error) {
 		a := schedule.Advance{Previous: s.number(f.Prev()), Present: s.number(f), Next: s.number(f.Spare())}
 		b.scheme.Advances = append(b.scheme.Advances, a)
 		delete(shadows, a.Next)
-		// A previous level that no equation touches lends its memory. The last step of each call is a single one, and restores it.
+		// A previous level that no equation touches lends its memory. The last step of each call is
+		// a single one, and restores it.
 		shadows[a.Present] = f.Prev()
 		if shadows[a.Previous] != nil || graph.Has(graph.Load, a.Previous, values...) {
 			shadows[a.Present], shadows[a.Previous] = f.Shadow(), f.Prev().Shadow()

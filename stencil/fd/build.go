@@ -89,7 +89,8 @@ func (s *step[T]) ghostsFor(k *graph.Kernel, fresh map[*mesh.Field[T]]geom.Reach
 	return needs, err
 }
 
-// wraps reports whether a kernel can take neighbours along an axis from the rank's own other end. All ranks agree on it.
+// wraps reports whether a kernel can take neighbours along an axis from the rank's own other end.
+// All ranks agree on it.
 func (s *step[T]) wraps(axis, depth int) bool {
 	g := s.grid.Geometry()
 	n := g.Shape[axis]

@@ -24,11 +24,13 @@
 //	abs, sqrt, exp, log, pow, hypot, erf, floor, ceil, min, max,
 //	sin, cos, tan, asin, acos, atan, atan2, sinh, cosh, tanh
 //
-// Numbers are real, so 1/2 is 0.5. What reads no array is worked out in float64. Beyond the grid a field has its edges, or wraps.
+// Numbers are real, so 1/2 is 0.5. What reads no array is worked out in float64. Beyond the grid a
+// field has its edges, or wraps.
 //
 // A right-hand side is taken where its field lies, which [stencil.Staggered] moves. A field
 // that lies half a cell away yields the mean of its neighbours. A first derivative of such a field is
-// the staggered difference, and any other the centred one. A sum lies where its fields do, or at the grid's points if they differ. Offsets of at count towards that half cell.
+// the staggered difference, and any other the centred one. A sum lies where its fields do, or at the grid's points if
+// they differ. Offsets of at count towards that half cell.
 //
 // Consecutive equations run as one kernel unless one reads neighbours of what another
 // writes. Each kernel exchanges the ghosts that it reads, while it computes the points that need none.

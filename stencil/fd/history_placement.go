@@ -31,7 +31,8 @@ const (
 	noDeviceLimit = math.MaxInt64
 	// historySlots is one frame in use, one crossing, and one so that the next copy is queued when that ends.
 	historySlots = 3
-	// marginShare is the part of a device that a history leaves to later fields, kernels and MPI, unless told otherwise.
+	// marginShare is the part of a device that a history leaves to later fields, kernels and MPI,
+	// unless told otherwise.
 	marginShare = 16
 )
 
@@ -88,22 +89,26 @@ func (h *History[T]) place(frames int, s historySettings) error {
 		h.placement, h.reason = Streamed, needs+", which the device refused"
 	}
 	if s.placement == Resident {
-		return fmt.Errorf("%w: the history must be Resident, and does not fit on the device (%s): save fewer steps, or let it stream", cuda.ErrOutOfMemory, h.reason)
+		return fmt.Errorf("%w: the history must be Resident, and does not fit on the device (%s): save fewer steps, or let it stream",
+			cuda.ErrOutOfMemory, h.reason)
 	}
 	return h.stream(frames, int(min(s.limit/frame, int64(min(frames, historySlots)))))
 }
 
 func (h *History[T]) stream(frames, slots int) error {
 	g := h.field.Grid()
-	err := g.Home().Implicit(fmt.Sprintf("the history would stream to the host (%s)", h.reason), "keep it Resident, with fewer steps if need be")
+	err := g.Home().Implicit(fmt.Sprintf("the history would stream to the host (%s)", h.reason),
+		"keep it Resident, with fewer steps if need be")
 	switch {
 	case err != nil:
 		return err
 	case slots == 0:
-		return fmt.Errorf("%w: a streamed history needs a DeviceLimit of %d bytes at least, for one step", cuda.ErrOutOfMemory, mesh.FrameBytes[T](g))
+		return fmt.Errorf("%w: a streamed history needs a DeviceLimit of %d bytes at least, for one step",
+			cuda.ErrOutOfMemory, mesh.FrameBytes[T](g))
 	}
 	if h.frames, err = mesh.NewStreamed[T](g, frames, slots); err != nil {
-		return fmt.Errorf("the history streams (%s), but has no room for that; save fewer steps or use more nodes: %w", h.reason, err)
+		return fmt.Errorf("the history streams (%s), but has no room for that; save fewer steps or use more nodes: %w",
+			h.reason, err)
 	}
 	return nil
 }

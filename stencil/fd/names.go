@@ -66,7 +66,8 @@ func (b *binder[T]) lookup(name string, level lang.Level) (lang.Symbol, error) {
 	case level != lang.Present && s.Kind != lang.Field:
 		return s, fmt.Errorf("%s is not a field, and so has no previous level and no next one", name)
 	case len(b.operands) > maxOperands || len(b.cells) > maxScalars || len(b.live.Names) > len(graph.Numbers{}):
-		return s, fmt.Errorf("%s passes the limit of %d arrays, %d scalars and %d changing numbers", name, maxOperands, maxScalars, len(graph.Numbers{}))
+		return s, fmt.Errorf("%s passes the limit of %d arrays, %d scalars and %d changing numbers",
+			name, maxOperands, maxScalars, len(graph.Numbers{}))
 	}
 	return s, nil
 }
@@ -100,7 +101,8 @@ func (b *binder[T]) bind(name string, value any, level lang.Level) (s lang.Symbo
 	default:
 		var is bool
 		if s, is, err = b.live.Bind(name, value); !is {
-			return s, fmt.Errorf("it is a %T, not a field, a profile, a scalar, a real number, a *float64 or a box", value)
+			return s, fmt.Errorf("it is a %T, not a field, a profile, a scalar, a real number, a *float64 or a box",
+				value)
 		}
 	}
 	return s, err

@@ -16,7 +16,8 @@ import (
 )
 
 // NewOperator returns an equation that is linear in x, such as "y = x - c*laplace(x, 2)", as the operator
-// from x to y. The names x and y are its own. The options set the edges of x, and where x and y lie, whatever the vectors' own are.
+// from x to y. The names x and y are its own. The options set the edges of x, and where x and y
+// lie, whatever the vectors' own are.
 // The operator stores no entries, and so has no transpose, diagonal or export.
 func NewOperator[T stencil.Real](grid *stencil.Grid, equation string, names Names, options ...stencil.FieldOption) (*linop.Matrix[T], error) {
 	x, err := stencil.NewField[T](grid, options...)
@@ -71,7 +72,8 @@ func (o *operator[T]) check() error {
 		return errors.New(`an operator is one equation, which starts with "y ="`)
 	}
 	if len(s.live.Names) > 0 {
-		return fmt.Errorf("%s changes on the host, where a solver's graph would not see it: use a stencil.Scalar", s.live.Names[0])
+		return fmt.Errorf("%s changes on the host, where a solver's graph would not see it: use a stencil.Scalar",
+			s.live.Names[0])
 	}
 	o.scalars = s.cells
 	for _, operand := range s.operands {
@@ -82,7 +84,8 @@ func (o *operator[T]) check() error {
 		}
 	}
 	x := s.number(o.x)
-	if graph.Has(graph.Load, u.Target.Index, u.Value) || graph.Degree(u.Value, func(n *graph.Node) bool { return n.Op == graph.Load && n.Index == x }) != 1 {
+	if graph.Has(graph.Load, u.Target.Index, u.Value) ||
+		graph.Degree(u.Value, func(n *graph.Node) bool { return n.Op == graph.Load && n.Index == x }) != 1 {
 		return errors.New("the equation is not linear: each term must have x as a factor once, and none may read y")
 	}
 	return nil

@@ -75,7 +75,8 @@ func (l line) stored(shares []share) []share {
 	return sums
 }
 
-// corners appends the field's values around a position whose weight is not zero, in an order that no rank count changes.
+// corners appends the field's values around a position whose weight is not zero, in an order that
+// no rank count changes.
 func corners[T stencil.Real](list []corner, f *mesh.Field[T], position []float64, atEdges func(line, []share) []share) ([]corner, error) {
 	g := f.Grid().Geometry()
 	if len(position) != g.Axes {

@@ -39,8 +39,9 @@ func (s *step[T]) once() error {
 }
 
 // lookahead is the state of some steps whose numbers and amplitudes are read before any of them is queued, so that they
-// can go as one graph or one pass. A user's function may use what those steps compute or read, such as a scalar. That use
-// first settles what is owed, and the rest of the steps are then eager. So the function sees what it would in calls of Run.
+// can go as one graph or one pass. A user's function may use what those steps compute or read, such
+// as a scalar. That use first settles what is owed, and the rest of the steps are then eager. So
+// the function sees what it would in calls of Run.
 //
 // A step has a phase for its equations, and one for each action.
 type lookahead struct {
@@ -50,7 +51,8 @@ type lookahead struct {
 	err        error
 }
 
-// sample reads the numbers and the amplitudes of n steps, and moves the clock. It queues the steps only if they are eager.
+// sample reads the numbers and the amplitudes of n steps, and moves the clock. It queues the steps
+// only if they are eager.
 func (s *step[T]) sample(n int) error {
 	a := &s.ahead
 	owe := func() {
@@ -128,7 +130,8 @@ func (s *step[T]) watch(work func() error) {
 // replayable returns how many of the next n steps one graph should do, which may be none.
 func (s *step[T]) replayable(n int) int {
 	g, launches := s.grid, 0
-	if !g.Device().Traits().Queues || g.Sends() || g.Owned().Size().Count() >= replayPoints || slices.ContainsFunc(s.fields, (*mesh.Field[T]).Joined) {
+	if !g.Device().Traits().Queues || g.Sends() || g.Owned().Size().Count() >= replayPoints ||
+		slices.ContainsFunc(s.fields, (*mesh.Field[T]).Joined) {
 		return 0
 	}
 	for _, st := range s.stages {

@@ -104,7 +104,8 @@ func (s *Sources[T]) add(values []T) error {
 	return s.queue(s.field.Grid().Stream(), values, nil)
 }
 
-// queue adds the sources. A capture gives live in place of values: it fills whole batches, and each replay reads it again.
+// queue adds the sources. A capture gives live in place of values: it fills whole batches, and each
+// replay reads it again.
 func (s *Sources[T]) queue(stream *cuda.Stream, values, live []T) error {
 	for b := range s.batches {
 		var batch taps.Amplitudes[T]

@@ -24,7 +24,8 @@ type stage[T stencil.Real] struct {
 	sums     []graph.Update
 	exchange *mesh.Exchange[T]
 
-	// These follow from the layouts, which compiling other equations may change, and from the interior, which a join may.
+	// These follow from the layouts, which compiling other equations may change, and from the
+	// interior, which a join may.
 	sweep         *kernel.Sweep
 	now           kernel.Operands
 	tuned         bool

@@ -82,7 +82,8 @@ func (s *step[T]) finish(set settings, err error) (*Step, error) {
 	return &Step{s}, nil
 }
 
-// outline tells steps apart. It covers whole graphs, since even a read at the centre can change the stages, and so the messages.
+// outline tells steps apart. It covers whole graphs, since even a read at the centre can change the
+// stages, and so the messages.
 func (s *step[T]) outline() string {
 	facts := fmt.Sprint(s.actions, s.clock)
 	for o, operand := range s.operands {

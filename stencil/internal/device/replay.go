@@ -8,7 +8,8 @@ import (
 )
 
 // Replayer repeats work through recordings. Work first runs by its own launches, in which it may compile, tune and
-// allocate, as a capture may not. Once such a run has left its stamp unchanged it is captured, and replays while the stamp holds.
+// allocate, as a capture may not. Once such a run has left its stamp unchanged it is captured, and
+// replays while the stamp holds.
 type Replayer struct {
 	Device Device
 	Most   int // recordings to keep, which hold on to their memory; 0 for no limit

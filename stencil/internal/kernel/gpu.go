@@ -133,7 +133,8 @@ func (g *gpu) fits(m *schedule.March) bool {
 	b := emit.NewBlock(m)
 	if m.Shares() {
 		overlap := b.Before.Add(b.After)
-		if g.Owned.Size()[1]*g.Owned.Size()[2] > 1<<30 || overlap[1] >= m.Threads/m.RowThreads*m.Rows || overlap[2] >= b.Width() {
+		if g.Owned.Size()[1]*g.Owned.Size()[2] > 1<<30 || overlap[1] >= m.Threads/m.RowThreads*m.Rows ||
+			overlap[2] >= b.Width() {
 			return false
 		}
 	} else if m.Halo.Size()[1]*m.Halo.Size()[2] > 1 {

@@ -1,7 +1,7 @@
 // Package kernel is the compiler's last step: it schedules, emits, tunes and launches graphs on a device.
 //
-// The packages below it are the earlier steps. Package lang reads text into package graph, package schedule decides where
-// each value lives, package emit writes CUDA or C, and package interpret runs a graph without either.
+// The packages below it are the earlier steps. Package lang reads text into package graph, package schedule decides
+// where each value lives, package emit writes CUDA or C, and package interpret runs a graph without either.
 package kernel
 
 import (

@@ -51,7 +51,8 @@ func (s *Sweep) Tune(o *Operands, boxes ...geom.Box) (seconds float64, err error
 		sizes = append(sizes, b.Size())
 	}
 	points := count(boxes)
-	if timed, _ := thresholds(s.device); points == 0 || timed == math.MaxInt || !tune.Wanted(s.device, points >= timed) {
+	if timed, _ := thresholds(s.device); points == 0 || timed == math.MaxInt ||
+		!tune.Wanted(s.device, points >= timed) {
 		return 0, nil
 	}
 	found, err := tune.Remembered(s.device, fmt.Sprint(sizes, s.Subject()), func() (Choice, error) { return s.Search(o, math.Inf(1), boxes...) })
@@ -68,7 +69,8 @@ func count(boxes []geom.Box) (points int) {
 	return points
 }
 
-// Subject tells kernels apart for the cache of tuning, and covers the code that they become. Deeper ghosts do not change it.
+// Subject tells kernels apart for the cache of tuning, and covers the code that they become. Deeper
+// ghosts do not change it.
 func (s *Sweep) Subject() string {
 	how, err := s.untuned()
 	if err != nil {
@@ -119,7 +121,8 @@ func (s *Sweep) Search(o *Operands, goal float64, boxes ...geom.Box) (best Choic
 	return best, trials.Err
 }
 
-// sample cuts a box to as many planes as the host needs to outgrow its caches, so that tuning a huge grid takes no longer.
+// sample cuts a box to as many planes as the host needs to outgrow its caches, so that tuning a
+// huge grid takes no longer.
 func (s *Sweep) sample(boxes []geom.Box) []geom.Box {
 	traits, box := s.device.Traits(), boxes[0]
 	if traits.Queues || len(boxes) > 1 {

@@ -47,7 +47,8 @@ func NewTile(m *schedule.March) *Tile {
 	return t
 }
 
-// ScratchBytes returns what a worker needs for tiles of so many rows: the terms of a row, the rings, and room for stray reads.
+// ScratchBytes returns what a worker needs for tiles of so many rows: the terms of a row, the
+// rings, and room for stray reads.
 func (t *Tile) ScratchBytes(rows int) int {
 	return (len(t.Sums)*8 + (t.Sheets*(t.Before[1]+rows+t.After[1])+2)*t.ElementSize()) * t.Pitch
 }
@@ -62,8 +63,8 @@ func (t Tile) Source(places []graph.Place) string {
 	return fill(tileFrame, &t)
 }
 
-// fetches returns the statements with which a value's loop calls a later row of some fields into the cache: the next one
-// that the march has not met. The results' loop does that for all fields, unless several steps can share the work.
+// fetches returns the statements with which a value's loop calls a later row of some fields into the cache: the next
+// one that the march has not met. The results' loop does that for all fields, unless several steps can share the work.
 func (t *Tile) fetches(v *schedule.Value) (all Lines) {
 	newest := map[int]geom.Vec{}
 	for _, s := range t.Stores {
@@ -83,7 +84,8 @@ func (t *Tile) fetches(v *schedule.Value) (all Lines) {
 			by = (n + 1) % len(t.Values)
 		}
 		if by == v.Number && t.Operands[o].Padded {
-			all.Add("FETCH(a%d + (tile->coming[0] + %d) * %d + (tile->coming[1] + %d) * %d);", o, at[0], t.places[o].Plane, at[1], t.places[o].Row)
+			all.Add("FETCH(a%d + (tile->coming[0] + %d) * %d + (tile->coming[1] + %d) * %d);",
+				o, at[0], t.places[o].Plane, at[1], t.places[o].Row)
 		}
 	}
 	return all
@@ -110,7 +112,8 @@ func (t *Tile) row(v *schedule.Value, outcomes []bool) (all Lines) {
 		run.Add("const T in%d = %s;", n, within(test, index))
 		usual = append(usual, fmt.Sprintf("in%d == %d", n, map[bool]int{true: 1}[outcomes[n]]))
 		if test.Varies[2] {
-			run.Add("hi = cut(lo, cut(lo, hi, %s, %d), %[1]s, %[3]d);", plus("gk", test.At[2]), test.Box.Lo[2], test.Box.Hi[2])
+			run.Add("hi = cut(lo, cut(lo, hi, %s, %d), %[1]s, %[3]d);",
+				plus("gk", test.At[2]), test.Box.Lo[2], test.Box.Hi[2])
 		}
 	}
 	if usual != nil {
@@ -118,7 +121,8 @@ func (t *Tile) row(v *schedule.Value, outcomes []bool) (all Lines) {
 	}
 	all.Block("for (long lo = begin, hi; lo < end; lo = hi)", append(run, t.loop(v, nil)...))
 	for n := 0; n < len(t.Sums) && v.Node == nil; n++ {
-		all.Add("%s(tile, %d, terms%d + begin, end - begin);", map[bool]string{true: "raise_to", false: "add_up"}[t.Sums[n].Max], t.Sums[n].Tally, n)
+		all.Add("%s(tile, %d, terms%d + begin, end - begin);",
+			map[bool]string{true: "raise_to", false: "add_up"}[t.Sums[n].Max], t.Sums[n].Tally, n)
 	}
 	return all
 }
@@ -132,7 +136,8 @@ func (t *Tile) point(to *Lines, v *schedule.Value) {
 	})
 	for _, r := range kept {
 		of := t.Of[r.Node]
-		line := fmt.Sprintf("T *const %s = ring(tile, %d, %d, %s, j);", t.plane(r), t.rings[of], of.Ring, plus("i", r.At[0]))
+		line := fmt.Sprintf("T *const %s = ring(tile, %d, %d, %s, j);",
+			t.plane(r), t.rings[of], of.Ring, plus("i", r.At[0]))
 		if !slices.Contains(*to, line) {
 			*to = append(*to, line)
 		}

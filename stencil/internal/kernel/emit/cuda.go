@@ -85,7 +85,8 @@ func (b *Block) Registers() (n int) {
 	return n * b.Rows * b.Bytes / 4
 }
 
-// Program returns the kernel. It takes the buffers, each operand's place, the scalars, any numbers and tallies, and the sweeps.
+// Program returns the kernel. It takes the buffers, each operand's place, the scalars, any numbers
+// and tallies, and the sweeps.
 func (b Block) Program(places []graph.Place) nvrtc.Program {
 	b.hoisted = map[*schedule.Value]names{}
 	b.declare(places)
@@ -138,7 +139,8 @@ func (b *Block) declare(places []graph.Place) {
 		o := b.Operands[n]
 		if b.Baked {
 			b.Params.Add("Place")
-			b.Prologue.Add("constexpr Place at%d = {%d, %d, %d, %d};", n, places[n].Origin, places[n].Plane, places[n].Row, places[n].Step)
+			b.Prologue.Add("constexpr Place at%d = {%d, %d, %d, %d};",
+				n, places[n].Origin, places[n].Plane, places[n].Row, places[n].Step)
 		} else {
 			b.Params.Add("const Place at%d", n)
 		}
@@ -167,7 +169,8 @@ func (b *Block) covers(need geom.Box, row int) string {
 	if !b.Shares() {
 		return "true"
 	}
-	return fmt.Sprintf("tile.has(%s, k, %d, %d, %d, %d)", plus("j", row), need.Lo[1], need.Hi[1]-1, need.Lo[2], need.Hi[2]-1)
+	return fmt.Sprintf("tile.has(%s, k, %d, %d, %d, %d)",
+		plus("j", row), need.Lo[1], need.Hi[1]-1, need.Lo[2], need.Hi[2]-1)
 }
 
 // due spells whether the plane at some lead is one that is needed.

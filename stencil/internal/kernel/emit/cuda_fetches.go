@@ -21,7 +21,8 @@ func (b *Block) prepareFetch(v *schedule.Value) {
 		v.Number, b.Operands[o].Buffers[0], o, plus("first", v.Need.Lo[0]))
 	b.Prologue.Add("T ahead%d[rows];", v.Number)
 	for r := range b.Rows {
-		b.Prologue.Add("const int across%d_%d = on%[1]d_%[2]d ? (j + %[2]d) * at%[3]d.row + %[4]s : 0;", v.Number, r, o, column)
+		b.Prologue.Add("const int across%d_%d = on%[1]d_%[2]d ? (j + %[2]d) * at%[3]d.row + %[4]s : 0;",
+			v.Number, r, o, column)
 		b.Prologue.Add("ahead%d[%d] = __ldg(from%[1]d + across%[1]d_%[2]d);", v.Number, r)
 	}
 }

@@ -121,7 +121,8 @@ func (b *Block) loadPlain(to *Lines, v *schedule.Value, load graph.Value, loaded
 	return loaded[load]
 }
 
-// read spells a load or a kept value. On first need it adds the statement that brings its whole aligned vector into registers.
+// read spells a load or a kept value. On first need it adds the statement that brings its whole
+// aligned vector into registers.
 func (b *Block) read(to *Lines, v *schedule.Value, read graph.Value, loaded names) string {
 	if read.Op == graph.Load && !b.Operands[read.Index].Padded {
 		return b.loadPlain(to, v, read, loaded)

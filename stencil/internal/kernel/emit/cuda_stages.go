@@ -9,7 +9,8 @@ import (
 )
 
 // stage is one plane of an input in shared memory. A block copies the next turn's stages while it computes from this
-// turn's, with no registers and no wait. That hides the latency of memory from kernels that need too many registers for other warps to.
+// turn's, with no registers and no wait. That hides the latency of memory from kernels that need
+// too many registers for other warps to.
 type stage struct {
 	*column
 	lead    int

@@ -19,7 +19,8 @@ type pass struct {
 	Maxima           uint // bit n says that sum n is one
 }
 
-// Passes returns one program with a kernel for each of some passes over one type. If exact is set, their sums are reproducible.
+// Passes returns one program with a kernel for each of some passes over one type. If exact is set,
+// their sums are reproducible.
 func Passes(passes []*graph.Pass, exact bool) nvrtc.Program {
 	text := fmt.Sprintf("#define EXACT %t\n", exact)
 	var names []string

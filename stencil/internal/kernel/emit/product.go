@@ -75,7 +75,8 @@ func (p product) part(stores []graph.Store) (all Lines) {
 	return all
 }
 
-// ordered returns the steps of some stores so that registers hold whichever are fewer: their sums, or the rows that they read.
+// ordered returns the steps of some stores so that registers hold whichever are fewer: their sums,
+// or the rows that they read.
 func ordered(stores []graph.Store) []graph.Value {
 	steps := graph.Inline((&graph.Kernel{Stores: stores}).Results()...)
 	last, read := map[graph.Value]int{}, 0 // the last row of x that a step needs

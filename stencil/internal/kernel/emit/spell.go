@@ -1,5 +1,6 @@
 // Package emit writes scheduled kernels as CUDA C++ or as C. Values are spelt by one piece of code, so both have the
-// same bits. Each device has its own frame of loops around them, in csrc/frames. Nothing of a user's text reaches the source.
+// same bits. Each device has its own frame of loops around them, in csrc/frames. Nothing of a
+// user's text reaches the source.
 package emit
 
 import (
@@ -30,7 +31,8 @@ func (l *Lines) Block(head string, inner Lines) {
 	*l = append(*l, "}")
 }
 
-// Leaf spells what a frame provides: loads, kept values, numbers, scalars, the tests of regions, and for a Coord its index.
+// Leaf spells what a frame provides: loads, kept values, numbers, scalars, the tests of regions,
+// and for a Coord its index.
 // Only an Entry has an argument.
 type Leaf func(v graph.Value, argument string) string
 
@@ -45,14 +47,16 @@ func (l *Lines) Spell(values []graph.Value, leaf Leaf) []string {
 }
 
 // spellLanes is Spell for some adjacent points of a row, which share what they can. If ordered is set, each operation
-// outside a choice is a statement, for all points in turn. A leaf that adds its load on first need then holds its registers briefly.
+// outside a choice is a statement, for all points in turn. A leaf that adds its load on first need
+// then holds its registers briefly.
 func (l *Lines) spellLanes(values []graph.Value, lanes int, ordered bool, leaf Leaf) (results [][]string) {
 	base := graph.Inline(values...)
 	uses, certain, costly, chooses := map[graph.Value]int{}, map[graph.Value]bool{}, map[*graph.Node]bool{}, false
 	var steps []graph.Value
 	for _, v := range base {
 		chooses = chooses || v.Op == graph.Select
-		costly[v.Node] = v.Op == graph.Call && v.Func.Library || slices.ContainsFunc(v.Inputs(), func(arg graph.Value) bool { return costly[arg.Node] })
+		costly[v.Node] = v.Op == graph.Call && v.Func.Library ||
+			slices.ContainsFunc(v.Inputs(), func(arg graph.Value) bool { return costly[arg.Node] })
 		for lane := range lanes {
 			if at := v.Shift(geom.Vec{2: lane}); uses[at] == 0 {
 				steps, uses[at] = append(steps, at), -1
@@ -152,7 +156,8 @@ func within(test graph.Value, index [3]string) string {
 	terms := []string{"1"}
 	for axis, varies := range test.Varies {
 		if varies {
-			terms = append(terms, fmt.Sprintf("between(%s, %d, %d)", plus(index[axis], test.At[axis]), test.Box.Lo[axis], test.Box.Hi[axis]))
+			terms = append(terms, fmt.Sprintf("between(%s, %d, %d)",
+				plus(index[axis], test.At[axis]), test.Box.Lo[axis], test.Box.Hi[axis]))
 		}
 	}
 	return "(" + strings.Join(terms[min(1, len(terms)-1):], " && ") + ")"

@@ -54,8 +54,8 @@ func operate(n *graph.Node, y, a, b, c []float64) {
 
 var where = graph.Funcs["where"]
 
-// addToOdd returns a sum that rounds to float32 as the exact one does. Where rounding it to float64 might have made a tie,
-// it moves one place towards the exact sum.
+// addToOdd returns a sum that rounds to float32 as the exact one does. Where rounding it to float64 might have made a
+// tie, it moves one place towards the exact sum.
 func addToOdd(a, b float64) float64 {
 	sum := a + b
 	if math.Float64bits(sum)&(1<<28-1) != 0 {

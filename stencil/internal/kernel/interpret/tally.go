@@ -6,8 +6,8 @@ import (
 )
 
 // A sum is exact, so it has the same bits in any order. Each term is cut at fixed binary places into bins of binBits,
-// and bins are added as integers, without carries between them. The result takes the four bins from the highest that any
-// term has reached, which hold every term to 78 bits below the largest. Terms that are not finite are added apart.
+// and bins are added as integers, without carries between them. The result takes the four bins from the highest that
+// any term has reached, which hold every term to 78 bits below the largest. Terms that are not finite are added apart.
 //
 // A sweep adds to a tally: a table of all bins, in several copies so that workers need not wait for each other.
 // A copy has the highest bin's number, the sum of the terms that are not finite, and from its fourth word on the bins.

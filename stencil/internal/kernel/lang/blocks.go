@@ -10,7 +10,8 @@ import (
 	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 )
 
-// This file runs a text's statements when compiling. It writes loops out and sets the text's own names. What is left are updates.
+// This file runs a text's statements when compiling. It writes loops out and sets the text's own
+// names. What is left are updates.
 
 var compound = map[token.Token]token.Token{
 	token.ADD_ASSIGN: token.ADD, token.SUB_ASSIGN: token.SUB, token.MUL_ASSIGN: token.MUL, token.QUO_ASSIGN: token.QUO,
@@ -177,7 +178,8 @@ func (r *reader) set(left ast.Expr, how token.Token, value ast.Expr, b *block) (
 	return nil
 }
 
-// keep returns what stands for a value in later statements. On elements it is computed here, and on a grid where it is used.
+// keep returns what stands for a value in later statements. On elements it is computed here, and on
+// a grid where it is used.
 func (r *reader) keep(left, value ast.Expr) (ast.Expr, error) {
 	if r.Elements == nil {
 		_, err := r.value(value, geom.Vec{})

@@ -14,7 +14,8 @@ import (
 	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 )
 
-// This file writes out the text's own names. What it returns has only bound names, the language's own, and abbreviations.
+// This file writes out the text's own names. What it returns has only bound names, the language's
+// own, and abbreviations.
 
 // abbreviation is a value that has a name. It is read where it is used, since its place within a cell may differ.
 type abbreviation struct {
@@ -151,7 +152,8 @@ func (r *reader) apply(f *function, call *ast.CallExpr, args []ast.Expr) (result
 	r.calls++
 	defer func() { r.calls-- }()
 	if r.calls > maxCalls {
-		return nil, r.errorf(call, "calls are nested deeper than the limit of %d: a function cannot call itself", maxCalls)
+		return nil, r.errorf(call, "calls are nested deeper than the limit of %d: a function cannot call itself",
+			maxCalls)
 	}
 	last := len(f.Body.List) - 1
 	var end *ast.ReturnStmt

@@ -24,7 +24,8 @@ type Changing struct {
 // Plain is a changing number whose function uses nothing that a kernel does.
 type Plain func() float64
 
-// Bind returns the symbol for a real number, a *float64 or a func() float64, and reports whether the value is one of those.
+// Bind returns the symbol for a real number, a *float64 or a func() float64, and reports whether
+// the value is one of those.
 func (c *Changing) Bind(name string, value any) (s Symbol, is bool, err error) {
 	read, isFunc := value.(func() float64)
 	if p, isPointer := value.(*float64); isPointer {

@@ -126,7 +126,8 @@ func (r *reader) errorf(at ast.Node, format string, args ...any) error {
 // spend counts one step of reading, so that loops and calls cannot make it long.
 func (r *reader) spend(at ast.Node) error {
 	if r.readings++; r.readings > maxReadings {
-		return r.errorf(at, "with its names, loops and calls written out, the text passes the limit of %d terms", maxReadings)
+		return r.errorf(at, "with its names, loops and calls written out, the text passes the limit of %d terms",
+			maxReadings)
 	}
 	return nil
 }
@@ -206,7 +207,8 @@ func (r *reader) whole(e ast.Expr, at geom.Vec) (graph.Value, error) {
 	v = r.Round(v)
 	for _, n := range graph.Nodes(v) {
 		if n.Op == graph.Const && !fits(n) {
-			return none, r.errorf(e, "this brings in the constant %v, which is beyond the range of the fields' type", n.Number())
+			return none, r.errorf(e, "this brings in the constant %v, which is beyond the range of the fields' type",
+				n.Number())
 		}
 		r.counted[n] = true
 	}

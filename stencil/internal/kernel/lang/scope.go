@@ -19,11 +19,13 @@ type Scope struct {
 	Elements        Elements // nil on a grid
 	Names           Names    // which Lookup serves, for their lists and their numbers
 
-	// Lookup resolves a name. Each array has one operand number, whatever names it. For a name that is not bound, the error matches ErrUnknown.
+	// Lookup resolves a name. Each array has one operand number, whatever names it. For a name that
+	// is not bound, the error matches ErrUnknown.
 	Lookup func(name string, level Level) (Symbol, error)
 }
 
-// Elements has equations work on operands with several variables. There, u[1] is a name, as Lookup gets it, and there are no boxes.
+// Elements has equations work on operands with several variables. There, u[1] is a name, as Lookup
+// gets it, and there are no boxes.
 type Elements interface {
 	// Repeat comes before each reading of a statement, from 0 on, and reports whether there is to be one.
 	Repeat(n int) bool

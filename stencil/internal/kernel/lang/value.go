@@ -173,7 +173,8 @@ func along(axis int) (axes [3]bool) {
 	return axes
 }
 
-// load returns an array's value at a place, which counts half cells from its own point. Between points that is their mean.
+// load returns an array's value at a place, which counts half cells from its own point. Between
+// points that is their mean.
 func (r *reader) load(e ast.Expr, array graph.Value, at geom.Vec) graph.Value {
 	r.lastRead[array.Index] = e
 	var around geom.Box
@@ -199,11 +200,13 @@ func (r *reader) call(e *ast.CallExpr, at geom.Vec) (graph.Value, error) {
 	case slices.Contains(r.foreign, id.Name):
 		return r.foreignCall(id.Name, e.Args)
 	case r.foreign != nil && f == nil:
-		return none, r.errorf(e, "there is no function %s; there are %s", id.Name, strings.Join(slices.Concat(r.foreign, slices.Sorted(maps.Keys(graph.Funcs))), ", "))
+		return none, r.errorf(e, "there is no function %s; there are %s",
+			id.Name, strings.Join(slices.Concat(r.foreign, slices.Sorted(maps.Keys(graph.Funcs))), ", "))
 	case id.Name == "prev" || id.Name == "next":
 		return r.name(e, at)
 	case r.Axes == 0 && f == nil && id.Name != "sum":
-		return none, r.errorf(e, "there is no function %s, as points have no neighbours here; there are %s", id.Name, strings.Join(slices.Sorted(maps.Keys(graph.Funcs)), ", "))
+		return none, r.errorf(e, "there is no function %s, as points have no neighbours here; there are %s",
+			id.Name, strings.Join(slices.Sorted(maps.Keys(graph.Funcs)), ", "))
 	case id.Name == "at":
 		return r.at(e, at)
 	case id.Name == "laplace" || derivativeName.MatchString(id.Name):

@@ -62,7 +62,8 @@ type March struct {
 	Lanes  int      // points of a row that a GPU's thread owns
 }
 
-// NewMarch schedules a placed kernel. If a dry run must store back what it has read, those loads end the results' roots.
+// NewMarch schedules a placed kernel. If a dry run must store back what it has read, those loads
+// end the results' roots.
 func NewMarch(k *graph.Kernel, s Schedule, dry bool) *March {
 	var old []graph.Value
 	for _, store := range k.Stores {

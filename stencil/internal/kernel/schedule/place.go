@@ -113,7 +113,8 @@ func choose(k *graph.Kernel, s Schedule) (kept map[*graph.Node]bool) {
 	return kept
 }
 
-// costs returns the operations of each node: those that no other needs, and all, with each shared one split among its readers.
+// costs returns the operations of each node: those that no other needs, and all, with each shared
+// one split among its readers.
 func costs(nodes []*graph.Node) (own, shared map[*graph.Node]float64) {
 	readers := map[*graph.Node]float64{}
 	for _, n := range nodes {
@@ -188,7 +189,8 @@ func Split(k *graph.Kernel) (parts []Part) {
 		arrays[v.Node] = k.Load(n, 0, graph.Everywhere)
 		store := graph.Store{To: arrays[v.Node], Value: load(v.Roots[0])}
 
-		// It joins the last launch, and shares its loads, if that covers the same points and computes nothing that it reads.
+		// It joins the last launch, and shares its loads, if that covers the same points and
+		// computes nothing that it reads.
 		last := len(parts) - 1
 		if last < 0 || parts[last].Need != v.Need ||
 			slices.ContainsFunc(parts[last].Stores, func(s graph.Store) bool { return graph.Has(graph.Load, s.To.Index, store.Value) }) {

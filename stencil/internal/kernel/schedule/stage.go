@@ -22,7 +22,8 @@ func Stages(updates []graph.Update) (stages [][]graph.Update) {
 		last := len(stages) - 1
 		follows := last < 0 || u.Box != stages[last][0].Box || u.Reduce == "" && shifted[u.Target.Index]
 		for _, n := range graph.Nodes(u.Value) {
-			follows = follows || n.Op == graph.Cell && summed[n.Index] || n.Op == graph.Load && written[n.Index] && neighbours[n.Index]
+			follows = follows || n.Op == graph.Cell && summed[n.Index] ||
+				n.Op == graph.Load && written[n.Index] && neighbours[n.Index]
 		}
 		if follows {
 			stages = append(stages, nil)

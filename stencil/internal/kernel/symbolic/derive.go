@@ -31,7 +31,8 @@ type Term struct {
 	Weight *Node
 }
 
-// Terms takes apart a node that is linear in the leaves of a kind, and reports whether it is. It leaves out the terms that vanish.
+// Terms takes apart a node that is linear in the leaves of a kind, and reports whether it is. It
+// leaves out the terms that vanish.
 func (g *Graph) Terms(n *Node, kind Kind) (terms []Term, linear bool) {
 	ofKind := func(s *Node) bool { return s.Op == graph.Load && LeafOf(s).Kind == kind }
 	if graph.Degree(graph.Value{Node: n}, ofKind) != 1 {

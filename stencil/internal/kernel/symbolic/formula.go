@@ -144,7 +144,8 @@ func (s Scope) apply(name string, args []Tensor) Tensor {
 
 func (s Scope) index(t, index Tensor) Tensor {
 	i := s.scalar("an index", index)
-	if x := i.Number(); i.Op != graph.Const || len(t.Shape) == 0 || x != math.Floor(x) || x < 0 || x >= float64(t.Shape[0]) {
+	if x := i.Number(); i.Op != graph.Const || len(t.Shape) == 0 || x != math.Floor(x) || x < 0 ||
+		x >= float64(t.Shape[0]) {
 		return s.Wrong("%v has no such index: they are whole numbers, written out, from 0 on", t)
 	}
 	n := len(t.Nodes) / t.Shape[0]

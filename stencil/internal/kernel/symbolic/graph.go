@@ -93,7 +93,8 @@ func (g *Graph) Const(x float64) *Node {
 	return g.node(graph.Recipe{Op: graph.Const, Bits: math.Float64bits(x)})
 }
 
-// folded returns the result of an operation on constants, with the operation's fingerprint, so that algebra on it stays exact.
+// folded returns the result of an operation on constants, with the operation's fingerprint, so that
+// algebra on it stays exact.
 func (g *Graph) folded(x float64, op graph.Op, a, b *Node) *Node {
 	exact := fingerprintOf(graph.Recipe{Op: op, Args: [3]graph.Value{{Node: a}, {Node: b}}})
 	if exact == 0 && !math.IsNaN(x-x) {
