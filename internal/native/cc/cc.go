@@ -28,12 +28,15 @@ type Compiler struct {
 	identity string // its macros, which name its release and the processor's features
 }
 
-// flags forbid all that changes a bit: no operation is contracted, reordered or flushed to zero.
 // The programs include no header and link no library, since the process has libm already.
 var flags = []string{
-	"-std=gnu11", "-O2", "-fopenmp-simd", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math",
-	"-fno-strict-aliasing", "-fno-stack-protector", "-fPIC", "-shared", "-nostdlib", "-w", "-pipe",
+	"-std=gnu11", "-O2", "-fopenmp-simd", "-fno-strict-aliasing", "-fno-stack-protector",
+	"-fPIC", "-shared", "-nostdlib", "-w", "-pipe",
 }
+
+// arithmetic forbids all that changes a bit: no operation is contracted, reordered or flushed to zero.
+// It follows the user's flags, and so overrides them.
+var arithmetic = []string{"-fno-fast-math", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"}
 
 // native has the flags that select this processor's instructions, where they are not "-mcpu=native".
 var native = map[string][]string{"amd64": {"-march=native", "-mprefer-vector-width=512"}}
@@ -66,7 +69,7 @@ func try(command []string) (*Compiler, error) {
 	if processor == nil {
 		processor = []string{"-mcpu=native"}
 	}
-	c := &Compiler{Path: path, command: slices.Concat(flags, processor, command[1:])}
+	c := &Compiler{Path: path, command: slices.Concat(flags, processor, command[1:], arithmetic)}
 	if c.identity, err = c.run("", "-E", "-dM"); err != nil {
 		return nil, err
 	}
@@ -113,7 +116,7 @@ func (c *Compiler) Compile(source string) ([]byte, error) {
 func (c *Compiler) build(source string) (object []byte, err error) {
 	dir, err := os.MkdirTemp("", "halogo-cc-")
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("TMPDIR must name a folder that can be written: %w", err)
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	path := filepath.Join(dir, "kernel.so")
