@@ -44,6 +44,26 @@ func TestLoopsAndFunctionsAreWrittenOut(t *testing.T) {
 			"total := func(list) { s := 1; for _, g := range list { s *= g }; return s }; next(u) = total(f)",
 			"next(u) = 1*u*v",
 		},
+		{
+			"a := 0; for _, g := range c[0] { g = g*g; a += g }; u = a*u",
+			"u = 5*u",
+		},
+		{ // each turn has a counter of its own
+			"g := func(q) { return q }; for i := 0; i < 3; i++ { h := g; g = func(q) { return h(q) + i } }; u = g(u)",
+			"u = u + 0 + 1 + 2",
+		},
+		{ // a function sees the names declared before it, with their values at the call
+			"a := 1; h := func(q) { g := func() { return a }; a := 7; return g()*q }; a = 2; u = h(u)",
+			"u = 2*u",
+		},
+		{
+			"g := func(q) { return abs(q - 0.5) }; abs := func(q) { return 3*abs(q) }; u = g(u) + abs(u)",
+			"u = abs(u - 0.5) + 3*abs(u)",
+		},
+		{
+			"both := func(g, d) { return g(u - 0.5) + d(v, 2) }; u = both(abs, dx)",
+			"u = abs(u - 0.5) + dx(v, 2)",
+		},
 	}
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
 		run := func(text string) []float32 {

@@ -67,6 +67,8 @@ func (r *reader) rangeLoop(s *ast.RangeStmt, b *block) error {
 		return r.errorf(s, `expected "for i := range n", or "for i, entry := range slice"`)
 	case !isList:
 		turns, err = r.integer(over, "the number of turns")
+	case s.Value != nil:
+		err = r.distinct(s.Key, s.Value)
 	}
 	for i := 0; i < turns && err == nil; i++ {
 		turn, index := b.inner(), literal(float64(i), s)
@@ -75,14 +77,22 @@ func (r *reader) rangeLoop(s *ast.RangeStmt, b *block) error {
 			err = r.set(s.Key, token.DEFINE, index, turn)
 		}
 		if s.Value != nil && err == nil {
-			name := &ast.Ident{NamePos: s.Value.Pos(), Name: fmt.Sprintf("%s[%d]", over.(*ast.Ident).Name, i)}
-			err = r.declare(s.Value, name, turn)
+			err = r.declareEntry(s.Value, fmt.Sprintf("%s[%d]", over.(*ast.Ident).Name, i), turn)
 		}
 		if err == nil {
 			err = r.run(s.Body.List, turn)
 		}
 	}
 	return err
+}
+
+// declareEntry gives a slice's entry a name, which stands for a number's value and for anything else itself.
+func (r *reader) declareEntry(left ast.Expr, entry string, b *block) error {
+	value, err := r.named(&ast.Ident{NamePos: left.Pos(), Name: entry})
+	if err != nil {
+		return err
+	}
+	return r.declare(left, value, b)
 }
 
 // countingLoop reads "for i := 1; i < n; i++".
@@ -102,6 +112,7 @@ func (r *reader) countingLoop(s *ast.ForStmt, b *block) error {
 			break
 		}
 		if err = r.run(s.Body.List, b.inner()); err == nil {
+			b = b.nextTurn()
 			err = r.statement(s.Post, b)
 		}
 	}
@@ -113,12 +124,18 @@ func (r *reader) assign(s *ast.AssignStmt, b *block) error {
 	if err != nil {
 		return err
 	} else if len(values) != len(s.Lhs) {
-		return r.errorf(s, "there are %d names for %d values", len(s.Lhs), len(values))
+		return r.errorf(s, "the numbers of names and values differ: %d and %d", len(s.Lhs), len(values))
+	} else if err := r.distinct(s.Lhs...); err != nil {
+		return err
 	}
 	for i, left := range s.Lhs {
 		own := s.Tok == token.DEFINE || isAbbreviated(b.meaning(left)) || b.inCall()
 		if !own && len(s.Lhs) > 1 {
 			return r.errorf(left, "an equation sets one field: give each a line")
+		}
+		if entry, is := b.meaning(left).(*ast.Ident); is && !own && r.isBound(entry.Name) {
+			return r.errorf(left, `this could set the name or %s: index the slice to set that, or take another name by ":="`,
+				entry.Name)
 		}
 		value, target := values[i], left
 		if !own || compound[s.Tok] != 0 {
@@ -136,6 +153,25 @@ func (r *reader) assign(s *ast.AssignStmt, b *block) error {
 		}
 	}
 	return nil
+}
+
+// distinct refuses a name that one statement sets twice.
+func (r *reader) distinct(lefts ...ast.Expr) error {
+	seen := map[string]bool{}
+	for _, left := range lefts {
+		name := types.ExprString(left)
+		if seen[name] {
+			return r.errorf(left, "%s is set twice", name)
+		}
+		seen[name] = name != "_"
+	}
+	return nil
+}
+
+// isBound reports whether a name is the user's, or that of an entry of theirs.
+func (r *reader) isBound(name string) bool {
+	_, _, err := r.Names.Find(name)
+	return err == nil
 }
 
 // isAbbreviated reports whether a name is declared, and not as another name of something with memory.
@@ -174,7 +210,7 @@ func (r *reader) set(left ast.Expr, how token.Token, value ast.Expr, b *block) (
 	if !is || b.owner(name.Name, true) == nil {
 		return r.errorf(left, "a function sets only its own names: return the value")
 	}
-	b.owner(name.Name, true).names[name.Name] = value
+	b.owner(name.Name, true).put(name.Name, value, r.readings)
 	return nil
 }
 
@@ -207,15 +243,17 @@ func (r *reader) declare(left, value ast.Expr, b *block) error {
 		return nil
 	case owner != nil && owner != b:
 		return r.errorf(left, `the name %s is declared outside this loop: set it by "=", or take another`, name.Name)
-	case !b.inCall() && r.isTaken(name.Name):
+	case b.inCall():
+	case r.isBound(name.Name):
 		return r.errorf(left, `the name %s is taken; a field is set by "="`, name.Name)
+	case r.isTaken(name.Name):
+		return r.errorf(left, "the name %s is taken, as are pi and each coordinate", name.Name)
 	}
-	b.names[name.Name] = value
+	b.put(name.Name, value, r.readings)
 	return nil
 }
 
 // isTaken reports whether a name is bound, or the language's own.
 func (r *reader) isTaken(name string) bool {
-	_, bound := r.Names[name]
-	return bound || name == "pi" || r.axisNamed(name) >= 0
+	return r.isBound(name) || name == "pi" || r.axisNamed(name) >= 0
 }

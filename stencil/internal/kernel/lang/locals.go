@@ -23,43 +23,6 @@ type abbreviation struct {
 	line int // among the statements
 }
 
-// function is one of the text's, with the block whose names it sees.
-type function struct {
-	*ast.FuncLit
-	home *block
-}
-
-// block has the names that a text, a turn of a loop or a call has declared.
-type block struct {
-	names map[string]ast.Expr // a number, a bound name, an abbreviation or a function
-	outer *block
-	call  bool // it is that of a function's body
-}
-
-func (b *block) inner() *block { return &block{names: map[string]ast.Expr{}, outer: b} }
-
-// owner returns the block that has declared a name, or nil. If within is set, it looks no further than the call.
-func (b *block) owner(name string, within bool) *block {
-	for b != nil && b.names[name] == nil {
-		if within && b.call {
-			return nil
-		}
-		b = b.outer
-	}
-	return b
-}
-
-func (b *block) inCall() bool { return b != nil && (b.call || b.outer.inCall()) }
-
-// meaning returns what an expression stands for if it is a declared name, and otherwise nil.
-func (b *block) meaning(e ast.Expr) ast.Expr {
-	name, is := e.(*ast.Ident)
-	if !is || b.owner(name.Name, false) == nil {
-		return nil
-	}
-	return b.owner(name.Name, false).names[name.Name]
-}
-
 // expand returns an expression with its declared names, its indices and the calls of the text's functions written out.
 func (r *reader) expand(e ast.Expr, b *block) (ast.Expr, error) {
 	if err := r.spend(e); err != nil {
@@ -71,7 +34,7 @@ func (r *reader) expand(e ast.Expr, b *block) (ast.Expr, error) {
 			return placed(meaning, e), nil
 		}
 	case *ast.FuncLit:
-		return &function{e, b}, nil
+		return &function{e, b, r.readings}, nil
 	case *ast.ParenExpr:
 		x, err := r.expand(e.X, b)
 		return &ast.ParenExpr{Lparen: e.Lparen, X: x}, err
@@ -120,8 +83,16 @@ func (r *reader) results(e *ast.CallExpr, b *block) ([]ast.Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	if f, is := b.meaning(e.Fun).(*function); is && !e.Ellipsis.IsValid() {
-		return r.apply(f, e, args)
+	called := e.Fun
+	switch f := b.meaning(called).(type) {
+	case *function:
+		if !e.Ellipsis.IsValid() {
+			return r.apply(f, e, args)
+		}
+	case *ast.Ident:
+		if b.inCall() { // one of the language's functions, as an argument
+			called = placed(f, called)
+		}
 	}
 	if _, is := callTo(e, "len"); is && len(args) == 1 {
 		n, isList := r.length(args[0])
@@ -130,24 +101,25 @@ func (r *reader) results(e *ast.CallExpr, b *block) ([]ast.Expr, error) {
 		}
 		return []ast.Expr{literal(float64(n), e)}, nil
 	}
-	return []ast.Expr{&ast.CallExpr{Fun: e.Fun, Lparen: e.Lparen, Args: args, Ellipsis: e.Ellipsis}}, nil
+	return []ast.Expr{&ast.CallExpr{Fun: called, Lparen: e.Lparen, Args: args, Ellipsis: e.Ellipsis}}, nil
 }
 
 // apply runs a function's body. Its arguments are not values but expressions, so it may take their neighbours.
 func (r *reader) apply(f *function, call *ast.CallExpr, args []ast.Expr) (results []ast.Expr, err error) {
 	params, body := f.Type.Params.List, f.home.inner()
-	body.call = true
+	body.body = f
 	if len(args) != len(params) {
-		return nil, r.errorf(call, "the function takes %d arguments, not %d", len(params), len(args))
+		return nil, r.errorf(call, "the number of arguments is %d, and the function takes %d", len(args), len(params))
 	}
 	for i, param := range params {
 		name, is := param.Type.(*ast.Ident) // Go reads a name alone as a type
-		if !is || param.Names != nil || f.Type.Results != nil || body.names[name.Name] != nil {
+		if !is || param.Names != nil || f.Type.Results != nil || body.owner(name.Name, true) != nil {
 			return nil, r.errorf(param, `a function has parameters of distinct names and no types, as in "func(a, b) { return a*b }"`)
 		}
-		if body.names[name.Name], err = r.named(args[i]); err != nil {
+		if args[i], err = r.named(args[i]); err != nil {
 			return nil, err
 		}
+		body.put(name.Name, args[i], r.readings)
 	}
 	r.calls++
 	defer func() { r.calls-- }()
@@ -233,8 +205,10 @@ func (r *reader) integer(e ast.Expr, what string) (int, error) {
 	v, err := r.value(e, geom.Vec{})
 	if err != nil {
 		return 0, err
-	} else if x := v.Number(); x != math.Trunc(x) || math.Abs(x) > math.MaxInt32 {
+	} else if x := v.Number(); x != math.Trunc(x) {
 		return 0, r.errorf(e, "%s must be a whole number, not %v; %s", what, x, wholeQuotient)
+	} else if math.Abs(x) > math.MaxInt32 {
+		return 0, r.errorf(e, "%s is too large, at %v", what, x)
 	}
 	return int(v.Number()), nil
 }

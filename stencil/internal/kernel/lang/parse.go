@@ -157,6 +157,8 @@ func (r *reader) update(whole ast.Expr, how token.Token, at token.Pos, value ast
 		return err
 	case target.Kind == Scalar && left == whole && how == token.ASSIGN:
 		return r.reduce(target, value)
+	case target.Kind == Scalar && left == whole:
+		return r.errorf(left, `a scalar takes "=" alone: add the values inside one sum`)
 	case target.Kind != Field:
 		return r.errorf(left, "expected a field, or a scalar that takes a sum; this cannot be assigned")
 	case how != token.ASSIGN:

@@ -105,7 +105,9 @@ func levelOf(e ast.Expr) (ast.Expr, Level) {
 func (r *reader) symbol(e ast.Expr) (Symbol, error) {
 	e, level := levelOf(e)
 	name, ok := e.(*ast.Ident)
-	if !ok {
+	if _, is := e.(*abbreviation); is {
+		return Symbol{}, r.errorf(e, `a name for this is a value, and has no levels or regions: write the field's own name`)
+	} else if !ok {
 		return Symbol{}, r.errorf(e, "expected the name of a field, prev(name) or next(name)")
 	}
 	if n, isList := r.length(name); isList {

@@ -214,7 +214,8 @@ func (r *reader) call(e *ast.CallExpr, at geom.Vec) (graph.Value, error) {
 	case id.Name == "sum" || (id.Name == "max" || id.Name == "min") && len(e.Args) == 1 && r.foreign == nil:
 		return none, r.errorf(e, `%s over the grid stands alone on the right of a scalar, as in "total = %[1]s(u)"`, id.Name)
 	case f == nil:
-		return none, r.errorf(e, "there is no function %s; there are at, dx, dxx, dxy and the like, laplace, next, prev, %s",
+		return none, r.errorf(e, "there is no function %s; of the text's own, a line sees only those before it, "+
+			"and there are at, dx, dxx, dxy and the like, laplace, next, prev, %s",
 			id.Name, strings.Join(slices.Sorted(maps.Keys(graph.Funcs)), ", "))
 	case len(e.Args) != f.Args:
 		return none, r.errorf(e, "%s takes %d arguments, not %d", id.Name, f.Args, len(e.Args))
