@@ -38,7 +38,8 @@ func runSystem[T stencil.Real](t *testing.T, job *bind.Job, s *randomSystem, ask
 	if job.World.Size() == 4 {
 		options = append(options, stencil.Ranks(s.ranks...))
 	}
-	grid, clock := s.grid(t, job, options...), &fd.Clock{Start: 0.25, Dt: 0.125}
+	grid, clock := s.open(job, options...), &fd.Clock{Start: 0.25, Dt: 0.125}
+	defer func() { must.OK(t, grid.Close()) }() // a sweep's grids together would pass the limit on a process's mappings
 	scalars := []*stencil.Scalar[T]{must.Get(stencil.NewScalar[T](grid)), must.Get(stencil.NewScalar[T](grid))}
 	steps := 0
 	names := fd.Names{"b1": s.boxes[1], "b2": s.boxes[2], "s0": scalars[0], "s1": scalars[1], "live": func() float64 {

@@ -102,15 +102,20 @@ func scrambled(seed int) func([]int) float64 {
 
 func (g global) grid(t *testing.T, job *bind.Job, options ...stencil.GridOption) *stencil.Grid {
 	t.Helper()
+	grid := g.open(job, options...)
+	t.Cleanup(func() { must.OK(t, grid.Close()) })
+	return grid
+}
+
+// open returns a grid that the caller closes.
+func (g global) open(job *bind.Job, options ...stencil.GridOption) *stencil.Grid {
 	var axes []int
 	for axis := range g.shape {
 		if g.periodic[axis] {
 			axes = append(axes, axis)
 		}
 	}
-	grid := must.Get(stencil.NewGrid(job, g.shape, append(options, stencil.Periodic(axes...))...))
-	t.Cleanup(func() { must.OK(t, grid.Close()) })
-	return grid
+	return must.Get(stencil.NewGrid(job, g.shape, append(options, stencil.Periodic(axes...))...))
 }
 
 // field puts g on a grid.
