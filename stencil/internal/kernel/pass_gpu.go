@@ -40,17 +40,10 @@ func (w *Workspace) newGPUPass(p *Pass, f Form) (runner, error) {
 	return &gpuPass{w, p.graph(f), f, kernel}, err
 }
 
-func flag(set bool) int {
-	if set {
-		return 1
-	}
-	return 0
-}
-
 func (p *gpuPass) run(s *cuda.Stream, c *Call) error {
 	gathers := p.comm.Size() > 1 && len(p.Sums) > 0
 	for n := range max(1, len(c.Parts)) {
-		f := frame{carries: flag(n > 0), finishes: flag(n >= len(c.Parts)-1 && !gathers)}
+		f := frame{carries: device.Flag(n > 0), finishes: device.Flag(n >= len(c.Parts)-1 && !gathers)}
 		if c.Tally > 0 {
 			f.tally = p.firstTally + (c.Tally-1)*p.copies*interpret.TallyWords
 		}
@@ -87,11 +80,11 @@ func (w *Workspace) gather(words int) error {
 
 func (p *gpuPass) launch(s *cuda.Stream, c *Call, n int, f frame) error {
 	if n < len(c.Parts) && f.ranks == 0 {
-		size, lanes := c.Parts[n].Size, geom.VectorBytes/p.ElementSize()>>flag(p.form.Complex)
+		size, lanes := c.Parts[n].Size, geom.VectorBytes/p.ElementSize()>>device.Flag(p.form.Complex)
 		f.rows, f.columns, f.perRow = size[1], size[2], geom.CeilDiv(size[2], lanes)
 		f.items = size[0] * f.rows * f.perRow
 	}
-	threads, ends := max(f.items, f.ranks, flag(f.tally > 0)*p.copies, 1), len(p.Tail) > 0
+	threads, ends := max(f.items, f.ranks, device.Flag(f.tally > 0)*p.copies, 1), len(p.Tail) > 0
 	var shape device.Shape
 	shape.Grid.X, shape.Block.X = min(1<<30, geom.CeilDiv(max(f.items, 1), passThreads)), min(passThreads, geom.RoundUp(threads, warp))
 	if ends {

@@ -47,7 +47,7 @@ func (p *product) seeds() (all []schedule.Schedule) {
 }
 
 func (p *product) stagedBytes(s schedule.Schedule) int {
-	return flag(s.Staged) * p.columns * s.RowThreads * s.Bytes
+	return device.Flag(s.Staged) * p.columns * s.RowThreads * s.Bytes
 }
 
 func (*product) code(s schedule.Schedule, _ bool) schedule.Schedule { return s }
