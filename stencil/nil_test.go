@@ -100,6 +100,7 @@ func TestNilArgumentsAreErrors(t *testing.T) {
 		{fd.Compile, grid, "u = 1", fd.Names{"u": u}}, {fd.NewOperator[T], grid, "y = x", fd.Names{}},
 		{solve.NewMultigrid[T], identity}, {linop.Assemble[T]}, {linop.RightHandSide[T], u, identity},
 		{fd.NewHistory[T], u, 2}, {fd.NewSources[T], u}, {fd.NewReceivers[T], u},
+		{fd.NewSourcesWith[T], fd.Weighting{}, u}, {fd.NewReceiversWith[T], fd.Weighting{}, u},
 		{linop.Identity[T]}, {linop.NewDiagonal[T]}, {linop.Sum[T]}, {linop.Product[T]}, {linop.Scale[T]},
 		{linop.Adjoint[T]}, {linop.Transpose[T]}, {linop.NewBlock[T]}, {linop.DiagonalOf[T], u},
 		{linop.NewSparse[T], space, space}, {linop.NewStencil[T], grid}, {linop.NewConstant[T], grid, grid},

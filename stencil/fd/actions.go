@@ -15,7 +15,7 @@ import (
 
 // Inject ends each step with [Sources.Add]. The function gets zeros, one for each source, and sets the
 // amplitudes. It is called once a step, after the equations and once the clock has moved.
-// Inject and [Record] take effect in the order of the options.
+// Inject, [Play] and [Record] take effect in the order of the options.
 func Inject[T stencil.Real](sources *Sources[T], set func(amplitudes []T)) Option {
 	return func(s *settings) error {
 		if sources == nil || set == nil {
@@ -50,7 +50,7 @@ type action[T stencil.Real] interface {
 	fields() []*mesh.Field[T]
 
 	// prepare fills a slot, for the step that makes the count.
-	prepare(slot, count int)
+	prepare(slot, count int) error
 	// run applies a slot at once.
 	run(slot int) error
 
@@ -59,6 +59,7 @@ type action[T stencil.Real] interface {
 	longest() int // of the batches that it can take
 	reserve(steps int) error
 	capture(stream *cuda.Stream, slot int) error
+	version() int // grows when a capture goes out of date
 }
 
 // bindActions checks the options' sources and receivers against the equations.
@@ -76,7 +77,7 @@ func (s *step[T]) bindActions() error {
 		}
 		s.actions = append(s.actions, a)
 	}
-	return nil
+	return bindTows(s.actions)
 }
 
 // tick counts a step.
@@ -90,6 +91,7 @@ func (s *step[T]) tick() {
 
 type injection[T stencil.Real] struct {
 	*Sources[T]
+	follower
 	set   func([]T)
 	slots [batchSteps][]T // padded to whole launches
 }
@@ -98,28 +100,30 @@ func (a *injection[T]) String() string {
 	return fmt.Sprintf("the %d sources of Inject in %s", a.count, a.field.Name())
 }
 
-func (a *injection[T]) prepare(slot, _ int) {
+func (a *injection[T]) prepare(slot, _ int) error {
 	if a.slots[slot] == nil {
-		a.slots[slot] = make([]T, len(a.batches)*taps.Batch)
+		a.slots[slot] = make([]T, a.batchCount()*taps.Batch)
 	}
 	clear(a.slots[slot])
 	a.set(a.slots[slot][:a.count:a.count])
+	return a.fillBatches(a.table(slot))
 }
 
 func (a *injection[T]) run(slot int) error {
-	return a.queue(a.field.Grid().Stream(), a.slots[slot], nil)
+	return a.queue(a.field.Grid().Stream(), a.table(slot), a.slots[slot], nil)
 }
 
 func (a *injection[T]) capture(stream *cuda.Stream, slot int) error {
-	return a.queue(stream, nil, a.slots[slot])
+	return a.queue(stream, a.table(slot), nil, a.slots[slot])
 }
 
-func (a *injection[T]) launches() int   { return len(a.batches) }
+func (a *injection[T]) launches() int   { return a.batchCount() }
 func (*injection[T]) longest() int      { return math.MaxInt }
 func (*injection[T]) reserve(int) error { return nil }
 
 type recording[T stencil.Real] struct {
 	*Receivers[T]
+	follower
 	every int
 	rows  [batchSteps]int // of the tape's block, or noRow
 }
@@ -128,21 +132,25 @@ func (a *recording[T]) String() string {
 	return fmt.Sprintf("the %d receivers of Record(%d) in %s", a.count, a.every, a.field.Name())
 }
 
-func (a *recording[T]) prepare(slot, count int) {
-	if a.rows[slot] = noRow; count%a.every == 0 {
-		a.rows[slot] = a.tape.nextRow()
+func (a *recording[T]) prepare(slot, count int) error {
+	if err := a.fillTable(a.table(slot)); err != nil {
+		return err
 	}
+	if a.rows[slot] = noRow; count%a.every == 0 {
+		a.rows[slot] = a.nextRow()
+	}
+	return nil
 }
 
 func (a *recording[T]) run(slot int) error {
 	if a.rows[slot] == noRow {
 		return nil
 	}
-	return a.recordAt(a.rows[slot])
+	return a.recordAt(a.table(slot), a.rows[slot])
 }
 
 func (a *recording[T]) capture(stream *cuda.Stream, slot int) error {
-	return a.launch(stream, device.Live(a.field.Grid().Device(), &a.rows[slot]))
+	return a.launch(stream, a.table(slot), device.Live(a.field.Grid().Device(), &a.rows[slot]))
 }
 
 func (a *recording[T]) fields() []*mesh.Field[T] { return []*mesh.Field[T]{a.field} }

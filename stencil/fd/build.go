@@ -131,7 +131,8 @@ func (s *step[T]) list() {
 	}
 	for _, a := range s.actions {
 		_, injects := a.(*injection[T])
-		calls = calls || injects
+		_, tows := a.(*towing[T])
+		calls = calls || injects || tows
 		for _, f := range a.fields() {
 			s.fields, s.watched = append(s.fields, f), append(s.watched, f.Due())
 		}

@@ -83,7 +83,7 @@ func mirrors(t *testing.T, job *bind.Job) {
 		grid := g.grid(t, job, stencil.Origin(0, top))
 		u := field[float64](t, grid, g)
 		step := must.Get(fd.Compile(grid, "next(u) = 2*u - prev(u) + 0.125*laplace(u, 8)", fd.Names{"u": u}))
-		must.OK(t, must.Get(fd.NewSources(u, nil, positions...)).Add(amplitudes...))
+		must.OK(t, must.Get(fd.NewSourcesWith(fd.Weighting{Images: true}, u, nil, positions...)).Add(amplitudes...))
 		for range 40 {
 			must.OK(t, step.Run())
 		}
@@ -157,7 +157,8 @@ func staggeredPoints(t *testing.T, job *bind.Job) {
 			}
 		}
 		receivers := must.Get(fd.NewReceivers(u, positions...))
-		must.OK(t, receivers.Record(), must.Get(fd.NewSources(u, nil, positions...)).Add(amplitudes...))
+		sources := must.Get(fd.NewSourcesWith(fd.Weighting{Images: true}, u, nil, positions...))
+		must.OK(t, receivers.Record(), sources.Add(amplitudes...))
 		agree(t, job, "the samples", must.Get(receivers.Traces()), samples, 0)
 		agreeField(t, job, "the field with its sources and their images", u, g.like(func(p []int) float64 {
 			sum := g.at(p)

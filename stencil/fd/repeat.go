@@ -83,7 +83,11 @@ func (s *step[T]) sample(n int) error {
 			if a.eager {
 				a.err = cmp.Or(a.err, action.reserve(1))
 			}
-			action.prepare(i, s.count)
+			if err := action.prepare(i, s.count); err != nil {
+				s.watch(nil)
+				s.settle() // as calls of Run would have
+				return cmp.Or(a.err, err)
+			}
 			owe()
 		}
 	}
@@ -215,6 +219,9 @@ func (s *step[T]) launchGraph(steps int) error {
 func (s *step[T]) version() (sum int) {
 	for _, f := range s.fields {
 		sum += f.Version()
+	}
+	for _, a := range s.actions {
+		sum += a.version()
 	}
 	return sum
 }

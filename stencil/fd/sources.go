@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil"
@@ -14,61 +13,126 @@ import (
 	"github.com/halogo/halogo/stencil/internal/operator/taps"
 )
 
-// Sources adds values to a field at fixed positions.
+// Sources adds values to a field at given positions.
 type Sources[T stencil.Real] struct {
-	field, scale *mesh.Field[T]
-	count        int
-	batches      []taps.Table[T] // of taps.Batch sources each, with a group for each point
-	amplitudes   device.Slot[taps.Amplitudes[T]]
-	closed       bool
+	sites[T]
+	scale *mesh.Field[T]
+
+	// Tables have a group for each point. Only a step that tows the sources uses any but the first of each kind.
+	batches [batchSteps][]tapTable[T] // of taps.Batch sources each
+	whole   [batchSteps]tapTable[T]   // for Play
+
+	amplitudes device.Slot[taps.Amplitudes[T]]
+	score      score[T]
 }
 
-// NewSources places sources in u, at positions in the units of the grid's
-// origin and spacing. Each spreads over u's values around it, staggered or not, with
-// multilinear weights, times the value of scale at the same index unless scale is nil. Near a mirror the
-// source's image adds to the weights: on the mirror it doubles them, and on an anti-mirror it cancels them.
+// NewSources places sources in u, at positions in the units of the grid's origin and spacing. Each spreads over
+// u's values around it, staggered or not, with the multilinear weights that a receiver has there, times the value
+// of scale at the same index unless scale is nil. For a source within a cell of a mirror, see [Weighting].
 func NewSources[T stencil.Real](u, scale *stencil.Field[T], positions ...[]float64) (*Sources[T], error) {
-	s := &Sources[T]{field: (*mesh.Field[T])(u), scale: (*mesh.Field[T])(scale), count: len(positions)}
-	if err := s.field.Usable(); err != nil {
-		return nil, wrap("NewSources", err)
+	s, err := placeSources(Weighting{}, (*mesh.Field[T])(u), (*mesh.Field[T])(scale), positions)
+	return s, wrap("NewSources", err)
+}
+
+// NewSourcesWith is [NewSources] with other weights.
+func NewSourcesWith[T stencil.Real](w Weighting, u, scale *stencil.Field[T], at ...[]float64) (*Sources[T], error) {
+	s, err := placeSources(w, (*mesh.Field[T])(u), (*mesh.Field[T])(scale), at)
+	return s, wrap("NewSourcesWith", err)
+}
+
+func placeSources[T stencil.Real](w Weighting, u, scale *mesh.Field[T], positions [][]float64) (*Sources[T], error) {
+	if err := u.Usable(); err != nil {
+		return nil, err
 	}
-	s.field.Grid().Expect(fmt.Sprint("fields and ", s.count, " positions"), s.field.Name(), s.scale.Name(), positions)
-	if err := s.field.Grid().Home().Adopt(s, s.place(positions)); err != nil {
-		return nil, wrap("NewSources", err)
+	s := &Sources[T]{sites: sites[T]{field: u, count: len(positions), weighting: w}, scale: scale}
+	err := cmp.Or(s.checkScale(), moveTo[T](s, positions))
+	if err == nil {
+		err = s.fillBatches(0)
+	}
+	u.Grid().Expect(fmt.Sprint("fields and ", s.count, " positions"), u.Name(), scale.Name(), w, positions)
+	return s.adopt(err)
+}
+
+// sourcesFrom makes sources from the weights of any that lie on a field of the same placement. It is collective.
+func sourcesFrom[T stencil.Real](u, scale *mesh.Field[T], weights [][]corner) (*Sources[T], error) {
+	s := &Sources[T]{sites: sites[T]{field: u, count: len(weights)}, scale: scale}
+	return s.adopt(cmp.Or(s.checkScale(), s.reweigh(weights)))
+}
+
+func (s *Sources[T]) adopt(err error) (*Sources[T], error) {
+	if err := s.field.Grid().Home().Adopt(s, err); err != nil {
+		return nil, err
 	}
 	return s, nil
 }
 
-func (s *Sources[T]) place(positions [][]float64) error {
+func (s *Sources[T]) checkScale() error {
+	if s.scale == nil {
+		return nil
+	}
+	if err := s.scale.Usable(); err != nil {
+		return err
+	}
+	if s.scale.Grid() != s.field.Grid() || s.scale == s.field {
+		return errors.New("the scale must be another field on the same grid")
+	}
+	return nil
+}
+
+// Move gives the sources as many new positions. Steps that have them go on without compiling again.
+func (s *Sources[T]) Move(positions ...[]float64) error {
+	return wrap("Sources.Move", move[T](s, positions))
+}
+
+func (s *Sources[T]) towing(path func([][]float64)) any {
+	if s == nil {
+		return nil
+	}
+	return &towing[T]{s, path}
+}
+
+func (s *Sources[T]) reweigh(weights [][]corner) error {
+	s.weights = weights
+	s.moves++
+	return nil
+}
+
+// groups returns this rank's taps for the sources from first up to end, which it numbers from 0.
+func (s *Sources[T]) groups(first, end int) (groups [][]taps.Tap[T]) {
 	g := s.field.Grid()
-	if s.scale != nil {
-		if err := s.scale.Usable(); err != nil {
-			return err
-		}
-		if s.scale.Grid() != g || s.scale == s.field {
-			return errors.New("the scale must be another field on the same grid")
+	geometry, me := g.Geometry(), g.Comm().Rank()
+	groupOf, shared := map[geom.Vec]int{}, 0
+	for source, around := range s.weights[first:min(end, s.count)] {
+		for _, c := range around {
+			if geometry.Owner(c.at) != me {
+				continue
+			}
+			n, seen := groupOf[c.at]
+			if seen {
+				shared++
+			} else {
+				n = len(groups)
+				groupOf[c.at], groups = n, append(groups, nil)
+			}
+			groups[n] = append(groups[n], taps.New[T](g, c.at, source, c.weight))
 		}
 	}
-	s.batches = make([]taps.Table[T], geom.CeilDiv(len(positions), taps.Batch))
-	for b, batch := range slices.Collect(slices.Chunk(positions, taps.Batch)) {
-		var groups [][]taps.Tap[T]
-		groupOf := map[geom.Vec]int{}
-		for source, position := range batch {
-			around, err := corners(nil, s.field, position, line.spreading)
-			if err != nil {
-				return err
-			}
-			for _, c := range around {
-				if g.Geometry().Owner(c.at) != g.Comm().Rank() {
-					continue
-				}
-				if _, seen := groupOf[c.at]; !seen {
-					groupOf[c.at], groups = len(groups), append(groups, nil)
-				}
-				groups[groupOf[c.at]] = append(groups[groupOf[c.at]], taps.New[T](g, c.at, source, c.weight))
-			}
-		}
-		if err := s.batches[b].Fill(g.Device(), groups); err != nil {
+	if s.moves == 1 {
+		return groups
+	}
+	// Sources that move may part. With room for that, the table keeps its memory, and graphs stay valid.
+	return append(groups, make([][]taps.Tap[T], shared)...)
+}
+
+func (s *Sources[T]) batchCount() int { return geom.CeilDiv(s.count, taps.Batch) }
+
+func (s *Sources[T]) fillBatches(table int) error {
+	if s.batches[table] == nil {
+		s.batches[table] = make([]tapTable[T], s.batchCount())
+	}
+	for b := range s.batches[table] {
+		groups := func() [][]taps.Tap[T] { return s.groups(b*taps.Batch, (b+1)*taps.Batch) }
+		if err := s.fill(&s.batches[table][b], groups); err != nil {
 			return err
 		}
 	}
@@ -101,20 +165,26 @@ func (s *Sources[T]) add(values []T) error {
 	if len(values) != s.count {
 		return fmt.Errorf("%d amplitudes for %d sources", len(values), s.count)
 	}
-	return s.queue(s.field.Grid().Stream(), values, nil)
+	if err := s.field.Due().Settle(); err != nil { // steps that are put off may still need the table
+		return err
+	}
+	if err := s.fillBatches(0); err != nil {
+		return err
+	}
+	return s.queue(s.field.Grid().Stream(), 0, values, nil)
 }
 
 // queue adds the sources. A capture gives live in place of values: it fills whole batches, and each
 // replay reads it again.
-func (s *Sources[T]) queue(stream *cuda.Stream, values, live []T) error {
-	for b := range s.batches {
+func (s *Sources[T]) queue(stream *cuda.Stream, table int, values, live []T) error {
+	for b := range s.batches[table] {
 		var batch taps.Amplitudes[T]
 		copy(batch[:], values[min(len(values), b*taps.Batch):])
 		arg := s.amplitudes.Holding(batch)
 		if live != nil {
 			arg = device.Live(s.field.Grid().Device(), (*taps.Amplitudes[T])(live[b*taps.Batch:]))
 		}
-		if err := s.batches[b].Inject(stream, s.field, s.scale, arg); err != nil {
+		if err := s.batches[table][b].Inject(stream, s.field, s.scale, arg); err != nil {
 			return err
 		}
 	}
@@ -126,10 +196,13 @@ func (s *Sources[T]) Close() error {
 	if s == nil {
 		return wrap("Sources.Close", errNilSources)
 	}
-	err := s.field.Grid().Home().Disown(s)
+	err := errors.Join(s.field.Grid().Home().Disown(s), s.score.values.Free())
 	s.closed = true
-	for b := range s.batches {
-		err = errors.Join(err, s.batches[b].Free())
+	for table := range batchSteps {
+		err = errors.Join(err, s.whole[table].Free())
+		for b := range s.batches[table] {
+			err = errors.Join(err, s.batches[table][b].Free())
+		}
 	}
 	return wrap("Sources.Close", err)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
-// noRow has the kernel "sample" record nothing.
+// noRow has the kernels "sample" and "inject_row" do nothing.
 const noRow = -1
 
 // tape collects rows of samples. They are written to one block, which never moves, so that graphs
@@ -178,6 +178,18 @@ func (t *tape[T]) take() (values []T, rows int) {
 	values, rows, t.lastLen = t.host, t.hostRows, len(t.host)
 	t.host, t.hostRows = nil, 0
 	return values, rows
+}
+
+// takeOver starts a new tape with all the rows of one that is no wider. Their writes must be queued.
+func (t *tape[T]) takeOver(old *tape[T]) error {
+	if err := old.fetch(); err != nil {
+		return err
+	}
+	t.host, t.hostRows = make([]T, old.hostRows*t.width), old.hostRows
+	for row := range old.hostRows {
+		copy(t.host[row*t.width:], old.host[row*old.width:][:old.width])
+	}
+	return nil
 }
 
 func (t *tape[T]) freeKept() (err error) {

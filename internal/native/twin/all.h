@@ -60,7 +60,7 @@ const struct twin TABLE(ELEMENT_BYTES, VECTOR_BYTES)[] = {
     ENTRY(sparse_gather),    ENTRY(sparse_multiply),
 #if !COMPLEX
     ENTRY(convert_plain),    ENTRY(convert_scaled),
-    ENTRY(inject),           ENTRY(sample),
+    ENTRY(inject),           ENTRY(inject_row),       ENTRY(sample),
 #endif
 #if ELEMENT_BYTES == 8
     ENTRY(spline_sweep),     ENTRY(spline_basis),    ENTRY(spline_gather), ENTRY(spline_deposit),

@@ -6,16 +6,24 @@ typedef struct {
 
 INLINE long tap_place(Layout at, const Tap *t) { return place_of(at, t->i, t->j, t->k); }
 
-TWIN(inject) {
-  const T *scale = args[2], *amplitudes = args[8];
+INLINE void add_taps(void *const *args, long group, const T *amplitudes) {
+  const T *scale = args[2];
   const int *starts = args[5];
-  const Tap *taps = args[6];
-  SHARE(group, VALUE(long, 7)) {
-    const Tap *t = taps + starts[group];
-    const T factor = VALUE(bool, 4) ? scale[tap_place(VALUE(Layout, 3), t)] : 1;
-    T *point = (T *)args[0] + tap_place(VALUE(Layout, 1), t);
-    for (; t < taps + starts[group + 1]; t++) *point += t->weight * amplitudes[t->source] * factor;
-  }
+  const Tap *taps = args[6], *t = taps + starts[group], *end = taps + starts[group + 1];
+  if (t == end) return;
+  const T factor = VALUE(bool, 4) ? scale[tap_place(VALUE(Layout, 3), t)] : 1;
+  T *point = (T *)args[0] + tap_place(VALUE(Layout, 1), t);
+  for (; t < end; t++) *point += t->weight * amplitudes[t->source] * factor;
+}
+
+TWIN(inject) {
+  SHARE(group, VALUE(long, 7)) add_taps(args, group, args[8]);
+}
+
+TWIN(inject_row) {
+  const long offset = VALUE(long, 9);
+  if (offset < 0) return;
+  SHARE(group, VALUE(long, 7)) add_taps(args, group, (const T *)args[8] + offset);
 }
 
 TWIN(sample) {

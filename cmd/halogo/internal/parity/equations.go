@@ -56,6 +56,14 @@ func equationChecks[T stencil.Real]() []check {
 			do(get(fd.NewSources(u, field[T](t, g), positions...)).Add(numbers[T](t, len(positions))...))
 			keepField(t, u)
 		}),
+		newCheck[T]("inject_row", equal, func(t *trial) {
+			g := t.grid(awkward)
+			u := field[T](t, g)
+			sources := get(fd.NewSourcesWith(fd.Weighting{Sinc: 2}, u, field[T](t, g), positions...))
+			do(sources.Load(numbers[T](t, 2*len(positions)), 1, 2))
+			do(get(fd.Compile(g, "u = u/2", fd.Names{"u": u}, fd.Play(sources))).Repeat(4))
+			keepField(t, u)
+		}),
 		newCheck[T]("sample", equal, func(t *trial) {
 			r := get(fd.NewReceivers(field[T](t, t.grid(awkward)), positions...))
 			do(r.Record())

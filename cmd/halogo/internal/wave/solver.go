@@ -69,7 +69,7 @@ func newSolver[T stencil.Real](t *shot, grid *stencil.Grid) (s *solver[T], err e
 
 // compile has each step end with the source and then the receivers.
 func (s *solver[T]) compile(equation string, names fd.Names) error {
-	source, err := fd.NewSources(s.u, s.c, s.source)
+	source, err := fd.NewSourcesWith(fd.Weighting{Images: true}, s.u, s.c, s.source)
 	if err != nil {
 		return err
 	}

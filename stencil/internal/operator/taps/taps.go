@@ -29,51 +29,98 @@ type Tap[T mesh.Real] struct {
 	weight T
 }
 
-// New returns the tap at a global index. The number is that of its source within a batch.
+// New returns the tap at a global index. The number is that of its source among the amplitudes of a launch.
 func New[T mesh.Real](g *mesh.Grid, at geom.Vec, number int, weight float64) Tap[T] {
 	return Tap[T]{at.Sub(g.Owned().Lo).Int32(), int32(number), T(weight)}
 }
 
 // Program returns the kernels.
 func Program[T mesh.Real]() nvrtc.Program {
-	p := source.Program[T]("points.cu", source.Kernel("points.cu"), "inject", "sample")
+	p := source.Program[T]("points.cu", source.Kernel("points.cu"), "inject", "inject_row", "sample")
 	p.Options = append(p.Options, fmt.Sprint("-DBATCH=", Batch))
 	return p
 }
 
 // Table is groups of taps on a device. Its launches allocate nothing.
 type Table[T mesh.Real] struct {
-	starts         device.Array[int32] // group n has the taps from starts[n] up to starts[n+1]
-	taps           device.Array[Tap[T]]
-	inject, sample device.Kernel
-	shape          device.Shape
+	starts               device.Array[int32] // group n has the taps from starts[n] up to starts[n+1]
+	taps                 device.Array[Tap[T]]
+	groupRoom, tapRoom   int
+	inject, play, sample device.Kernel
+	shape                device.Shape
+	version              int
 
-	count       any // of groups
+	count       any // groupRoom, as an argument
 	at, scaleAt device.Slot[geom.Strides]
 	args        []any
 }
 
-// Fill gives an empty table its groups. It is to be freed even after an error.
+// Fill replaces the groups, after the launches that are queued. A table never shrinks: it ends with empty
+// groups if it has had more. It is to be freed even after an error.
 func (t *Table[T]) Fill(d device.Device, groups [][]Tap[T]) error {
-	starts, all := []int32{0}, slices.Concat(groups...)
+	all := slices.Concat(groups...)
 	if len(all) > math.MaxInt32 {
 		return errors.New("the positions touch more than 2^31 points of one rank")
 	}
-	for n, group := range groups {
-		starts = append(starts, starts[n]+int32(len(group)))
+	if t.count == nil || len(groups) > t.groupRoom || len(all) > t.tapRoom {
+		if err := t.grow(d, max(len(groups), t.groupRoom), max(len(all), t.tapRoom)); err != nil {
+			return err
+		}
 	}
-	t.count, t.shape = len(groups), device.Spread(cuda.Over(len(groups)), len(all))
-	var errs [4]error
-	t.starts, errs[0] = device.ArrayOf(d, starts)
-	t.taps, errs[1] = device.ArrayOf(d, all)
-	t.inject, errs[2] = device.Written[T](d, Program[T](), "inject")
-	t.sample, errs[3] = device.Written[T](d, Program[T](), "sample")
-	return cmp.Or(errs[:]...)
+	starts := make([]int32, t.groupRoom+1)
+	for n := range t.groupRoom {
+		starts[n+1] = starts[n]
+		if n < len(groups) {
+			starts[n+1] += int32(len(groups[n]))
+		}
+	}
+	all = append(all, make([]Tap[T], t.tapRoom-len(all))...)
+	return cmp.Or(t.starts.Assign(starts), t.taps.Assign(all))
 }
+
+func (t *Table[T]) grow(d device.Device, groups, taps int) error {
+	t.version++
+	t.count = nil
+	errs := [6]error{t.Free()}
+	t.starts, errs[1] = device.NewArray[int32](d, groups+1)
+	t.taps, errs[2] = device.NewArray[Tap[T]](d, taps)
+	program := Program[T]()
+	t.inject, errs[3] = device.Written[T](d, program, "inject")
+	t.play, errs[4] = device.Written[T](d, program, "inject_row")
+	t.sample, errs[5] = device.Written[T](d, program, "sample")
+	if err := cmp.Or(errs[:]...); err != nil {
+		return err
+	}
+	t.groupRoom, t.tapRoom, t.count = groups, taps, groups
+	t.shape = device.Spread(cuda.Over(groups), taps)
+	return nil
+}
+
+// Version grows when captured launches go out of date. A Fill that fits leaves them valid.
+func (t *Table[T]) Version() int { return t.version }
 
 // Inject adds weight * amplitude * scale to u, at taps whose groups each have one point.
 // The scale may be nil, and the amplitudes are an argument for [Amplitudes].
 func (t *Table[T]) Inject(s *cuda.Stream, u, scale *mesh.Field[T], amplitudes any) error {
+	if err := t.startArgs(u, scale); err != nil {
+		return err
+	}
+	t.args = append(t.args, amplitudes)
+	return t.inject.Launch(s, t.shape, t.args...)
+}
+
+// InjectRow is Inject with amplitudes that start at an offset in rows, unless that is negative.
+// The offset is an argument for an int.
+func (t *Table[T]) InjectRow(s *cuda.Stream, u, scale *mesh.Field[T], rows device.Array[T], offset any) error {
+	if err := t.startArgs(u, scale); err != nil {
+		return err
+	}
+	t.args = append(t.args, rows.Arg(false), offset)
+	return t.play.Launch(s, t.shape, t.args...)
+}
+
+// startArgs sets the arguments that come before the amplitudes.
+func (t *Table[T]) startArgs(u, scale *mesh.Field[T]) error {
 	read := cmp.Or(scale, u) // a stand-in is not read
 	values, err1 := u.Array()
 	factors, err2 := read.Array()
@@ -82,8 +129,8 @@ func (t *Table[T]) Inject(s *cuda.Stream, u, scale *mesh.Field[T], amplitudes an
 	}
 	t.args = append(t.args[:0], values.Arg(true), t.at.Holding(u.Layout().Strides()),
 		factors.Arg(false), t.scaleAt.Holding(read.Layout().Strides()), scale != nil,
-		t.starts.Arg(false), t.taps.Arg(false), t.count, amplitudes)
-	return t.inject.Launch(s, t.shape, t.args...)
+		t.starts.Arg(false), t.taps.Arg(false), t.count)
+	return nil
 }
 
 // Sample writes each group's weighted sum of u to a row of out, unless that is negative.
