@@ -105,8 +105,8 @@ func (r *Receivers[T]) reweigh(weights [][]corner) error {
 	if err := r.makeRoom(widths); err != nil {
 		return err
 	}
-	unused := r.tape.width - len(groups)
-	r.weights, r.terms, r.groups = weights, terms, append(groups, make([][]taps.Tap[T], unused)...)
+	groups = append(groups, make([][]taps.Tap[T], r.tape.width-len(groups))...)
+	r.weights, r.terms, r.groups = weights, terms, groups
 	r.moves++
 	for _, around := range weights {
 		for _, c := range around {
