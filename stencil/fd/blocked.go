@@ -92,13 +92,7 @@ func newBlocking[T stencil.Real](s *step[T]) (*blocking[T], error) {
 	b.scheme.Kernel = s.newKernel("blocked")
 	b.scheme.Periodic = s.grid.Geometry().Periodic
 	for o, operand := range s.operands {
-		walls := *operand.Patch()
-		for _, w := range walls.Walls() {
-			if s.roles.Clamped[o] && w.Kind == geom.Unstated && !walls.Periodic[w.Axis] {
-				walls.Edges[w.Axis][w.Side] = geom.Edge{Kind: geom.Clamp, Half: true} // which leaves the last value its own
-			}
-		}
-		b.scheme.Walls = append(b.scheme.Walls, walls)
+		b.scheme.Walls = append(b.scheme.Walls, *operand.Patch().With(s.roles.Fallbacks[o]))
 	}
 	return b, nil
 }
@@ -231,7 +225,8 @@ func (b *blocking[T]) newPass(steps int) (pass *stage.Stage, fixed, changed []me
 	}
 	reads := graph.Reads(k.Results()...)
 	for _, o := range slices.Sorted(maps.Keys(reads)) {
-		need := mesh.Reading{Level: b.field(o), Reach: geom.Reach{Depth: geom.ReachOf(reads[o]).Depth, Corners: true, Clamps: b.roles.Clamped[o]}}
+		need := mesh.Reading{Level: b.field(o), Reach: geom.ReachOf(reads[o])}
+		need.Corners, need.Fallback = true, b.roles.Fallbacks[o]
 		switch {
 		case need.Level == nil || need.Depth == geom.Vec{} && !need.Patch().HasImages():
 		case slices.Contains(b.scheme.Outputs, o):

@@ -51,6 +51,52 @@ func onesActAsOne(t *testing.T, job *bind.Job) {
 	}
 }
 
+// mirroredCoefficient diffuses between walls that let nothing through, with a steep coefficient whose edges are unstated.
+func mirroredCoefficient(t *testing.T, job *bind.Job) {
+	shape := []int{9, 8}
+	steep := func(p []int) float64 { return 0.5 + 0.4*scrambled(4)(p) }
+	profile := func(options ...stencil.FieldOption) func(*stencil.Grid) any {
+		return func(grid *stencil.Grid) any {
+			p := must.Get(stencil.NewProfile[float64](grid, 0, options...))
+			must.OK(t, p.Fill(func(i int) float64 { return steep([]int{i, 0}) }))
+			return p
+		}
+	}
+	field := func(grid *stencil.Grid) any { return filled(t, grid, steep) }
+	for i, c := range affordable(job, []struct {
+		k    func(*stencil.Grid) any
+		wall stencil.Boundary
+		term string
+	}{
+		{field, stencil.Mirror, "div(k*grad(u))"},
+		{func(grid *stencil.Grid) any { return filled(t, grid, steep, stencil.Staggered(0)) }, stencil.Neumann(0), "div(k*grad(u))"},
+		{profile(), stencil.Mirror, "div(k*grad(u))"},
+		{profile(stencil.Staggered(0)), stencil.Mirror, "div(k*grad(u, 4), 4)"},
+		{field, stencil.HalfCell(stencil.Mirror), "div(k*grad(u, 4), 4)"},
+	}, 5) {
+		grid, walls := optest.Grid(t, job, shape), []stencil.FieldOption{both(0, c.wall), both(1, c.wall)}
+		u, k := filled(t, grid, scrambled(1), walls...), c.k(grid)
+		total := func() (sum float64) {
+			for n, v := range gathered(t, u) {
+				for axis, index := range []int{n / shape[1], n % shape[1]} {
+					if i < 4 && index%(shape[axis]-1) == 0 { // half of such a point's cell is inside
+						v /= 2
+					}
+				}
+				sum += v
+			}
+			return sum
+		}
+		before := total()
+		advance(t, grid, "next(u) = u + "+c.term+"/8", fd.Names{"u": u, "k": k}, 5)
+		within(t, fmt.Sprint("the sum in case ", i), []float64{total()}, []float64{before}, 1e-13)
+
+		names := fd.Names{"u": fd.Input(0, walls...), "w": fd.Output(0), "k": k}
+		cg := must.Get(solve.New(solve.CG, must.Get(fd.NewOperator[float64](grid, "w = u - 100*"+c.term, names))))
+		must.Get(cg.Solve(t.Context(), zeros(grid, walls...), u))
+	}
+}
+
 // unstatedEdges runs each text without edges, and with those that its fields should get.
 func unstatedEdges(t *testing.T, job *bind.Job) {
 	run := func(text string, edge func(name string) []stencil.FieldOption) []float64 {

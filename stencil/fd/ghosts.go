@@ -39,7 +39,7 @@ func (s *step[T]) withGhosts(stage []graph.Update, fresh map[mesh.Level]geom.Rea
 		if f == nil {
 			continue
 		}
-		reach.Clamps, reach.Turns = s.roles.Clamped[o], turned[o] != nil
+		reach.Fallback, reach.Turns = s.roles.Fallbacks[o], turned[o] != nil
 		for axis := range reach.Depth {
 			// Along the slower axes wrapping takes registers, which only a plain shift has to spare.
 			if simple && !written[o] && k.Operands[o].Padded && (axis == 2 || len(reads[o]) == 1) && s.wraps(axis, reach.Depth[axis]) {
@@ -67,7 +67,8 @@ func (s *step[T]) wraps(axis, depth int) bool {
 func (s *step[T]) turns(o int, reach geom.Reach) bool {
 	const narrowest = 4 // points, so that an image lies inside
 	f, walled := s.field(o), false
-	if f == nil || s.roles.Clamped[o] || !s.changes(f) || reach.Corners || slices.Max(reach.Depth[:]) > 1 || f.Patch().HasImages() {
+	_, coefficient := s.roles.Fallbacks[o]
+	if f == nil || coefficient || !s.changes(f) || reach.Corners || slices.Max(reach.Depth[:]) > 1 || f.Patch().HasImages() {
 		return false
 	}
 	for _, w := range f.Patch().Walls() {

@@ -109,7 +109,7 @@ func (o *operator[T]) block(output, input int) *rows.Rows {
 		r.Entries = m.entries(output, input)
 	}
 	for n, operand := range m.operands {
-		r.Arrays = append(r.Arrays, stage.Array{Memory: operand, Clamps: m.roles.Clamped[n]})
+		r.Arrays = append(r.Arrays, stage.Array{Memory: operand, Fallback: m.roles.Fallbacks[n]})
 	}
 	return r
 }

@@ -20,6 +20,7 @@ func TestWalls(t *testing.T) {
 		check{"OnesActAsTheNumberOne", onesActAsOne},
 		check{"GhostsFollowTheTable", ghostTable},
 		check{"UnstatedEdges", unstatedEdges},
+		check{"ACoefficientIsMirroredInTheUnknownsWall", mirroredCoefficient},
 		check{"ACoefficientThatChanges", changingCoefficient},
 		check{"ACoefficientIsZeroEdgedForOthers", sharedCoefficient},
 		check{"ARankOwnsOnlyImages", thinRanks},

@@ -53,8 +53,7 @@ var reasons = [...]struct{ name, cure string }{
 	Indefinite: {"indefinite", "CG needs a positive definite operator, and CG and MINRES such a preconditioner; " +
 		"try GMRES"},
 	NotSymmetric: {"not symmetric", "CG and MINRES need a symmetric (Hermitian) operator, and this one is not: " +
-		"use BiCGStab or GMRES, or give Weights if it is a symmetric one with each row divided by a number; " +
-		"beside a Mirror or Neumann wall on a point, a coefficient inside a derivative needs Mirror edges too"},
+		"use BiCGStab or GMRES, or give Weights if it is a symmetric one with each row divided by a number"},
 }
 
 // String returns the reason in words, such as "iteration limit".

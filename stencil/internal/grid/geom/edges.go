@@ -25,6 +25,23 @@ type Edge struct {
 // Edges holds the low and the high edge of each axis.
 type Edges [3][2]Edge
 
+// Fallback is what stands in for a coefficient's unstated edges. Its zero value is an unknown's, which is zero there.
+type Fallback [3][2]struct {
+	Kind // Clamp or Mirror
+	Half bool
+}
+
+// With returns a copy of the patch whose unstated edges are those of a fallback.
+func (p *Patch) With(f Fallback) *Patch {
+	q := *p
+	for _, w := range p.Walls() {
+		if other := f[w.Axis][w.Side]; w.Kind == Unstated && !p.Periodic[w.Axis] {
+			q.Edges[w.Axis][w.Side] = Edge{Kind: other.Kind, Half: other.Half}
+		}
+	}
+	return &q
+}
+
 // Sign returns the factor between a ghost in memory and the value that it copies.
 func (e Edge) Sign() float64 {
 	switch {

@@ -4,10 +4,10 @@ import "slices"
 
 // Reach is the ghosts that an operator reads.
 type Reach struct {
-	Depth   Vec
-	Corners bool // also those that are outside along several axes
-	Clamps  bool // an unstated edge repeats the last value, as a coefficient's does
-	Turns   bool // the reader finds images itself, so none is copied
+	Depth    Vec
+	Corners  bool // also those that are outside along several axes
+	Turns    bool // the reader finds images itself, so none is copied
+	Fallback Fallback
 }
 
 // Covers reports whether the ghosts of r include those of another.
@@ -137,10 +137,7 @@ func (piece Piece) trace(reach Reach, found func(owner int, piece Piece)) {
 		if side < 0 {
 			continue
 		}
-		wall, first, thick := p.Wall(a, side), image.Lo[a], image.Size()[a] > 1
-		if wall.Kind == Unstated && reach.Clamps {
-			wall.Kind = Clamp
-		}
+		wall, first, thick := p.With(reach.Fallback).Wall(a, side), image.Lo[a], image.Size()[a] > 1
 		switch {
 		case p.Periodic[a]:
 			piece.Map, piece.looped = piece.Map.then(along(a, 1, (1-2*side)*n)), piece.looped || p.Looped[a]

@@ -229,11 +229,12 @@ func (e *Exchange[T]) Free() error {
 // cleanFor clears ghosts that an exchange would leave, and that its reader takes for zeros.
 func (f *Field[T]) cleanFor(stream *cuda.Stream, reach geom.Reach) (err error) {
 	a := f.array()
-	was := a.clamped
-	if a.scribbled || a.clamped && !reach.Clamps {
+	extends := reach.Fallback != geom.Fallback{}
+	if a.scribbled || a.extended && !extends {
 		err = f.clearGhosts(stream)
 	}
-	if a.clamped = reach.Clamps; a.clamped != was { // what was captured before relies on the other state
+	if a.extended != extends { // what was captured before relies on the other state
+		a.extended = extends
 		f.store.scribbles++
 		f.store.moved++
 	}

@@ -67,7 +67,7 @@ type levelArray[T Number] struct {
 	serial    int  // tells it from the field's others
 	time      int  // the step whose values it holds
 	scribbled bool // ghosts beyond a zero edge may not be zero. Clearing them takes no message, so ranks may disagree.
-	clamped   bool // ghosts beyond an unstated edge hold a coefficient's last values
+	extended  bool // ghosts beyond an unstated edge hold a coefficient's values
 }
 
 // NewField is collective.

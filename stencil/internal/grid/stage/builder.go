@@ -12,8 +12,8 @@ import (
 // Array is a field, a stack, a profile or a table that a built kernel works on.
 type Array struct {
 	Memory
-	Clamps bool // it is a coefficient, which repeats its last values beyond an unstated edge
-	Fresh  bool // its ghosts need no exchange
+	Fallback geom.Fallback
+	Fresh    bool // its ghosts need no exchange
 }
 
 // Arrays returns some with no traits.

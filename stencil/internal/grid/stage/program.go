@@ -49,7 +49,7 @@ func (p *Program) On(g *mesh.Grid, box geom.Box, arrays []Array, cells []algebra
 			continue
 		}
 		need := mesh.Reading{Level: f, Reach: *reach}
-		need.Clamps = arrays[n].Clamps
+		need.Fallback = arrays[n].Fallback
 		if f.Grid() == g {
 			own = append(own, need)
 		} else {

@@ -107,6 +107,7 @@ func Parse(text string, scope Scope) (System, error) {
 	if err != nil {
 		return System{}, err
 	}
+	r.reflect(roles.Fallbacks)
 	return System{r.updates, roles}, nil
 }
 

@@ -8,18 +8,18 @@ import (
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
-// Beyond an edge that the user has not stated, an unknown is zero and a coefficient is clamped, so that a constant one acts as
+// Beyond an edge that the user has not stated, an unknown is zero and a coefficient goes on, so that a constant one acts as
 // its constant. This file tells the two apart by the [evidence], and asks where a field could be either.
 
 // Roles says which of a system's fields are coefficients and which are unknowns.
 type Roles struct {
-	Clamped map[int]bool // the operands that are coefficients, and that are read beyond an unstated edge
+	Fallbacks map[int]geom.Fallback // of the operands that are coefficients, and that are read beyond an unstated edge
 
 	hasUnknown   bool
 	inputs       []*flow.Node
 	outputs      []output
 	doubts       []flow.Doubt
-	coefficients []flow.Doubt // the clamped fields, each with the error for its being an unknown after all
+	coefficients []flow.Doubt // those fields, each with the error for its being an unknown after all
 	settled      int64        // one more than the changes that Settle has seen
 }
 
@@ -100,7 +100,7 @@ func (r *reader) sort() (own, unknowns, coefficients fields) {
 
 func (r *reader) roles() (Roles, error) {
 	own, unknowns, coefficients := r.sort()
-	roles := Roles{Clamped: map[int]bool{}, inputs: r.ownersOf(r.carried), hasUnknown: own != 0}
+	roles := Roles{Fallbacks: map[int]geom.Fallback{}, inputs: r.ownersOf(r.carried), hasUnknown: own != 0}
 	for set := r.assigned; set != 0; set &= set - 1 {
 		field, sources := set&-set, r.sources[set.first()]&r.carried
 		carried := field&own != 0 && r.sources[set.first()]&r.beyond != 0 // "k *= a" may only scale a coefficient
@@ -121,7 +121,7 @@ func (r *reader) roles() (Roles, error) {
 			"with Clamp for a coefficient or Zero for such an unknown", name.Name)
 		switch sources := (field | r.sources[field.first()]) & r.carried; {
 		case field&coefficients != 0:
-			roles.Clamped[operand] = true
+			roles.Fallbacks[operand] = r.fallback(r.arrays[operand])
 			roles.coefficients = append(roles.coefficients, flow.Doubt{Sources: r.ownersOf(field), Err: err})
 		case r.isAmbiguous(field, unknowns, coefficients) || r.couldBeSource(r.arrays[operand]):
 			return roles, err

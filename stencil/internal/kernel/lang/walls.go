@@ -57,27 +57,39 @@ func (r *reader) when(s Symbol) moment {
 }
 
 // walled returns a value whose reads from the points of a box meet the arrays' boundary conditions.
-func (r *reader) walled(v graph.Value, box geom.Box) (_ graph.Value, err error) {
-	reads, extended, changed := graph.Reads(v), map[int]number{}, false
+func (r *reader) walled(v graph.Value, box geom.Box) (graph.Value, error) {
+	reads, extended := graph.Reads(v), map[int]number{}
 	for _, operand := range slices.Sorted(maps.Keys(reads)) {
 		s, named := r.arrays[operand]
 		if !named {
 			continue
 		}
-		if extended[operand], err = r.extended(s, box, reads[operand]); err != nil {
+		z, err := r.extended(s, box, reads[operand])
+		if err != nil {
 			return v, err
+		} else if z != r.leaf(s) {
+			extended[operand] = z
 		}
-		changed = changed || extended[operand] != r.leaf(s)
 	}
-	if !changed {
-		return v, nil
+	return r.withArrays(v, extended, box), nil
+}
+
+// withArrays returns a value for the points of a box, with others in place of the loads of some operands.
+func (r *reader) withArrays(v graph.Value, arrays map[int]number, box geom.Box) graph.Value {
+	if len(arrays) == 0 {
+		return v
 	}
-	return r.Substitute(func(leaf graph.Value) graph.Value {
-		if z, is := extended[leaf.Index]; is && leaf.Op == graph.Load {
+	changed := r.Substitute(func(leaf graph.Value) graph.Value {
+		if z, is := arrays[leaf.Index]; is && leaf.Op == graph.Load {
 			return z.parts()[leaf.Part]
 		}
 		return leaf
-	})(v), nil
+	})(v)
+	if schedule.Keeps(&graph.Kernel{Graph: r.Graph, Stores: []graph.Store{{Value: v}}}) {
+		return changed
+	}
+	// Each read meets only some of the walls. That tells reads apart, so it suits a value that shares little among them.
+	return r.Rewrite(func(_, rebuilt graph.Value) graph.Value { return graph.Decided(rebuilt, box) }, changed)[0]
 }
 
 // extended returns an array's value at any point that lies at one of some offsets from a box.
@@ -232,11 +244,7 @@ func (r *reader) bound(z number, box geom.Box) (_ number, err error) {
 	z = z.each(func(v graph.Value) graph.Value {
 		walled, bad := r.walled(v, box)
 		err = cmp.Or(err, bad)
-		if walled == v || schedule.Keeps(&graph.Kernel{Graph: r.Graph, Stores: []graph.Store{{Value: v}}}) {
-			return walled
-		}
-		// Each read meets only some of the walls. That tells reads apart, so it suits a value that shares little among them.
-		return r.Rewrite(func(_, rebuilt graph.Value) graph.Value { return graph.Decided(rebuilt, box) }, walled)[0]
+		return walled
 	})
 	return z, err
 }
