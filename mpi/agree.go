@@ -54,11 +54,13 @@ func exitCode(err error) int {
 // together. It returns nil if err is nil on every rank, and otherwise the error
 // of the lowest failing rank. The other ranks get a copy with its text and exit
 // code, which matches package cuda's sentinel errors, stencil.ErrTransfer, [ErrMismatch],
-// fs.ErrNotExist and fs.ErrPermission where the original does. It is collective.
+// fs.ErrNotExist and fs.ErrPermission where the original does. It is collective, over both groups of an
+// intercommunicator.
 func Agree(c *Comm, err error) error {
 	if broken := c.usable(); broken != nil {
 		return cmp.Or(err, wrap("Agree", broken))
 	}
+	c = c.whole()
 	k := named("Agree")
 	k.least, k.note = uint64(c.size), err
 	if err != nil {

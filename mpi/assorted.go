@@ -31,7 +31,7 @@ func IneighbourAlltoallw[D, S Buffer](c *Comm, dst []D, src []S) (*Request, erro
 
 // newAssortment describes a crossing in which each block is a buffer of its own.
 func newAssortment[D, S Buffer](c *Comm, r reach, dst []D, src []S) *collective {
-	x, usable := describe(c, &linked)
+	x, usable := describe(c.whole(), &linked)
 	if !usable {
 		return x
 	}

@@ -57,6 +57,9 @@ var pipelinedPassage = recipe{plan: planPassage}
 
 // newPassage describes a call that passes blocks of one length. Its whole is empty where the rank needs none.
 func newPassage[W, P Buffer](c *Comm, p pattern, wholeBuf W, partBuf P, root int) *collective {
+	if c.isBridge() {
+		return c.passageBetween(p, wholeBuf, layout{rule: evenly}, partBuf, root)
+	}
 	x, usable := describe(c, &passages[p])
 	if !usable {
 		return x

@@ -17,6 +17,9 @@ var broadcast = recipe{
 }
 
 func newBroadcast[B Buffer](c *Comm, buf B, root int) *collective {
+	if c.isBridge() {
+		return c.broadcastBetween(buf, root)
+	}
 	x, usable := describe(c, &broadcast)
 	if !usable {
 		return x

@@ -15,7 +15,7 @@ type Cart struct {
 // Cart arranges all the ranks, which keep their numbers, in a grid with dims
 // ranks along each axis. A nil periodic means that no axis wraps. It is collective.
 func (c *Comm) Cart(dims []int, periodic []bool) (*Cart, error) {
-	if err := c.usable(); err != nil {
+	if err := c.ordinary(); err != nil {
 		return nil, wrap("Comm.Cart", err)
 	}
 	if periodic == nil {

@@ -36,6 +36,15 @@ func (c *Cart) GraphTo(dests []int) (*Comm, error) { return c.comm().GraphTo(des
 // Dup is [Comm.Dup].
 func (c *Cart) Dup() (*Comm, error) { return c.comm().Dup() }
 
+// Idup is [Comm.Idup].
+func (c *Cart) Idup() (*Comm, *Request, error) { return c.comm().Idup() }
+
+// WithWeights is [Comm.WithWeights].
+func (c *Cart) WithWeights(weights []int) (*Comm, error) { return c.comm().WithWeights(weights) }
+
+// Weights is [Comm.Weights].
+func (c *Cart) Weights() (sources, dests []int) { return c.comm().Weights() }
+
 // Split is [Comm.Split].
 func (c *Cart) Split(colour, key int) (*Comm, error) { return c.comm().Split(colour, key) }
 
@@ -44,6 +53,18 @@ func (c *Cart) Group() (Group, error) { return c.comm().Group() }
 
 // Create is [Comm.Create].
 func (c *Cart) Create(g Group) (*Comm, error) { return c.comm().Create(g) }
+
+// CreateGroup is [Comm.CreateGroup].
+func (c *Cart) CreateGroup(g Group) (*Comm, error) { return c.comm().CreateGroup(g) }
+
+// Between is [Comm.Between].
+func (c *Cart) Between(g, h Group) (*Comm, error) { return c.comm().Between(g, h) }
+
+// RemoteGroup is [Comm.RemoteGroup].
+func (c *Cart) RemoteGroup() Group { return c.comm().RemoteGroup() }
+
+// Merge is [Comm.Merge].
+func (c *Cart) Merge(high bool) (*Comm, error) { return c.comm().Merge(high) }
 
 // SplitByNode is [Comm.SplitByNode].
 func (c *Cart) SplitByNode() (*Comm, error) { return c.comm().SplitByNode() }

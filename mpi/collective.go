@@ -25,7 +25,10 @@ type collective struct {
 	fold   fold
 	op     Op
 	method method
-	sends  []link // if it is scattered
+
+	// These are a harvest's.
+	sends   []link
+	sources []int
 }
 
 // recipe holds the ways in which a kind of call can move its data.
@@ -64,7 +67,7 @@ func (x *collective) recycle() {
 func describe(c *Comm, r *recipe) (x *collective, usable bool) {
 	x = spareCollectives.Get().(*collective)
 	x.recipe, x.call.root = r, NoRank
-	if x.call.refusal = c.usable(); x.call.refusal == nil {
+	if x.call.refusal = c.ordinary(); x.call.refusal == nil {
 		x.comm = c
 	}
 	return x, x.comm != nil
@@ -239,12 +242,12 @@ var barrier = recipe{}
 
 // Barrier returns once every rank has called it. It does not wait for devices.
 func (c *Comm) Barrier() error {
-	x, _ := describe(c, &barrier)
+	x, _ := describe(c.whole(), &barrier)
 	return x.run("Comm.Barrier")
 }
 
 // Ibarrier starts a [Comm.Barrier].
 func (c *Comm) Ibarrier() (*Request, error) {
-	x, _ := describe(c, &barrier)
+	x, _ := describe(c.whole(), &barrier)
 	return x.start("Comm.Ibarrier")
 }

@@ -14,6 +14,8 @@ import (
 )
 
 // Comm is a group of ranks whose messages mix with no other group's.
+//
+// An intercommunicator, from [Comm.Between], joins two groups. Its calls name the ranks of the other one.
 type Comm struct {
 	*group
 	engine engine
@@ -30,14 +32,17 @@ type Comm struct {
 	topology *topology // nil unless it is a grid's or a graph's
 
 	neighbours map[int]*neighbour // by rank; nil unless MPI_Send has passed its trial
+
+	bridge *bridge // nil unless it is an intercommunicator
 }
 
 // group is what a communicator shares with its shadow.
 type group struct {
 	session    *session
-	rank, size int
+	rank, size int                   // the size is that of the other group, in an intercommunicator
 	id         atomic.Uint64         // the same on all its ranks
 	fault      atomic.Pointer[error] // after which no call on it can be trusted to end
+	side       atomic.Pointer[group] // of the intercommunicator whose union this is, or nil
 }
 
 func init() {
@@ -56,10 +61,14 @@ func (c *Comm) Rank() int {
 	return c.rank
 }
 
-// Size returns the number of ranks, of which the nil communicator has none.
+// Size returns the number of ranks, of which the nil communicator has none. In an intercommunicator it counts
+// this rank's group.
 func (c *Comm) Size() int {
-	if c.isNil() {
+	switch {
+	case c.isNil():
 		return 0
+	case c.bridge != nil:
+		return len(c.bridge.ours)
 	}
 	return c.size
 }
@@ -99,7 +108,11 @@ func (g *group) failure() error {
 // spoil ends the calls that are under way with err, which all later ones return too.
 func (g *group) spoil(err error) {
 	g.session.fault.CompareAndSwap(nil, &err)
+	g.fault.CompareAndSwap(&errUnborn, &err)
 	g.fault.CompareAndSwap(nil, &err)
+	if side := g.side.Load(); side != nil {
+		side.spoil(err)
+	}
 }
 
 func (c *Comm) checkRank(rank int) error {
@@ -109,23 +122,30 @@ func (c *Comm) checkRank(rank int) error {
 	return nil
 }
 
-// newComm makes a communicator of an engine and its duplicate. It is collective over them.
-func (s *session) newComm(e, twin engine) (*Comm, error) {
-	rank, size, err := e.shape()
-	if err != nil {
-		return nil, err
-	}
+// blankComm returns a communicator that has neither engines nor an id yet.
+func (s *session) blankComm(rank, size int) *Comm {
 	g := &group{session: s, rank: rank, size: size}
-	c := &Comm{group: g, engine: e, shadow: &Comm{group: g, engine: twin}}
+	c := &Comm{group: g, shadow: &Comm{group: g}}
 	if size > 1 {
 		c.log = &order.Log{}
 	}
 	if s.inPieces {
 		c.pipe = &pipe{notes: map[int][]header{}}
 	}
+	return c
+}
+
+// newComm makes a communicator of an engine and its duplicate. It is collective over them.
+func (s *session) newComm(e, twin engine) (*Comm, error) {
+	rank, size, err := e.shape()
+	if err != nil {
+		return nil, err
+	}
+	c := s.blankComm(rank, size)
+	c.engine, c.shadow.engine = e, twin
 	k := call{name: "a new communicator", root: NoRank, least: rand.Uint64(), anywhere: true}
 	err = c.meet(k, nil, func(m *meeting) error {
-		g.id.Store(m.head.least)
+		c.id.Store(m.head.least)
 		s.comms.add(c)
 		return nil
 	})
@@ -139,7 +159,7 @@ func (s *session) newComm(e, twin engine) (*Comm, error) {
 
 // derive is a collective call that makes a communicator.
 func (c *Comm) derive(k call, make func() (engine, error)) (*Comm, error) {
-	if err := c.usable(); err != nil {
+	if err := c.ordinary(); err != nil {
 		return nil, wrap(k.name, err)
 	}
 	var e, twin engine
@@ -163,6 +183,9 @@ func (c *Comm) derive(k call, make func() (engine, error)) (*Comm, error) {
 
 // Dup returns a communicator with the same ranks and neighbours. It is collective.
 func (c *Comm) Dup() (*Comm, error) {
+	if c.isBridge() {
+		return c.bridge.derive(c.bridge.union.Dup())
+	}
 	twin, err := c.derive(named("Comm.Dup"), func() (engine, error) { return c.engine.dup() })
 	if err == nil {
 		twin.topology = c.topology
@@ -172,7 +195,12 @@ func (c *Comm) Dup() (*Comm, error) {
 
 // Split returns a communicator of the ranks with this one's colour, ordered by key and then by rank.
 // A rank with a negative colour gets nil, on which every call is an error. It is collective.
+//
+// An intercommunicator splits into intercommunicators, and a colour that only one group has gives nil.
 func (c *Comm) Split(colour, key int) (*Comm, error) {
+	if c.isBridge() {
+		return c.bridge.derive(c.bridge.union.Split(colour, key))
+	}
 	k := named("Comm.Split")
 	if colour >= outside || key != int(int32(key)) {
 		k.refusal = fmt.Errorf("the colour %d or the key %d exceeds 31 bits", colour, key)
@@ -197,6 +225,9 @@ func (c *Comm) split(k call, colour, key int) (*Comm, error) {
 
 // SplitByNode returns a communicator of the ranks that can share memory with this one. It is collective.
 func (c *Comm) SplitByNode() (*Comm, error) {
+	if c.isBridge() {
+		return c.bridge.derive(c.bridge.union.SplitByNode())
+	}
 	return c.derive(named("Comm.SplitByNode"), func() (engine, error) { return c.engine.splitByNode() })
 }
 
@@ -208,10 +239,15 @@ func (c *Comm) Close() error {
 		return wrap("Comm.Close", c.usable())
 	case c == c.session.world:
 		return errors.New("mpi.Comm.Close: the world lasts until Finalize")
-	case c.session.pending.on(c):
+	case c.fault.Load() == &errUnborn:
+		return wrap("Comm.Close", errUnborn)
+	case c.session.pending.on(c) || c.session.pending.on(c.whole()):
 		return fmt.Errorf("mpi.Comm.Close: %w: wait for the communicator's requests first", track.ErrBusy)
 	case c.closed.Swap(true):
 		return wrap("Comm.Close", c.usable())
+	case c.bridge != nil:
+		c.session.comms.remove(c)
+		return c.bridge.union.Close()
 	case c.failure() != nil:
 		return nil // the fault has been reported, and MPI may still hold messages that will never pass
 	}

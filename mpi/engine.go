@@ -74,6 +74,9 @@ type engine interface {
 	imrecv(dst region, handle uintptr) (ticket uintptr, err error)
 	ibcast(buf region, root int) (ticket uintptr, err error)
 	iallgather(b blocks) (ticket uintptr, err error)
+	// idup starts a dup. The library may use the room until the ticket ends, after which duplicate finds the result there.
+	idup(room []byte) (ticket uintptr, err error)
+	duplicate(room []byte) (engine, error)
 	test(ticket uintptr) (done bool, err error)
 	// withdraw takes back a receive, and forgets its ticket.
 	withdraw(ticket uintptr)
@@ -85,6 +88,7 @@ type engine interface {
 	dup() (engine, error)
 	split(colour, key int) (engine, error)
 	splitByNode() (engine, error)
+	subset(ranks []int) (engine, error) // which those ranks alone call
 	cart(dims, periodic []int32) (engine, error)
 	cartSub(keep []int32) (engine, error)
 

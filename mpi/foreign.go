@@ -30,7 +30,7 @@ var errNoLibrary = errors.New("this world of one rank has no MPI library: start 
 //
 // Without [WithThreadMultiple], C code may call MPI only while no call or request of this package is under way.
 func (c *Comm) Lend() (handle uintptr, free func() error, err error) {
-	if err := c.usable(); err != nil {
+	if err := c.ordinary(); err != nil {
 		return 0, nil, wrap("Comm.Lend", err)
 	}
 	if _, ok := c.engine.(*library); !ok {
@@ -67,11 +67,11 @@ func (s *session) adoptComm(handle uintptr) (*Comm, error) {
 		return nil, errNilComm
 	}
 	s.shareWithC()
-	own, err := l.on(handle).dupAside(s)
+	own, err := dupAside(s, l.on(handle))
 	if err != nil {
 		return nil, err
 	}
-	twin, err := own.dupAside(s)
+	twin, err := dupAside(s, own)
 	if err != nil {
 		return nil, err
 	}

@@ -11,10 +11,14 @@ import (
 // index. The methods are local, and return new slices.
 type Group []int
 
-// Group returns the communicator's processes, in the order of their ranks. It is local.
+// Group returns the communicator's processes, in the order of their ranks. For an intercommunicator they are this
+// rank's group. It is local.
 func (c *Comm) Group() (Group, error) {
 	if err := c.usable(); err != nil {
 		return nil, wrap("Comm.Group", err)
+	}
+	if c.bridge != nil {
+		return c.bridge.members.pick(c.bridge.ours)
 	}
 	g, err := c.engine.members(c.session.world.engine, c.size)
 	return g, wrap("Comm.Group", err)
@@ -24,25 +28,38 @@ func (c *Comm) Group() (Group, error) {
 // [Comm.Split]. It is collective over c, all of whose ranks pass the same group.
 func (c *Comm) Create(g Group) (*Comm, error) {
 	k := named("Comm.Create")
-	if err := c.usable(); err != nil {
+	if err := c.ordinary(); err != nil {
 		return nil, wrap(k.name, err)
 	}
-	var hash uint64
-	for _, member := range g {
-		hash = order.Mix(hash, uint64(member))
-	}
-	k.details = fmt.Sprintf("a group of %d that starts with %v (checksum %x)", len(g), g[:min(len(g), 8)], hash)
+	k.details = fmt.Sprintf("a group of %d that starts with %v (checksum %x)", len(g), g[:min(len(g), 8)], g.hash(0))
+	_, k.refusal = c.ranksOf(g)
+	own := g.Rank(c.session.world.rank)
+	return c.split(k, min(own, 0), own)
+}
+
+// ranksOf returns the ranks that a group's processes have in c.
+func (c *Comm) ranksOf(g Group) ([]int, error) {
 	all, err := c.engine.members(c.session.world.engine, c.size)
 	switch strangers := g.Difference(all); {
 	case err != nil:
-		k.refusal = err
+		return nil, err
 	case len(strangers) > 0:
-		k.refusal = fmt.Errorf("the world's rank %d is not in the communicator", strangers[0])
+		return nil, fmt.Errorf("the world's rank %d is not in the communicator", strangers[0])
 	case len(g.set()) < len(g):
-		k.refusal = fmt.Errorf("the group %v lists a rank twice", g)
+		return nil, fmt.Errorf("the group %v lists a rank twice", g)
 	}
-	own := g.Rank(c.session.world.rank)
-	return c.split(k, min(own, 0), own)
+	rankOf := make([]int, c.session.world.size)
+	for rank, member := range all {
+		rankOf[member] = rank
+	}
+	return Group(rankOf).pick(g)
+}
+
+func (g Group) hash(hash uint64) uint64 {
+	for _, member := range g {
+		hash = order.Mix(hash, uint64(member))
+	}
+	return hash
 }
 
 // Rank returns the rank in the group of the process with that rank in the world, or [NoRank].
@@ -129,4 +146,26 @@ func (l *library) members(world engine, size int) (Group, error) {
 		g[i] = int(rank)
 	}
 	return g, nil
+}
+
+func (l *library) subset(ranks []int) (engine, error) {
+	if !l.HasComm_create_group() || !l.HasGroup_incl() {
+		return nil, l.Unusable("it has no MPI_Comm_create_group")
+	}
+	narrow := make([]int32, len(ranks))
+	for i, rank := range ranks {
+		narrow[i] = int32(rank)
+	}
+	return l.derive("MPI_Comm_create_group", func(c *uintptr) int32 {
+		var all, part uintptr
+		if code := l.Comm_group(l.comm, &all); code != 0 {
+			return code
+		}
+		defer l.Group_free(&all)
+		if code := l.Group_incl(all, int32(len(narrow)), &narrow[0], &part); code != 0 {
+			return code
+		}
+		defer l.Group_free(&part)
+		return l.Comm_create_group(l.ctx, l.comm, part, creationTag, c)
+	})
 }

@@ -1,6 +1,7 @@
 package mpi_test
 
 import (
+	"errors"
 	"slices"
 	"testing"
 
@@ -50,4 +51,49 @@ func groupsMakeCommunicators(t *testing.T, world *mpi.Comm) {
 	}
 	check(t, backwards.Close())
 	wantText(t, errOf(backwards.Group()), "use after Close")
+}
+
+// wantMembers asks the ranks themselves, as well as Group.
+func wantMembers(t *testing.T, world, c *mpi.Comm, want mpi.Group) {
+	t.Helper()
+	members := make([]int, c.Size())
+	check(t, mpi.Allgather(c, members, []int{world.Rank()}))
+	wantEqual(t, members, want)
+	wantEqual(t, must(c.Group()), want)
+}
+
+func groupNeedsNoOtherRank(t *testing.T, world *mpi.Comm) {
+	me, all := world.Rank(), must(world.Group())
+	slices.Reverse(all)
+	parent := must(world.Split(0, -me))
+	wildcard := must(mpi.Irecv(parent, make([]int, 100), mpi.AnySource, mpi.AnyTag))
+
+	// Each rank in turn is left out, and waits for a message that follows the others' call.
+	for _, absent := range all {
+		g := all.Difference(mpi.Group{absent})
+		if me == absent {
+			for _, member := range g {
+				must(mpi.Recv(world, []int{}, member, 0))
+			}
+			wantEqual(t, []*mpi.Comm{must(parent.CreateGroup(g))}, []*mpi.Comm{nil})
+			continue
+		}
+		part := must(parent.CreateGroup(g))
+		wantMembers(t, world, part, g)
+		check(t, errors.Join(part.Close(), mpi.Send(world, []int{}, absent, 0)))
+	}
+	check(t, wildcard.Cancel())
+	if !must(wildcard.Wait()).Cancelled {
+		t.Error("a wildcard took a message of CreateGroup")
+	}
+
+	wantText(t, errOf(parent.CreateGroup(mpi.Group{me, me})), "twice")
+	wantText(t, errOf(parent.CreateGroup(mpi.Group{me, -1})), "is not in the communicator")
+	if world.Size() > 1 {
+		rotated := slices.Concat(all[me:], all[:me])
+		wantIs(t, errOf(parent.CreateGroup(rotated)), mpi.ErrMismatch)
+	}
+	whole := must(parent.CreateGroup(all))
+	wantMembers(t, world, whole, all)
+	check(t, errors.Join(whole.Close(), parent.Close()))
 }

@@ -195,36 +195,46 @@ func (l *library) dup() (engine, error) {
 	return l.derive("MPI_Comm_dup", func(c *uintptr) int32 { return l.Comm_dup(l.ctx, l.comm, c) })
 }
 
-// dupAside is dup where the other ranks may be long in coming. It leaves the library to other goroutines meanwhile.
-func (l *library) dupAside(s *session) (*library, error) {
+// handleBytes is the room that idup needs.
+const handleBytes = 8
+
+func (l *library) idup(room []byte) (ticket uintptr, err error) {
 	if !l.HasComm_idup() {
-		return nil, l.Unusable("it has no MPI_Comm_idup")
+		return 0, l.Unusable("it has no MPI_Comm_idup")
 	}
-	// The library may store the handle as late as the end of the request.
-	room, err := s.scratch.take(8)
+	clear(room)
+	l.gate.enter()
+	defer l.gate.leave()
+	err = l.Check("MPI_Comm_idup", l.Comm_idup(l.ctx, l.comm, &as[uintptr](room)[0], &ticket))
+	return ticket, err
+}
+
+func (l *library) duplicate(room []byte) (engine, error) {
+	return l.derive("MPI_Comm_idup", func(c *uintptr) int32 {
+		*c = as[uintptr](room)[0]
+		return 0
+	})
+}
+
+// dupAside is dup where the other ranks may be long in coming. It leaves the library to other goroutines meanwhile.
+func dupAside(s *session, e engine) (engine, error) {
+	room, err := s.scratch.take(handleBytes)
 	if err != nil {
 		return nil, err
 	}
-	clear(room)
 	defer s.scratch.giveBack(room)
-	var ticket uintptr
-	handle := &as[uintptr](room)[0]
-	l.gate.enter()
-	err = l.Check("MPI_Comm_idup", l.Comm_idup(l.ctx, l.comm, handle, &ticket))
-	l.gate.leave()
+	ticket, err := e.idup(room)
 	if err != nil {
 		return nil, err
 	}
 	s.await(briefly, nil, func() (done bool) {
-		done, err = l.test(ticket)
+		done, err = e.test(ticket)
 		return done || err != nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	l.gate.enter()
-	defer l.gate.leave()
-	return l.on(*handle), l.Check("MPI_Comm_set_errhandler", l.Comm_set_errhandler(*handle, l.ErrorsReturn))
+	return e.duplicate(room)
 }
 
 func (l *library) split(colour, key int) (engine, error) {

@@ -224,5 +224,5 @@ func Probe[T any](c *Comm, source, tag int) (s Status, err error) {
 
 // waitOn describes a wait that only one rank, or [AnySource], can end.
 func (c *Comm) waitOn(peer int) wait {
-	return wait{Call: callSite().String(), Needs: []need{{Comm: c.id.Load(), Peer: peer}}}
+	return wait{Call: callSite().String(), Needs: []need{{Comm: c.id.Load(), Peer: c.inWhole(peer)}}}
 }

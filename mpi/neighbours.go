@@ -11,6 +11,8 @@ type topology struct {
 	sources, dests []int
 	paired         bool // both lists hold the ranks behind and ahead along each axis of a grid
 	complete       bool // both lists hold all ranks
+
+	inWeights, outWeights []int // nil if the edges have none
 }
 
 func nearby(c *Comm) (*topology, error) {
@@ -25,7 +27,7 @@ func nearby(c *Comm) (*topology, error) {
 // [NoRank], or a rank several times; such edges match in their order. It is collective.
 func (c *Comm) Graph(sources, dests []int) (*Comm, error) {
 	k := named("Comm.Graph")
-	if err := c.usable(); err != nil {
+	if err := c.ordinary(); err != nil {
 		return nil, wrap(k.name, err)
 	}
 	in, refusal := c.countEdges(sources)
@@ -43,7 +45,7 @@ func (c *Comm) Graph(sources, dests []int) (*Comm, error) {
 // one, in rising order and as often as they list it. It is collective.
 func (c *Comm) GraphTo(dests []int) (*Comm, error) {
 	k := named("Comm.GraphTo")
-	if err := c.usable(); err != nil {
+	if err := c.ordinary(); err != nil {
 		return nil, wrap(k.name, err)
 	}
 	coming, err := c.announceEdges(k.name, dests, nil)
@@ -106,6 +108,40 @@ func (c *Comm) Neighbours() (sources, dests []int) {
 		return nil, nil
 	}
 	return slices.Clone(c.topology.sources), slices.Clone(c.topology.dests)
+}
+
+// WithWeights is a [Comm.Dup] in which the edge to destination i has the weight weights[i], which is not negative. Both
+// ends of an edge then find it in [Comm.Weights]. Weights are for the program's use, and move no rank. It is collective.
+func (c *Comm) WithWeights(weights []int) (*Comm, error) {
+	const name = "Comm.WithWeights"
+	sources, dests := c.Neighbours()
+	in := make([]int, len(sources))
+	exchange := newCrossing(c, nearby, in, layout{rule: evenly}, weights, layout{rule: evenly})
+	switch {
+	case exchange.comm == nil || c.topology == nil: // it has its refusal
+	case len(weights) != len(dests):
+		exchange.refuse(fmt.Errorf("there are %d weights for %d destinations", len(weights), len(dests)))
+	case slices.ContainsFunc(weights, func(weight int) bool { return weight < 0 }):
+		exchange.refuse(fmt.Errorf("the weights %v include a negative one", weights))
+	}
+	if err := exchange.run(name); err != nil {
+		return nil, err
+	}
+	graph, err := c.derive(named(name), c.engine.dup)
+	if err == nil {
+		weighted := *c.topology
+		weighted.inWeights, weighted.outWeights = in, append([]int{}, weights...)
+		graph.topology = &weighted
+	}
+	return graph, err
+}
+
+// Weights returns those of the edges in [Comm.Neighbours], or nil if they have none. An edge from [NoRank] weighs 0.
+func (c *Comm) Weights() (sources, dests []int) {
+	if c.isNil() || c.topology == nil {
+		return nil, nil
+	}
+	return slices.Clone(c.topology.inWeights), slices.Clone(c.topology.outWeights)
 }
 
 // NeighbourAllgather sends src to each destination of [Comm.Neighbours], and fills block i of dst with what source i

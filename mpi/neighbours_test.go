@@ -102,6 +102,35 @@ func neighboursGetTheirBlocks(t *testing.T, world *mpi.Comm) {
 	check(t, twice.Close())
 }
 
+func weightsReachBothEnds(t *testing.T, world *mpi.Comm) {
+	me := world.Rank()
+	left, right := ring(world)
+	want := func(c *mpi.Comm, in, out []int) {
+		t.Helper()
+		sources, dests := c.Weights()
+		wantEqual(t, sources, in)
+		wantEqual(t, dests, out)
+		wantEqual(t, []int{c.Rank()}, []int{me})
+	}
+	plain := must(world.GraphTo([]int{right, mpi.NoRank, right}))
+	own := []int{10 * me, 7, 10*me + 1}
+	weighted := must(plain.WithWeights(own))
+	twin := must(weighted.Dup())
+	want(plain, nil, nil)
+	want(weighted, []int{10 * left, 10*left + 1}, own)
+	want(twin, []int{10 * left, 10*left + 1}, own)
+
+	cart := must(world.Cart([]int{world.Size(), 1}, []bool{true, false}))
+	own = []int{10*me + 1, 10*me + 2, 3, 4}
+	grid := must(cart.WithWeights(own))
+	want(grid, []int{10*left + 2, 10*right + 1, 0, 0}, own)
+
+	wantText(t, errOf(world.WithWeights(nil)), "has no neighbours")
+	wantText(t, errOf(plain.WithWeights(make([]int, 6))), "6 weights for 3 destinations")
+	wantText(t, errOf(plain.WithWeights([]int{1, 1, me - 1})), "include a negative one") // on rank 0 alone
+	check(t, errors.Join(plain.Close(), weighted.Close(), twin.Close(), cart.Close(), grid.Close()))
+}
+
 func haloLiesInOneBuffer(t *testing.T, world *mpi.Comm) {
 	cart := must(world.Cart([]int{world.Size()}, []bool{true}))
 	left, right := ring(world)

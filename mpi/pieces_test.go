@@ -19,6 +19,7 @@ func collectivesInPieces(t *testing.T, c *mpi.Comm) {
 	everyCollectiveInEveryForm(t, c)
 	manyCollectivesAreUnderWayAtOnce(t, c)
 	matchGo(t, c, matrixProduct, anyMatrix, times) // whose elements do not fill a piece
+	intercommunicators(t, c)
 	onlyWhatPassesIsCopied(t, c)
 	startWaitsForTheDevice(t, c)
 	persistentCallGoesOnDuringOtherWaits(t, c)

@@ -34,6 +34,8 @@ const (
 	collectiveTag
 	meetingTag
 	sentryTag
+	rollTag
+	creationTag // the library's own, in MPI_Comm_create_group
 	firstPieceTag
 	pieceTags = 1<<15 - firstPieceTag // MPI guarantees no more
 )

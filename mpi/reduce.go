@@ -60,6 +60,9 @@ var (
 
 // newReduction describes one. Its destination is empty if the rank gets no result.
 func newReduction[D, S Buffer](c *Comm, f fold, dst D, src S, op Op, root int) *collective {
+	if c.isBridge() && (f == reduce || f == allreduce) {
+		return c.reductionBetween(f, dst, src, op, root)
+	}
 	x, usable := describe(c, &libraryReduction)
 	if !usable {
 		return x

@@ -32,6 +32,9 @@ var scatteredReduction = recipe{plan: func(x *collective) work {
 }}
 
 func newScatteredReduction(c *Comm, dst, src Buffer, l layout, op Op) *collective {
+	if c.isBridge() {
+		return c.harvestBetween(everyone, dst, src, l, op)
+	}
 	x, usable := describe(c, &scatteredReduction)
 	if !usable {
 		return x
@@ -44,7 +47,8 @@ func newScatteredReduction(c *Comm, dst, src Buffer, l layout, op Op) *collectiv
 	if err != nil {
 		return x.refuse(err)
 	}
-	x.to, x.op, x.sends = part, op, c.staggered(linksTo(c.ranks(), blocks))
+	x.to, x.op, x.sources = part, op, c.ranks()
+	x.sends = c.staggered(linksTo(x.sources, blocks))
 	for i := range x.sends {
 		x.sends[i].overwritten = x.sends[i].overlaps(part)
 	}
@@ -56,8 +60,8 @@ func newScatteredReduction(c *Comm, dst, src Buffer, l layout, op Op) *collectiv
 	return x.refuse(err)
 }
 
-// harvest is the work of a scattered reduction. Each rank gets its block from every rank, and combines those in the
-// order of the ranks, so that each value travels once.
+// harvest is the work of a scattered reduction. Each rank gets its block from every source, and combines those in the
+// order of the sources, so that each value travels once.
 type harvest struct {
 	transfer
 	x      *collective
@@ -65,16 +69,16 @@ type harvest struct {
 	result loan
 }
 
-func (h *harvest) block(rank int) []byte { return h.room[rank*h.x.to.Length:][:h.x.to.Length] }
+func (h *harvest) block(i int) []byte { return h.room[i*h.x.to.Length:][:h.x.to.Length] }
 
 func (h *harvest) lend(agreed bool) (err error) {
 	c := h.comm
-	if h.room, err = c.session.scratch.take(c.size * h.x.to.Length); err != nil {
+	if h.room, err = c.session.scratch.take(len(h.x.sources) * h.x.to.Length); err != nil {
 		return err
 	}
 	h.links.receives = h.links.receives[:0]
-	for rank := range c.size {
-		h.links.receives = append(h.links.receives, link{memory: bytesAt(h.block(rank)), peer: rank})
+	for i, rank := range h.x.sources {
+		h.links.receives = append(h.links.receives, link{memory: bytesAt(h.block(i)), peer: rank})
 	}
 	if err := h.transfer.lend(agreed); err != nil {
 		return err
@@ -88,8 +92,8 @@ func (h *harvest) advance(m *meeting) (bool, error) {
 	}
 	totals := h.result.slice()
 	copy(totals, h.block(0))
-	for rank := 1; rank < h.comm.size; rank++ {
-		h.x.method.fold(totals, h.block(rank), h.x.op)
+	for i := 1; i < len(h.x.sources); i++ {
+		h.x.method.fold(totals, h.block(i), h.x.op)
 	}
 	return true, nil
 }

@@ -104,6 +104,7 @@ func TestNilIsAnErrorEverywhere(t *testing.T) {
 		_, _, lendErr := c.Lend()
 		_, _, improbeErr := mpi.Improbe[int](c, 0, 0)
 		_, _, mprobeErr := mpi.Mprobe[int](c, 0, 0)
+		_, _, idupErr := c.Idup()
 		_, _, sharedErr := mpi.NewSharedWindow[int](c, 1)
 		for _, err := range []error{
 			mpi.Send(c, x, 0, 0), errOf(mpi.Recv(c, x, 0, 0)), errOf(mpi.Sendrecv(c, x, 0, 0, counts, 0, 0)),
@@ -117,6 +118,8 @@ func TestNilIsAnErrorEverywhere(t *testing.T) {
 			c.Barrier(), errOf(c.Dup()), errOf(c.Split(0, 0)), errOf(c.SplitByNode()), errOf(c.Cart(counts, nil)),
 			improbeErr, mprobeErr, sharedErr, errOf(mpi.NewWindow(c, x)), errOf(c.Group()), errOf(c.Create(nil)),
 			errOf(mpi.Issend(c, x, 0, 0)), errOf(mpi.SendrecvReplace(c, x, 0, 0, 0, 0)), errOf(c.GraphTo(nil)),
+			errOf(c.CreateGroup(x)), errOf(c.Between(x, counts)), errOf(c.Merge(true)), errOf(c.WithWeights(nil)),
+			idupErr, errOf(mpi.NewDynamicWindow[int](c)),
 			lendErr, c.Close(), errOf(c.Ibarrier()), errOf(c.Graph(nil, nil)), errOf(mpi.AllreduceValue(c, 1, mpi.Sum)),
 		} {
 			wantText(t, err, "the communicator is nil")
@@ -133,17 +136,20 @@ func TestNilIsAnErrorEverywhere(t *testing.T) {
 		}
 	}
 	for _, c := range []*mpi.Cart{nil, {}} {
+		_, _, idupErr := c.Idup()
 		_, _, shiftErr := c.Shift(0, 1)
 		_, _, lendErr := c.Lend()
 		for _, err := range []error{
 			shiftErr, lendErr, errOf(c.Sub(0)), c.Barrier(), errOf(c.Dup()), errOf(c.Split(0, 0)), errOf(c.SplitByNode()),
 			errOf(c.Cart(counts, nil)), c.Close(), errOf(c.Ibarrier()), errOf(c.Graph(nil, nil)), errOf(c.RankAt(0)),
-			errOf(c.GraphTo(nil)), errOf(c.CoordsOf(0)),
+			errOf(c.GraphTo(nil)), errOf(c.CoordsOf(0)), idupErr, errOf(c.CreateGroup(x)), errOf(c.Between(x, counts)),
+			errOf(c.Merge(true)), errOf(c.WithWeights(nil)),
 		} {
 			wantText(t, err, "the communicator is nil")
 		}
 		sources, dests := c.Neighbours()
-		wantEqual(t, slices.Concat(c.Dims(), c.Coords(), sources, dests), nil)
+		in, out := c.Weights()
+		wantEqual(t, slices.Concat(c.Dims(), c.Coords(), sources, dests, in, out, c.RemoteGroup()), nil)
 		wantEqual(t, []int{c.Rank(), c.Size()}, []int{mpi.NoRank, 0})
 	}
 	for _, r := range []*mpi.Request{nil, {}} {

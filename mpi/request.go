@@ -20,6 +20,7 @@ type Request struct {
 	owns   bool                 // its communicator, as a persistent collective call does
 
 	synchronous bool // a send that ends only once its receive has started
+	duplicates  bool // an Idup, which must give up the rank's token also after a fault
 
 	mu        sync.Mutex
 	active    bool
@@ -210,7 +211,7 @@ func (r *Request) truncated() error {
 }
 
 // needsNudges reports whether other ranks may wait for a step that only the request's own advance takes.
-func (r *Request) needsNudges() bool { return r.owns || r.mayGetHeader() }
+func (r *Request) needsNudges() bool { return r.owns || r.duplicates || r.mayGetHeader() }
 
 // nudge advances a request that no other goroutine is advancing.
 func (r *Request) nudge() {
@@ -279,7 +280,7 @@ func (r *Request) finish(err error) {
 func (r *Request) addNeeds(w *wait) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	n := need{Comm: r.comm.id.Load(), Peer: r.peer, Optional: r.handed && r.unmatched}
+	n := need{Comm: r.comm.id.Load(), Peer: r.comm.inWhole(r.peer), Optional: r.handed && r.unmatched}
 	switch {
 	case !r.active:
 		return

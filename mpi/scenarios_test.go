@@ -180,16 +180,18 @@ func (x crossing) between(name string, in, out [][]float64, inPlace bool) scenar
 		}}
 }
 
-func (s script) reductions(op mpi.Op) (list []scenario) {
-	over := func(blocks [][]float64) []float64 {
-		total := slices.Clone(blocks[0])
-		for _, block := range blocks[1:] {
-			for i := 0; i < len(block) && op == mpi.Sum; i++ {
-				total[i] += block[i]
-			}
+// over combines blocks by Sum or firstOfTwo.
+func over(op mpi.Op, blocks [][]float64) []float64 {
+	total := slices.Clone(blocks[0])
+	for _, block := range blocks[1:] {
+		for i := 0; i < len(block) && op == mpi.Sum; i++ {
+			total[i] += block[i]
 		}
-		return total
 	}
+	return total
+}
+
+func (s script) reductions(op mpi.Op) (list []scenario) {
 	all, own, root := s.sentTo(0, s.even), s.even(s.me, 0), s.ranks-1
 	add := func(name string, want []float64, inPlace bool, f reduction) {
 		switch {
@@ -202,19 +204,19 @@ func (s script) reductions(op mpi.Op) (list []scenario) {
 	}
 	var atRoot, before []float64
 	if s.me == root {
-		atRoot = over(all)
+		atRoot = over(op, all)
 	}
 	if s.me > 0 {
-		before = over(all[:s.me])
+		before = over(op, all[:s.me])
 	}
 	for _, inPlace := range []bool{false, true} {
-		add("Allreduce", over(all), inPlace, allreduce)
+		add("Allreduce", over(op, all), inPlace, allreduce)
 		add("Reduce", atRoot, inPlace, reduceTo(root))
-		add("Scan", over(all[:s.me+1]), inPlace, scan)
+		add("Scan", over(op, all[:s.me+1]), inPlace, scan)
 		add("Exscan", before, inPlace, exscan)
 	}
 
-	blocks, mine := slices.Concat(s.sentBy(s.me, s.even)...), over(s.sentTo(s.me, s.even))
+	blocks, mine := slices.Concat(s.sentBy(s.me, s.even)...), over(op, s.sentTo(s.me, s.even))
 	scattered := reduceScatter.by("ReduceScatter", op, blocks, mine, false)
 	swapped := scenario{
 		wait:  func(c *mpi.Comm, whole, part buffer) error { return scattered.wait(c, part, whole) },
@@ -224,7 +226,7 @@ func (s script) reductions(op mpi.Op) (list []scenario) {
 	inPlace.src = blocks
 	share := func(from, to int) []float64 { return s.even(from, to)[:len(s.uneven(0, to))] }
 	src, counts, starts := spread(s.sentBy(s.me, share))
-	return append(list, scattered, inPlace, scenario{"ReduceScatterv", src, over(s.sentTo(s.me, share)), false,
+	return append(list, scattered, inPlace, scenario{"ReduceScatterv", src, over(op, s.sentTo(s.me, share)), false,
 		func(c *mpi.Comm, dst, src buffer) error {
 			return mpi.ReduceScatterv(c, dst, mpi.At(src, starts), counts, op)
 		},

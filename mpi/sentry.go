@@ -135,7 +135,8 @@ func (y *sentry) account(closely bool) *account {
 		a.Waits = append(a.Waits, y.waits[id])
 	}
 	for _, c := range s.comms.all() {
-		if c.failure() == nil && c != s.exit {
+		sound := c.failure() == nil || c.fault.Load() == &errUnborn
+		if sound && c != s.exit && c.bridge == nil { // an intercommunicator's place is its union's
 			a.Places[c.id.Load()] = place{c.rank, c.size, c.log.Position()}
 		}
 	}

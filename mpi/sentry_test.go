@@ -27,7 +27,8 @@ func TestHopelessWaitsEndAndSlowRanksDoNot(t *testing.T) {
 		waitsInACircleEnd(t, world)
 		locksInACircleEnd(t, world)
 		slowRanksAreWaitedFor(t, world)
-		callOnAClosedCommunicatorEnds(t, world)
+		callOnAClosedCommunicatorEnds(t, world, must(world.Dup()))
+		callOnAClosedCommunicatorEnds(t, world, must(world.Between(mpi.Group{0, 1}, mpi.Group{2})))
 		waitsForAReturnedRankEnd(t, world)
 	}, libraries...)
 }
@@ -105,15 +106,14 @@ func slowRanksAreWaitedFor(t *testing.T, world *mpi.Comm) {
 	check(t, errors.Join(world.Barrier(), passing.Close(), pair.Close()))
 }
 
-func callOnAClosedCommunicatorEnds(t *testing.T, world *mpi.Comm) {
-	c := must(world.Dup())
+func callOnAClosedCommunicatorEnds(t *testing.T, world, c *mpi.Comm) {
 	if world.Rank() == 1 {
 		check(t, errors.Join(c.Close(), world.Barrier())) // it does not wait for the others, who come after the barrier
 		return
 	}
 	check(t, world.Barrier())
 	wantText(t, c.Barrier(), "rank 1 is in mpi.Comm.Close")
-	wantIs(t, errOf(mpi.Recv(c, []int{0}, 1, 0)), mpi.ErrMismatch)
+	wantIs(t, errOf(mpi.Recv(c, []int{0}, 0, 0)), mpi.ErrMismatch)
 }
 
 func waitsForAReturnedRankEnd(t *testing.T, world *mpi.Comm) {
@@ -123,6 +123,9 @@ func waitsForAReturnedRankEnd(t *testing.T, world *mpi.Comm) {
 	halo := must(mpi.NeighbourAlltoallvInit(circle.Comm, []int{0, 0}, ones, ones, ones))
 	d, e, w := must(world.Dup()), must(world.Dup()), must(mpi.NewWindow(world, []int{7}))
 	unposted, unstarted := must(mpi.NewWindow(world, ones)), must(mpi.NewWindow(world, []int{7}))
+	rollCall, inter := must(world.Dup()), must(world.Between(mpi.Group{2, 0}, mpi.Group{1}))
+	late, birth, err := world.Idup() // for which only rank 1 waits
+	check(t, err)
 	if world.Rank() == 2 {
 		check(t, w.Lock(0))
 	}
@@ -141,7 +144,12 @@ func waitsForAReturnedRankEnd(t *testing.T, world *mpi.Comm) {
 	wantText(t, ended(mpi.IneighbourAllgather(circle.Comm, []int{0, 0}, []int{0})), "has returned")
 	wantText(t, ended(halo, halo.Start()), "has returned")
 	wantText(t, ended(mpi.Issend(d, []int{}, 0, 0)), "rank 0 has returned")
-	_, _, err := mpi.Mprobe[int](e, 2, 0)
+	wantText(t, errOf(rollCall.CreateGroup(mpi.Group{1, 2})), "rank 2 has returned")
+	wantText(t, errOf(mpi.Recv(inter, []int{0}, 0, 0)), "rank 2 has returned")
+	wantIs(t, inter.Barrier(), mpi.ErrMismatch)
+	must(birth.Wait())
+	wantText(t, late.Barrier(), "has returned")
+	_, _, err = mpi.Mprobe[int](e, 2, 0)
 	wantText(t, err, "waits in mpi.Mprobe")
 	check(t, errors.Join(w.Lock(2), mpi.Put(w, []int{1}, 2, 0), w.Unlock(2))) // a rank that has returned still serves
 	wantText(t, w.Lock(0), "rank 2 has returned")

@@ -119,5 +119,8 @@ func (*solo) split(_, _ int) (engine, error)         { return &solo{}, nil }
 func (*solo) splitByNode() (engine, error)           { return &solo{}, nil }
 func (*solo) cart(_, _ []int32) (engine, error)      { return &solo{}, nil }
 func (*solo) cartSub([]int32) (engine, error)        { return &solo{}, nil }
+func (*solo) subset([]int) (engine, error)           { return &solo{}, nil }
+func (*solo) idup([]byte) (uintptr, error)           { return 0, nil }
+func (*solo) duplicate([]byte) (engine, error)       { return &solo{}, nil }
 func (*solo) free() error                            { return nil }
 func (*solo) abort(int)                              {}

@@ -5,6 +5,9 @@ func AllgatherText(c *Comm, text string) ([]string, error) {
 	if err := c.usable(); err != nil {
 		return nil, wrap("AllgatherText", err)
 	}
+	if c.bridge != nil {
+		return c.bridge.gatherText(text)
+	}
 	lengths := make([]int, c.size)
 	if err := Allgather(c, lengths, []int{len(text)}); err != nil {
 		return nil, err

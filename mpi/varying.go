@@ -52,6 +52,9 @@ var linked = recipe{plan: planTransfer}
 
 // newVarying describes a call between each rank's part and its block of a whole.
 func newVarying(c *Comm, p pattern, wholeBuf Buffer, counts []int, partBuf Buffer, root int) *collective {
+	if c.isBridge() {
+		return c.passageBetween(p, wholeBuf, listed(counts), partBuf, root)
+	}
 	x, usable := describe(c, &linked)
 	if !usable {
 		return x
@@ -87,13 +90,16 @@ func (c *Comm) cutAround(l *layout, whole, part memory) ([]memory, error) {
 type reach func(c *Comm) (*topology, error)
 
 func everyone(c *Comm) (*topology, error) {
+	if b := c.bridge; b != nil {
+		return &topology{sources: b.theirs, dests: b.theirs}, nil
+	}
 	ranks := c.ranks()
 	return &topology{sources: ranks, dests: ranks, complete: true}, nil
 }
 
 // newCrossing describes a call that sends a block to each of some ranks, and receives one from each of some.
 func newCrossing(c *Comm, r reach, dst Buffer, in layout, src Buffer, out layout) *collective {
-	x, usable := describe(c, &linked)
+	x, usable := describe(c.whole(), &linked)
 	if !usable {
 		return x
 	}

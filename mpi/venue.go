@@ -150,8 +150,14 @@ func (m *meeting) together(f func() error) error {
 		if err != nil {
 			return err
 		}
-		// The pause is the same on all ranks of the communicator, and differs from that of its rivals.
-		chance := order.Mix(c.id.Load(), uint64(attempt))
-		time.Sleep(time.Duration(chance % uint64(50*time.Microsecond<<min(attempt, 12))))
+		c.session.progress() // an Idup may have the token
+		time.Sleep(backOff(c.id.Load(), attempt))
 	}
+}
+
+// backOff returns the pause after a failed attempt at the tokens. It is the same on all ranks with that id, and
+// differs from that of their rivals.
+func backOff(id uint64, attempt int) time.Duration {
+	chance := order.Mix(id, uint64(attempt))
+	return time.Duration(chance % uint64(50*time.Microsecond<<min(attempt, 12)))
 }

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -22,8 +23,9 @@ import (
 // locks and epochs belong to the rank.
 type Window struct {
 	comm    *Comm
-	own     memory
-	lengths []int  // by rank, in elements
+	elem    reflect.Type
+	lengths []int // by rank, in elements; all 0 in a dynamic window
+	dynamic bool
 	mapping []byte // of a shared window
 
 	mu       sync.Mutex
@@ -40,6 +42,8 @@ type Window struct {
 	targets epoch
 
 	// This rank as a target.
+	attached         []attachment // by rising offset
+	lastOffset       int          // the end of the last buffer that Attach took
 	holders, waiters []claim
 	origins          epoch
 }
@@ -60,7 +64,7 @@ func NewWindow[B Buffer](c *Comm, buf B) (*Window, error) {
 	if err != nil {
 		return nil, err
 	}
-	w.open(own)
+	w.open(attachment{memory: own})
 	return w, nil
 }
 
@@ -71,15 +75,15 @@ func (c *Comm) newWindow(k call, length int) (*Window, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Window{comm: private, lengths: make([]int, c.size), locked: map[int]bool{}}
+	w := &Window{comm: private, elem: k.elem, lengths: make([]int, c.size), locked: map[int]bool{}}
 	if err := Allgather(private, w.lengths, []int{length}); err != nil {
 		return nil, wrap(k.name, errors.Join(err, private.Close()))
 	}
 	return w, nil
 }
 
-func (w *Window) open(own memory) {
-	w.own = own
+func (w *Window) open(attached ...attachment) {
+	w.attached = attached
 	w.comm.window.Store(w)
 	w.comm.session.pacePatrol()
 }
@@ -101,12 +105,21 @@ func (w *Window) usable() error {
 	return w.comm.usable()
 }
 
-// Len returns the number of elements that a rank has in the window, or 0 if there is no such rank.
+// Len returns the number of elements that a rank has in the window, or 0 if there is no such rank or the window is
+// dynamic.
 func (w *Window) Len(rank int) int {
 	if w.isNil() || w.comm.checkRank(rank) != nil {
 		return 0
 	}
 	return w.lengths[rank]
+}
+
+// Group returns the window's processes, in the order of their ranks. It is local.
+func (w *Window) Group() (Group, error) {
+	if err := w.usable(); err != nil {
+		return nil, wrap("Window.Group", err)
+	}
+	return w.comm.Group()
 }
 
 // Fence ends all ranks' accesses, and allows new ones without locks. What a rank has stored or queued before it is
@@ -205,8 +218,8 @@ func (w *Window) admitClose() error {
 // admitRelease returns why host memory cannot be freed, by its window if it has one.
 func (s *session) admitRelease(m memory, owner *Window) error {
 	for _, c := range s.comms.all() {
-		if w := c.window.Load(); w != nil && w != owner && w.own.overlaps(m) {
-			return fmt.Errorf("%w: a window has some of this slice; close it first", track.ErrBusy)
+		if w := c.window.Load(); w != nil && w != owner && w.exposes(m) {
+			return fmt.Errorf("%w: a window has some of this slice; close it, or detach the slice, first", track.ErrBusy)
 		}
 	}
 	return s.admit(m, writes)

@@ -159,8 +159,8 @@ func (w *Window) check(v visit) (s slip, sources []memory, dst memory, err error
 	for i, buf := range buffers {
 		switch all[i], err = memoryOf(buf); {
 		case err != nil:
-		case all[i].Elem != w.own.Elem:
-			err = fmt.Errorf("the window holds %v, and not %v", w.own.Elem, all[i].Elem)
+		case all[i].Elem != w.elem:
+			err = fmt.Errorf("the window holds %v, and not %v", w.elem, all[i].Elem)
 		case all[i].Length != all[0].Length:
 			err = fmt.Errorf("lengths differ: %d and %d elements", all[i].len(), all[0].len())
 		}
@@ -168,13 +168,13 @@ func (w *Window) check(v visit) (s slip, sources []memory, dst memory, err error
 			return s, nil, dst, err
 		}
 	}
-	s = slip{kind: accessing, offset: v.offset * int(w.own.Elem.Size()), bytes: all[0].Length, fetches: v.fetches}
+	s = slip{kind: accessing, offset: v.offset * int(w.elem.Size()), bytes: all[0].Length, fetches: v.fetches}
 	if len(v.sources) > 0 {
 		var name string
-		name, _, err = v.op.on(w.own.Elem)
+		name, _, err = v.op.on(w.elem)
 		s.op = order.MixText(0, name)
 	}
-	if kind := w.own.Elem.Kind(); len(v.sources) == 2 && (kind == reflect.Struct || kind == reflect.Array) {
+	if kind := w.elem.Kind(); len(v.sources) == 2 && (kind == reflect.Struct || kind == reflect.Array) {
 		err = errors.New("only a number or a bool can be compared")
 	}
 	return s, all[:len(v.sources)], all[len(all)-1], cmp.Or(err, w.checkTarget(v.rank, v.offset, all[0].len()))
@@ -187,7 +187,10 @@ func (w *Window) checkTarget(rank, offset, count int) error {
 	if err := w.comm.checkRank(rank); err != nil {
 		return err
 	}
-	if offset < 0 || count > w.lengths[rank]-offset {
+	if w.dynamic && (offset < 0 || count > w.offsets()-offset) { // only the target knows more
+		return errNotAttached(count, offset)
+	}
+	if !w.dynamic && (offset < 0 || count > w.lengths[rank]-offset) {
 		return fmt.Errorf("%d elements from element %d on do not lie in the window, where rank %d has %d",
 			count, offset, rank, w.lengths[rank])
 	}

@@ -192,6 +192,10 @@ func (w *Window) hear(s slip, values []byte) {
 
 // access carries out another rank's access, or this one's, and answers it unless it fails.
 func (w *Window) access(from int, s slip, values []byte) error {
+	target, err := w.locate(s.offset, s.bytes)
+	if err != nil {
+		return err
+	}
 	fetched := 0
 	if s.fetches {
 		fetched = s.bytes
@@ -200,7 +204,7 @@ func (w *Window) access(from int, s slip, values []byte) error {
 	if err != nil {
 		return err
 	}
-	session, target, old := w.comm.session, w.own.bytes(s.offset, s.bytes), answer[slipBytes:]
+	session, old := w.comm.session, answer[slipBytes:]
 	if s.fetches {
 		err = session.transfer(target, old, reads)
 	}

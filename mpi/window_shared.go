@@ -35,7 +35,7 @@ func NewSharedWindow[T any](c *Comm, n int) (w *Window, parts [][]T, err error) 
 		parts, rest = append(parts, rest[:length:length]), rest[length:]
 	}
 	own, _ := memoryOf(parts[c.rank]) // its type has been checked
-	w.open(own)
+	w.open(attachment{memory: own})
 	return w, parts, nil
 }
 

@@ -237,6 +237,7 @@ func TestNilWindowOrMessageIsAnError(t *testing.T) {
 			errOf(mpi.CompareAndSwap(w, 0, 1, 0, 0)), w.Fence(), w.Flush(), w.Lock(0), w.LockShared(0), w.LockAll(),
 			w.Unlock(0), w.UnlockAll(), w.Close(), w.Post(0), w.Start(0), w.Complete(), w.Wait(), errOf(w.Test()),
 			errOf(mpi.Iget(w, x, 0, 0)), errOf(mpi.IgetAccumulate(w, x, x, 0, 0, mpi.Sum)),
+			errOf(mpi.Attach(w, x)), w.Detach(1), errOf(w.Group()),
 		} {
 			wantText(t, err, "the window is nil")
 		}

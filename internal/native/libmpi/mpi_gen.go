@@ -68,6 +68,12 @@ static int32_t call_MPI_Cart_sub(uintptr_t fn, uintptr_t enter, uintptr_t ctx, u
 #cgo noescape call_MPI_Comm_group
 #cgo nocallback call_MPI_Comm_group
 static int32_t call_MPI_Comm_group(uintptr_t fn, uintptr_t a0, char * a1) { return ((int32_t (*)(uintptr_t, char *))fn)(a0, a1); }
+#cgo noescape call_MPI_Comm_create_group
+#cgo nocallback call_MPI_Comm_create_group
+static int32_t call_MPI_Comm_create_group(uintptr_t fn, uintptr_t enter, uintptr_t ctx, uintptr_t a0, uintptr_t a1, int32_t a2, char * a3) { ENTER return ((int32_t (*)(uintptr_t, uintptr_t, int32_t, char *))fn)(a0, a1, a2, a3); }
+#cgo noescape call_MPI_Group_incl
+#cgo nocallback call_MPI_Group_incl
+static int32_t call_MPI_Group_incl(uintptr_t fn, uintptr_t a0, int32_t a1, char * a2, char * a3) { return ((int32_t (*)(uintptr_t, int32_t, char *, char *))fn)(a0, a1, a2, a3); }
 #cgo noescape call_MPI_Group_translate_ranks
 #cgo nocallback call_MPI_Group_translate_ranks
 static int32_t call_MPI_Group_translate_ranks(uintptr_t fn, uintptr_t a0, int32_t a1, char * a2, uintptr_t a3, char * a4) { return ((int32_t (*)(uintptr_t, int32_t, char *, uintptr_t, char *))fn)(a0, a1, a2, a3, a4); }
@@ -173,7 +179,7 @@ import "github.com/halogo/halogo/internal/native/dl"
 // Lib is a loaded library with its functions.
 type Lib struct {
 	*dl.Library
-	fn [53]uintptr
+	fn [55]uintptr
 }
 
 func bind(lib *dl.Library) (*Lib, error) {
@@ -200,6 +206,8 @@ func bind(lib *dl.Library) (*Lib, error) {
 		"MPI_Cart_create",
 		"MPI_Cart_sub",
 		"MPI_Comm_group?",
+		"MPI_Comm_create_group?",
+		"MPI_Group_incl?",
 		"MPI_Group_translate_ranks?",
 		"MPI_Group_free?",
 		"MPI_Type_contiguous",
@@ -333,156 +341,168 @@ func (l *Lib) Comm_group(comm uintptr, group *uintptr) int32 {
 
 func (l *Lib) HasComm_group() bool { return l.fn[20] != 0 }
 
-func (l *Lib) Group_translate_ranks(from uintptr, count int32, ranks *int32, to uintptr, translated *int32) int32 {
-	return int32(C.call_MPI_Group_translate_ranks(C.uintptr_t(l.fn[21]), C.uintptr_t(from), C.int32_t(count), (*C.char)(unsafe.Pointer(ranks)), C.uintptr_t(to), (*C.char)(unsafe.Pointer(translated))))
+func (l *Lib) Comm_create_group(ctx dl.Context, comm uintptr, group uintptr, tag int32, part *uintptr) int32 {
+	return int32(C.call_MPI_Comm_create_group(C.uintptr_t(l.fn[21]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(comm), C.uintptr_t(group), C.int32_t(tag), (*C.char)(unsafe.Pointer(part))))
 }
 
-func (l *Lib) HasGroup_translate_ranks() bool { return l.fn[21] != 0 }
+func (l *Lib) HasComm_create_group() bool { return l.fn[21] != 0 }
+
+func (l *Lib) Group_incl(group uintptr, count int32, ranks *int32, part *uintptr) int32 {
+	return int32(C.call_MPI_Group_incl(C.uintptr_t(l.fn[22]), C.uintptr_t(group), C.int32_t(count), (*C.char)(unsafe.Pointer(ranks)), (*C.char)(unsafe.Pointer(part))))
+}
+
+func (l *Lib) HasGroup_incl() bool { return l.fn[22] != 0 }
+
+func (l *Lib) Group_translate_ranks(from uintptr, count int32, ranks *int32, to uintptr, translated *int32) int32 {
+	return int32(C.call_MPI_Group_translate_ranks(C.uintptr_t(l.fn[23]), C.uintptr_t(from), C.int32_t(count), (*C.char)(unsafe.Pointer(ranks)), C.uintptr_t(to), (*C.char)(unsafe.Pointer(translated))))
+}
+
+func (l *Lib) HasGroup_translate_ranks() bool { return l.fn[23] != 0 }
 
 func (l *Lib) Group_free(group *uintptr) int32 {
-	return int32(C.call_MPI_Group_free(C.uintptr_t(l.fn[22]), (*C.char)(unsafe.Pointer(group))))
+	return int32(C.call_MPI_Group_free(C.uintptr_t(l.fn[24]), (*C.char)(unsafe.Pointer(group))))
 }
 
-func (l *Lib) HasGroup_free() bool { return l.fn[22] != 0 }
+func (l *Lib) HasGroup_free() bool { return l.fn[24] != 0 }
 
 func (l *Lib) Type_contiguous(count int32, datatype uintptr, made *uintptr) int32 {
-	return int32(C.call_MPI_Type_contiguous(C.uintptr_t(l.fn[23]), C.int32_t(count), C.uintptr_t(datatype), (*C.char)(unsafe.Pointer(made))))
+	return int32(C.call_MPI_Type_contiguous(C.uintptr_t(l.fn[25]), C.int32_t(count), C.uintptr_t(datatype), (*C.char)(unsafe.Pointer(made))))
 }
 
 func (l *Lib) Type_create_struct(count int32, lengths *int32, offsets *int64, datatypes *uintptr, made *uintptr) int32 {
-	return int32(C.call_MPI_Type_create_struct(C.uintptr_t(l.fn[24]), C.int32_t(count), (*C.char)(unsafe.Pointer(lengths)), (*C.char)(unsafe.Pointer(offsets)), (*C.char)(unsafe.Pointer(datatypes)), (*C.char)(unsafe.Pointer(made))))
+	return int32(C.call_MPI_Type_create_struct(C.uintptr_t(l.fn[26]), C.int32_t(count), (*C.char)(unsafe.Pointer(lengths)), (*C.char)(unsafe.Pointer(offsets)), (*C.char)(unsafe.Pointer(datatypes)), (*C.char)(unsafe.Pointer(made))))
 }
 
 func (l *Lib) Type_commit(datatype *uintptr) int32 {
-	return int32(C.call_MPI_Type_commit(C.uintptr_t(l.fn[25]), (*C.char)(unsafe.Pointer(datatype))))
+	return int32(C.call_MPI_Type_commit(C.uintptr_t(l.fn[27]), (*C.char)(unsafe.Pointer(datatype))))
 }
 
 func (l *Lib) Type_free(datatype *uintptr) int32 {
-	return int32(C.call_MPI_Type_free(C.uintptr_t(l.fn[26]), (*C.char)(unsafe.Pointer(datatype))))
+	return int32(C.call_MPI_Type_free(C.uintptr_t(l.fn[28]), (*C.char)(unsafe.Pointer(datatype))))
 }
 
 func (l *Lib) Iprobe(ctx dl.Context, source int32, tag int32, comm uintptr, found *int32, status *Status) int32 {
-	return int32(C.call_MPI_Iprobe(C.uintptr_t(l.fn[27]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.int32_t(source), C.int32_t(tag), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(found)), (*C.char)(unsafe.Pointer(status))))
+	return int32(C.call_MPI_Iprobe(C.uintptr_t(l.fn[29]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.int32_t(source), C.int32_t(tag), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(found)), (*C.char)(unsafe.Pointer(status))))
 }
 
 func (l *Lib) Cancel(ctx dl.Context, request *uintptr) int32 {
-	return int32(C.call_MPI_Cancel(C.uintptr_t(l.fn[28]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(request))))
+	return int32(C.call_MPI_Cancel(C.uintptr_t(l.fn[30]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(request))))
 }
 
 func (l *Lib) Request_free(ctx dl.Context, request *uintptr) int32 {
-	return int32(C.call_MPI_Request_free(C.uintptr_t(l.fn[29]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(request))))
+	return int32(C.call_MPI_Request_free(C.uintptr_t(l.fn[31]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(request))))
 }
 
-func (l *Lib) HasRequest_free() bool { return l.fn[29] != 0 }
+func (l *Lib) HasRequest_free() bool { return l.fn[31] != 0 }
 
 func (l *Lib) Send(ctx dl.Context, buf uintptr, count int32, datatype uintptr, dest int32, tag int32, comm uintptr) int32 {
-	return int32(C.call_MPI_Send(C.uintptr_t(l.fn[30]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), C.int32_t(dest), C.int32_t(tag), C.uintptr_t(comm)))
+	return int32(C.call_MPI_Send(C.uintptr_t(l.fn[32]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), C.int32_t(dest), C.int32_t(tag), C.uintptr_t(comm)))
 }
 
-func (l *Lib) HasSend() bool { return l.fn[30] != 0 }
+func (l *Lib) HasSend() bool { return l.fn[32] != 0 }
 
 func (l *Lib) Isend(ctx dl.Context, buf uintptr, count int32, datatype uintptr, dest int32, tag int32, comm uintptr, request *uintptr) int32 {
-	return int32(C.call_MPI_Isend(C.uintptr_t(l.fn[31]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), C.int32_t(dest), C.int32_t(tag), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
+	return int32(C.call_MPI_Isend(C.uintptr_t(l.fn[33]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), C.int32_t(dest), C.int32_t(tag), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
 }
 
 func (l *Lib) Irecv(ctx dl.Context, buf uintptr, count int32, datatype uintptr, source int32, tag int32, comm uintptr, request *uintptr) int32 {
-	return int32(C.call_MPI_Irecv(C.uintptr_t(l.fn[32]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), C.int32_t(source), C.int32_t(tag), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
+	return int32(C.call_MPI_Irecv(C.uintptr_t(l.fn[34]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), C.int32_t(source), C.int32_t(tag), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
 }
 
 func (l *Lib) Issend(ctx dl.Context, buf uintptr, count int32, datatype uintptr, dest int32, tag int32, comm uintptr, request *uintptr) int32 {
-	return int32(C.call_MPI_Issend(C.uintptr_t(l.fn[33]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), C.int32_t(dest), C.int32_t(tag), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
+	return int32(C.call_MPI_Issend(C.uintptr_t(l.fn[35]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), C.int32_t(dest), C.int32_t(tag), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
 }
 
-func (l *Lib) HasIssend() bool { return l.fn[33] != 0 }
+func (l *Lib) HasIssend() bool { return l.fn[35] != 0 }
 
 func (l *Lib) Improbe(ctx dl.Context, source int32, tag int32, comm uintptr, found *int32, message *uintptr, status *Status) int32 {
-	return int32(C.call_MPI_Improbe(C.uintptr_t(l.fn[34]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.int32_t(source), C.int32_t(tag), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(found)), (*C.char)(unsafe.Pointer(message)), (*C.char)(unsafe.Pointer(status))))
+	return int32(C.call_MPI_Improbe(C.uintptr_t(l.fn[36]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.int32_t(source), C.int32_t(tag), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(found)), (*C.char)(unsafe.Pointer(message)), (*C.char)(unsafe.Pointer(status))))
 }
 
-func (l *Lib) HasImprobe() bool { return l.fn[34] != 0 }
+func (l *Lib) HasImprobe() bool { return l.fn[36] != 0 }
 
 func (l *Lib) Imrecv(ctx dl.Context, buf uintptr, count int32, datatype uintptr, message *uintptr, request *uintptr) int32 {
-	return int32(C.call_MPI_Imrecv(C.uintptr_t(l.fn[35]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), (*C.char)(unsafe.Pointer(message)), (*C.char)(unsafe.Pointer(request))))
+	return int32(C.call_MPI_Imrecv(C.uintptr_t(l.fn[37]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), (*C.char)(unsafe.Pointer(message)), (*C.char)(unsafe.Pointer(request))))
 }
 
-func (l *Lib) HasImrecv() bool { return l.fn[35] != 0 }
+func (l *Lib) HasImrecv() bool { return l.fn[37] != 0 }
 
 func (l *Lib) Test(ctx dl.Context, request *uintptr, done *int32, status *Status) int32 {
-	return int32(C.call_MPI_Test(C.uintptr_t(l.fn[36]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(request)), (*C.char)(unsafe.Pointer(done)), (*C.char)(unsafe.Pointer(status))))
+	return int32(C.call_MPI_Test(C.uintptr_t(l.fn[38]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), (*C.char)(unsafe.Pointer(request)), (*C.char)(unsafe.Pointer(done)), (*C.char)(unsafe.Pointer(status))))
 }
 
 func (l *Lib) Get_elements_x(status *Status, datatype uintptr, count *int64) int32 {
-	return int32(C.call_MPI_Get_elements_x(C.uintptr_t(l.fn[37]), (*C.char)(unsafe.Pointer(status)), C.uintptr_t(datatype), (*C.char)(unsafe.Pointer(count))))
+	return int32(C.call_MPI_Get_elements_x(C.uintptr_t(l.fn[39]), (*C.char)(unsafe.Pointer(status)), C.uintptr_t(datatype), (*C.char)(unsafe.Pointer(count))))
 }
 
 func (l *Lib) Bcast(ctx dl.Context, buf uintptr, count int32, datatype uintptr, root int32, comm uintptr) int32 {
-	return int32(C.call_MPI_Bcast(C.uintptr_t(l.fn[38]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), C.int32_t(root), C.uintptr_t(comm)))
+	return int32(C.call_MPI_Bcast(C.uintptr_t(l.fn[40]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), C.int32_t(root), C.uintptr_t(comm)))
 }
 
 func (l *Lib) Allreduce(ctx dl.Context, src uintptr, dst uintptr, count int32, datatype uintptr, op uintptr, comm uintptr) int32 {
-	return int32(C.call_MPI_Allreduce(C.uintptr_t(l.fn[39]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.uintptr_t(dst), C.int32_t(count), C.uintptr_t(datatype), C.uintptr_t(op), C.uintptr_t(comm)))
+	return int32(C.call_MPI_Allreduce(C.uintptr_t(l.fn[41]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.uintptr_t(dst), C.int32_t(count), C.uintptr_t(datatype), C.uintptr_t(op), C.uintptr_t(comm)))
 }
 
 func (l *Lib) Allgather(ctx dl.Context, src uintptr, srcCount int32, srcType uintptr, dst uintptr, dstCount int32, dstType uintptr, comm uintptr) int32 {
-	return int32(C.call_MPI_Allgather(C.uintptr_t(l.fn[40]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.int32_t(srcCount), C.uintptr_t(srcType), C.uintptr_t(dst), C.int32_t(dstCount), C.uintptr_t(dstType), C.uintptr_t(comm)))
+	return int32(C.call_MPI_Allgather(C.uintptr_t(l.fn[42]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.int32_t(srcCount), C.uintptr_t(srcType), C.uintptr_t(dst), C.int32_t(dstCount), C.uintptr_t(dstType), C.uintptr_t(comm)))
 }
 
 func (l *Lib) Alltoall(ctx dl.Context, src uintptr, srcCount int32, srcType uintptr, dst uintptr, dstCount int32, dstType uintptr, comm uintptr) int32 {
-	return int32(C.call_MPI_Alltoall(C.uintptr_t(l.fn[41]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.int32_t(srcCount), C.uintptr_t(srcType), C.uintptr_t(dst), C.int32_t(dstCount), C.uintptr_t(dstType), C.uintptr_t(comm)))
+	return int32(C.call_MPI_Alltoall(C.uintptr_t(l.fn[43]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.int32_t(srcCount), C.uintptr_t(srcType), C.uintptr_t(dst), C.int32_t(dstCount), C.uintptr_t(dstType), C.uintptr_t(comm)))
 }
 
 func (l *Lib) Gather(ctx dl.Context, src uintptr, srcCount int32, srcType uintptr, dst uintptr, dstCount int32, dstType uintptr, root int32, comm uintptr) int32 {
-	return int32(C.call_MPI_Gather(C.uintptr_t(l.fn[42]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.int32_t(srcCount), C.uintptr_t(srcType), C.uintptr_t(dst), C.int32_t(dstCount), C.uintptr_t(dstType), C.int32_t(root), C.uintptr_t(comm)))
+	return int32(C.call_MPI_Gather(C.uintptr_t(l.fn[44]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.int32_t(srcCount), C.uintptr_t(srcType), C.uintptr_t(dst), C.int32_t(dstCount), C.uintptr_t(dstType), C.int32_t(root), C.uintptr_t(comm)))
 }
 
 func (l *Lib) Scatter(ctx dl.Context, src uintptr, srcCount int32, srcType uintptr, dst uintptr, dstCount int32, dstType uintptr, root int32, comm uintptr) int32 {
-	return int32(C.call_MPI_Scatter(C.uintptr_t(l.fn[43]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.int32_t(srcCount), C.uintptr_t(srcType), C.uintptr_t(dst), C.int32_t(dstCount), C.uintptr_t(dstType), C.int32_t(root), C.uintptr_t(comm)))
+	return int32(C.call_MPI_Scatter(C.uintptr_t(l.fn[45]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.int32_t(srcCount), C.uintptr_t(srcType), C.uintptr_t(dst), C.int32_t(dstCount), C.uintptr_t(dstType), C.int32_t(root), C.uintptr_t(comm)))
 }
 
 func (l *Lib) Reduce(ctx dl.Context, src uintptr, dst uintptr, count int32, datatype uintptr, op uintptr, root int32, comm uintptr) int32 {
-	return int32(C.call_MPI_Reduce(C.uintptr_t(l.fn[44]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.uintptr_t(dst), C.int32_t(count), C.uintptr_t(datatype), C.uintptr_t(op), C.int32_t(root), C.uintptr_t(comm)))
+	return int32(C.call_MPI_Reduce(C.uintptr_t(l.fn[46]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.uintptr_t(dst), C.int32_t(count), C.uintptr_t(datatype), C.uintptr_t(op), C.int32_t(root), C.uintptr_t(comm)))
 }
 
 func (l *Lib) Scan(ctx dl.Context, src uintptr, dst uintptr, count int32, datatype uintptr, op uintptr, comm uintptr) int32 {
-	return int32(C.call_MPI_Scan(C.uintptr_t(l.fn[45]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.uintptr_t(dst), C.int32_t(count), C.uintptr_t(datatype), C.uintptr_t(op), C.uintptr_t(comm)))
+	return int32(C.call_MPI_Scan(C.uintptr_t(l.fn[47]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.uintptr_t(dst), C.int32_t(count), C.uintptr_t(datatype), C.uintptr_t(op), C.uintptr_t(comm)))
 }
 
 func (l *Lib) Exscan(ctx dl.Context, src uintptr, dst uintptr, count int32, datatype uintptr, op uintptr, comm uintptr) int32 {
-	return int32(C.call_MPI_Exscan(C.uintptr_t(l.fn[46]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.uintptr_t(dst), C.int32_t(count), C.uintptr_t(datatype), C.uintptr_t(op), C.uintptr_t(comm)))
+	return int32(C.call_MPI_Exscan(C.uintptr_t(l.fn[48]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.uintptr_t(dst), C.int32_t(count), C.uintptr_t(datatype), C.uintptr_t(op), C.uintptr_t(comm)))
 }
 
-func (l *Lib) HasExscan() bool { return l.fn[46] != 0 }
+func (l *Lib) HasExscan() bool { return l.fn[48] != 0 }
 
 func (l *Lib) Ireduce(ctx dl.Context, src uintptr, dst uintptr, count int32, datatype uintptr, op uintptr, root int32, comm uintptr, request *uintptr) int32 {
-	return int32(C.call_MPI_Ireduce(C.uintptr_t(l.fn[47]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.uintptr_t(dst), C.int32_t(count), C.uintptr_t(datatype), C.uintptr_t(op), C.int32_t(root), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
+	return int32(C.call_MPI_Ireduce(C.uintptr_t(l.fn[49]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.uintptr_t(dst), C.int32_t(count), C.uintptr_t(datatype), C.uintptr_t(op), C.int32_t(root), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
 }
 
-func (l *Lib) HasIreduce() bool { return l.fn[47] != 0 }
+func (l *Lib) HasIreduce() bool { return l.fn[49] != 0 }
 
 func (l *Lib) Iscan(ctx dl.Context, src uintptr, dst uintptr, count int32, datatype uintptr, op uintptr, comm uintptr, request *uintptr) int32 {
-	return int32(C.call_MPI_Iscan(C.uintptr_t(l.fn[48]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.uintptr_t(dst), C.int32_t(count), C.uintptr_t(datatype), C.uintptr_t(op), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
+	return int32(C.call_MPI_Iscan(C.uintptr_t(l.fn[50]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.uintptr_t(dst), C.int32_t(count), C.uintptr_t(datatype), C.uintptr_t(op), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
 }
 
-func (l *Lib) HasIscan() bool { return l.fn[48] != 0 }
+func (l *Lib) HasIscan() bool { return l.fn[50] != 0 }
 
 func (l *Lib) Iexscan(ctx dl.Context, src uintptr, dst uintptr, count int32, datatype uintptr, op uintptr, comm uintptr, request *uintptr) int32 {
-	return int32(C.call_MPI_Iexscan(C.uintptr_t(l.fn[49]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.uintptr_t(dst), C.int32_t(count), C.uintptr_t(datatype), C.uintptr_t(op), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
+	return int32(C.call_MPI_Iexscan(C.uintptr_t(l.fn[51]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.uintptr_t(dst), C.int32_t(count), C.uintptr_t(datatype), C.uintptr_t(op), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
 }
 
-func (l *Lib) HasIexscan() bool { return l.fn[49] != 0 }
+func (l *Lib) HasIexscan() bool { return l.fn[51] != 0 }
 
 func (l *Lib) Iallreduce(ctx dl.Context, src uintptr, dst uintptr, count int32, datatype uintptr, op uintptr, comm uintptr, request *uintptr) int32 {
-	return int32(C.call_MPI_Iallreduce(C.uintptr_t(l.fn[50]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.uintptr_t(dst), C.int32_t(count), C.uintptr_t(datatype), C.uintptr_t(op), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
+	return int32(C.call_MPI_Iallreduce(C.uintptr_t(l.fn[52]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.uintptr_t(dst), C.int32_t(count), C.uintptr_t(datatype), C.uintptr_t(op), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
 }
 
 func (l *Lib) Ibcast(ctx dl.Context, buf uintptr, count int32, datatype uintptr, root int32, comm uintptr, request *uintptr) int32 {
-	return int32(C.call_MPI_Ibcast(C.uintptr_t(l.fn[51]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), C.int32_t(root), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
+	return int32(C.call_MPI_Ibcast(C.uintptr_t(l.fn[53]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(buf), C.int32_t(count), C.uintptr_t(datatype), C.int32_t(root), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
 }
 
-func (l *Lib) HasIbcast() bool { return l.fn[51] != 0 }
+func (l *Lib) HasIbcast() bool { return l.fn[53] != 0 }
 
 func (l *Lib) Iallgather(ctx dl.Context, src uintptr, srcCount int32, srcType uintptr, dst uintptr, dstCount int32, dstType uintptr, comm uintptr, request *uintptr) int32 {
-	return int32(C.call_MPI_Iallgather(C.uintptr_t(l.fn[52]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.int32_t(srcCount), C.uintptr_t(srcType), C.uintptr_t(dst), C.int32_t(dstCount), C.uintptr_t(dstType), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
+	return int32(C.call_MPI_Iallgather(C.uintptr_t(l.fn[54]), C.uintptr_t(ctx.Enter), C.uintptr_t(ctx.Handle), C.uintptr_t(src), C.int32_t(srcCount), C.uintptr_t(srcType), C.uintptr_t(dst), C.int32_t(dstCount), C.uintptr_t(dstType), C.uintptr_t(comm), (*C.char)(unsafe.Pointer(request))))
 }
 
-func (l *Lib) HasIallgather() bool { return l.fn[52] != 0 }
+func (l *Lib) HasIallgather() bool { return l.fn[54] != 0 }
