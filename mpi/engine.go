@@ -74,7 +74,7 @@ type engine interface {
 	imrecv(dst region, handle uintptr) (ticket uintptr, err error)
 	ibcast(buf region, root int) (ticket uintptr, err error)
 	iallgather(b blocks) (ticket uintptr, err error)
-	// idup starts a dup. The library may use the room until the ticket ends, after which duplicate finds the result there.
+	// idup starts a dup. The library may use the room until the ticket ends. Then duplicate finds the result there.
 	idup(room []byte) (ticket uintptr, err error)
 	duplicate(room []byte) (engine, error)
 	test(ticket uintptr) (done bool, err error)

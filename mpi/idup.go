@@ -14,8 +14,8 @@ import (
 // errUnborn is the fault of a communicator from Idup until its request has ended. Its address tells it from others.
 var errUnborn = fmt.Errorf("%w: wait for the request of Idup first", track.ErrBusy)
 
-// Idup starts a [Comm.Dup]. Every call on the new communicator is an error until the request has ended well. The request
-// cannot be repeated.
+// Idup starts a [Comm.Dup]. Every call on the new communicator is an error until the request has ended well. The
+// request cannot be repeated.
 func (c *Comm) Idup() (*Comm, *Request, error) {
 	k := named("Comm.Idup")
 	if err := c.ordinary(); err != nil {

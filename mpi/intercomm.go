@@ -99,6 +99,8 @@ func (c *Comm) RemoteGroup() Group {
 	return c.bridge.remote()
 }
 
+var errOneGroup = errors.New("the communicator has only one group: make an intercommunicator with Between")
+
 // Merge returns an ordinary communicator of both groups of an intercommunicator, one after the other. The ranks of a
 // group all pass the same value, and the group that passes true comes last. If the two pass the same, the one whose
 // rank 0 is lower in the world comes first. It is collective.
@@ -109,7 +111,7 @@ func (c *Comm) Merge(high bool) (*Comm, error) {
 	}
 	b := c.bridge
 	if b == nil {
-		return nil, wrap(k.name, errors.New("the communicator has only one group: make an intercommunicator with Between"))
+		return nil, wrap(k.name, errOneGroup)
 	}
 	highs := make([]bool, b.union.size)
 	if err := newPassage(b.union, allgather, highs, []bool{high}, NoRank).run(k.name); err != nil {

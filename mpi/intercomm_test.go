@@ -75,6 +75,7 @@ func intercommunicators(t *testing.T, world *mpi.Comm) {
 		list := func(round int) []scenario { return p.scenarios(script{me: p.me, n: n, round: round}, i%2) }
 		playAll(t, c, places[(p.me+i+2)%3], places[(p.me+i+1)%3], list)
 	}
+	reductionNeedsOnlyWhatItUses(t, c, p)
 	groupsSplitAndMerge(t, world, c, p)
 	badCallsBetweenGroupsAreErrors(t, world, c, p)
 	check(t, c.Close())
@@ -193,6 +194,22 @@ func (p camps) scenarios(s script, root int) []scenario {
 				}, nil})
 	}
 	return list
+}
+
+func reductionNeedsOnlyWhatItUses(t *testing.T, c *mpi.Comm, p camps) {
+	var dst, src, want []int
+	switch {
+	case p.me == 0:
+		dst, want = []int{0}, []int{slices.Max(p.theirs)}
+	case p.me%2 == 1:
+		src = must(mpi.Alloc[int](1))
+		src[0] = p.me
+	}
+	r := must(mpi.Ireduce(c, dst, src, mpi.Max, p.root(0)))
+	clear(src)
+	check(t, mpi.Free(src))
+	must(r.Wait())
+	wantEqual(t, dst, want)
 }
 
 func groupsSplitAndMerge(t *testing.T, world, c *mpi.Comm, p camps) {

@@ -110,8 +110,9 @@ func (c *Comm) Neighbours() (sources, dests []int) {
 	return slices.Clone(c.topology.sources), slices.Clone(c.topology.dests)
 }
 
-// WithWeights is a [Comm.Dup] in which the edge to destination i has the weight weights[i], which is not negative. Both
-// ends of an edge then find it in [Comm.Weights]. Weights are for the program's use, and move no rank. It is collective.
+// WithWeights is a [Comm.Dup] in which the edge to destination i has the weight weights[i], which is not negative.
+// Both ends of an edge then find it in [Comm.Weights]. Weights are for the program's use, and move no rank. It is
+// collective.
 func (c *Comm) WithWeights(weights []int) (*Comm, error) {
 	const name = "Comm.WithWeights"
 	sources, dests := c.Neighbours()

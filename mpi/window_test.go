@@ -204,6 +204,7 @@ func badAccessesAreErrors(t *testing.T, c *mpi.Comm) {
 	wantIs(t, mpi.Free(own), cuda.ErrBusy)
 	check(t, errors.Join(w.Lock(mpi.NoRank), mpi.Put(w, one, mpi.NoRank, 0), mpi.Get(w, one, mpi.NoRank, 0),
 		mpi.Accumulate(w, one, mpi.NoRank, 0, mpi.Sum), errOf(mpi.FetchAndOp(w, 1., mpi.NoRank, 0, mpi.Sum)),
+		mpi.GetAccumulate(w, one, one, mpi.NoRank, 0, mpi.Replace), errOf(mpi.CompareAndSwap(w, 0, 1., mpi.NoRank, 0)),
 		w.Unlock(mpi.NoRank)))
 
 	r := must(mpi.Irecv(c, own[:1], left, 0))
