@@ -27,7 +27,7 @@ type Weighting struct {
 
 func (w Weighting) check() error {
 	if w.Sinc != 0 && (w.Sinc < 2 || w.Sinc > maxRadius) {
-		return fmt.Errorf("a sinc cannot have the radius %d: give 2 to %d, or 0 for multilinear weights", w.Sinc, maxRadius)
+		return fmt.Errorf("a sinc cannot have the radius %d: give 2 to %d, or 0 for none", w.Sinc, maxRadius)
 	}
 	return nil
 }

@@ -56,7 +56,8 @@ func transposes(t *testing.T, job *bind.Job) {
 			if staggered {
 				options = append(options, stencil.Staggered(0, 1))
 			}
-			u, v := must.Get(stencil.NewField[float64](grid, options...)), must.Get(stencil.NewField[float64](grid, options...))
+			u := must.Get(stencil.NewField[float64](grid, options...))
+			v := must.Get(stencil.NewField[float64](grid, options...))
 			if staggered && wall >= 7 {
 				margin = 0.5
 				must.Say(t, must.Err(fd.NewSourcesWith(w, v, nil, []float64{0.25, 0})), "must move inwards")
@@ -123,7 +124,8 @@ func sincOnWaves(t *testing.T, job *bind.Job) {
 					worst = max(worst, math.Abs(got-want[i]))
 				}
 				if !(worst <= bound) || radius == 0 && job.World.Rank() == 0 && worst < 0.2 {
-					t.Errorf("%s, stagger %d, radius %d: the error is %.2g, want about %g", c.name, stagger, radius, worst, bound)
+					t.Errorf("%s, stagger %d, radius %d: the error is %.2g, want about %g",
+						c.name, stagger, radius, worst, bound)
 				}
 			}
 		}

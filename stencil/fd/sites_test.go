@@ -41,9 +41,10 @@ func playEqualsInject(t *testing.T, job *bind.Job) {
 	var clocks [2]fd.Clock
 	rows := map[int][]float32{} // by step
 	played := must.Get(fd.NewSources(u, scale, scatter(count)...))
+	injected := must.Get(fd.NewSources(v, scale, scatter(count)...))
 	play := must.Get(fd.Compile(grid, waveText, fd.Names{"u": u}, fd.WithClock(&clocks[0]), fd.Play(played)))
 	inject := must.Get(fd.Compile(grid, waveText, fd.Names{"u": v}, fd.WithClock(&clocks[1]),
-		fd.Inject(must.Get(fd.NewSources(v, scale, scatter(count)...)), func(a []float32) { copy(a, rows[clocks[1].Step]) })))
+		fd.Inject(injected, func(a []float32) { copy(a, rows[clocks[1].Step]) })))
 	for n, c := range []struct {
 		clock              fd.Clock
 		rows, first, every int
@@ -162,13 +163,15 @@ func TestReplayOfTowedPoints(t *testing.T) {
 	job := testjob.GPU(t)
 	replays := replayEqualsEager(t, job, func(do pace) []float32 {
 		u := field[float32](t, pond.grid(t, job), pond)
-		sources, receivers := must.Get(fd.NewSources(u, nil, scatter(2)...)), must.Get(fd.NewReceivers(u, scatter(3)...))
+		sources := must.Get(fd.NewSources(u, nil, scatter(2)...))
+		receivers := must.Get(fd.NewReceivers(u, scatter(3)...))
 		drift := func(positions [][]float64) {
 			for _, p := range positions {
 				p[0], p[1] = math.Mod(p[0]+0.37, 6), 2.5
 			}
 		}
-		step := must.Get(fd.Compile(u.Grid(), waveText, fd.Names{"u": u}, fd.Tow(sources, drift), fd.Tow(receivers, drift),
+		step := must.Get(fd.Compile(u.Grid(), waveText, fd.Names{"u": u},
+			fd.Tow(sources, drift), fd.Tow(receivers, drift),
 			fd.Inject(sources, func(a []float32) { a[0], a[1] = 1, 2 }), fd.Record(receivers, 1)))
 		must.OK(t, do(step, 72), sources.Add(3, 4), receivers.Record(), do(step, 12))
 		return append(must.Get(receivers.Traces()), valuesOf(u)...)
@@ -189,7 +192,8 @@ func TestInterruptionAtTheEndOfABlock(t *testing.T) {
 				a[0] = valuesOf(u)[8]
 			}
 		})
-		step := must.Get(fd.Compile(u.Grid(), waveText, fd.Names{"u": u}, fd.WithClock(&clock), fd.Record(receivers, 1), look))
+		step := must.Get(fd.Compile(u.Grid(), waveText, fd.Names{"u": u}, fd.WithClock(&clock),
+			fd.Record(receivers, 1), look))
 		must.OK(t, do(step, 4), do(step, 264))
 		return must.Get(receivers.Traces())
 	})
