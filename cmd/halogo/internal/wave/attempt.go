@@ -3,11 +3,9 @@ package wave
 import (
 	"errors"
 	"fmt"
-	"os"
 	"syscall"
 	"time"
 
-	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cmd/halogo/internal/bench"
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
 	"github.com/halogo/halogo/stencil"
@@ -24,10 +22,8 @@ func (t *shot) stride() int {
 // attempt is one job's stretch of a run: from the start or a checkpoint, to the last step or a signal.
 type attempt[T stencil.Real] struct {
 	*solver[T]
-	job       *bind.Job
-	saves     *saver // nil without --checkpoint
-	interrupt *checkpoint.Interrupt
-	signal    os.Signal  // once all ranks know of it
+	crew      *crew
+	saves     *saver     // nil without --checkpoint
 	appending chan error // nil unless rows are on their way to the log
 	rows      []T        // those
 }
@@ -48,47 +44,47 @@ func (a *attempt[T]) resume() (err error) {
 }
 
 // run is the time loop. It goes in legs, each of which ends with all its traces in the log, and perhaps with a checkpoint.
-func (a *attempt[T]) run() (r report, err error) {
-	if err := a.heed(); err != nil {
-		return r, err
+func (a *attempt[T]) run(sum *tally) error {
+	job := a.crew.job
+	first, before := a.clock.Step, cli.Counters(job)
+	progress := func(int) {}
+	if a.crew.index == 0 {
+		progress = cli.Progress(job, a.steps)
 	}
-	first, before := a.clock.Step, cli.Counters(a.job)
-	var stepping, saving float64
-	progress := cli.Progress(a.job, a.steps)
-	for a.clock.Step < a.steps && a.signal == nil {
+	for a.clock.Step < a.steps && a.crew.signal == 0 {
 		end := a.steps
 		if a.saves != nil {
 			end = min(end, (a.clock.Step/a.every+1)*a.every)
 		}
-		seconds, err := bench.Time(a.job, func() error { return a.leg(end, progress) })
-		if stepping += seconds; err == nil && a.saves != nil {
+		seconds, err := bench.Time(job, func() error { return a.leg(end, progress) })
+		sum.stepping += seconds
+		if err == nil && a.saves != nil && !a.through() {
 			start := time.Now()
-			err = a.saves.save(a.state(), a.signal != nil || a.clock.Step == a.steps)
-			saving += time.Since(start).Seconds()
+			err = a.saves.save(a.state(), a.crew.signal != 0 || a.clock.Step == a.steps)
+			sum.saving += time.Since(start).Seconds()
 		}
 		if err != nil {
-			return r, err
+			return err
 		}
 	}
-	machine, err := cli.MachineOf(a.job)
-	if err != nil {
-		return r, err
+	sum.add(a.clock.Step-first, before, cli.Counters(job))
+	if a.through() {
+		return nil
 	}
-	r = newReport(a.job, machine, a.shot, first, stepping, before)
-	if !r.Simulated {
-		r.Saving = saving
-	}
-	return r, a.heed()
+	return a.heed()
 }
 
+// through reports whether a shot of --shots has taken its last step. Its files then serve for a checkpoint.
+func (a *attempt[T]) through() bool { return a.number > 0 && a.clock.Step == a.steps }
+
 func (a *attempt[T]) leg(end int, progress func(done int)) (err error) {
-	for a.clock.Step < end && a.signal == nil && err == nil {
+	for a.clock.Step < end && a.crew.signal == 0 && err == nil {
 		if err = a.step.Repeat(min(a.stride(), end-a.clock.Step)); err == nil {
 			err = a.store(a.record.Arrived())
 		}
 		if err == nil {
 			progress(a.clock.Step)
-			a.signal, err = a.interrupt.Check(a.job.World)
+			err = a.crew.listen()
 		}
 	}
 	if err == nil {
@@ -120,13 +116,11 @@ func (a *attempt[T]) stored() (err error) {
 // heed ends the attempt if any rank has caught a signal. It is called only where all steps so far are on the
 // disk, and that on all ranks, since a launcher kills the others as soon as one has exited.
 func (a *attempt[T]) heed() error {
-	caught, err := a.interrupt.Check(a.job.World)
-	if caught == nil || err != nil {
+	if err := a.crew.listen(); err != nil || a.crew.signal == 0 {
 		return err
 	}
-	const tryAgain, bySignal = 75, 128 // EX_TEMPFAIL, and the shell's convention
-	number := caught.(syscall.Signal)
-	name := map[syscall.Signal]string{syscall.SIGTERM: "SIGTERM", syscall.SIGINT: "SIGINT", syscall.SIGUSR1: "SIGUSR1"}[number]
+	number := a.crew.signal
+	name := signalNames[number]
 	text := fmt.Sprintf("stopped by %s at step %d of %d", name, a.clock.Step, a.steps)
 	if a.clock.Step == 0 {
 		text = fmt.Sprintf("stopped by %s before any step", name)
@@ -138,6 +132,12 @@ func (a *attempt[T]) heed() error {
 		text += ", which is saved in " + a.folder
 	}
 	return stopped{text + "; --resume continues the run", tryAgain}
+}
+
+const tryAgain, bySignal = 75, 128 // EX_TEMPFAIL, and the shell's convention
+
+var signalNames = map[syscall.Signal]string{
+	syscall.SIGTERM: "SIGTERM", syscall.SIGINT: "SIGINT", syscall.SIGUSR1: "SIGUSR1",
 }
 
 // stopped is the end of an attempt by a signal.

@@ -25,9 +25,13 @@ func thin(n int) (stride, kept int) {
 func (s *solver[T]) draw(job *bind.Job) (err error) {
 	z, y, drawing := s.depthAxis(), 0, job.World.Rank() == 0
 	section := stencil.Box{Lo: slices.Clone(s.inside.Lo), Hi: slices.Clone(s.inside.Hi)}
+	wavelet := fmt.Sprintf("%g Hz", s.freq)
+	if s.signature != nil {
+		wavelet = filepath.Base(s.waveletFile)
+	}
 	p := picture.Shot{
-		Title: fmt.Sprintf("Acoustic shot, %s model: %g Hz, order %d", filepath.Base(s.vp.name), s.freq, s.order),
-		Time:  float64(s.steps) * s.dt, SourceX: s.source[0], SourceZ: s.source[z], ReceiverZ: s.receiverDepth, Receivers: s.positions,
+		Title: fmt.Sprintf("Acoustic shot, %s model: %s, order %d", filepath.Base(s.vp.name), wavelet, s.order),
+		Time:  s.start() + float64(s.steps)*s.dt, SourceX: s.source[0], SourceZ: s.source[z], ReceiverZ: s.receiverDepth, Receivers: s.positions,
 	}
 	if z == 2 {
 		y = int(math.Round(s.source[1] / s.spacing[1]))
@@ -71,7 +75,7 @@ func (s *solver[T]) recordPanel(y int) (picture.Panel, error) {
 	interval := float64(s.recordEvery) * s.dt
 	p := picture.Panel{
 		Values: make([]float64, columns*rows), Columns: columns, Rows: rows,
-		X0: first, DX: float64(across) * pitch, Y0: interval, DY: float64(down) * interval,
+		X0: first, DX: float64(across) * pitch, Y0: s.start() + interval, DY: float64(down) * interval,
 	}
 	row := make([]T, s.receiverCount())
 	planes := len(row) / count

@@ -24,11 +24,7 @@ type layout struct {
 func layoutOf(data *checkpoint.Dataset, flag string) (layout, error) {
 	axes := axesOf[len(data.Shape())]
 	if flag != "" {
-		names := strings.Split(strings.NewReplacer("-z", "z", " ", "").Replace(flag), ",")
-		if !slices.Equal(slices.Sorted(slices.Values(names)), axes) {
-			return layout{}, fmt.Errorf("--axes is %s, but must list %s once each", flag, strings.Join(axes, ","))
-		}
-		return layout{places(axes, names), strings.Contains(flag, "-z")}, nil
+		return flaggedLayout(axes, flag)
 	}
 	l, err := namedLayout(data)
 	if err != nil {
@@ -36,6 +32,14 @@ func layoutOf(data *checkpoint.Dataset, flag string) (layout, error) {
 			err, strings.Join(axes, ","), strings.Replace(strings.Join(axes, ","), "z", "-z", 1))
 	}
 	return l, nil
+}
+
+func flaggedLayout(axes []string, flag string) (layout, error) {
+	names := strings.Split(strings.NewReplacer("-z", "z", " ", "").Replace(flag), ",")
+	if !slices.Equal(slices.Sorted(slices.Values(names)), axes) {
+		return layout{}, fmt.Errorf("--axes is %s, but must list %s once each", flag, strings.Join(axes, ","))
+	}
+	return layout{places(axes, names), strings.Contains(flag, "-z")}, nil
 }
 
 // places returns the index of each of the wanted among the names, or -1.
@@ -188,14 +192,14 @@ func (l layout) inFile(box stencil.Box, shape []int) stencil.Box {
 	return there
 }
 
-// read fills dst with a box of the model.
-func (l layout) read(data *checkpoint.Dataset, box stencil.Box, dst []float64) error {
-	there := l.inFile(box, inModelOrder(l, data.Shape()))
+// read fills dst with a box of a model of that shape. Part reads a box of the file.
+func (l layout) read(part func(stencil.Box, []float64) error, shape []int, box stencil.Box, dst []float64) error {
+	there := l.inFile(box, shape)
 	if slices.IsSorted(l.stored) && !l.upward {
-		return checkpoint.ReadArray(data, there, dst)
+		return part(there, dst)
 	}
 	values := make([]float64, len(dst))
-	if err := checkpoint.ReadArray(data, there, values); err != nil {
+	if err := part(there, values); err != nil {
 		return err
 	}
 	extents := there.Shape()

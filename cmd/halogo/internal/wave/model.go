@@ -25,6 +25,7 @@ type model struct {
 	name     string
 	files    []string // all that it needs
 	layout   layout
+	reading  string // how a SEG-Y file's traces were arranged, in words
 	unit     string // the file's, or "" if none is stated
 	labelled bool   // the unit is from an attribute
 	shape    []int
@@ -33,17 +34,24 @@ type model struct {
 	close    func() error
 }
 
-func openModel(world *mpi.Comm, s settings) (*model, error) {
-	m, err := builtIn(s.shape)
-	if s.model != "" && s.shape != nil {
-		err = cli.Badf("--shape is for the built-in model; a file's model has its own")
-	} else if s.model != "" {
+func openModel(world *mpi.Comm, s settings) (m *model, err error) {
+	switch {
+	case s.model == "":
+		m, err = builtIn(s.shape)
+	case isSEGY(s.model):
+		m, err = fromSEGY(world, s)
+	case s.shape != nil:
+		err = cli.Badf("--shape is for the built-in model and for SEG-Y; an HDF5 file's model has its own")
+	default:
 		m, err = fromFile(world, s)
 	}
 	if err != nil {
 		return nil, err
 	}
 	origin := "the spacing attribute of " + m.name
+	if isSEGY(s.model) {
+		origin = "the spacing of " + m.name
+	}
 	if s.spacing != nil {
 		m.spacing, origin = s.spacing, "--spacing"
 	}
@@ -54,6 +62,9 @@ func openModel(world *mpi.Comm, s settings) (*model, error) {
 	if len(m.spacing) != len(m.shape) || slices.ContainsFunc(given, func(h float64) bool { return !(h >= 1e-12 && h <= 1e12) }) { // 1/h^2 must suit a float32
 		_ = m.close() // it was only read
 		return nil, cli.Badf("%s is %s, but must be one positive number or %d, from 1e-12 to 1e12", origin, cli.List(given), len(m.shape))
+	}
+	if m.reading != "" {
+		say(world, "%s has %s points, %s m apart; %s", m.name, cli.List(m.shape), cli.List(m.spacing), m.reading)
 	}
 	return m, nil
 }
@@ -120,8 +131,9 @@ func (m *model) describe(file *checkpoint.Reader, data *checkpoint.Dataset, s se
 	if scale == 0 {
 		return fmt.Errorf("it is in %.40q, which is no known unit of speed: give --units, such as m/s", m.unit)
 	}
+	part := func(box stencil.Box, dst []float64) error { return checkpoint.ReadArray(data, box, dst) }
 	m.read = func(dst []float64, box stencil.Box) error {
-		err := m.layout.read(data, box, dst)
+		err := m.layout.read(part, m.shape, box, dst)
 		floats.Scale(scale, dst)
 		return cli.Bad(err)
 	}

@@ -8,7 +8,7 @@ import (
 var (
 	hump     = regexp.MustCompile(`([a-z])([A-Z])`)
 	word     = regexp.MustCompile(`\pL+`)
-	axisWord = regexp.MustCompile(`^(?:[rg]|rec|pos|coord)?([xyz])(?:pos|coord|m)?$`)
+	axisWord = regexp.MustCompile(`^(?:[rgs]|rec|src|pos|coord)?([xyz])(?:pos|coord|m)?$`)
 
 	axisSynonyms = map[string]string{"east": "x", "easting": "x", "north": "y", "northing": "y", "depth": "z"}
 	axesOf       = map[int][]string{2: {"x", "z"}, 3: {"x", "y", "z"}}

@@ -13,33 +13,56 @@ import (
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
 	"github.com/halogo/halogo/internal/atomicfile"
+	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/checkpoint"
 )
 
-// checkOutputs finds now what would otherwise fail, or destroy the model, after the run.
+// outputs lists the shot's files.
+func (t *shot) outputs() []string {
+	if t.png == "" {
+		return []string{t.out}
+	}
+	return []string{t.out, t.png}
+}
+
+// checkOutputs finds now what would otherwise fail, or destroy the input, after the run.
 func (t *shot) checkOutputs() error {
-	paths := []string{t.out}
-	if t.png != "" {
-		paths = append(paths, t.png)
-	}
-	for _, path := range paths {
-		if slices.ContainsFunc(t.vp.files, func(file string) bool { return cli.SameFile(path, file) }) {
-			return cli.Badf("writing %s would overwrite the model", path)
-		}
-		if t.receiverFile != "" && cli.SameFile(path, t.receiverFile) {
-			return cli.Badf("writing %s would overwrite the receivers' positions", path)
-		}
-		if ours, _ := filepath.Match("step-*.h5", filepath.Base(path)); ours && t.folder != "" && cli.SameFile(filepath.Dir(path), t.folder) {
-			return cli.Badf("%s is named like a checkpoint, and in their folder", path)
-		}
-		if t.resume {
-			removeDrafts(path)
-		}
-	}
 	if t.out == "" {
 		return cli.Badf("--out needs a file")
 	}
-	return cli.CheckOutputs(t.out, t.png)
+	for _, one := range t.all() {
+		for _, path := range one.outputs() {
+			if err := t.checkName(path); err != nil {
+				return err
+			}
+			if t.resume {
+				removeDrafts(path)
+			}
+		}
+		if !t.resume && one.checkpoints() != nil {
+			return cli.Badf("%s holds checkpoints: give --resume to continue that run, or use another folder", one.folder)
+		}
+		if err := cli.CheckOutputs(one.out, one.png); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *shot) checkName(path string) error {
+	for what, files := range map[string][]string{
+		"model": t.vp.files, "receivers' positions": {t.receiverFile}, "shots' positions": {t.shotFile},
+		"wavelet": {t.waveletFile},
+	} {
+		if slices.ContainsFunc(files, func(file string) bool { return file != "" && cli.SameFile(path, file) }) {
+			return cli.Badf("writing %s would overwrite the %s", path, what)
+		}
+	}
+	ours, _ := filepath.Match("step-*.h5", filepath.Base(path))
+	if ours && t.folder != "" && cli.SameFile(filepath.Dir(path), t.folder) {
+		return cli.Badf("%s is named like a checkpoint, and in their folder", path)
+	}
+	return nil
 }
 
 // removeDrafts removes those of a file that killed attempts left. A new one shows how they are named.
@@ -62,12 +85,12 @@ func removeDrafts(path string) {
 // logFolder is where the traces gather: on a disk that the user chose, since the temporary folder may be memory.
 func (t *shot) logFolder() string { return cmp.Or(t.folder, filepath.Dir(t.out)) }
 
-// checkRoom fails now if the record is sure to fill a disk later.
-func (t *shot) checkRoom() error {
+// checkRoom fails now if the records of so many shots are sure to fill a disk later.
+func (t *shot) checkRoom(shots int) error {
 	rows := t.steps / t.recordEvery
 	record := float64(rows) * float64(t.receiverCount()) * float64(t.precision/8)
-	need := map[string]float64{t.logFolder(): record}
-	need[filepath.Dir(t.out)] += record
+	need := map[string]float64{t.logFolder(): record * float64(min(shots, t.groups))}
+	need[filepath.Dir(t.out)] += record * float64(shots)
 	for _, dir := range slices.Sorted(maps.Keys(need)) {
 		var disk syscall.Statfs_t
 		if syscall.Statfs(dir, &disk) != nil || disk.Blocks == 0 { // some file systems do not tell
@@ -81,8 +104,18 @@ func (t *shot) checkRoom() error {
 	return nil
 }
 
-// save writes the HDF5 file. Nothing in it depends on the number of ranks or of attempts.
-func (s *solver[T]) save(job *bind.Job) error {
+// save writes the file of --out. Nothing in it depends on the number of ranks, groups or attempts.
+func (s *solver[T]) save(job *bind.Job) (err error) {
+	if !isSEGY(s.out) {
+		return s.writeHDF5(job)
+	}
+	if job.World.Rank() == 0 {
+		err = s.writeSEGY(4 * chunkPoints)
+	}
+	return mpi.Agree(job.World, err)
+}
+
+func (s *solver[T]) writeHDF5(job *bind.Job) error {
 	w, err := checkpoint.Create(job.World, s.out)
 	if err != nil {
 		return err
@@ -104,7 +137,17 @@ func (s *solver[T]) save(job *bind.Job) error {
 		{"source", s.source}, {"record_every", s.recordEvery}, {"damping", s.damping}, {"free_surface", s.freeSurface},
 		{"precision", s.precision},
 	} {
-		_ = w.SetAttr("", a.name, a.value)
+		if a.name != "freq" || s.signature == nil {
+			_ = w.SetAttr("", a.name, a.value)
+		}
+	}
+	if s.signature != nil {
+		_ = w.SetAttr("", "wavelet", s.signature.String())
+		_ = w.SetAttr("", "start_time", s.start())
+	}
+	if s.number > 0 {
+		_ = w.SetAttr("", "shot", s.number)
+		_ = w.SetAttr("", stampAttribute, strings.Join(s.stamp(), "\n"))
 	}
 	return w.Commit()
 }

@@ -10,40 +10,43 @@ import (
 	"github.com/halogo/halogo/stencil"
 )
 
-// readReceivers takes the positions from --receivers. Rank 0 alone opens the file, so it may be a pipe.
-func (t *shot) readReceivers(world *mpi.Comm) (err error) {
-	if t.receiverFile == "" {
-		return nil
-	}
-	var values []float64
+// readOnce gives all ranks what rank 0 reads. As no other opens the file, it may be a pipe.
+func readOnce(world *mpi.Comm, name string, read func() ([]float64, error)) (values []float64, err error) {
 	if world.Rank() == 0 {
-		values, err = t.readReceiverFile()
+		values, err = read()
 	}
 	if err := mpi.Agree(world, err); err != nil {
-		return cli.Badf("--receivers %s: %w", t.receiverFile, err)
+		return nil, cli.Badf("%s: %w", name, err)
 	}
 	count := []int{len(values)}
 	if err := mpi.Bcast(world, count, 0); err != nil {
-		return err
+		return nil, err
 	}
 	if world.Rank() != 0 {
 		values = make([]float64, count[0])
 	}
-	if err := mpi.Bcast(world, values, 0); err != nil {
-		return err
-	}
-	t.positions = slices.Collect(slices.Chunk(values, len(t.shape)))
-	t.positionsDigest = digestOf(t.positions)
-	return nil
+	return values, mpi.Bcast(world, values, 0)
 }
 
-func (t *shot) readReceiverFile() ([]float64, error) {
-	f, err := os.Open(t.receiverFile)
-	if err != nil {
-		return nil, errors.Unwrap(err) // the caller names the file
+func (t *shot) readPositionFile(world *mpi.Comm, flag, path string) ([][]float64, error) {
+	values, err := readOnce(world, flag+" "+path, func() ([]float64, error) {
+		f, err := os.Open(path)
+		if err != nil {
+			return nil, errors.Unwrap(err) // readOnce names the file
+		}
+		defer func() { _ = f.Close() }() // it was only read
+		return readPositions(f, len(t.shape), t.checkInside)
+	})
+	return slices.Collect(slices.Chunk(values, len(t.shape))), err
+}
+
+// readReceivers takes the positions from --receivers.
+func (t *shot) readReceivers(world *mpi.Comm) (err error) {
+	if t.receiverFile != "" {
+		t.positions, err = t.readPositionFile(world, "--receivers", t.receiverFile)
+		t.positionsDigest = digestOf(t.positions)
 	}
-	defer func() { _ = f.Close() }() // it was only read
-	return readPositions(f, len(t.shape), t.checkInside)
+	return err
 }
 
 // columns is the box of the model's horizontal indices: without --receivers, one receiver each.

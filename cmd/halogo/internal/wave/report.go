@@ -29,27 +29,71 @@ type report struct {
 	Uploaded     int64         `json:"loop_upload_bytes"`
 	Downloaded   int64         `json:"loop_download_bytes"`
 	Files        []string      `json:"files"`
+	Shots        int           `json:"shots,omitempty"`         // with --shots, as the next two
+	Kept         int           `json:"resumed_shots,omitempty"` // how many of them earlier attempts wrote
+	Groups       int           `json:"groups,omitempty"`
+
+	band string // the frequency of Resolution, in words
 }
 
-func newReport(job *bind.Job, machine cli.Machine, t *shot, resumed int, seconds float64, before cuda.Counters) report {
-	after := cli.Counters(job)
-	points := stencil.Box{Lo: make([]int, len(t.padded)), Hi: t.padded}.Len()
+// tally sums up an attempt's time loops.
+type tally struct {
+	left, fired      int // the shots that it had before it, and those of --shots that it wrote
+	steps            int
+	stepping, saving float64 // seconds
+	counters         cuda.Counters
+}
+
+func (t *tally) add(steps int, before, after cuda.Counters) {
+	t.steps += steps
+	t.counters.PeakBytes = after.PeakBytes
+	t.counters.UploadBytes += after.UploadBytes - before.UploadBytes
+	t.counters.DownloadBytes += after.DownloadBytes - before.DownloadBytes
+}
+
+// gather ends the crews' work. It leaves the counts of all of them, and the times of the slowest.
+func (t *tally) gather(c *crew) error {
+	counts, times := []int{0, 0}, []float64{t.stepping, t.saving}
+	if c.job.World.Rank() == 0 {
+		counts = []int{t.fired, t.steps}
+	}
+	if err := c.disband(); err != nil {
+		return err
+	}
+	if err := mpi.Allreduce(c.all, counts, counts, mpi.Sum); err != nil {
+		return err
+	}
+	err := mpi.Allreduce(c.all, times, times, mpi.Max)
+	t.fired, t.steps = counts[0], counts[1]
+	t.stepping, t.saving = times[0], times[1]
+	return err
+}
+
+func newReport(job *bind.Job, t *shot, sum tally) (report, error) {
+	machine, err := cli.MachineOf(job)
 	r := report{
-		Machine: machine, Grid: t.padded, Steps: t.steps, Resumed: resumed, DT: t.dt,
-		Resolution: t.pointsAWavelength(), Seconds: seconds,
-		DeviceBytes: after.PeakBytes, Uploaded: after.UploadBytes - before.UploadBytes, Downloaded: after.DownloadBytes - before.DownloadBytes,
-		Files: []string{t.out},
+		Machine: machine, Grid: t.padded, Steps: t.steps, DT: t.dt, Resolution: t.pointsAWavelength(),
+		DeviceBytes: sum.counters.PeakBytes, Uploaded: sum.counters.UploadBytes, Downloaded: sum.counters.DownloadBytes,
+		band: fmt.Sprintf("%v times the peak frequency", band),
 	}
 	r.Transport, _ = job.World.Transport()
-	if machine.Simulated { // which is no source of timings
-		r.Seconds = 0
-	} else if resumed < t.steps {
-		r.PointRate = float64(points) * float64(t.steps-resumed) / seconds
+	if t.signature != nil {
+		r.band = fmt.Sprintf("the wavelet's highest frequency, %.3g Hz", band*t.freq)
 	}
-	if t.png != "" {
-		r.Files = append(r.Files, t.png)
+	if t.sources == nil {
+		r.Resumed = t.steps - sum.steps
+	} else {
+		r.Shots, r.Kept, r.Groups = len(t.sources), len(t.sources)-sum.left, t.groups
 	}
-	return r
+	if !machine.Simulated && sum.steps > 0 { // the simulator is no source of timings
+		points := stencil.Box{Lo: make([]int, len(t.padded)), Hi: t.padded}.Len()
+		r.Seconds, r.Saving = sum.stepping, sum.saving
+		r.PointRate = float64(points) * float64(sum.steps) / sum.stepping
+	}
+	for _, one := range t.all() {
+		r.Files = append(r.Files, one.outputs()...)
+	}
+	return r, err
 }
 
 // compare sets the speed against a copy rate, in bytes a second, unless that is zero.
@@ -75,8 +119,16 @@ func (r report) String() string {
 	if r.Resumed > 0 {
 		took = fmt.Sprintf("the last %d %s", r.Steps-r.Resumed, took)
 	}
-	return fmt.Sprintf("wrote %s: %s of %.6g s on %s points, %s\n"+
-		"%.3g points a wavelength, at %v times the peak frequency\n%s: %s\n",
-		strings.Join(r.Files, " and "), cli.Count(r.Steps, "step"), r.DT, strings.ReplaceAll(cli.List(r.Grid), ",", "x"), took,
-		r.Resolution, band, r.Machine, speed)
+	files, steps := strings.Join(r.Files, " and "), cli.Count(r.Steps, "step")
+	if r.Shots > 1 {
+		files = r.Files[0] + " to " + r.Files[len(r.Files)-1]
+	}
+	if r.Shots > 0 {
+		steps = fmt.Sprintf("%s in %s, each with %s", cli.Count(r.Shots, "shot"), cli.Count(r.Groups, "group"), steps)
+	}
+	if r.Kept > 0 {
+		took = fmt.Sprintf("the %d that were left %s", r.Shots-r.Kept, took)
+	}
+	return fmt.Sprintf("wrote %s: %s of %.6g s on %s points, %s\n%.3g points a wavelength, at %s\n%s: %s\n",
+		files, steps, r.DT, strings.ReplaceAll(cli.List(r.Grid), ",", "x"), took, r.Resolution, r.band, r.Machine, speed)
 }

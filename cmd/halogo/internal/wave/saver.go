@@ -49,6 +49,10 @@ func (t *shot) parameters() map[string]any {
 	if t.positions != nil {
 		p["--receivers"], p["--receiver-depth"] = t.positionsDigest, "not given"
 	}
+	// A checkpoint is not refused for a parameter that only it has, so these go into those that every run has.
+	if t.signature != nil {
+		p["--freq"] = fmt.Sprint("replaced by a --wavelet of ", t.signature)
+	}
 	return p
 }
 

@@ -21,6 +21,9 @@ type shot struct {
 
 	positions       [][]float64 // from --receivers, or nil
 	positionsDigest string
+	signature       *signature  // from --wavelet, or nil
+	sources         [][]float64 // from --shots, or nil
+	number          int         // of the shot among those, from 1; otherwise 0
 }
 
 func newShot(s settings, vp *model) (*shot, error) {
@@ -100,10 +103,13 @@ func (t *shot) chooseTime(least, most float64) error {
 	}
 	if t.dt == 0 {
 		t.dt = 0.9 * limit
+		if isSEGY(t.out) && t.dt >= 1e-6 { // most programs read the interval as whole microseconds
+			t.dt = math.Floor(t.dt*1e6) / 1e6
+		}
 	}
 	if t.steps == 0 {
 		z := t.depthAxis()
-		steps := math.Ceil((2/t.freq + 4*float64(t.shape[z]-1)*t.spacing[z]/(least+most)) / t.dt)
+		steps := math.Ceil((t.firing() + 4*float64(t.shape[z]-1)*t.spacing[z]/(least+most)) / t.dt)
 		if steps > math.MaxInt32 {
 			return cli.Badf("the default duration would take %.3g steps: give --steps, or check the units", steps)
 		}
@@ -135,13 +141,4 @@ func (t *shot) damp(axis, index int) float64 {
 	width := float64(t.damping)
 	q := float64(j+1) / width
 	return 1e-3 * 1.5 * math.Log(1000) / (width * t.spacing[axis]) * (q - math.Sin(2*math.Pi*q)/(2*math.Pi))
-}
-
-// wavelet returns the source's value in step n.
-func (t *shot) wavelet(n int) float64 {
-	x := math.Pi * (t.freq*float64(n)*t.dt - 1)
-	if a := x * x; a < 1000 {
-		return (1 - 2*a) * math.Exp(-a)
-	}
-	return 0
 }

@@ -20,6 +20,7 @@ type solver[T stencil.Real] struct {
 	u, c     *stencil.Field[T]
 	profiles []*stencil.Profile[T]
 	step     *fd.Step
+	gun      *fd.Sources[T]
 	clock    fd.Clock // counts the run's steps, those of earlier attempts too
 	record   *fd.Receivers[T]
 	traces   *checkpoint.Log[T] // what has been drained from record
@@ -68,8 +69,8 @@ func newSolver[T stencil.Real](t *shot, grid *stencil.Grid) (s *solver[T], err e
 }
 
 // compile has each step end with the source and then the receivers.
-func (s *solver[T]) compile(equation string, names fd.Names) error {
-	source, err := fd.NewSourcesWith(fd.Weighting{Images: true}, s.u, s.c, s.source)
+func (s *solver[T]) compile(equation string, names fd.Names) (err error) {
+	s.gun, err = fd.NewSourcesWith(fd.Weighting{Images: true}, s.u, s.c, s.source)
 	if err != nil {
 		return err
 	}
@@ -77,8 +78,20 @@ func (s *solver[T]) compile(equation string, names fd.Names) error {
 		return err
 	}
 	fire := func(amplitudes []T) { amplitudes[0] = T(s.wavelet(s.clock.Step)) }
-	s.step, err = fd.Compile(s.grid, equation, names, fd.WithClock(&s.clock), fd.Inject(source, fire), fd.Record(s.record, s.recordEvery))
+	s.step, err = fd.Compile(s.grid, equation, names, fd.WithClock(&s.clock), fd.Inject(s.gun, fire), fd.Record(s.record, s.recordEvery))
 	return err
+}
+
+// turnTo puts the field at rest, and the source where the next shot has it.
+func (s *solver[T]) turnTo(next *shot) error {
+	s.shot = next
+	s.clock.Step = 0
+	for _, f := range []*stencil.Field[T]{s.u, s.u.Prev()} {
+		if err := stencil.SetAll(f, T(0)); err != nil {
+			return err
+		}
+	}
+	return s.gun.Move(s.source)
 }
 
 // load fills the coefficients, which need the time step.

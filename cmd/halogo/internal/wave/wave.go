@@ -1,4 +1,4 @@
-// Package wave is "halogo wave": an acoustic shot, written against package fd.
+// Package wave is "halogo wave": acoustic shots, written against package fd.
 package wave
 
 import (
@@ -38,9 +38,11 @@ func Main(args []string) {
 
 // shoot checks the input, and makes the output or as much headway as it is allowed.
 func shoot(job *bind.Job, s settings, interrupt *checkpoint.Interrupt) (r report, err error) {
-	_, _, missing := hdf5.Library()
-	if err := mpi.Agree(job.World, missing); err != nil {
-		return r, err
+	if s.needsHDF5() {
+		_, _, missing := hdf5.Library()
+		if err := mpi.Agree(job.World, missing); err != nil {
+			return r, err
+		}
 	}
 	vp, err := openModel(job.World, s)
 	if err != nil {
@@ -51,8 +53,10 @@ func shoot(job *bind.Job, s settings, interrupt *checkpoint.Interrupt) (r report
 	if err := mpi.Agree(job.World, err); err != nil {
 		return r, err
 	}
-	if err := t.readReceivers(job.World); err != nil {
-		return r, err
+	for _, read := range []func(*mpi.Comm) error{t.readReceivers, t.readShots, t.readWavelet} {
+		if err := read(job.World); err != nil {
+			return r, err
+		}
 	}
 	if err := t.checkSurface(); err != nil {
 		return r, err
@@ -68,61 +72,37 @@ func shoot(job *bind.Job, s settings, interrupt *checkpoint.Interrupt) (r report
 	if err := mpi.Agree(job.World, err); err != nil {
 		return r, err
 	}
+	c, err := newCrew(job, t.groups, interrupt)
+	if err != nil {
+		return r, err
+	}
+	run := simulate[float32]
 	if s.precision == 64 {
-		return simulate[float64](job, t, saves, interrupt)
+		run = simulate[float64]
 	}
-	return simulate[float32](job, t, saves, interrupt)
-}
-
-func simulate[T stencil.Real](job *bind.Job, t *shot, saves *saver, interrupt *checkpoint.Interrupt) (r report, err error) {
-	grid, err := t.newGrid(job)
+	sum, err := run(c, t, saves)
 	if err != nil {
 		return r, err
 	}
-	defer func() { err = errors.Join(err, grid.Close()) }()
-	s, err := newSolver[T](t, grid)
-	if err != nil {
+	if err := sum.gather(c); err != nil {
 		return r, err
 	}
-	if err := t.survey(job.World, grid.Owned()); err != nil {
-		return r, err
+	if t.sources != nil && sum.fired < sum.left {
+		text := fmt.Sprintf("stopped by %s with %d of %d shots written; --resume continues the run",
+			signalNames[c.signal], len(t.sources)-sum.left+sum.fired, len(t.sources))
+		return r, stopped{text, tryAgain}
 	}
-	aside, err := job.World.Dup() // the log is appended to while the time loop looks for signals
-	if err != nil {
-		return r, err
-	}
-	defer func() { err = errors.Join(err, aside.Close()) }()
-	if s.traces, err = checkpoint.NewLog[T](aside, t.logFolder(), t.rowShape()...); err != nil {
-		return r, err
-	}
-	defer func() { err = errors.Join(err, saves.wait(), s.traces.Close()) }() // a save reads the log
-
-	a := &attempt[T]{solver: s, job: job, saves: saves, interrupt: interrupt}
-	for _, phase := range []func() error{s.load, a.resume} {
-		if err := a.heed(); err != nil {
-			return r, err
-		}
-		if err := phase(); err != nil {
-			return r, err
-		}
-	}
-	if r, err = a.run(); err != nil {
-		return r, err
-	}
-	// From here on a signal is too late: the files are finished.
-	if err := s.save(job); err != nil || t.png == "" {
-		return r, err
-	}
-	return r, s.draw(job)
+	return newReport(job, t, sum)
 }
 
 // survey reads the model, and settles all that depends on its speeds. Each rank passes its box of the grid.
-func (t *shot) survey(world *mpi.Comm, owned stencil.Box) (err error) {
+func (t *shot) survey(c *crew, owned stencil.Box) (err error) {
 	padding := false // such a rank reads the model's edge, which is another's
 	for axis := range t.shape {
 		padding = padding || owned.Hi[axis] <= t.inside.Lo[axis] || owned.Lo[axis] >= t.inside.Hi[axis]
 	}
-	if t.speeds, err = t.vp.summarise(world, t.inModel(owned), !padding); err != nil {
+	t.speeds, err = t.vp.summarise(c.job.World, t.inModel(owned), !padding)
+	if err := mpi.Agree(c.all, err); err != nil {
 		return err
 	}
 	if err := cmp.Or(t.vp.checkUnit(t.speeds), t.checkGrid()); err != nil {
@@ -134,10 +114,7 @@ func (t *shot) survey(world *mpi.Comm, owned stencil.Box) (err error) {
 	if err := t.checkRecording(); err != nil {
 		return err
 	}
-	if world.Rank() == 0 {
-		err = t.checkRoom()
-	}
-	return mpi.Agree(world, err)
+	return t.checkSEGY(c.all)
 }
 
 // say writes one line for the whole job to standard error.
