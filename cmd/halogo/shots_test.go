@@ -124,14 +124,15 @@ func TestSignalToOneGroupStopsAll(t *testing.T) {
 func TestWrongShotsAreRefused(t *testing.T) {
 	needHDF5(t)
 	for flags, phrase := range map[string]string{
-		shotList(t) + " --source 1,1":                        "takes the place of --source",
-		shotList(t) + " --groups 2":                          "has 1 rank",
-		shotList(t) + " --out no/a.sgy":                      "cannot write no/a-0001.sgy",
-		" --groups 1":                                        "needs --shots",
-		" --shots " + textFile(t, "1,1\n500,1"):              "line 2: 500,1 is outside",
-		" --free-surface --shots " + textFile(t, "1,1\n5,0"): "shot 2 of",
+		shotList(t) + " --source 1,1":                       "takes the place of --source",
+		shotList(t) + " --groups 2":                         "has 1 rank",
+		shotList(t) + " --out no/a.sgy":                     "cannot write no/a-0001.sgy",
+		shotList(t) + " --groups 0":                         "positive",
+		"--groups 1":                                        "needs --shots",
+		"--shots " + textFile(t, "1,1\n500,1"):              "line 2: 500,1 is outside",
+		"--free-surface --shots " + textFile(t, "1,1\n5,0"): "shot 2 of",
 	} {
-		refused(t, onCPU, manyShots+flags, 2, phrase)
+		refused(t, onCPU, manyShots+" "+flags, 2, phrase)
 	}
 	refused(t, onCPU.on(mpirun.All(t)[0], 2), manyShots+shotList(t)+" --dt 1", 2, "unstable")
 }

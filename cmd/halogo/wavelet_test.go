@@ -13,8 +13,8 @@ import (
 
 // ricker has a peak frequency of 25 Hz, and peaks at time 0.
 func ricker(time float64) float64 {
-	a := math.Pow(math.Pi*25*time, 2)
-	return (1 - 2*a) * math.Exp(-a)
+	x := math.Pi * 25 * time
+	return (1 - 2*x*x) * math.Exp(-x*x)
 }
 
 // rickerText has that many samples, an interval apart, from the time first. The wavelet peaks at the time peak.
