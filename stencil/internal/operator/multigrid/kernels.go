@@ -1,10 +1,10 @@
 package multigrid
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
@@ -58,24 +58,9 @@ func (k *kernels) ask(o *order) action {
 
 // each calls do for all groups, as many at a time as the rank has cores.
 func (k *kernels) each(do func([]*order) error) error {
-	errs, cores := make([]error, len(k.groups)), make(chan struct{}, k.groups[0][0].grid.Share().Workers)
-	var all sync.WaitGroup
-	for i, group := range k.groups {
-		all.Add(1)
-		go func() {
-			defer all.Done()
-			cores <- struct{}{}
-			errs[i] = do(group)
-			<-cores
-		}()
-	}
-	all.Wait()
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	errs := make([]error, len(k.groups))
+	k.groups[0][0].grid.Share().Each(len(k.groups), func(_, i int) { errs[i] = do(k.groups[i]) })
+	return cmp.Or(errs...)
 }
 
 // build makes the programs, and gives the arrays room for their ghosts.

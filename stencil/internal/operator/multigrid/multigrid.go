@@ -43,11 +43,8 @@ type Cycle[T mesh.Real] struct {
 	served   [][2]*mesh.Field[T] // the outputs and inputs that the graphs are known by
 }
 
-// The limits keep the kernels of the coarse levels, which grow with the square of a row, within minutes of compiling.
-const (
-	MostReach  = 4
-	mostGraphs = 8
-)
+// MostReach keeps the kernels of the coarse levels, which grow with the square of a row, within minutes of compiling.
+const MostReach = 4
 
 // New returns the cycle for an operator. If weigh is not nil, it gives the weights of an inner product in which
 // the operator may be symmetric. It is collective.
@@ -60,7 +57,7 @@ func New[T mesh.Real](a *op.Matrix[T], weigh func(algebra.Vector[T]) error) (*op
 			"for a system, give each field's own block a cycle, and join those by linop.NewBlock")
 	}
 	c := &Cycle[T]{Opaque: op.Opaque[T]{Name: "a multigrid cycle"}, a: a, weigh: weigh}
-	c.graphs = a.Home().Home().Replayer(relay.Collective, mostGraphs)
+	c.graphs = a.Home().Home().Replayer(relay.Collective, 0) // keyOf limits them
 	failure := c.Update()
 	var err error
 	c.own, err = op.New[T](c, domain, domain, failure)
@@ -194,8 +191,9 @@ func (c *Cycle[T]) Apply(q op.Queue, dst, src algebra.Vector[T]) error {
 	return err
 }
 
-// keyOf numbers the pairs of vectors alike on all ranks.
+// keyOf numbers the pairs of vectors alike on all ranks. A number serves a new pair only once the graphs are dropped.
 func (c *Cycle[T]) keyOf(dst, src *mesh.Field[T]) (key int, err error) {
+	const mostGraphs = 8
 	pair := [2]*mesh.Field[T]{dst, src}
 	if !slices.Contains(c.served, pair) {
 		if len(c.served) == mostGraphs {
