@@ -23,7 +23,6 @@ var (
 	scalarSub = algebra.Define("scalar_difference", `func(s, a, b scalar) { s = a - b }`)
 	scalarMul = algebra.Define("scalar_product", `func(s, a, b scalar) { s = a * b }`)
 	scalarDiv = algebra.Define("scalar_quotient", `func(s, a, b scalar) { s = a / b }`)
-	scalarSet = algebra.Define("scalar_set", `func(s, a scalar) { s = a }`)
 )
 
 // NewScalar returns a zero that serves all grids of g's job, and is closed with g.
@@ -64,7 +63,7 @@ func (s *Scalar[T]) value() (complex128, error) {
 }
 
 // Set sets s = value.
-func (s *Scalar[T]) Set(value T) error { return wrap("Scalar.Set", run[T](scalarSet, s, value)) }
+func (s *Scalar[T]) Set(value T) error { return wrap("Scalar.Set", run[T](algebra.SetScalar, s, value)) }
 
 // Add sets s = a + b.
 func (s *Scalar[T]) Add(a, b *Scalar[T]) error { return wrap("Scalar.Add", run[T](scalarAdd, s, a, b)) }

@@ -93,13 +93,22 @@ var (
 func (s Share) Reserve(bytes int64) error {
 	reserved.Lock()
 	defer reserved.Unlock()
-	if left := min(available()/int64(s.Ranks), allowed()) - reserved.bytes; bytes > left || bytes < 0 { // a size that overflowed
+	if left := s.left(); bytes > left || bytes < 0 { // a size that overflowed
 		return fmt.Errorf("%w: %.3g GB more of host memory are needed, and this rank has %.3g GB left",
 			cuda.ErrOutOfMemory, float64(uint64(bytes))/1e9, float64(left)/1e9)
 	}
 	reserved.bytes += bytes
 	return nil
 }
+
+// Left returns the host memory that this rank may still reserve.
+func (s Share) Left() int64 {
+	reserved.Lock()
+	defer reserved.Unlock()
+	return s.left()
+}
+
+func (s Share) left() int64 { return min(available()/int64(s.Ranks), allowed()) - reserved.bytes }
 
 // Release undoes Reserve.
 func (Share) Release(bytes int64) {

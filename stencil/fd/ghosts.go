@@ -88,7 +88,8 @@ func (s *step[T]) changes(f mesh.Level) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(s.updates, func(u graph.Update) bool { return u.Reduce == "" && same(s.field(u.Target.Index)) })
+	sets := func(u graph.Update) bool { return u.Reduce == "" && same(s.field(u.Target.Index)) }
+	return slices.ContainsFunc(s.updates, sets) || slices.ContainsFunc(s.volatile, same)
 }
 
 // imagesSet returns the levels whose images beyond a wall are out of date once the equations have been applied.

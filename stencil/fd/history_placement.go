@@ -29,8 +29,6 @@ func DeviceLimit(bytes int64) HistoryOption { return func(s *historySettings) { 
 
 const (
 	noDeviceLimit = math.MaxInt64
-	// historySlots is one frame in use, one crossing, and one so that the next copy is queued when that ends.
-	historySlots = 3
 	// marginShare is the part of a device that a history leaves to later fields, kernels and MPI,
 	// unless told otherwise.
 	marginShare = 16
@@ -92,7 +90,7 @@ func (h *History[T]) place(frames int, s historySettings) error {
 		return fmt.Errorf("%w: the history must be Resident, and does not fit on the device (%s): save fewer steps, or let it stream",
 			cuda.ErrOutOfMemory, h.reason)
 	}
-	return h.stream(frames, int(min(s.limit/frame, int64(min(frames, historySlots)))))
+	return h.stream(frames, int(min(s.limit/frame, int64(min(frames, mesh.StreamSlots)))))
 }
 
 func (h *History[T]) stream(frames, slots int) error {

@@ -22,9 +22,8 @@ func modelled[T stencil.Real](grid *stencil.Grid, f *modelField) *stencil.Field[
 	return must.Get(stencil.NewField[T](grid, f.options(0)...))
 }
 
-// runSystem returns, on rank 0, both levels of each field and then the scalars.
-// If the steps cannot share a pass as some options ask, it takes single ones.
-func runSystem[T stencil.Real](t *testing.T, job *bind.Job, s *randomSystem, asked ...fd.Option) (results []T) {
+// compileSystem gives the arrays their first values. If the steps cannot share a pass as some options ask, it takes single ones.
+func compileSystem[T stencil.Real](t *testing.T, job *bind.Job, s *randomSystem, asked ...fd.Option) (*stencil.Grid, fd.Names, *fd.Step) {
 	options := []stencil.GridOption{stencil.Spacing(s.spacing...), stencil.Origin(s.origin...), stencil.Reproducible()}
 	for axis, a := range s.axes {
 		if a.stretched {
@@ -35,7 +34,6 @@ func runSystem[T stencil.Real](t *testing.T, job *bind.Job, s *randomSystem, ask
 		options = append(options, stencil.Ranks(s.ranks...))
 	}
 	grid, clock := s.open(job, options...), &fd.Clock{Start: 0.25, Dt: randomDt}
-	defer func() { must.OK(t, grid.Close()) }() // a sweep's grids together would pass the limit on a process's mappings
 	scalars := []*stencil.Scalar[T]{must.Get(stencil.NewScalar[T](grid)), must.Get(stencil.NewScalar[T](grid))}
 	steps := 0
 	names := fd.Names{"b1": s.boxes[1], "b2": s.boxes[2], "s0": scalars[0], "s1": scalars[1], "live": func() float64 {
@@ -48,14 +46,13 @@ func runSystem[T stencil.Real](t *testing.T, job *bind.Job, s *randomSystem, ask
 		must.OK(t, p.Fill(func(i int) T { return T(profileValue(axis, i)) }))
 		names[fmt.Sprint("p", axis)] = p
 	}
-	var levels []*stencil.Field[T]
 	for i, model := range s.fields {
 		f := modelled[T](grid, model)
 		start := *model
 		start.levels = [3][]float64{levelValues(s.global, i, 0).values, levelValues(s.global, i, 1).values}
 		fill(t, f, start.stored(0))
 		fill(t, f.Prev(), start.stored(1))
-		names[fmt.Sprint("f", i)], levels = f, append(levels, f, f.Prev())
+		names[fmt.Sprint("f", i)] = f
 	}
 	text := strings.Join(s.lines, "\n")
 	step, err := fd.Compile(grid, text, names, append(asked, fd.WithClock(clock))...)
@@ -65,12 +62,20 @@ func runSystem[T stencil.Real](t *testing.T, job *bind.Job, s *randomSystem, ask
 	if err != nil {
 		t.Fatalf("%v\n%v", s, err)
 	}
+	return grid, names, step
+}
+
+// runSystem returns, on rank 0, both levels of each field and then the scalars.
+func runSystem[T stencil.Real](t *testing.T, job *bind.Job, s *randomSystem, asked ...fd.Option) (results []T) {
+	grid, names, step := compileSystem[T](t, job, s, asked...)
+	defer func() { must.OK(t, grid.Close()) }() // a sweep's grids together would pass the limit on a process's mappings
 	must.OK(t, step.Repeat(randomSteps))
-	for _, f := range levels {
-		results = append(results, must.Get(f.Gather(grid.Bounds()))...)
+	for i := range s.fields {
+		f := names[fmt.Sprint("f", i)].(*stencil.Field[T])
+		results = slices.Concat(results, must.Get(f.Gather(grid.Bounds())), must.Get(f.Prev().Gather(grid.Bounds())))
 	}
-	for _, scalar := range scalars {
-		if v := must.Get(scalar.Value()); job.World.Rank() == 0 {
+	for _, name := range []string{"s0", "s1"} {
+		if v := must.Get(names[name].(*stencil.Scalar[T]).Value()); job.World.Rank() == 0 {
 			results = append(results, v)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/halogo/halogo/internal/relay"
 	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 )
 
 const (
@@ -99,11 +100,16 @@ func (s *step[T]) settle() {
 	for a := &s.ahead; a.paid < a.owed && a.err == nil; a.paid++ {
 		slot, phase := a.paid/(1+len(s.actions)), a.paid%(1+len(s.actions))
 		if phase == 0 {
-			a.err = s.fixed.around(func() error { return s.queue(s.grid.Stream(), &s.numbers[slot]) })
+			a.err = s.equations(&s.numbers[slot])
 		} else {
 			a.err = s.actions[phase-1].run(slot)
 		}
 	}
+}
+
+// equations queues those of one step by their own launches.
+func (s *step[T]) equations(numbers *graph.Numbers) error {
+	return s.fixed.around(func() error { return s.queue(s.grid.Stream(), numbers) })
 }
 
 // lookAhead samples n steps, and reports whether they are still to be queued.

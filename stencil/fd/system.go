@@ -27,13 +27,15 @@ type step[T stencil.Real] struct {
 	settings
 	graph   graph.Graph
 	updates []graph.Update // as parsed
+	jumps   []lang.Jump
 	stages  []*stage.Stage
 	roles   lang.Roles
 	fixed   fixedGhosts
 	images  *mesh.Exchanges // that ends a step, of what it has set beyond a wall
 	next    []mesh.Level    // for each advanced field, the level that takes its next values
 
-	work *algebra.Workspace
+	volatile []mesh.Level // that its caller changes between steps
+	work     *algebra.Workspace
 
 	blocking *blocking[T] // nil if steps are single
 
@@ -66,7 +68,7 @@ func parse[T stencil.Real](g *mesh.Grid, text string, names Names, set settings)
 		scope.Tick = &set.clock.Dt
 	}
 	system, err := lang.Parse(text, scope)
-	s.updates, s.roles = system.Updates, system.Roles
+	s.updates, s.jumps, s.roles = system.Updates, system.Jumps, system.Roles
 	return s, err
 }
 

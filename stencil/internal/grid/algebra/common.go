@@ -20,6 +20,8 @@ var (
 	Norm1    = Define("vector_norm1", `func(s scalar, x vector) { s = sumabs(x) }`)
 	NormInf  = Define("vector_norm_inf", `func(s scalar, x vector) { s = maxabs(x); if s < 0 { s = 0 } }`) // there may be no value
 
+	SetScalar = Define("scalar_set", `func(s, a scalar) { s = a }`)
+
 	// Norm2 sums at three scales, and takes the one at which the squares neither overflow nor vanish.
 	Norm2 = Define("vector_norm2", `func(s scalar, x vector) {
 		plain := squares(x)

@@ -48,3 +48,27 @@ func (s *Scalar[T]) Memory() *device.Array[complex128] { return &s.memory }
 
 // Free releases the memory.
 func (s *Scalar[T]) Free() error { return s.memory.Free() }
+
+// scalarReel is a mesh.Reel.
+type scalarReel struct {
+	home   *mesh.Home
+	of     Cell
+	frames device.Array[complex128]
+}
+
+// NewReel returns room for n values of a scalar.
+func NewReel(h *mesh.Home, of Cell, n int) (_ mesh.Reel, err error) {
+	r := &scalarReel{home: h, of: of}
+	r.frames, err = device.NewArray[complex128](h.Device, n)
+	return r, err
+}
+
+// Assign sets one scalar to another, or to a [Number].
+func Assign(h *mesh.Home, to, from Cell) error {
+	return Run[complex128](Shared(h), h.Device.Stream(), SetScalar, to, from)
+}
+
+func (*scalarReel) Begin(int) error        { return nil }
+func (r *scalarReel) Save(frame int) error { return Assign(r.home, At(&r.frames, frame), r.of) }
+func (r *scalarReel) Load(frame int) error { return Assign(r.home, r.of, At(&r.frames, frame)) }
+func (r *scalarReel) Close() error         { return r.frames.Free() }

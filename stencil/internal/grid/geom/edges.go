@@ -31,6 +31,14 @@ type Fallback [3][2]struct {
 	Half bool
 }
 
+// Clamping returns the fallback that clamps every edge. Each is half a cell out, which leaves a staggered array's last value its own.
+func Clamping() (f Fallback) {
+	for n := range 6 {
+		f[n/2][n%2].Kind, f[n/2][n%2].Half = Clamp, true
+	}
+	return f
+}
+
 // With returns a copy of the patch whose unstated edges are those of a fallback.
 func (p *Patch) With(f Fallback) *Patch {
 	q := *p

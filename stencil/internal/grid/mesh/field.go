@@ -89,6 +89,13 @@ func NewScratch[T Number](g *Grid, n int) *Field[T] {
 	return f
 }
 
+// Twin returns a field of the same type and staggering. Like [NewScratch], it is local and takes its memory on first need.
+func (f *Field[T]) Twin(edges geom.Edges) Level {
+	twin := NewScratch[T](f.Grid(), 0)
+	twin.store.patch.Edges, twin.store.patch.Stagger = edges, f.Stagger()
+	return twin
+}
+
 func (s *store[T]) open(ghost geom.Vec) (*Field[T], error) {
 	f := s.start(ghost)
 	s.grid.Expect("type, edges and staggering", fmt.Sprintf("%T", T(0)), s.patch.Edges, s.patch.Stagger)

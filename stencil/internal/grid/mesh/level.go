@@ -40,6 +40,10 @@ type Level interface {
 	Uses() int64
 	Number() int
 	Tag() int
+	Twin(edges geom.Edges) Level
+	Bytes() int64
+	NewReel(frames int, how Keeping) (Reel, error)
+	Close() error
 }
 
 // Reading is a [Need] of any element type.

@@ -30,6 +30,13 @@ func NewProfile[T Real](g *Grid, axis int, edges geom.Edges, stagger geom.Vec) (
 	return p, nil
 }
 
+// Twin returns a profile of zeros with the same edges and staggering. It is local, and the caller frees it, even after an error.
+func (p *Profile[T]) Twin() (*Profile[T], error) {
+	twin, err := newProfile[T](p.grid, p.axis)
+	twin.patch = p.patch
+	return twin, err
+}
+
 // NewTable returns a profile that has a value for every index, also beyond the grid. It is local, and
 // the caller frees it, even after an error.
 func NewTable[T Real](g *Grid, axis int, value func(index int) float64) (*Profile[T], error) {

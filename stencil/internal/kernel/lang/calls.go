@@ -85,5 +85,8 @@ func (r *reader) function(e *ast.CallExpr, name string, at geom.Vec) (number, er
 	if err != nil {
 		return none, err
 	}
+	if name == "floor" || name == "ceil" {
+		r.noteJump(e, reals[0], name+" jumps, so it has no derivative: take the inputs out of it, or use a smooth function")
+	}
 	return number{re: r.Call(graph.Funcs[name], reals...)}, nil
 }

@@ -12,8 +12,9 @@ import (
 // sides match, so that div(k*grad(u)) conserves its sum and is symmetric. Any other unstated edge clamps them.
 
 // fallback returns a coefficient's.
-func (r *reader) fallback(of Symbol) (f geom.Fallback) {
+func (r *reader) fallback(of Symbol) geom.Fallback {
 	const narrowest = 3 // points, so that an image lies inside
+	f := geom.Clamping()
 	_, unknowns, _ := r.sort()
 	for _, w := range r.patch(of).Walls() {
 		stands := map[bool]bool{} // by whether such a wall is half a cell out
@@ -24,7 +25,6 @@ func (r *reader) fallback(of Symbol) (f geom.Fallback) {
 			}
 		}
 		edge := &f[w.Axis][w.Side]
-		edge.Kind, edge.Half = geom.Clamp, true // which leaves a staggered array's last value its own
 		onWall := stands[true] && w.Side == 0 && of.Stagger[w.Axis] == 1
 		if len(stands) == 1 && !onWall && r.Shape[w.Axis] >= narrowest {
 			edge.Kind, edge.Half = geom.Mirror, stands[true]

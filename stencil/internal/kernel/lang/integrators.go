@@ -132,6 +132,7 @@ func (r *reader) integrate(loop *ast.RangeStmt, m *method, b *block) error {
 	}
 	r.stage, r.now = nil, moment{}
 	if m.adaptive {
+		r.noteJump(loop, r.leaf(largest).re, "an adaptive step is accepted or not, so it has no derivative: take rk4 or ssprk3")
 		return r.adapt(st, r.leaf(largest).re)
 	} else if st.time.isTime() && st.time.Kind == Scalar {
 		return r.setScalar(st.time, number{re: r.Add(r.leaf(st.time).re, st.dt)}, false)

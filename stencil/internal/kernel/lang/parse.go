@@ -69,7 +69,8 @@ type reader struct {
 	arrays    map[int]Symbol   // by operand
 	lastRead  map[int]ast.Node // of each operand
 	tables    map[string]graph.Value
-	mentioned map[string]bool      // the text's names, once a comment has asked
+	mentioned map[string]bool // the text's names, once a comment has asked
+	jumps     []Jump
 	counted   map[*graph.Node]bool // against the limit
 	evidence
 }
@@ -85,7 +86,20 @@ func newReader(text string, scope Scope) *reader {
 // System is what equations do.
 type System struct {
 	Updates []graph.Update
+	Jumps   []Jump
 	Roles
+}
+
+// Jump is a value that the system has no derivative by.
+type Jump struct {
+	Value graph.Value
+	Err   func() error // which names the place
+}
+
+func (r *reader) noteJump(at ast.Node, by graph.Value, cause string) {
+	if !slices.ContainsFunc(r.jumps, func(j Jump) bool { return j.Value.Node == by.Node }) {
+		r.jumps = append(r.jumps, Jump{by, func() error { return r.errorf(at, "%s", cause) }})
+	}
 }
 
 // Parse reads equations, one a line or with semicolons between them.
@@ -108,7 +122,7 @@ func Parse(text string, scope Scope) (System, error) {
 		return System{}, err
 	}
 	r.reflect(roles.Fallbacks)
-	return System{r.updates, roles}, nil
+	return System{r.updates, r.jumps, roles}, nil
 }
 
 // statements parses the text as the body of a function.

@@ -175,7 +175,7 @@ func (b boundary) read(formula string) (number, error) {
 	own := newReader(formula, r.Scope)
 	own.now, own.stage, own.onWall, own.tables, own.readings = b.moment, r.stage, b.coordinate, r.tables, r.readings
 	z, err := own.formula(b.of.Stagger)
-	r.readings = own.readings
+	r.readings, r.jumps = own.readings, append(r.jumps, own.jumps...)
 	if err == nil && !z.real() && !b.of.Complex {
 		err = own.errorAt(0, errComplex)
 	}

@@ -1,8 +1,7 @@
 package symbolic
 
 import (
-	"math"
-
+	"github.com/halogo/halogo/stencil/internal/kernel/derive"
 	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 )
 
@@ -80,46 +79,22 @@ func (g *Graph) derive(n *Node, known map[*Node]*Node, ofLeaf func(Leaf) *Node) 
 
 // chain differentiates a call. Where that jumps or has a corner, the derivative is that of a side.
 func (g *Graph) chain(n *Node, d func(arg int) *Node) *Node {
-	a, b, one := n.Args[0].Node, n.Args[1].Node, g.Const(1)
-	switch n.Func.Name {
-	case "least", "most":
+	a, b := n.Args[0].Node, n.Args[1].Node
+	switch {
+	case n.Func == graph.Funcs["min"], n.Func == graph.Funcs["max"]:
 		return g.Call("where", g.Sub(n, a), d(1), d(0))
-	case "fabs":
+	case n.Func == graph.Funcs["abs"]:
 		return g.Call("where", g.Sub(n, a), g.Neg(d(0)), d(0))
-	case "pow":
-		return g.Add(g.Mul(g.Mul(b, g.Call("pow", a, g.Sub(b, one))), d(0)), g.Mul(g.Mul(n, g.Call("log", a)), d(1)))
-	case "atan2":
-		return g.Div(g.Sub(g.Mul(b, d(0)), g.Mul(a, d(1))), g.Add(g.Mul(a, a), g.Mul(b, b)))
-	case "hypot":
-		return g.Div(g.Add(g.Mul(a, d(0)), g.Mul(b, d(1))), n)
-	case "sqrt":
-		return g.Div(d(0), g.Add(n, n))
-	case "log":
-		return g.Div(d(0), a)
-	case "exp":
-		return g.Mul(n, d(0))
-	case "sin":
-		return g.Mul(g.Call("cos", a), d(0))
-	case "cos":
-		return g.Neg(g.Mul(g.Call("sin", a), d(0)))
-	case "tan":
-		return g.Mul(g.Add(one, g.Mul(n, n)), d(0))
-	case "asin":
-		return g.Div(d(0), g.Call("sqrt", g.Sub(one, g.Mul(a, a))))
-	case "acos":
-		return g.Neg(g.Div(d(0), g.Call("sqrt", g.Sub(one, g.Mul(a, a)))))
-	case "atan":
-		return g.Div(d(0), g.Add(one, g.Mul(a, a)))
-	case "sinh":
-		return g.Mul(g.Call("cosh", a), d(0))
-	case "cosh":
-		return g.Mul(g.Call("sinh", a), d(0))
-	case "tanh":
-		return g.Mul(g.Sub(one, g.Mul(n, n)), d(0))
-	case "erf":
-		return g.Mul(g.Mul(g.Const(2/math.SqrtPi), g.Call("exp", g.Neg(g.Mul(a, a)))), d(0))
-	case "floor", "ceil", "is_less", "is_at_most", "is_more", "is_at_least", "is_equal", "is_unequal", "both", "either":
+	case derive.IsFlat(n.Func):
 		return g.Const(0)
 	}
-	return g.Fail("the derivative of %s is not known", n.Func.Name)
+	sum := g.Const(0)
+	for arg := range n.Arguments() {
+		slope, known := derive.Slope(g, n.Func, arg, n, a, b)
+		if !known {
+			return g.Fail("the derivative of %s is not known", n.Func.Name)
+		}
+		sum = g.Add(sum, g.Mul(slope, d(arg)))
+	}
+	return sum
 }
