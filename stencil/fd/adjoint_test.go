@@ -8,6 +8,7 @@ import (
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/fd"
 	"github.com/halogo/halogo/stencil/internal/operator/optest"
@@ -50,8 +51,8 @@ func repeatedMisfit(t *testing.T, job *bind.Job) {
 	}
 	misfit, want := gradient(whole)
 	must.Say(t, must.Err(whole.Misfit(receivers, make([]float32, 3))), "hold 40 values, and 3 are observed")
-	const array = 8 << 10 // more than any rank's share
-	for _, options := range [][]fd.AdjointOption{nil, {fd.Budget(3 * array)}, {fd.Budget(8 * array), fd.HostBudget(4 * array)}} {
+	array := must.Get(mpi.AllreduceValue(job.World, plan.StateBytes/2, mpi.Max))
+	for _, options := range [][]fd.AdjointOption{nil, {fd.Budget(7 * array)}, {fd.Budget(8 * array), fd.HostBudget(4 * array)}} {
 		adjoint := whole
 		if options != nil {
 			adjoint = must.Get(fd.NewAdjoint[float32](step, steps, fd.Wrt{c}, options...))
