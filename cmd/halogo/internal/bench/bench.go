@@ -29,6 +29,8 @@ values before timing it. Without a name it runs all that the machine can:
   exchange         packing, unpacking and copying the wave step's ghost faces, along 3, 2 and 1 axes; needs a GPU and one rank
   fft              the FFT of a complex128 cube and of one of half its side, on fields and on buffers, against cuFFT from C;
                    needs a GPU, cuFFT and one rank
+  gradient         the gradient of a shot's misfit by the speeds, against a forward run: 500 wave steps on at most 256^3 float32,
+                   on the CPU 96^3; with the whole tape, and with memory for 20 states
   heat             one step of next(u) = u + 0.1*laplace(u, 2) on a float64 cube, and on an odd shape
   heat-conditions  the same on a cube with Dirichlet and Neumann walls, and then with a formula for the Dirichlet values
   heat-residual    the same on a cube, with residual = sum(pow(next(u) - u, 2))
@@ -68,6 +70,7 @@ var benchmarks = map[string]benchmark{
 	"elastic":          {elastic, nothing},
 	"exchange":         {exchange, lacksLoneGPU},
 	"fft":              {fft, lacksFFT},
+	"gradient":         {gradient, nothing},
 	"heat":             {heat, nothing},
 	"heat-conditions":  {heatConditions, nothing},
 	"heat-residual":    {heatResidual, nothing},
