@@ -30,10 +30,11 @@ type attempt[T stencil.Real] struct {
 
 // state describes the run. The receivers must have been drained.
 func (a *attempt[T]) state() checkpoint.State {
-	return checkpoint.State{
-		Step: a.clock.Step, Time: a.clock.Time(),
-		Data: map[string]any{"u": a.u, "receivers": a.traces}, Parameters: a.parameters(),
+	data := map[string]any{"u": a.u, "receivers": a.traces}
+	for i, memory := range a.layers.Memories() {
+		data[fmt.Sprint("cpml", i)] = memory
 	}
+	return checkpoint.State{Step: a.clock.Step, Time: a.clock.Time(), Data: data, Parameters: a.parameters()}
 }
 
 func (a *attempt[T]) resume() (err error) {

@@ -2,10 +2,12 @@ package wave
 
 import (
 	"errors"
+	"fmt"
 	"syscall"
 	"time"
 
 	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/checkpoint"
 )
@@ -41,6 +43,14 @@ func newCrew(job *bind.Job, count int, interrupt *checkpoint.Interrupt) (c *crew
 	}
 	c.leaders, err = job.World.Split(-c.job.World.Rank(), rank) // a negative colour gets none
 	return c, err
+}
+
+// agree makes one rank's failure that of all crews. It is for the set-up, in which they keep in step.
+func (c *crew) agree(err error) error {
+	if errors.Is(err, cuda.ErrOutOfMemory) && c.count > 1 {
+		err = fmt.Errorf("%w; with fewer --groups, a shot has more ranks", err)
+	}
+	return mpi.Agree(c.all, err)
 }
 
 // listen sets signal, on all the crew's ranks at once, if any rank of the job has caught one.

@@ -25,6 +25,8 @@ type settings struct {
 	spacing, source                  []float64
 	order, steps, damping, precision int
 	dt, freq, receiverDepth          float64
+	sinc                             int
+	cpml                             bool // the padding is a matched layer
 	freeSurface                      bool
 	out, png                         string
 	receiverFile                     string
@@ -64,6 +66,10 @@ func readFlags(args []string) (settings, *cli.Flags) {
 	cli.Number(f, &s.damping, "damping", "`N`: points of absorbing padding on each side, 0 for none (default: 40)", func(n int) string {
 		return cli.Want(n >= 0, "0 or more")
 	})
+	cli.Number(f, &s.damping, "cpml", "`N`: points of a perfectly matched layer on each side, such as 20,\n"+
+		"in place of --damping (default: none)", func(n int) string { return cli.Want(n >= 2, "2 or more") })
+	cli.Number(f, &s.sinc, "sinc", "`R`: radius of a windowed sinc for the source and the receivers, from 2 to 8,\n"+
+		"such as 4 (default: multilinear weights)", func(n int) string { return cli.Want(n >= 2 && n <= 8, "from 2 to 8") })
 	f.BoolVar(&s.freeSurface, "free-surface", false, "make the top a free surface, without padding (default: off)")
 	cli.Number(f, &s.precision, "precision", "`32|64`: bits of a value (default: 32)", func(n int) string {
 		return cli.Want(n == 32 || n == 64, "32 or 64")
@@ -89,15 +95,16 @@ func readFlags(args []string) (settings, *cli.Flags) {
 	f.BoolVar(&s.resume, "resume", false, "continue from the newest good checkpoint, if there is one,\n"+
 		"and keep the files of --shots that are written (default: off)")
 	f.ReadFlagsOnly(args)
-	if err := s.checkCombination(f); err != nil {
+	given := map[string]bool{}
+	f.Visit(func(fl *flag.Flag) { given[fl.Name] = true })
+	s.cpml = given["cpml"]
+	if err := s.checkCombination(f, given); err != nil {
 		cli.Fail(err)
 	}
 	return s, f
 }
 
-func (s settings) checkCombination(f *cli.Flags) error {
-	given := map[string]bool{}
-	f.Visit(func(fl *flag.Flag) { given[fl.Name] = true })
+func (s settings) checkCombination(f *cli.Flags, given map[string]bool) error {
 	switch {
 	case given["checkpoint"] && (s.folder == "" || strings.HasPrefix(s.folder, "--")): // as when a script's variable is unset
 		return cli.Badf("--checkpoint needs a folder, not %q", s.folder)
@@ -115,7 +122,7 @@ func (s settings) checkCombination(f *cli.Flags) error {
 			return cli.Badf("--%s needs a file", name)
 		}
 	}
-	for _, p := range [][2]string{{"shots", "source"}, {"wavelet", "freq"}} {
+	for _, p := range [][2]string{{"shots", "source"}, {"wavelet", "freq"}, {"cpml", "damping"}} {
 		if given[p[0]] && given[p[1]] {
 			return cli.Badf("--%s takes the place of --%s: give one of them", p[0], p[1])
 		}

@@ -145,6 +145,12 @@ func (s *solver[T]) writeHDF5(job *bind.Job) error {
 		_ = w.SetAttr("", "wavelet", s.signature.String())
 		_ = w.SetAttr("", "start_time", s.start())
 	}
+	if s.cpml {
+		_ = w.SetAttr("", "cpml", true)
+	}
+	if s.sinc > 0 {
+		_ = w.SetAttr("", "sinc", s.sinc)
+	}
 	if s.number > 0 {
 		_ = w.SetAttr("", "shot", s.number)
 		_ = w.SetAttr("", stampAttribute, strings.Join(s.stamp(), "\n"))

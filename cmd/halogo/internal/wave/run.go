@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/checkpoint"
 )
@@ -13,18 +11,18 @@ import (
 // simulate has a crew fire its share of the shots. The model is loaded once for all of them.
 func simulate[T stencil.Real](c *crew, t *shot, saves *saver) (sum tally, err error) {
 	grid, err := t.newGrid(c.job)
-	if err := mpi.Agree(c.all, err); err != nil {
+	if err := c.agree(err); err != nil {
 		return sum, err
 	}
 	defer func() { err = errors.Join(err, grid.Close()) }()
 	s, err := newSolver[T](t, grid)
-	if errors.Is(err, cuda.ErrOutOfMemory) && c.count > 1 {
-		err = fmt.Errorf("%w; with fewer --groups, a shot has more ranks", err)
-	}
-	if err := mpi.Agree(c.all, err); err != nil {
+	if err := c.agree(err); err != nil {
 		return sum, err
 	}
 	if err := t.survey(c, grid.Owned()); err != nil {
+		return sum, err
+	}
+	if err := c.agree(s.compile()); err != nil {
 		return sum, err
 	}
 	shots, err := t.left(c)
@@ -35,7 +33,7 @@ func simulate[T stencil.Real](c *crew, t *shot, saves *saver) (sum tally, err er
 	if c.all.Rank() == 0 {
 		err = t.checkRoom(len(shots))
 	}
-	if err := mpi.Agree(c.all, err); err != nil {
+	if err := c.agree(err); err != nil {
 		return sum, err
 	}
 	if err := s.load(); err != nil {

@@ -53,6 +53,12 @@ func (t *shot) parameters() map[string]any {
 	if t.signature != nil {
 		p["--freq"] = fmt.Sprint("replaced by a --wavelet of ", t.signature)
 	}
+	if t.cpml {
+		p["--damping"] = fmt.Sprint("replaced by --cpml ", t.damping)
+	}
+	if t.sinc > 0 {
+		p["--source"] = fmt.Sprint(cli.List(t.source), " with --sinc ", t.sinc)
+	}
 	return p
 }
 

@@ -46,6 +46,12 @@ func newShot(s settings, vp *model) (*shot, error) {
 		return nil, cli.Badf("--free-surface needs a model at least two points deep")
 	}
 
+	const fewest = 16 // between two layers, whose differences must not meet
+	if t.cpml && slices.Min(t.shape) < fewest {
+		return nil, cli.Badf("--cpml needs %d points or more along each axis, and the model has %s: use --damping",
+			fewest, cli.List(t.shape))
+	}
+
 	middle[z] = min(2*t.spacing[z], extent[z])
 	if t.source == nil {
 		t.source = middle
@@ -135,7 +141,7 @@ func (t *shot) nearest(axis, index int) int {
 // damp returns an axis's term of the damping coefficient, in s/m^2.
 func (t *shot) damp(axis, index int) float64 {
 	j := max(t.inside.Lo[axis]-index, index-t.inside.Hi[axis]+1)
-	if j <= 0 {
+	if j <= 0 || t.cpml {
 		return 0
 	}
 	width := float64(t.damping)

@@ -89,7 +89,7 @@ func (t *shot) left(c *crew) (shots []*shot, err error) {
 			all[i].removeCheckpoints(c.job.World)
 		}
 	}
-	if err := mpi.Agree(c.all, err); err != nil {
+	if err := c.agree(err); err != nil {
 		return nil, err
 	}
 	if err := mpi.Allreduce(c.all, done, done, mpi.Max); err != nil {

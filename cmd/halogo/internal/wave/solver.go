@@ -1,6 +1,10 @@
 package wave
 
 import (
+	"fmt"
+	"maps"
+	"strings"
+
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
 	"github.com/halogo/halogo/stencil"
@@ -19,6 +23,7 @@ type solver[T stencil.Real] struct {
 	grid     *stencil.Grid
 	u, c     *stencil.Field[T]
 	profiles []*stencil.Profile[T]
+	layers   *fd.CPML[T] // with --cpml, in place of the profiles; damp is then 0
 	step     *fd.Step
 	gun      *fd.Sources[T]
 	clock    fd.Clock // counts the run's steps, those of earlier attempts too
@@ -35,7 +40,7 @@ func (t *shot) newGrid(job *bind.Job) (*stencil.Grid, error) {
 	return grid, cli.Bad(err) // all that it checks comes from the flags, the model and the number of ranks
 }
 
-// newSolver takes all the fields' memory, and reads nothing yet.
+// newSolver takes the memory of the two fields that every run has, and reads nothing yet.
 func newSolver[T stencil.Real](t *shot, grid *stencil.Grid) (s *solver[T], err error) {
 	s = &solver[T]{shot: t, grid: grid}
 	top := stencil.Zero
@@ -45,40 +50,68 @@ func newSolver[T stencil.Real](t *shot, grid *stencil.Grid) (s *solver[T], err e
 	if s.u, err = stencil.NewField[T](grid, stencil.Edges(t.depthAxis(), top, stencil.Zero)); err != nil {
 		return nil, err
 	}
-	if s.c, err = stencil.NewField[T](grid); err != nil {
-		return nil, err
-	}
-
-	names := fd.Names{"u": s.u, "c": s.c, "order": t.order}
-	equation := "next(u) = 2*u - prev(u) + c*laplace(u, order)"
-	if t.damping > 0 {
-		for axis := range t.shape {
-			p, err := stencil.NewProfile[T](grid, axis)
-			if err != nil {
-				return nil, err
-			}
-			s.profiles = append(s.profiles, p)
-		}
-		names["profiles"] = s.profiles
-		equation = `
-			d := profiles[0]
-			for axis := 1; axis < len(profiles); axis++ { d += profiles[axis] }
-			next(u) = 2*u - prev(u) + c*(laplace(u, order) - d*(u - prev(u)))`
-	}
-	return s, s.compile(equation, names)
+	s.c, err = stencil.NewField[T](grid)
+	return s, err
 }
 
-// compile has each step end with the source and then the receivers.
-func (s *solver[T]) compile(equation string, names fd.Names) (err error) {
-	s.gun, err = fd.NewSourcesWith(fd.Weighting{Images: true}, s.u, s.c, s.source)
+const (
+	undamped = "next(u) = 2*u - prev(u) + c*laplace(u, order)"
+	damped   = `
+		d := profiles[0]
+		for axis := 1; axis < len(profiles); axis++ { d += profiles[axis] }
+		next(u) = 2*u - prev(u) + c*(laplace(u, order) - d*(u - prev(u)))`
+	matched = undamped + `
+		for f, i := range normal {
+			psi[f][layer[f]] = decay[f]*psi[f] + gain[f]*grad(u, order)[i]
+			slope := grad(psi[f], order)[i]
+			zeta[f][fringe[f]] = decay[f]*zeta[f] + gain[f]*(vec(%s)[i] + slope)
+			next(u)[fringe[f]] += c*(slope + zeta[f])
+		}`
+)
+
+// absorb makes what the padding needs, and returns the equations with the names for that.
+func (s *solver[T]) absorb() (equations string, names fd.Names, err error) {
+	switch {
+	case s.damping == 0:
+		return undamped, fd.Names{}, nil
+	case s.cpml:
+		layers := fd.Layers{Speed: s.speeds.most, Frequency: s.freq, Dt: s.dt}
+		var seconds []string
+		for axis, name := range axesOf[len(s.shape)] {
+			layers.Points = append(layers.Points, [2]int{s.inside.Lo[axis], s.damping})
+			seconds = append(seconds, "d"+name+name+"(u, order)")
+		}
+		s.layers, err = fd.NewCPML[T](s.grid, layers)
+		return fmt.Sprintf(matched, strings.Join(seconds, ", ")), s.layers.Names(), err
+	}
+	for axis := range s.shape {
+		p, err := stencil.NewProfile[T](s.grid, axis)
+		if err != nil {
+			return "", nil, err
+		}
+		s.profiles = append(s.profiles, p)
+	}
+	return damped, fd.Names{"profiles": s.profiles}, nil
+}
+
+// compile needs the time step. It has each step end with the source and then the receivers.
+func (s *solver[T]) compile() error {
+	equations, names, err := s.absorb()
 	if err != nil {
 		return err
 	}
-	if s.record, err = fd.NewReceivers(s.u, s.receivers()...); err != nil {
+	maps.Copy(names, fd.Names{"u": s.u, "c": s.c, "order": s.order})
+	s.gun, err = fd.NewSourcesWith(fd.Weighting{Sinc: s.sinc, Images: true}, s.u, s.c, s.source)
+	if err != nil {
+		return err
+	}
+	s.record, err = fd.NewReceiversWith(fd.Weighting{Sinc: s.sinc}, s.u, s.receivers()...)
+	if err != nil {
 		return err
 	}
 	fire := func(amplitudes []T) { amplitudes[0] = T(s.wavelet(s.clock.Step)) }
-	s.step, err = fd.Compile(s.grid, equation, names, fd.WithClock(&s.clock), fd.Inject(s.gun, fire), fd.Record(s.record, s.recordEvery))
+	s.step, err = fd.Compile(s.grid, equations, names,
+		fd.WithClock(&s.clock), fd.Inject(s.gun, fire), fd.Record(s.record, s.recordEvery))
 	return err
 }
 
@@ -86,7 +119,7 @@ func (s *solver[T]) compile(equation string, names fd.Names) (err error) {
 func (s *solver[T]) turnTo(next *shot) error {
 	s.shot = next
 	s.clock.Step = 0
-	for _, f := range []*stencil.Field[T]{s.u, s.u.Prev()} {
+	for _, f := range append(s.layers.Memories(), s.u, s.u.Prev()) {
 		if err := stencil.SetAll(f, T(0)); err != nil {
 			return err
 		}

@@ -102,7 +102,7 @@ func (t *shot) survey(c *crew, owned stencil.Box) (err error) {
 		padding = padding || owned.Hi[axis] <= t.inside.Lo[axis] || owned.Lo[axis] >= t.inside.Hi[axis]
 	}
 	t.speeds, err = t.vp.summarise(c.job.World, t.inModel(owned), !padding)
-	if err := mpi.Agree(c.all, err); err != nil {
+	if err := c.agree(err); err != nil {
 		return err
 	}
 	if err := cmp.Or(t.vp.checkUnit(t.speeds), t.checkGrid()); err != nil {
