@@ -69,7 +69,7 @@ func TestUnusableWaveletsAreRefused(t *testing.T) {
 		"--wavelet-dt 0.001":                                  "needs --wavelet",
 		"--wavelet " + cube:                                   "24 traces",
 		"--wavelet absent.txt":                                "no such file",
-		saving:                                                "was replaced by a --wavelet of 81 samples",
+		saving:                                                "was replaced by --wavelet, 81 samples",
 	} {
 		refused(t, onCPU, smallShot+" "+flags, 2, phrase)
 	}

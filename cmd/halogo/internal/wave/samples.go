@@ -34,7 +34,7 @@ func readSamples(text io.Reader, interval float64) (signature, error) {
 		return signature{}, err
 	}
 	if t.rows == nil {
-		return signature{}, errors.New("it holds no line of plain numbers")
+		return signature{}, errors.New("it holds no line of plain numbers: keep only the times and the amplitudes")
 	}
 	if t.hasDecimalCommas() {
 		t.separator = ';'
@@ -105,9 +105,10 @@ func (t *sampleTable) hasDecimalCommas() bool {
 }
 
 func (t *sampleTable) columns() (columns [][]float64, err error) {
-	for _, l := range t.above {
+	for i, l := range t.above { // a mistyped first row must not pass for a title
 		row, _ := l.cells(t.separator, 1)
-		if !l.isComment() && len(row) > 0 && count(row, meantAsValue.MatchString) == len(row) {
+		values := count(row, meantAsValue.MatchString)
+		if !l.isComment() && values > 0 && (values == len(row) || i == len(t.above)-1 && count(row, isNumber) > 0) {
 			return nil, l.errorf("%.60q is not plain numbers; if the line is a title, begin it with #", l.text)
 		}
 	}

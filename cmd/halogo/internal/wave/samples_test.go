@@ -35,16 +35,18 @@ func TestWaveletsAsUsersSaveThem(t *testing.T) {
 
 func TestDoubtfulWaveletsAreRefused(t *testing.T) {
 	for text, phrase := range map[string]string{
-		"":                                 "no line of plain numbers",
-		"0,0.5\n2,1\n4,0":                  "may not be seconds",
-		"0,0.5\n.002,1\n.006,0\n.008,0":    "line 3: the times must rise in even steps",
-		"0.004,0.5\n0.002,1\n0,0":          "must rise",
-		"0,0.5\n0.002,\n0.004,0":           "line 2",
-		"0,0.5\n0.002,NaN":                 "line 2",
-		"0,#N/A\n0.002,1\n0.004,0":         "line 1",
-		"0,1,2\n0.002,1,2":                 "3 columns",
-		"t (ms);w\n0;1.250\n2;3":           "thousands",
-		"t,w\n0,0.5\n0.002,1\nTotal,1.5\n": "line 4",
+		"":                                   "no line of plain numbers",
+		"0,0.5\n2,1\n4,0":                    "may not be seconds",
+		"0,0.5\n.002,1\n.006,0\n.008,0":      "line 3: the times must rise in even steps",
+		"0.004,0.5\n0.002,1\n0,0":            "must rise",
+		"0,0.5\n0.002,\n0.004,0":             "line 2",
+		"0,0.5\n0.002,NaN":                   "line 2",
+		"0,#N/A\n0.002,1\n0.004,0":           "line 1",
+		"t,w\nabout 0,0.5\n0.002,1\n0.004,0": "line 2",
+		"t,w\n,0.5\n0.002,1\n0.004,0":        "line 2",
+		"0,1,2\n0.002,1,2":                   "3 columns",
+		"t (ms);w\n0;1.250\n2;3":             "thousands",
+		"t,w\n0,0.5\n0.002,1\nTotal,1.5\n":   "line 4",
 	} {
 		must.Say(t, must.Err(readSamples(strings.NewReader(text), 0)), phrase)
 	}

@@ -51,7 +51,7 @@ func (t *shot) parameters() map[string]any {
 	}
 	// A checkpoint is not refused for a parameter that only it has, so these go into those that every run has.
 	if t.signature != nil {
-		p["--freq"] = fmt.Sprint("replaced by a --wavelet of ", t.signature)
+		p["--freq"] = fmt.Sprint("replaced by --wavelet, ", t.signature)
 	}
 	if t.cpml {
 		p["--damping"] = fmt.Sprint("replaced by --cpml ", t.damping)

@@ -133,7 +133,7 @@ func (w *signature) at(time, dt float64) float64 {
 
 func (w *signature) String() string {
 	sum := sha256.Sum256(fmt.Append(nil, w.start, w.interval, w.samples))
-	return fmt.Sprintf("%d samples with the digest %x", len(w.samples), sum[:8])
+	return fmt.Sprintf("%d samples, digest %x", len(w.samples), sum[:8])
 }
 
 // start is the time before the first step. It is 0 unless the wavelet begins earlier.
