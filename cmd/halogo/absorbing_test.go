@@ -32,7 +32,8 @@ func TestCPMLAndSincKeepTheirBits(t *testing.T) {
 	refused(t, onCPU, line+source+saving+" --sinc 4", 2, "with --sinc 3, and is now")
 	refused(t, onCPU, line+source+saving+" --cpml 5", 2, "--cpml 4, and is now")
 
-	second := filepath.Join(onCPU.succeed(t, line+" --steps 60 --shots "+textFile(t, "5,5,5\n13,144,161")).dir, "shot-0002.h5")
+	second := filepath.Join(onCPU.succeed(t, line+" --steps 60 --shots "+textFile(t, "5,5,5\n13,144,161")).dir,
+		"shot-0002.h5")
 	within(t, "a second shot", readArray(t, second, "u").values, readArray(t, want.shot(), "u").values, 0)
 
 	const flat = "wave --shape 20,16 --order 4 --cpml 4 --sinc 3 --freq 30 --source 13,144 --steps 60 --precision 64"
@@ -46,7 +47,8 @@ func TestCPMLAndSincKeepTheirBits(t *testing.T) {
 func TestSincMakesPositionsBetweenPointsExact(t *testing.T) {
 	model := writeModel(t, uniform(70, 70), 10.0, "vp")
 	record := func(shift int, flags string) []float64 {
-		line := fmt.Sprintf("wave --damping 0 --dt 0.001 --steps 200 --freq 20 --source %d,%d --receivers %s --model %s %s",
+		line := fmt.Sprintf("wave --damping 0 --dt 0.001 --steps 200 --freq 20 "+
+			"--source %d,%d --receivers %s --model %s %s",
 			300+shift, 340+shift, textFile(t, fmt.Sprintf("%d,%d", 400+shift, 360+shift)), model, flags)
 		return readArray(t, onCPU.succeed(t, line).shot(), "receivers").values
 	}

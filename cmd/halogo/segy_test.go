@@ -149,7 +149,8 @@ func TestAmbiguousSEGYModelsAreRefused(t *testing.T) {
 
 func TestSEGYRecordHasTheValuesAndTheGeometry(t *testing.T) {
 	needHDF5(t)
-	const line = "wave --shape 5,4,9 --spacing 12.5,10,10 --order 2 --damping 2 --steps 31 --record-every 2 --source 20,7,33.25"
+	const line = "wave --shape 5,4,9 --spacing 12.5,10,10 --order 2 --damping 2 --steps 31 " +
+		"--record-every 2 --source 20,7,33.25"
 	withoutHDF5 := setup{device: "cpu", env: []string{"HALOGO_HDF5_LIB=/absent.so"}}
 	o := withoutHDF5.succeed(t, line+" --out shot.sgy --json")
 	var report struct{ DT float64 }
@@ -161,7 +162,8 @@ func TestSEGYRecordHasTheValuesAndTheGeometry(t *testing.T) {
 	}
 	rows := readArray(t, onCPU.succeed(t, line+" --dt 0.001258").shot(), "receivers").values
 	rows = append(make([]float64, 20), rows...)
-	within(t, "the record", values, newArray([]int{20, 16}, func(n int) float64 { return rows[n%16*20+n/16] }).values, 0)
+	within(t, "the record", values,
+		newArray([]int{20, 16}, func(n int) float64 { return rows[n%16*20+n/16] }).values, 0)
 	want := segy.Header{
 		Shot: 1, Channel: 15, Inline: 4, Crossline: 3, Offset: 22,
 		Source: [3]float64{20, 7, 33.25}, Receiver: [3]float64{37.5, 20, 20}, Midpoint: [2]float64{28.75, 13.5},

@@ -37,7 +37,8 @@ func sameFiles(t *testing.T, got, want string) {
 		t.Fatalf("the files are %v, want %v", names(got), names(want))
 	}
 	for _, name := range names(want) {
-		if !bytes.Equal(must.Get(os.ReadFile(filepath.Join(got, name))), must.Get(os.ReadFile(filepath.Join(want, name)))) {
+		if !bytes.Equal(must.Get(os.ReadFile(filepath.Join(got, name))),
+			must.Get(os.ReadFile(filepath.Join(want, name)))) {
 			t.Errorf("%s differs", name)
 		}
 	}

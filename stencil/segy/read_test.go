@@ -270,7 +270,8 @@ func FuzzReader(f *testing.F) {
 			return
 		}
 		info := r.Info()
-		if info.Traces < 1 || info.Samples < 1 || info.Traces*(240+info.Samples)+3200*len(r.ExtendedText()) > len(data) {
+		least := info.Traces*(240+info.Samples) + 3200*len(r.ExtendedText())
+		if info.Traces < 1 || info.Samples < 1 || least > len(data) {
 			t.Fatalf("%d bytes hold %d traces of %d samples", len(data), info.Traces, info.Samples)
 		}
 		values := make([]float64, info.Samples)

@@ -56,7 +56,8 @@ func runSegyio(t testing.TB, script string, args ...string) []byte {
 	tools := os.Getenv("HALOGO_TEST_TOOLS")
 	program := filepath.Join(tools, "segyio", "bin", "python3")
 	if tools == "" || exec.Command(program, "-c", "import segyio").Run() != nil {
-		testenv.Missing(t, "segyio", "no segyio in $HALOGO_TEST_TOOLS; `make test` installs it where micromamba is present")
+		testenv.Missing(t, "segyio",
+			"no segyio in $HALOGO_TEST_TOOLS; `make test` installs it where micromamba is present")
 	}
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(t.Context(), program, append([]string{"-c", script}, args...)...)
@@ -89,7 +90,8 @@ func TestReferenceFilesHaveSegyiosValues(t *testing.T) {
 		t.Run(filepath.Base(paths[i]), func(t *testing.T) {
 			r := must.Get(segy.Open(paths[i]))
 			info := r.Info()
-			same(t, []int{info.Traces, info.Samples, len(r.ExtendedText())}, []int{want.Traces, want.Samples, want.Extended})
+			same(t, []int{info.Traces, info.Samples, len(r.ExtendedText())},
+				[]int{want.Traces, want.Samples, want.Extended})
 			same(t, info.Interval, want.Interval)
 			sameValues(t, all[float64](t, r), want.Values)
 			for trace, h := range want.Headers {

@@ -57,7 +57,8 @@ func punch(lines []string, revision int) ([]byte, error) {
 	}
 	name := map[int]string{1: "SEG Y REV1", 2: "SEG-Y_REV2.0"}[revision]
 	var text []byte
-	for i, line := range slices.Concat(lines, make([]string, freeCards-len(lines)), []string{name, "END TEXTUAL HEADER"}) {
+	blanks := make([]string, freeCards-len(lines))
+	for i, line := range slices.Concat(lines, blanks, []string{name, "END TEXTUAL HEADER"}) {
 		card, err := charmap.CodePage037.NewEncoder().String(fmt.Sprintf("C%2d %-76s", i+1, line))
 		if err != nil || len(card) != cardSize {
 			return nil, fmt.Errorf("the line %q of the text must have at most 76 characters, all of Latin-1", line)

@@ -44,7 +44,8 @@ func (w *Writer[T]) begin(header func(int) Header) error {
 	case header == nil:
 		return errors.New("the function for the headers is nil")
 	case min(i.Traces, i.Samples) < 1 || max(i.Traces, i.Samples) > math.MaxInt32 || i.Traces > math.MaxInt/w.start(1):
-		return fmt.Errorf("%d traces of %d samples cannot be written: each must be from 1 to 2^31-1", i.Traces, i.Samples)
+		return fmt.Errorf("%d traces of %d samples cannot be written: each must be from 1 to 2^31-1",
+			i.Traces, i.Samples)
 	case !(i.Interval > 0 && i.Interval <= math.MaxFloat64):
 		return fmt.Errorf("the interval is %v, but must be a positive number of microseconds", i.Interval)
 	}

@@ -93,7 +93,8 @@ func TestFailureLeavesTheOldFile(t *testing.T) {
 		must.Say(t, must.Err(segy.Create[float32](path, info, marine)), phrase)
 	}
 	for phrase, h := range map[string]segy.Header{
-		"3e+09 for byte 73": {Source: [3]float64{3e9}}, "NaN for byte 109": {Delay: math.NaN()}, "angles": {Angular: true},
+		"3e+09 for byte 73": {Source: [3]float64{3e9}},
+		"NaN for byte 109":  {Delay: math.NaN()}, "angles": {Angular: true},
 	} {
 		must.Say(t, must.Err(segy.Create[float32](path, good, func(int) segy.Header { return h })), phrase)
 	}

@@ -31,7 +31,8 @@ func (s *solver[T]) draw(job *bind.Job) (err error) {
 	}
 	p := picture.Shot{
 		Title: fmt.Sprintf("Acoustic shot, %s model: %s, order %d", filepath.Base(s.vp.name), wavelet, s.order),
-		Time:  s.start() + float64(s.steps)*s.dt, SourceX: s.source[0], SourceZ: s.source[z], ReceiverZ: s.receiverDepth, Receivers: s.positions,
+		Time:  s.start() + float64(s.steps)*s.dt, SourceX: s.source[0], SourceZ: s.source[z],
+		ReceiverZ: s.receiverDepth, Receivers: s.positions,
 	}
 	if z == 2 {
 		y = int(math.Round(s.source[1] / s.spacing[1]))

@@ -46,21 +46,24 @@ type saving struct {
 func readFlags(args []string) (settings, *cli.Flags) {
 	s := settings{order: 8, damping: 40, precision: 32, freq: 10, receiverDepth: math.NaN(), recordEvery: 1, saving: saving{every: 1000, keep: 3}}
 	f := cli.NewFlags("wave", about)
-	f.StringVar(&s.model, "model", "", "`FILE[:DATASET]`: speeds in a SEG-Y or HDF5 file; without DATASET, its only one\n"+
-		"(default: a built-in layered model with a dome)")
+	f.StringVar(&s.model, "model", "",
+		"`FILE[:DATASET]`: speeds in a SEG-Y or HDF5 file; without DATASET, its only one\n"+
+			"(default: a built-in layered model with a dome)")
 	f.StringVar(&s.units, "units", "", "`UNIT`: of the speeds in --model, such as m/s, km/s or ft/s\n"+
 		"(default: the dataset's units attribute, or else m/s)")
 	f.StringVar(&s.axes, "axes", "", "`LIST`: the axes of --model as h5py shows them, such as z,x; "+
 		"-z if the bottom comes first\n(default: by the names of the dataset's dimensions, or else x,z or x,y,z)")
 	cli.Numbers(f, &s.shape, "shape", "`NX,[NY,]NZ`: points of the built-in model (default: 401,201),\n"+
 		"or of a SEG-Y model whose headers do not tell them")
-	cli.Numbers(f, &s.spacing, "spacing", "`H[,H...]`: distance between points, one number or one an axis\n(default: the dataset's spacing attribute, or by SEG-Y's headers; 10 in the built-in model)")
+	cli.Numbers(f, &s.spacing, "spacing", "`H[,H...]`: distance between points, one number or one an axis\n"+
+		"(default: the dataset's spacing attribute, or by SEG-Y's headers; 10 in the built-in model)")
 	cli.Number(f, &s.order, "order", "`N`: order of accuracy in space, even, from 2 to 16 (default: 8)", func(n int) string {
 		return cli.Want(n >= 2 && n <= 16 && n%2 == 0, "an even number from 2 to 16")
 	})
 	cli.Number(f, &s.dt, "dt", "`SECONDS`: time step (default: 0.9 of the stability limit,\n2/(vmax*sqrt(sum over axes of sum|w|/h^2)), where w are the weights of the difference)", cli.Positive[float64])
 	cli.Number(f, &s.steps, "steps", "`N`: time steps (default: as many as the wavelet takes to reach the bottom\nand return, at the mean of the least and the greatest speed)", cli.Positive[int])
-	cli.Number(f, &s.freq, "freq", "`HZ`: peak frequency of the Ricker wavelet, which peaks at time 1/freq (default: 10)", cli.Positive[float64])
+	cli.Number(f, &s.freq, "freq", "`HZ`: peak frequency of the Ricker wavelet, which peaks at time 1/freq (default: 10)",
+		cli.Positive[float64])
 	cli.Numbers(f, &s.source, "source", "`X,[Y,]Z`: position of the source (default: the middle, two points below the top)")
 	cli.Number(f, &s.receiverDepth, "receiver-depth", "`Z`: depth of the receivers, one for each column of the model\n(default: two points below the top)", nil)
 	cli.Number(f, &s.damping, "damping", "`N`: points of absorbing padding on each side, 0 for none (default: 40)", func(n int) string {
@@ -69,7 +72,8 @@ func readFlags(args []string) (settings, *cli.Flags) {
 	cli.Number(f, &s.damping, "cpml", "`N`: points of a perfectly matched layer on each side, such as 20,\n"+
 		"in place of --damping (default: none)", func(n int) string { return cli.Want(n >= 2, "2 or more") })
 	cli.Number(f, &s.sinc, "sinc", "`R`: radius of a windowed sinc for the source and the receivers, from 2 to 8,\n"+
-		"such as 4 (default: multilinear weights)", func(n int) string { return cli.Want(n >= 2 && n <= 8, "from 2 to 8") })
+		"such as 4 (default: multilinear weights)",
+		func(n int) string { return cli.Want(n >= 2 && n <= 8, "from 2 to 8") })
 	f.BoolVar(&s.freeSurface, "free-surface", false, "make the top a free surface, without padding (default: off)")
 	cli.Number(f, &s.precision, "precision", "`32|64`: bits of a value (default: 32)", func(n int) string {
 		return cli.Want(n == 32 || n == 64, "32 or 64")
@@ -79,12 +83,14 @@ func readFlags(args []string) (settings, *cli.Flags) {
 	f.StringVar(&s.png, "png", "", "`FILE`: picture of the model, the last field and the record (default: none)")
 	f.StringVar(&s.receiverFile, "receivers", "", "`FILE`: positions of the receivers, one X,[Y,]Z a line, as CSV or plain text\n(default: one for each column of the model, at --receiver-depth)")
 	cli.Number(f, &s.recordEvery, "record-every", "`N`: record after every N-th step (default: 1)", cli.Positive[int])
-	f.StringVar(&s.waveletFile, "wavelet", "", "`FILE`: the source's wavelet, as one SEG-Y trace, or as text with a time\n"+
-		"and an amplitude a line, or amplitudes alone (default: Ricker's, at --freq)")
+	f.StringVar(&s.waveletFile, "wavelet", "",
+		"`FILE`: the source's wavelet, as one SEG-Y trace, or as text with a time\n"+
+			"and an amplitude a line, or amplitudes alone (default: Ricker's, at --freq)")
 	cli.Number(f, &s.waveletDt, "wavelet-dt", "`SECONDS`: time between the samples of --wavelet (default: the file's)",
 		cli.Positive[float64])
-	f.StringVar(&s.shotFile, "shots", "", "`FILE`: positions of many sources, listed as for --receivers; each is fired\n"+
-		"alone, into files such as shot-0001.h5 (default: one shot, at --source)")
+	f.StringVar(&s.shotFile, "shots", "",
+		"`FILE`: positions of many sources, listed as for --receivers; each is fired\n"+
+			"alone, into files such as shot-0001.h5 (default: one shot, at --source)")
 	cli.Number(f, &s.groups, "groups", "`N`: groups of ranks, which each fire one of --shots at a time\n"+
 		"(default: the most of one size that all have a shot)", cli.Positive[int])
 	f.StringVar(&s.folder, "checkpoint", "", "`DIR`: folder for checkpoints, the last step's included (default: none)")
@@ -127,7 +133,9 @@ func (s settings) checkCombination(f *cli.Flags, given map[string]bool) error {
 			return cli.Badf("--%s takes the place of --%s: give one of them", p[0], p[1])
 		}
 	}
-	needs := [][2]string{{"every", "checkpoint"}, {"keep", "checkpoint"}, {"groups", "shots"}, {"wavelet-dt", "wavelet"}}
+	needs := [][2]string{
+		{"every", "checkpoint"}, {"keep", "checkpoint"}, {"groups", "shots"}, {"wavelet-dt", "wavelet"},
+	}
 	for _, p := range needs {
 		if given[p[0]] && !given[p[1]] {
 			return cli.Badf("--%s needs --%s", p[0], p[1])

@@ -27,7 +27,8 @@ type lattice struct {
 // fit lays rows of the given length over the points. Each must lie within a quarter of a step of its place.
 func fit(points []pair, columns int) (l lattice, err error) {
 	if len(points)%columns != 0 {
-		return l, fmt.Errorf("make a first line of %d traces, and the file's %d are no whole lines", columns, len(points))
+		return l, fmt.Errorf("make a first line of %d traces, and the file's %d are no whole lines",
+			columns, len(points))
 	}
 	l = lattice{Rows: len(points) / columns, Columns: columns}
 	shortest := math.Inf(1)

@@ -117,10 +117,12 @@ func (m *model) arrange(info segy.Info, g geometry, s settings) (err error) {
 	m.shape = s.shape
 	traces := stencil.Box{Lo: make([]int, axes-1), Hi: s.shape[:axes-1]}.Len()
 	if traces != info.Traces || s.shape[axes-1] != info.Samples {
-		return fmt.Errorf("--shape is %s, but it has %d traces of %d samples", cli.List(s.shape), info.Traces, info.Samples)
+		return fmt.Errorf("--shape is %s, but it has %d traces of %d samples",
+			cli.List(s.shape), info.Traces, info.Samples)
 	}
 	if len(stored) == 3 && (axes != 3 || !slices.Equal(inModelOrder(m.layout, stored), s.shape)) {
-		return fmt.Errorf("--shape is %s, but its headers show %d lines of %d traces: leave --shape out, or check --axes",
+		return fmt.Errorf("--shape is %s, but its headers show %d lines of %d traces: "+
+			"leave --shape out, or check --axes",
 			cli.List(s.shape), found.Rows, found.Columns)
 	}
 	return nil

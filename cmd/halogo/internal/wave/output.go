@@ -40,7 +40,8 @@ func (t *shot) checkOutputs() error {
 			}
 		}
 		if !t.resume && one.checkpoints() != nil {
-			return cli.Badf("%s holds checkpoints: give --resume to continue that run, or use another folder", one.folder)
+			return cli.Badf("%s holds checkpoints: give --resume to continue that run, or use another folder",
+				one.folder)
 		}
 		if err := cli.CheckOutputs(one.out, one.png); err != nil {
 			return err

@@ -130,5 +130,6 @@ func (r report) String() string {
 		took = fmt.Sprintf("the %d that were left %s", r.Shots-r.Kept, took)
 	}
 	return fmt.Sprintf("wrote %s: %s of %.6g s on %s points, %s\n%.3g points a wavelength, at %s\n%s: %s\n",
-		files, steps, r.DT, strings.ReplaceAll(cli.List(r.Grid), ",", "x"), took, r.Resolution, r.band, r.Machine, speed)
+		files, steps, r.DT, strings.ReplaceAll(cli.List(r.Grid), ",", "x"), took,
+		r.Resolution, r.band, r.Machine, speed)
 }

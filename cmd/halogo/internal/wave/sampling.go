@@ -25,7 +25,8 @@ func (t *shot) checkGrid() error {
 		return nil
 	}
 	if t.signature != nil {
-		return cli.Badf("the grid has %v points in the shortest wavelength, at the wavelet's highest frequency, %.3g Hz, "+
+		return cli.Badf("the grid has %v points in the shortest wavelength, "+
+			"at the wavelet's highest frequency, %.3g Hz, "+
 			"and needs 2 at least: filter the wavelet to below %v Hz, or check its unit of time",
 			roundDown(points, 3), band*t.freq, roundDown(band*t.freq*points/2, 3))
 	}
@@ -48,7 +49,8 @@ func (t *shot) checkRecording() error {
 			t.recordEvery, cli.Count(t.steps, "step"), most)
 	case t.recordEvery > most:
 		return cli.Badf("--record-every %d would alias the record: its Nyquist frequency, %v Hz, is below %s; "+
-			"give --record-every %d or less", t.recordEvery, roundDown(0.5/(float64(t.recordEvery)*t.dt), 3), highest, most)
+			"give --record-every %d or less",
+			t.recordEvery, roundDown(0.5/(float64(t.recordEvery)*t.dt), 3), highest, most)
 	}
 	return nil
 }

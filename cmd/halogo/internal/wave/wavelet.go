@@ -124,7 +124,8 @@ func (w *signature) at(time, dt float64) float64 {
 		weight := 1.0
 		if x != 0 {
 			a := x / radius
-			weight = (0.355768 + 0.487396*math.Cos(a) + 0.144232*math.Cos(2*a) + 0.012604*math.Cos(3*a)) * math.Sin(x) / x
+			window := 0.355768 + 0.487396*math.Cos(a) + 0.144232*math.Cos(2*a) + 0.012604*math.Cos(3*a)
+			weight = window * math.Sin(x) / x
 		}
 		sum += weight * w.samples[int(k)]
 	}
