@@ -92,10 +92,10 @@ func (d *derivative[T]) stateVariables() []derive.Variable {
 }
 
 // bytes returns those of one frame of some variables. A scalar's are too few to count.
-func (d *derivative[T]) bytes(variables []derive.Variable) (sum int64) {
+func (d *derivative[T]) bytes(variables []derive.Variable, how mesh.Keeping) (sum int64) {
 	for _, v := range variables {
 		if v.Op == graph.Load {
-			sum += d.field(v.Index).Bytes()
+			sum += d.field(v.Index).FrameBytes(how)
 		}
 	}
 	return sum
@@ -126,14 +126,18 @@ func (m *memory[T]) reserve(d *derivative[T], steps int, b budgets) error {
 	if b.stated {
 		room = b.own
 	}
-	m.frame, m.state = d.bytes(d.taped), d.bytes(d.stateVariables())
+	host, failed := mpi.AllreduceValue(d.grid.Comm(), b.host, mpi.Min)
+	how := mesh.Lent
+	if m.streams = host > 0; m.streams {
+		how = mesh.Streamed
+	}
+	m.frame, m.state = d.bytes(d.taped, how), d.bytes(d.stateVariables(), mesh.Copied)
 	// The ranks recompute together, so all follow the plan of the least room for the largest share.
-	facts := []int64{m.frame, m.state, -room, -b.host}
-	if err := errors.Join(err, mpi.Allreduce(d.grid.Comm(), facts, facts, mpi.Max)); err != nil {
+	facts := []int64{m.frame, m.state, -room}
+	if err := errors.Join(err, failed, mpi.Allreduce(d.grid.Comm(), facts, facts, mpi.Max)); err != nil {
 		return err
 	}
-	frame, state, room, host := facts[0], facts[1], -facts[2], -facts[3]
-	m.streams = host > 0
+	frame, state, room := facts[0], facts[1], -facts[2]
 	m.plan = revolve.Best(steps, func(slots int) int {
 		left := room - int64(slots)*state
 		if m.streams && left >= mesh.StreamSlots*frame {
@@ -149,10 +153,6 @@ func (m *memory[T]) reserve(d *derivative[T], steps int, b budgets) error {
 	if m.plan.Slots == 0 {
 		return fmt.Errorf("%w: a checkpoint takes %s and a step on the tape %s, and the budgets do not hold one of each",
 			cuda.ErrOutOfMemory, byteSize(state), byteSize(frame))
-	}
-	how := mesh.Lent
-	if m.streams {
-		how = mesh.Streamed
 	}
 	if m.tape, err = d.newReels(d.taped, m.plan.Block, how); err != nil {
 		return err

@@ -46,12 +46,12 @@ func repeatedMisfit(t *testing.T, job *bind.Job) {
 	}
 	whole := must.Get(fd.NewAdjoint[float32](step, steps, fd.Wrt{c}))
 	plan := whole.Plan()
-	if plan.TapeSteps != steps || plan.Recomputed != 0 || 3*plan.StepBytes > 2*plan.StateBytes {
+	if plan.TapeSteps != steps || plan.Recomputed != 0 || plan.StepBytes >= plan.StateBytes {
 		t.Errorf("the plan is %+v, want one array for each step", plan)
 	}
 	misfit, want := gradient(whole)
 	must.Say(t, must.Err(whole.Misfit(receivers, make([]float32, 3))), "hold 40 values, and 3 are observed")
-	array := must.Get(mpi.AllreduceValue(job.World, plan.StateBytes/2, mpi.Max))
+	array := must.Get(mpi.AllreduceValue(job.World, plan.StepBytes, mpi.Max))
 	for _, options := range [][]fd.AdjointOption{nil, {fd.Budget(7 * array)}, {fd.Budget(8 * array), fd.HostBudget(4 * array)}} {
 		adjoint := whole
 		if options != nil {

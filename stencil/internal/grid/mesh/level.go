@@ -41,7 +41,7 @@ type Level interface {
 	Number() int
 	Tag() int
 	Twin(edges geom.Edges) Level
-	Bytes() int64
+	FrameBytes(how Keeping) int64
 	NewReel(frames int, how Keeping) (Reel, error)
 	Close() error
 }

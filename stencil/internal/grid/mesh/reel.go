@@ -28,8 +28,13 @@ const (
 // StreamSlots is one frame in use, one crossing, and one so that the next copy is queued when that ends.
 const StreamSlots = 3
 
-// Bytes returns the memory of one level.
-func (f *Field[T]) Bytes() int64 { return int64(f.lentLen()) * int64(elem.Size[T]()) }
+// FrameBytes returns the memory that a reel takes for one frame.
+func (f *Field[T]) FrameBytes(how Keeping) int64 {
+	if how != Lent {
+		return FrameBytes[T](f.Grid())
+	}
+	return int64(f.lentLen()) * int64(elem.Size[T]())
+}
 
 // lentLen keeps each frame aligned like an array of its own.
 func (f *Field[T]) lentLen() int {
