@@ -54,6 +54,7 @@ func TestNilReceiversAreErrors(t *testing.T) {
 		(*stencil.Scalar[T])(nil), (*stencil.Exchange[T])(nil), (*stencil.Kernel[T])(nil), &stencil.Mirrored[T]{},
 		(*stencil.Mirrored[T])(nil),
 		(*fd.Step)(nil), (*fd.Sources[T])(nil), (*fd.CPML[T])(nil), (*fd.Receivers[T])(nil), (*fd.History[T])(nil), (*fd.Clock)(nil),
+		(*fd.Tangent[T])(nil), (*fd.Adjoint[T])(nil), &fd.Tangent[T]{}, &fd.Adjoint[T]{},
 		(*linop.Matrix[T])(nil), (*linop.Stencil[T])(nil), (*solve.Solver[T])(nil),
 		(*element.Backend[T])(nil), (*element.Matrix[T])(nil), (*element.View[T])(nil), (*element.Kernel)(nil),
 		(*element.Product)(nil), (*element.Message)(nil), (*element.Plan)(nil),

@@ -63,7 +63,9 @@ func (s *Scalar[T]) value() (complex128, error) {
 }
 
 // Set sets s = value.
-func (s *Scalar[T]) Set(value T) error { return wrap("Scalar.Set", run[T](algebra.SetScalar, s, value)) }
+func (s *Scalar[T]) Set(value T) error {
+	return wrap("Scalar.Set", run[T](algebra.SetScalar, s, value))
+}
 
 // Add sets s = a + b.
 func (s *Scalar[T]) Add(a, b *Scalar[T]) error { return wrap("Scalar.Add", run[T](scalarAdd, s, a, b)) }

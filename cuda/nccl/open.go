@@ -57,6 +57,9 @@ func FromMPI(world *mpi.Comm, d *cuda.Device) (*Comm, error) {
 }
 
 func fromMPI(world *mpi.Comm, d *cuda.Device) (*comm, error) {
+	if world.RemoteGroup() != nil {
+		return nil, errors.New("NCCL has no intercommunicators: give the Merge of this one")
+	}
 	var id ID
 	c, err := prepare(d)
 	if err == nil && world.Rank() == 0 {

@@ -32,6 +32,9 @@ var errNoWriter = errors.New("checkpoint: the writer is nil")
 
 // Create starts the file at path.
 func Create(c *mpi.Comm, path string) (*Writer, error) {
+	if err := mesh.OneGroup(c); err != nil {
+		return nil, wrap("Create", err)
+	}
 	w := &Writer{comm: c, path: path}
 	if err := w.do(w.open); err != nil {
 		_ = w.Close() // the first error is the one that matters

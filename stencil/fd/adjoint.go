@@ -3,7 +3,6 @@ package fd
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
@@ -71,7 +70,7 @@ func (a *Adjoint[T]) build() error {
 		}
 	}
 	for _, v := range a.active() {
-		a.Dual(v)
+		a.dualAt(v)
 	}
 	adjoint := a.system.Adjoint()
 	a.lean = adjoint.Lean
@@ -95,9 +94,9 @@ func (a *Adjoint[T]) clear() (err error) {
 		switch {
 		case err != nil || !a.system.Arrays[v].Lasts:
 		case v.Op == graph.Cell:
-			err = algebra.Assign(a.grid.Home(), a.cells[a.Dual(v)].Cell(), algebra.Number(0))
+			err = algebra.Assign(a.grid.Home(), a.cells[a.dualAt(v)].Cell(), algebra.Number(0))
 		default:
-			err = onLevels[T](a.grid.Stream(), algebra.Fill, a.field(a.Dual(v)), 0)
+			err = onLevels[T](a.grid.Stream(), algebra.Fill, a.field(a.dualAt(v)), 0)
 		}
 	}
 	return err
@@ -107,14 +106,17 @@ func (a *Adjoint[T]) clear() (err error) {
 // receivers record and the observed traces. Only rank 0 needs those. The duals of the inputs then hold its gradient, and
 // the state is as it was.
 func (a *Adjoint[T]) Misfit(receivers *Receivers[T], observed []T) (misfit float64, err error) {
-	var traces []T
-	if err = a.forward(); err == nil {
-		traces, err = receivers.handOver(true)
+	if err = a.core().usable(); err == nil && a.echoes[receivers] == nil {
+		err = errNotRecorded
+	}
+	if err == nil {
+		err = a.forward()
 	}
 	if err != nil {
 		return 0, wrap("Adjoint.Misfit", err)
 	}
-	if a.grid.Comm().Rank() == 0 && len(traces) != len(observed) {
+	traces, err := receivers.handOver(true)
+	if err == nil && a.grid.Comm().Rank() == 0 && len(traces) != len(observed) {
 		err = fmt.Errorf("the receivers hold %d values, and %d are observed; take any from earlier runs by Traces first",
 			len(traces), len(observed))
 	}
@@ -134,7 +136,7 @@ func (a *Adjoint[T]) Misfit(receivers *Receivers[T], observed []T) (misfit float
 
 // Sum is Misfit for the final value of a scalar that the step sets, as in "cost += sum(u*u)".
 func (a *Adjoint[T]) Sum(objective *stencil.Scalar[T]) (value T, err error) {
-	dual, err := a.dualOf(objective, (*algebra.Scalar[T])(objective))
+	dual, err := dualOf[algebra.Scalar[T]](a.core(), objective)
 	if err == nil {
 		err = a.forward()
 	}
@@ -142,7 +144,7 @@ func (a *Adjoint[T]) Sum(objective *stencil.Scalar[T]) (value T, err error) {
 		return 0, wrap("Adjoint.Sum", err)
 	}
 	if value, err = objective.Value(); err == nil {
-		err = algebra.Assign(a.grid.Home(), dual.(cell).Cell(), algebra.Number(1))
+		err = algebra.Assign(a.grid.Home(), dual.Cell(), algebra.Number(1))
 	}
 	return value, wrap("Adjoint.Sum", a.conclude(err))
 }
@@ -166,10 +168,11 @@ func (a *Adjoint[T]) Seed(receivers *Receivers[T], traces []T) error {
 }
 
 func (a *Adjoint[T]) seed(receivers *Receivers[T], traces []T) error {
-	echo := a.echoes[receivers]
 	if err := a.underWay(); err != nil {
 		return err
-	} else if echo == nil {
+	}
+	echo := a.echoes[receivers]
+	if echo == nil {
 		return errNotRecorded
 	}
 	rows := a.run.rows[receivers]
@@ -194,53 +197,10 @@ func (a *Adjoint[T]) Backward() error {
 	return wrap("Adjoint.Backward", a.backward())
 }
 
-// Profile returns the gradient by each value of a profile, on all ranks.
-func (a *Adjoint[T]) Profile(p *stencil.Profile[T]) ([]T, error) {
-	dual, err := a.dualOf(p, (*mesh.Profile[T])(p))
-	if err != nil {
-		return nil, wrap("Adjoint.Profile", err)
-	}
-	gradient, err := sumsAcross(dual.(*mesh.Field[T]), (*mesh.Profile[T])(p).Axis())
-	return gradient, wrap("Adjoint.Profile", err)
-}
-
-// sumsAcross returns the sum of a field at each index along an axis. Rank 0 adds, so that no bit depends on the cut.
-func sumsAcross[T stencil.Real](f *mesh.Field[T], axis int) ([]T, error) {
-	comm, layer := f.Grid().Comm(), f.Patch().Inner()
-	sums := make([]T, layer.Hi[axis])
-	var values []T
-	for i := range sums {
-		if layer.Lo[axis], layer.Hi[axis] = i, i+1; comm.Rank() == 0 && values == nil {
-			values = make([]T, layer.Size().Count())
-		}
-		if err := f.Gather(layer, values); err != nil {
-			return nil, err
-		}
-		sum := 0.0
-		for _, v := range values {
-			sum += float64(v)
-		}
-		sums[i] = T(sum)
-	}
-	return sums, mpi.Bcast(comm, sums, 0)
-}
-
-// Amplitudes returns the gradient by the amplitudes of sources that are an input, on all ranks: a row for each step, with a
-// value for each source.
-func (a *Adjoint[T]) Amplitudes(sources *Sources[T]) ([]T, error) {
-	err := a.usable()
-	if err == nil && !slices.Contains(a.sources, sources) {
-		err = errNoInput
-	} else if err == nil && a.amplitudes == nil {
-		err = errors.New("there is no gradient yet: call Misfit, Sum or Backward first")
-	}
-	return slices.Clone(a.amplitudes[sources]), wrap("Adjoint.Amplitudes", err)
-}
-
 // Close frees the duals, the tape and the checkpoints. The step stays.
 func (a *Adjoint[T]) Close() error {
-	if a == nil || a.primal == nil || a.grid.Home().Disown(a) != nil {
-		return wrap("Adjoint.Close", errors.New("the adjoint is nil or closed"))
+	if err := a.core().disown(a); err != nil {
+		return wrap("Adjoint.Close", err)
 	}
 	return wrap("Adjoint.Close", errors.Join(a.tape.close(), a.checkpoints.close(), a.free()))
 }

@@ -171,6 +171,9 @@ type Plan struct {
 
 // Plan returns the adjoint's. It is local.
 func (a *Adjoint[T]) Plan() Plan {
+	if a == nil {
+		return Plan{}
+	}
 	p := Plan{a.plan.Block, a.plan.Slots, a.frame, a.state, a.streams, -a.plan.Steps}
 	for _, m := range a.moves {
 		if m.Kind == revolve.Advance || m.Kind == revolve.Tape {

@@ -29,7 +29,7 @@ type run[T stencil.Real] struct {
 }
 
 func (a *Adjoint[T]) underWay() error {
-	err := a.usable()
+	err := a.core().usable()
 	if err == nil && a.run == nil {
 		err = errors.New("there is no run to go back through: call Forward first")
 	}
@@ -37,7 +37,9 @@ func (a *Adjoint[T]) underWay() error {
 }
 
 func (a *Adjoint[T]) forward() (err error) {
-	if err := a.start(a.plan.Steps); err != nil {
+	if err := a.core().usable(); err != nil {
+		return err
+	} else if err := a.start(a.plan.Steps); err != nil {
 		return err
 	}
 	s := a.primal
@@ -166,7 +168,7 @@ func (a *Adjoint[T]) reverse(n, frame int) error {
 		}
 	}
 	for _, advance := range a.system.Advances {
-		present := a.field(a.Dual(operandAt(advance.Present)))
+		present := a.field(a.dualAt(operandAt(advance.Present)))
 		if !a.lean[advance.Present] {
 			present.Trade(present.Sibling(mesh.Spare))
 		}
@@ -187,7 +189,7 @@ func (a *Adjoint[T]) reverse(n, frame int) error {
 // setSeedsAside clears the previous level of each lean dual.
 func (a *Adjoint[T]) setSeedsAside() {
 	for _, advance := range a.system.Advances {
-		if dual := a.field(a.Dual(operandAt(advance.Present))); a.lean[advance.Present] {
+		if dual := a.field(a.dualAt(operandAt(advance.Present))); a.lean[advance.Present] {
 			dual.Sibling(mesh.Previous).Trade(dual.Sibling(mesh.Spare)) // which has no memory, and so is zero
 			a.run.waiting = append(a.run.waiting, dual)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/fd"
@@ -18,13 +19,14 @@ func TestDerivatives(t *testing.T) {
 	runChecks(t,
 		check{"RandomSystems", randomDerivatives},
 		check{"Schemes", schemeDerivatives},
-		check{"AMisfitCanBeRepeatedInAnyMemory", repeatedMisfit},
 		check{"ASumHasItsKnownGradient", gradientOfASum},
 		check{"ComplexFields", complexDerivatives},
 		check{"NoNaNComesFromASideNotTaken", guardedDerivatives},
 		check{"WhatHasNoneIsRefused", derivativeErrors},
 	)
 }
+
+func TestAMisfitCanBeRepeatedInAnyMemory(t *testing.T) { testjob.Each(t, repeatedMisfit, 3) }
 
 func repeatedMisfit(t *testing.T, job *bind.Job) {
 	const steps = 40

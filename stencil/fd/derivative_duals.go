@@ -16,7 +16,7 @@ import (
 	"github.com/halogo/halogo/stencil/internal/operator/op"
 )
 
-// duals is a step's variables with those that a derivative adds. It implements derive.Memory, and is local.
+// duals is a step's variables with those that a derivative adds. It is local.
 type duals[T stencil.Real] struct {
 	binder[T]
 	fallbacks map[int]geom.Fallback
@@ -77,7 +77,8 @@ func (d *duals[T]) like(other int, o mesh.Operand) int {
 	return n
 }
 
-func (d *duals[T]) Dual(v derive.Variable) int {
+// dualAt returns the index of a variable's dual.
+func (d *duals[T]) dualAt(v derive.Variable) int {
 	if v.Op == graph.Cell {
 		return lang.Place(&d.cells, d.dual(d.cells[v.Index]).(cell))
 	}
@@ -88,7 +89,12 @@ func (d *duals[T]) Dual(v derive.Variable) int {
 	return d.like(v.Index, dual)
 }
 
-func (d *duals[T]) Taped(v derive.Variable) int {
+// supplier implements derive.Memory.
+type supplier[T stencil.Real] struct{ *duals[T] }
+
+func (d supplier[T]) Dual(v derive.Variable) int { return d.dualAt(v) }
+
+func (d supplier[T]) Taped(v derive.Variable) int {
 	if v.Op == graph.Cell {
 		v.Index = d.NewCell()
 	} else {
@@ -99,7 +105,7 @@ func (d *duals[T]) Taped(v derive.Variable) int {
 	return v.Index
 }
 
-func (d *duals[T]) NewArray(isComplex, taped bool) (n int) {
+func (d supplier[T]) NewArray(isComplex, taped bool) (n int) {
 	if isComplex {
 		n = d.number(d.own(mesh.NewScratch[complex128](d.grid, 0)))
 	} else {
@@ -111,7 +117,7 @@ func (d *duals[T]) NewArray(isComplex, taped bool) (n int) {
 	return n
 }
 
-func (d *duals[T]) NewCell() int { return lang.Place[cell](&d.cells, d.newScalar()) }
+func (d supplier[T]) NewCell() int { return lang.Place[cell](&d.cells, d.newScalar()) }
 
 // newSources returns sources with given weights, or nil after an error. It is collective.
 func (d *duals[T]) newSources(u, scale *mesh.Field[T], weights [][]corner) (s *Sources[T]) {

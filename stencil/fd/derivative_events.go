@@ -50,9 +50,6 @@ func sameWeights(a, b [][]corner) bool { return len(a) == 0 || &a[0] == &b[0] }
 
 // start comes before n steps of the run.
 func (d *derivative[T]) start(n int) error {
-	if err := d.usable(); err != nil {
-		return err
-	}
 	d.primal.note(n)
 	d.scores = map[*Sources[T]][]T{}
 	return d.primal.roles.Settle()

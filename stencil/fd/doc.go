@@ -29,7 +29,7 @@
 //	sin, cos, tan, asin, acos, atan, atan2, sinh, cosh, tanh
 //
 // Numbers are real, so 1/2 is 0.5. What reads no array is worked out in float64. Beyond the grid a field wraps, or has
-// the boundaries of [stencil.Edges]. Without those, an unknown is zero there and a coefficient keeps its last value.
+// the boundaries of [stencil.Edges]. Without those, an unknown is zero there and a coefficient goes on.
 //
 // A right-hand side is taken where its field lies, which [stencil.Staggered] moves. A field
 // that lies half a cell away yields the mean of its neighbours. A first derivative of such a field is
@@ -42,6 +42,7 @@
 // shows a gain. On a small one, a GPU replays whole steps as a graph.
 //
 // [Inject] and [Record] make sources and receivers part of a step, so that one Repeat covers a whole shot.
+// [NewAdjoint] and [NewTangent] differentiate a step with all of those.
 //
 // Results have the same bits on any number of ranks, however they are tuned. That holds for sums, [Sources] and
 // [Receivers] too. The CPU and the GPU differ only in the rounding of library functions, such as exp and sin.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
@@ -32,7 +33,7 @@ func NewTangent[T stencil.Real](step *Step, inputs Wrt) (*Tangent[T], error) {
 		return nil, wrap("NewTangent", err)
 	}
 	for _, v := range t.active() {
-		t.Dual(v)
+		t.dualAt(v)
 	}
 	advanced := slices.Clone(t.primal.advanced)
 	for _, a := range t.system.Advances {
@@ -62,17 +63,42 @@ func (t *Tangent[T]) place() {
 	}
 }
 
+// core returns nil for a nil tangent.
+func (t *Tangent[T]) core() *derivative[T] {
+	if t == nil {
+		return nil
+	}
+	return &t.derivative
+}
+
+// Field returns the dual of a field that is an input or follows one. It lasts until Close, and has the field's time levels.
+func (t *Tangent[T]) Field(f *stencil.Field[T]) (*stencil.Field[T], error) {
+	dual, err := dualOf[mesh.Field[T]](t.core(), f)
+	return (*stencil.Field[T])(dual), wrap("Tangent.Field", err)
+}
+
+// Complex is Field for a complex one. Its real and imaginary parts count as two real variables.
+func (t *Tangent[T]) Complex(f *stencil.Field[complex128]) (*stencil.Field[complex128], error) {
+	dual, err := dualOf[mesh.Field[complex128]](t.core(), f)
+	return (*stencil.Field[complex128])(dual), wrap("Tangent.Complex", err)
+}
+
+// Scalar is Field for a scalar.
+func (t *Tangent[T]) Scalar(s *stencil.Scalar[T]) (*stencil.Scalar[T], error) {
+	dual, err := dualOf[algebra.Scalar[T]](t.core(), s)
+	return (*stencil.Scalar[T])(dual), wrap("Tangent.Scalar", err)
+}
+
 // Profile is Field for a profile.
 func (t *Tangent[T]) Profile(p *stencil.Profile[T]) (*stencil.Profile[T], error) {
-	dual, err := t.dualOf(p, (*mesh.Profile[T])(p))
-	inner, _ := dual.(*mesh.Profile[T])
-	return (*stencil.Profile[T])(inner), wrap("Tangent.Profile", err)
+	dual, err := dualOf[mesh.Profile[T]](t.core(), p)
+	return (*stencil.Profile[T])(dual), wrap("Tangent.Profile", err)
 }
 
 // Perturb gives the direction for the amplitudes of sources that are an input: a row for each of the next steps, with a
 // value for each source. Later steps have none. All ranks give the same.
 func (t *Tangent[T]) Perturb(sources *Sources[T], rows []T) error {
-	err := t.usable()
+	err := t.core().usable()
 	switch {
 	case err != nil:
 	case t.perturbed[sources] == nil:
@@ -89,9 +115,11 @@ var errNoInput = errors.New("the sources are no input: add them to Wrt")
 
 // Repeat does n steps, as [Step.Repeat] would, and their derivative.
 func (t *Tangent[T]) Repeat(n int) error {
-	err := t.start(n)
+	err := t.core().usable()
 	if n < 0 {
 		err = fmt.Errorf("%d steps are too few", n)
+	} else if err == nil {
+		err = t.start(n)
 	}
 	for ; n > 0 && err == nil; n-- {
 		err = t.once(t.steps[0], t.echo)
@@ -124,7 +152,7 @@ func (t *Tangent[T]) echo(e event[T]) error {
 
 // Traces is [Receivers.Traces] for the change of what receivers have recorded in the tangent's steps.
 func (t *Tangent[T]) Traces(receivers *Receivers[T]) ([]T, error) {
-	if err := t.usable(); err != nil {
+	if err := t.core().usable(); err != nil {
 		return nil, wrap("Tangent.Traces", err)
 	} else if t.recorded[receivers] == nil {
 		return nil, wrap("Tangent.Traces", errNotRecorded)
@@ -137,8 +165,8 @@ var errNotRecorded = errors.New("the step does not record these receivers, or th
 
 // Close frees the duals. The step stays.
 func (t *Tangent[T]) Close() error {
-	if t == nil || t.primal == nil || t.grid.Home().Disown(t) != nil {
-		return wrap("Tangent.Close", errors.New("the tangent is nil or closed"))
+	if err := t.core().disown(t); err != nil {
+		return wrap("Tangent.Close", err)
 	}
 	return wrap("Tangent.Close", t.free())
 }

@@ -156,8 +156,19 @@ func (h *Home) Replayer(tag, most int) device.Replayer {
 	return device.Replayer{Device: h.Device, Link: h.Link, Tag: tag, Most: most}
 }
 
+// OneGroup refuses an intercommunicator, on which each group would get the other's sums.
+func OneGroup(c *mpi.Comm) error {
+	if c.RemoteGroup() != nil {
+		return errors.New("this is an intercommunicator: give an ordinary one, such as that of its Merge")
+	}
+	return nil
+}
+
 // SameEverywhere is collective, and fails on all ranks unless they give the same description of what they make.
 func SameEverywhere(c *mpi.Comm, what, description string) error {
+	if err := OneGroup(c); err != nil {
+		return err
+	}
 	all, err := mpi.AllgatherText(c, description)
 	if rank := slices.IndexFunc(all, func(d string) bool { return d != all[0] }); rank > 0 {
 		return fmt.Errorf("%w: ranks 0 and %d describe different %s, %s and %s: give all the global one",
