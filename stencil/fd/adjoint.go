@@ -108,6 +108,8 @@ func (a *Adjoint[T]) clear() (err error) {
 func (a *Adjoint[T]) Misfit(receivers *Receivers[T], observed []T) (misfit float64, err error) {
 	if err = a.core().usable(); err == nil && a.echoes[receivers] == nil {
 		err = errNotRecorded
+	} else if err == nil && receivers.tape.rows() > 0 {
+		err = errors.New("the receivers still hold rows of an earlier run: take those by Traces first")
 	}
 	if err == nil {
 		err = a.forward()
@@ -117,8 +119,7 @@ func (a *Adjoint[T]) Misfit(receivers *Receivers[T], observed []T) (misfit float
 	}
 	traces, err := receivers.handOver(true)
 	if err == nil && a.grid.Comm().Rank() == 0 && len(traces) != len(observed) {
-		err = fmt.Errorf("the receivers hold %d values, and %d are observed; take any from earlier runs by Traces first",
-			len(traces), len(observed))
+		err = fmt.Errorf("the receivers have recorded %d values, and %d are observed", len(traces), len(observed))
 	}
 	for i := 0; i < len(traces) && err == nil; i++ {
 		traces[i] -= observed[i]
@@ -193,8 +194,7 @@ func (a *Adjoint[T]) Backward() error {
 	if err := a.underWay(); err != nil {
 		return wrap("Adjoint.Backward", err)
 	}
-	a.setSeedsAside()
-	return wrap("Adjoint.Backward", a.backward())
+	return wrap("Adjoint.Backward", a.conclude(a.setSeedsAside()))
 }
 
 // Close frees the duals, the tape and the checkpoints. The step stays.

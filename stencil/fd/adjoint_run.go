@@ -62,7 +62,9 @@ func (a *Adjoint[T]) forward() (err error) {
 	if err == nil {
 		err = a.clear()
 	}
-	if err != nil {
+	if err != nil && r.next > 1 { // the first move has saved the state
+		err = errors.Join(err, a.rewind())
+	} else if err != nil {
 		a.run = nil
 	}
 	return err
@@ -187,13 +189,16 @@ func (a *Adjoint[T]) reverse(n, frame int) error {
 }
 
 // setSeedsAside clears the previous level of each lean dual.
-func (a *Adjoint[T]) setSeedsAside() {
+func (a *Adjoint[T]) setSeedsAside() (err error) {
 	for _, advance := range a.system.Advances {
 		if dual := a.field(a.dualAt(operandAt(advance.Present))); a.lean[advance.Present] {
-			dual.Sibling(mesh.Previous).Trade(dual.Sibling(mesh.Spare)) // which has no memory, and so is zero
+			spare := dual.Sibling(mesh.Spare)
+			err = errors.Join(err, spare.Drop()) // a level without memory is zero
+			dual.Sibling(mesh.Previous).Trade(spare)
 			a.run.waiting = append(a.run.waiting, dual)
 		}
 	}
+	return err
 }
 
 // transpose does to the duals what an event asks for: receivers become sources, and sources receivers.

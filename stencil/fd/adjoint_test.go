@@ -52,7 +52,7 @@ func repeatedMisfit(t *testing.T, job *bind.Job) {
 		t.Errorf("the plan is %+v, want one array for each step", plan)
 	}
 	misfit, want := gradient(whole)
-	must.Say(t, must.Err(whole.Misfit(receivers, make([]float32, 3))), "hold 40 values, and 3 are observed")
+	must.Say(t, must.Err(whole.Misfit(receivers, make([]float32, 3))), "recorded 40 values, and 3 are observed")
 	array := must.Get(mpi.AllreduceValue(job.World, plan.StepBytes, mpi.Max))
 	for _, options := range [][]fd.AdjointOption{nil, {fd.Budget(7 * array)}, {fd.Budget(8 * array), fd.HostBudget(4 * array)}} {
 		adjoint := whole
@@ -67,6 +67,8 @@ func repeatedMisfit(t *testing.T, job *bind.Job) {
 		must.OK(t, adjoint.Close())
 	}
 	must.OK(t, step.Repeat(steps))
+	late := must.Get(fd.NewAdjoint[float32](step, 1, fd.Wrt{c}))
+	must.Say(t, must.Err(late.Misfit(receivers, nil)), "rows of an earlier run")
 	direct := 0.0
 	for _, v := range must.Get(receivers.Traces()) {
 		direct += float64(v) * float64(v) / 2

@@ -36,6 +36,9 @@ type tape[T stencil.Real] struct {
 	lastLen  int // of host when it was last handed over, which predicts the next
 }
 
+// rows returns how many have not been handed over.
+func (t *tape[T]) rows() int { return t.filled + t.away + t.hostRows }
+
 // newTape has blocks of the same number of rows on every rank: as suits the widest.
 func newTape[T stencil.Real](g *mesh.Grid, width, widest int) (t *tape[T], err error) {
 	const blockValues, maxRows = 1 << 21, 256
