@@ -22,7 +22,12 @@ import (
 //
 // The rows and columns of fixed coefficients are zero. If both spaces are the same, they have
 // the largest magnitude of the other diagonal entries on theirs, or else 1, so that a solver's tolerance covers them too.
+// So have the vectors that the [Space.Projector] of a joined domain takes to zero.
 func Assemble(test, trial *Space, form string, names Names, options ...Option) (*linop.Matrix[float64], error) {
+	if test.joined() || trial.joined() {
+		m, err := assembleJoined(test, trial, form, names, options)
+		return m, wrap("Assemble", err)
+	}
 	f, err := readBilinear(test, trial, form, names, options)
 	if err != nil {
 		return nil, wrap("Assemble", err)
@@ -32,12 +37,19 @@ func Assemble(test, trial *Space, form string, names Names, options ...Option) (
 }
 
 func readBilinear(test, trial *Space, text string, names Names, options []Option) (*form, error) {
-	if err := errors.Join(test.usable(), trial.usable()); err != nil {
+	if err := checkPair(test, trial); err != nil {
 		return nil, err
-	} else if test.domain != trial.domain {
-		return nil, errors.New("mismatched spaces: they must be of one domain, with one mapping")
 	}
 	return readForm(test, trial, text, names, options...)
+}
+
+func checkPair(a, b *Space) error {
+	if err := errors.Join(a.open(), b.open()); err != nil {
+		return err
+	} else if a.domain != b.domain {
+		return errors.New("mismatched spaces: they must be of one domain, with one mapping")
+	}
+	return nil
 }
 
 func (f *form) assemble() (*matrix, error) {
@@ -92,7 +104,11 @@ func blocks(rows, columns int, block func(i, j int) (*matrix, error)) (*matrix, 
 
 // blockDiagonal is blocks for an operator on one space that keeps its components apart.
 func (s *Space) blockDiagonal(block func(i int) (*matrix, error)) (*matrix, error) {
-	return blocks(len(s.components), len(s.components), func(i, j int) (*matrix, error) {
+	return diagonalBlocks(len(s.components), block)
+}
+
+func diagonalBlocks(n int, block func(i int) (*matrix, error)) (*matrix, error) {
+	return blocks(n, n, func(i, j int) (*matrix, error) {
 		if i != j {
 			return nil, nil
 		}
@@ -106,7 +122,7 @@ func (f *form) block(i, j int) (*matrix, error) {
 	for axis := range pads {
 		pads[axis] = f.pad(rows.bases[axis], columns.bases[axis])
 	}
-	one, diagonal := geom.Vec{1, 1, 1}, i == j && f.test.same(f.trial)
+	one, diagonal := geom.Vec{1, 1, 1}, i == j && f.test.same(f.trial) && !f.rectangular
 	m, err := band.NewMap((*mesh.Grid)(rows.grid), (*mesh.Grid)(columns.grid), geom.Widen(pads, 0), one, one)
 	if err != nil {
 		return nil, err
@@ -125,7 +141,7 @@ func (f *form) block(i, j int) (*matrix, error) {
 	}
 	if err = add(func(w *sample.Work, to sample.View) { f.add(w, to, i, j) }); err == nil && diagonal && rows.fixed != [3][2]int{} {
 		var largest float64
-		if largest, err = largestDiagonal(a.Op, rows.grid); err == nil {
+		if largest, err = largestDiagonal((*matrix)(a.Op)); err == nil {
 			err = add(func(w *sample.Work, to sample.View) { f.addDiagonal(w, to, rows, cmp.Or(largest, 1)) })
 		}
 	}
@@ -135,13 +151,13 @@ func (f *form) block(i, j int) (*matrix, error) {
 	return (*matrix)(a.Op), nil
 }
 
-func largestDiagonal(a *op.Matrix[float64], g *stencil.Grid) (largest float64, err error) {
-	diagonal, err := stencil.NewField[float64](g)
+func largestDiagonal(a *matrix) (largest float64, err error) {
+	diagonal, err := stencil.NewBlock[float64](a.Domain())
 	if err != nil {
 		return 0, err
 	}
-	if err = a.Diagonal(op.Inner[float64](diagonal)); err == nil {
-		largest, err = stencil.Norm(diagonal, math.Inf(1))
+	if err = inner(a).Diagonal(op.Inner[float64](diagonal)); err == nil {
+		largest, err = stencil.Norm[float64](diagonal, math.Inf(1))
 	}
 	return largest, errors.Join(err, diagonal.Close())
 }

@@ -1,7 +1,6 @@
 package spline
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/halogo/halogo/stencil/linop"
@@ -16,24 +15,31 @@ import (
 //	Hdiv to L2    the divergence
 //
 // Its entries are 1 and -1 under any mapping. The rows and columns of fixed coefficients are zero. [linop.Transpose] gives its transpose.
+// On a joined domain it stands between the spaces' projectors: see [Space.Projector].
 func Derivative(codomain, domain *Space) (*linop.Matrix[float64], error) {
-	if err := errors.Join(codomain.usable(), domain.usable()); err != nil {
+	if err := checkPair(codomain, domain); err != nil {
 		return nil, wrap("Derivative", err)
-	} else if codomain.domain != domain.domain {
-		return nil, errors.New("spline.Derivative: mismatched spaces: they must be of one domain, with one mapping")
 	}
+	of := derivative
+	if domain.joined() {
+		of = joinedDerivative
+	}
+	m, err := of(codomain, domain)
+	return m, wrap("Derivative", err)
+}
+
+func derivative(codomain, domain *Space) (*matrix, error) {
 	entry := pattern(codomain.kind, domain.kind, domain.domain.axes())
 	if entry == nil {
-		return nil, fmt.Errorf("spline.Derivative: in %d-D none leads from %v to %v", domain.domain.axes(), domain.kind, codomain.kind)
+		return nil, fmt.Errorf("in %d-D none leads from %v to %v", domain.domain.axes(), domain.kind, codomain.kind)
 	}
-	m, err := blocks(len(codomain.components), len(domain.components), func(i, j int) (*matrix, error) {
+	return blocks(len(codomain.components), len(domain.components), func(i, j int) (*matrix, error) {
 		axis, sign := entry(i, j)
 		if sign == 0 {
 			return nil, nil
 		}
 		return difference(codomain.components[i], domain.components[j], axis, sign)
 	})
-	return m, wrap("Derivative", err)
 }
 
 // pattern returns what tells the axis and the sign with which component j enters component i, or nil.

@@ -16,12 +16,14 @@ import (
 	"github.com/halogo/halogo/stencil/linop"
 )
 
-// Domain is a box with a basis along each of 1 to 3 axes, shared among a job's ranks, or the image of one under a mapping.
+// Domain is a box with a basis along each of 1 to 3 axes, shared among a job's ranks, or the image of one under a
+// mapping. Those are patches. [Join] makes a domain of several, or of one with a pole.
 type Domain struct {
 	*box
 	parent  *Domain // nil unless it is mapped
 	mapping string
 	names   Names
+	union   *union // of a joined domain, which has nothing else
 }
 
 // box is what a domain and its images share.
@@ -111,8 +113,11 @@ func (b *box) sameBox(o *box) bool {
 	})
 }
 
+// usable is for a call that takes one patch.
 func (d *Domain) usable() error {
-	if d == nil || d.box == nil {
+	if d.joined() {
+		return errors.New("the domain is joined or polar, and this call takes one of its Patches")
+	} else if d == nil || d.box == nil {
 		return errors.New("the domain is nil")
 	}
 	return d.home().Usable()
@@ -164,7 +169,11 @@ func (d *Domain) checkTears() error {
 }
 
 // Close frees the domain's grids, with all vectors, operators and points on them. That closes all domains that Map has related to it.
+// A joined domain closes its patches.
 func (d *Domain) Close() error {
+	if d.joined() {
+		return d.union.close()
+	}
 	if err := d.usable(); err != nil {
 		return wrap("Domain.Close", err)
 	}

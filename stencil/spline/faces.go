@@ -18,8 +18,11 @@ const (
 	Z0
 	Z1
 
-	// Boundary is all that the domain has. A periodic axis has none.
+	// Boundary is all that the domain has. A periodic axis has none, and neither an interface nor a pole is one.
 	Boundary
+
+	// Interfaces is where the patches of a joined domain meet. It is for [On].
+	Interfaces
 )
 
 // face is one of them.
@@ -42,24 +45,34 @@ func (s Faces) each() iter.Seq[face] {
 
 // String lists them, as in "x0,y1".
 func (s Faces) String() string {
-	if s&Boundary != 0 {
-		return "boundary"
-	}
 	var names []string
 	for f := range s.each() {
 		names = append(names, fmt.Sprintf("%c%d", "xyz"[f.axis], f.side))
 	}
+	if s&Boundary != 0 {
+		names = []string{"boundary"}
+	}
+	if s&Interfaces != 0 {
+		names = append(names, "interfaces")
+	}
 	return strings.Join(names, ",")
 }
 
-// faces checks a user's set, and spells Boundary out.
-func (b *box) faces(s Faces) (Faces, error) {
-	var all Faces
+func (b *box) allFaces() (all Faces) {
 	for axis, basis := range b.bases {
 		if !basis.Periodic() {
 			all |= (X0 | X1) << (2 * axis)
 		}
 	}
+	return all
+}
+
+// faces checks a user's set, and spells Boundary out.
+func (b *box) faces(s Faces, patches ...int) (Faces, error) {
+	if len(patches) > 0 {
+		return 0, fmt.Errorf("the faces [%v] are those of the patches %v, and the domain is not joined", s, patches)
+	}
+	all := b.allFaces()
 	if s&^all&^Boundary != 0 {
 		return 0, fmt.Errorf("the domain has the faces [%v], and not [%v]", all, s&^all&^Boundary)
 	} else if s&Boundary != 0 {

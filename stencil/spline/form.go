@@ -17,6 +17,7 @@ type form struct {
 	rules       []quadrature
 	regions     []region
 	diagonal    bool // only that of the matrix is wanted
+	rectangular bool // the spaces are parts of two that differ, even if they do not on this patch
 	lumped      bool // the matrix is that of [component.lumpedTable]
 }
 
@@ -42,13 +43,13 @@ func readForm(test, trial *Space, text string, names Names, options ...Option) (
 	}
 	f := &form{reading: newReading(test.domain, s.purpose, text), options: s, test: test, trial: trial}
 	if text != "" || len(s.onFaces) == 0 {
-		f.addRegion(volume, []string{text}, names)
+		f.addRegion(volume, []faceTerm{{integrand: text}}, names)
 	}
-	onFaces := map[face][]string{}
+	onFaces := map[face][]faceTerm{}
 	for _, t := range s.onFaces {
 		f.text += "; " + t.integrand
 		for side := range t.faces.each() {
-			onFaces[side] = append(onFaces[side], t.integrand)
+			onFaces[side] = append(onFaces[side], t)
 		}
 	}
 	for side := range (Boundary - 1).each() {
@@ -93,7 +94,7 @@ func weightsOf(regions []region) (weights []*symbolic.Node) {
 }
 
 // addRegion reads the sum of some integrands.
-func (f *form) addRegion(on face, texts []string, names Names) {
+func (f *form) addRegion(on face, integrands []faceTerm, names Names) {
 	argument := func(s *Space, role symbolic.Kind) symbolic.Tensor {
 		return f.here.push(s, func(i int) *symbolic.Node { return f.Input(symbolic.Leaf{Kind: role, Index: i}) })
 	}
@@ -112,20 +113,28 @@ func (f *form) addRegion(on face, texts []string, names Names) {
 	}
 	read := func() *symbolic.Node {
 		sum := f.Const(0)
-		for _, text := range texts {
-			value := f.read(f.domain, text, names, own)
+		for _, t := range integrands {
+			value := f.read(f.domain, t.integrand, names, own)
 			if f.options.integrand != nil {
 				value = f.Dot(f.options.integrand(f.reading, value), v)
 			}
 			if len(value.Nodes) != 1 {
-				f.Fail("%q is %v, and an integrand is a scalar", text, value)
+				f.Fail("%q is %v, and an integrand is a scalar", t.integrand, value)
 			}
-			sum = f.Add(sum, value.Nodes[0])
+			share := value.Nodes[0]
+			if t.shared {
+				share = f.Mul(f.Const(0.5), share)
+			}
+			sum = f.Add(sum, share)
 		}
 		return sum
 	}
 	known := len(f.Derivatives)
 	sum := read()
+	var texts []string
+	for _, t := range integrands {
+		texts = append(texts, t.integrand)
+	}
 	in, text := region{face: on}, strings.Join(texts, " + ")
 	for _, test := range f.split(f.Mul(sum, measure), symbolic.Test, on, text) {
 		for _, trial := range f.split(test.Weight, symbolic.Trial, on, text) {
@@ -157,10 +166,14 @@ func (f *form) split(integrand *symbolic.Node, role symbolic.Kind, on face, text
 		return terms
 	}
 	for _, t := range terms {
-		for axis, b := range s.components[t.Leaf.Index].bases {
+		c := s.components[t.Leaf.Index]
+		for axis, b := range c.bases {
 			if order := t.Leaf.Order[axis]; order > 0 && order > b.smoothness() {
 				f.Fail("%q has a derivative of order %d along axis %d, for which these functions of %v are not smooth "+
 					"enough: raise the degree, or lower the multiplicity", text, order, axis, s.kind)
+			} else if order > c.smoothness(axis) {
+				f.Fail("%q has a derivative of order %d across an interface, for which functions of %v are not smooth "+
+					"enough there: integrate by parts, or take one patch", text, order, s.kind)
 			}
 		}
 	}

@@ -23,6 +23,7 @@ import (
 //     calls it, on the host, perhaps more than once for a point. It has no derivative;
 //   - a *[Function] on the same box under the same mapping, or one that the mapping names.
 //     Its cells and degrees may differ. It stands for the physical function;
+//   - on a joined domain, a [ByPatch];
 //   - for [Points], a []float64 with a value for each.
 type Names map[string]any
 
@@ -53,7 +54,8 @@ type reading struct {
 	purpose    purpose
 	text       string // for messages
 	inputs     sample.Inputs
-	named      []named // by the index of a spline among the inputs
+	named      []named         // by the index of a spline among the inputs
+	steps      map[int][3]bool // by the index of a number, the axes along which it stands for a jump between patches
 	here       *geometry
 	geometries map[*Domain]*geometry
 
@@ -70,7 +72,7 @@ type named struct {
 }
 
 func newReading(d *Domain, p purpose, text string) *reading {
-	r := &reading{domain: d, purpose: p, text: text, geometries: map[*Domain]*geometry{}}
+	r := &reading{domain: d, purpose: p, text: text, steps: map[int][3]bool{}, geometries: map[*Domain]*geometry{}}
 	r.here = r.geometry(d)
 	r.inputs.Position = r.here.position.Nodes
 	return r
@@ -147,6 +149,10 @@ func (s scope) bind(value any) symbolic.Tensor {
 		return s.read(v)
 	case *Function:
 		return s.function(v)
+	case piece:
+		return s.piece(v)
+	case ByPatch:
+		return s.Wrong("a ByPatch is for a joined domain: on one patch, bind that patch's value")
 	case func([]float64) float64:
 		if v != nil {
 			return s.opaque(sample.Opaque{Func: v})
@@ -171,6 +177,15 @@ func (r *reading) opaque(o sample.Opaque) symbolic.Tensor {
 }
 
 func (s scope) function(f *Function) symbolic.Tensor {
+	if f.joined() {
+		patch := slices.Index(f.Space.domain.union.patches, s.on)
+		if patch < 0 {
+			return s.Wrong("it is on a joined domain that has other patches")
+		} else if err := f.open(); err != nil {
+			return s.Wrong("%w", err)
+		}
+		f = f.Patch(patch)
+	}
 	if err := f.usable(); err != nil {
 		return s.Wrong("%w", err)
 	} else if !s.on.sameBox(f.Space.domain.box) {

@@ -27,7 +27,8 @@ func (r *reading) checkJumps(derivatives []symbolic.Derivative, on face) error {
 	for _, derivative := range derivatives {
 		for axis := range d.axes() {
 			if on.axis != axis && r.jumpsAtBreaks(derivative, axis) {
-				return r.missedJump(fmt.Sprint("between the cells of a function or the mapping along axis ", axis))
+				return r.missedJump(fmt.Sprint("between the cells of a function or the mapping, or between patches, "+
+					"along axis ", axis))
 			}
 		}
 		if len(r.Surfaces(derivative.Of, regular, d.axes())) == 0 {
@@ -75,20 +76,24 @@ func (r *reading) anyValue(l symbolic.Leaf) *symbolic.Node {
 }
 
 // jumpsAtBreaks reports whether a derivative of a named function that is not continuous along an axis stays in the
-// flux.
+// flux, or a value of a [ByPatch] does.
 func (r *reading) jumpsAtBreaks(d symbolic.Derivative, axis int) bool {
 	otherSide := func(l symbolic.Leaf) *symbolic.Node {
-		if l.Kind != symbolic.Spline || l.Order[axis] < r.named[l.Index].bases[axis].smoothness() {
+		switch {
+		case l.Kind == symbolic.Spline && l.Order[axis] >= r.named[l.Index].smoothness(axis):
+			l.Index = -1 - l.Index
+		case l.Kind == symbolic.Number && r.steps[l.Index][axis]:
+			l.Index = -1 - len(r.named) - l.Index
+		default:
 			return nil
 		}
 		l.Kind = symbolic.Opaque
-		l.Index = -1 - l.Index
 		return r.Input(l)
 	}
 	stays := func(nodes []*symbolic.Node) bool {
 		return !slices.EqualFunc(nodes, r.Replace(nodes, otherSide), symbolic.Same)
 	}
-	return len(r.named) > 0 && stays(d.Of) && stays(d.Flux(axis))
+	return len(r.named)+len(r.steps) > 0 && stays(d.Of) && stays(d.Flux(axis))
 }
 
 // checkSeams refuses a second derivative across the end of a period, if the mapping has a kink there. It is collective.

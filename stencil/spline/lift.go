@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
+	"strings"
 
 	"github.com/halogo/halogo/stencil/internal/operator/op"
 	"github.com/halogo/halogo/stencil/linop"
@@ -16,22 +16,56 @@ import (
 // The trace is as for [Zero], and all coefficients but the outermost are zero. Dst's space leaves those free.
 //
 // A solution with that trace is dst plus a function with Zero(faces), whose [Load] has the form of dst subtracted.
-// Meanwhile Lift takes the memory of a matrix. Of the options, it takes [Quadrature].
+// Meanwhile Lift takes the memory of a matrix. Of the options, it takes [Quadrature]. On a joined domain it
+// takes [On] too, whose formula is the trace on further faces, such as those of single patches.
 func Lift(dst *Function, faces Faces, formula string, names Names, options ...Option) error {
-	return wrap("Lift", dst.replace(func(fresh *Function) error { return lift(fresh, faces, formula, names, options) }))
+	return wrap("Lift", dst.replace(func(fresh *Function) error {
+		if dst.joined() {
+			return liftJoined(fresh, append([]Option{On(faces, formula)}, options...), names)
+		}
+		return lift(fresh, faces, formula, names, options)
+	}))
 }
 
 func lift(dst *Function, faces Faces, formula string, names Names, options []Option) error {
-	space, d := dst.Space, dst.Space.domain
+	d := dst.Space.domain
 	s, err := d.settingsOf(options)
 	if err != nil {
 		return err
 	}
 	faces, err = d.faces(faces)
+	if len(s.onFaces) > 0 {
+		err = errors.New("a lifting on one patch takes no further terms")
+	}
+	if err := agree(d.home().Comm(), err); err != nil {
+		return err
+	}
+	s.onFaces = []faceTerm{{faces: faces, integrand: formula}}
+	t, err := readTraces(dst.Space, s, names)
+	if err != nil || faces == 0 {
+		return err
+	}
+	return solveOnFaces(dst, []traces{t})
+}
+
+// traces is the problem of a lifting on one patch.
+type traces struct {
+	faces      Faces
+	mass, load *form
+}
+
+// readTraces takes the formulas of the traces as terms on faces, which are spelt out.
+func readTraces(space *Space, s settings, names Names) (t traces, err error) {
+	d := space.domain
 	if space.kind == L2 || space.kind == Hcurl && d.axes() == 1 {
 		err = fmt.Errorf("in %d-D a function of %v has no trace", d.axes(), space.kind)
-	} else if len(s.onFaces) > 0 {
-		err = errors.New("a lifting takes no further terms")
+	}
+	var faces Faces
+	for _, given := range s.onFaces {
+		if twice := faces & given.faces; twice != 0 {
+			err = fmt.Errorf("the faces [%v] are given two traces", twice)
+		}
+		faces |= given.faces
 	}
 	for f := range faces.each() {
 		for _, c := range space.components {
@@ -40,44 +74,48 @@ func lift(dst *Function, faces Faces, formula string, names Names, options []Opt
 			}
 		}
 	}
-	if err := agree(d.home().Comm(), err); err != nil || faces == 0 {
-		return err
+	if err := agree(d.home().Comm(), err); err != nil {
+		return t, err
 	}
-	const data = "given_trace"
 	pairing := map[Kind]string{H1: "%s*v", Hcurl: "dot(cross(%s, n), cross(v, n))", Hdiv: "dot(%s, n)*dot(v, n)"}[space.kind]
-	all := Names{data: formula}
+	all, loads, masses := Names{}, s, s
 	maps.Copy(all, names)
-
-	onFaces := func(trial *Space, name string, names Names) (*form, error) {
-		return readForm(space, trial, "", names, append(slices.Clip(options), On(faces, fmt.Sprintf(pairing, name)))...)
+	loads.onFaces, masses.onFaces = nil, nil
+	var formulas []string
+	for i, given := range s.onFaces {
+		name := "given_trace" + strings.Repeat("_", i)
+		all[name] = given.integrand
+		formulas = append(formulas, given.integrand)
+		On(given.faces, fmt.Sprintf(pairing, name))(&loads)
+		On(given.faces, fmt.Sprintf(pairing, "u"))(&masses)
 	}
-	load, err := onFaces(nil, data, all)
-	if err != nil {
-		return err
+	t.faces = faces
+	if t.load, err = readForm(space, nil, "", all, loads.option()); err != nil {
+		return t, err
 	}
-	mass, err := onFaces(space, "u", nil)
-	if err != nil {
-		return err
+	if t.mass, err = readForm(space, space, "", nil, masses.option()); err != nil {
+		return t, err
 	}
-	load.text = formula
-	mass.rules = load.rules // for a spline to be its own lifting
-	return solveOnFaces(dst, mass, load, faces)
+	t.load.text = strings.Join(formulas, "; ")
+	t.mass.rules = t.load.rules // for a spline to be its own lifting
+	return t, nil
 }
 
-// solveOnFaces solves with the mass matrix of the traces.
-func solveOnFaces(dst *Function, mass, load *form, faces Faces) (err error) {
+// solveOnFaces solves with the mass matrix of the traces on all of a function's patches.
+func solveOnFaces(dst *Function, patches []traces) (err error) {
 	b, err := dst.Space.NewFunction()
 	if err != nil {
 		return err
 	}
 	var p parts
 	defer func() { err = errors.Join(err, b.Close(), op.Release(p.all...)) }()
-	if err := load.load(b.Block); err != nil {
+	if err := b.conform(func(i int, to *Function) error { return patches[i].load.load(to.Block) }); err != nil {
 		return err
 	}
-	a := p.add(mass.assemble())
-	inverse := p.add(dst.Space.blockDiagonal(func(i int) (*matrix, error) {
-		return traceInverse(dst.Space.components[i], faces)
+	a := p.add(conforming(dst.Space, dst.Space, func(i int) (*matrix, error) { return patches[i].mass.assemble() }))
+	inverse := p.add(conforming(dst.Space, dst.Space, func(i int) (*matrix, error) {
+		s := patches[i].mass.test
+		return s.blockDiagonal(func(c int) (*matrix, error) { return traceInverse(s.components[c], patches[i].faces) })
 	}))
 	if p.err != nil {
 		return p.err

@@ -11,6 +11,9 @@ import (
 // faces. The rule is that of [Assemble]: see [Quadrature].
 func Load(dst *Function, form string, names Names, options ...Option) error {
 	return wrap("Load", dst.replace(func(fresh *Function) error {
+		if dst.joined() {
+			return loadJoined(fresh, form, names, options)
+		}
 		f, err := readForm(dst.Space, nil, form, names, options...)
 		if err != nil {
 			return err

@@ -27,7 +27,9 @@ type integrand func(r *reading, value symbolic.Tensor) symbolic.Tensor
 
 type faceTerm struct {
 	faces     Faces
+	patches   []int
 	integrand string
+	shared    bool // the face has half of the term, and that on the other side of its interface the rest
 }
 
 // Quadrature sets the number of Gauss points in a cell: one number, or one an axis. Cells are cut at the breaks of the
@@ -38,16 +40,28 @@ type faceTerm struct {
 func Quadrature(points ...int) Option { return func(s *settings) { s.gauss = slices.Clone(points) } }
 
 // On adds to a form the integral over some faces, in which n is the outward unit normal.
-func On(faces Faces, integrand string) Option {
-	return func(s *settings) { s.onFaces = append(s.onFaces, faceTerm{faces, integrand}) }
+//
+// On a joined domain these are the faces of all patches that lie on the boundary. If patches are listed, by their
+// places in [Join], they are just the faces of those, and may be one side of an interface.
+// A term on [Interfaces] is the mean of its integrals on the two sides, each with its own n.
+func On(faces Faces, integrand string, patches ...int) Option {
+	term := faceTerm{faces: faces, patches: slices.Clone(patches), integrand: integrand}
+	return func(s *settings) { s.onFaces = append(s.onFaces, term) }
 }
 
 // Piecewise lets a call differentiate what jumps. Each side then has its own derivative, as in a broken norm, and the
 // jump adds nothing.
 func Piecewise() Option { return func(s *settings) { s.piecewise = true } }
 
-// settingsOf checks the options, and spells their faces out. It is collective.
-func (b *box) settingsOf(options []Option) (s settings, err error) {
+// option returns the one that gives these settings.
+func (s settings) option() Option {
+	return func(to *settings) {
+		*to = s
+		to.onFaces = slices.Clone(s.onFaces)
+	}
+}
+
+func collect(options []Option) (s settings, err error) {
 	for _, option := range options {
 		if option == nil {
 			err = errNilOption
@@ -55,6 +69,12 @@ func (b *box) settingsOf(options []Option) (s settings, err error) {
 			option(&s)
 		}
 	}
+	return s, err
+}
+
+// settingsOf checks the options, and spells their faces out. It is collective.
+func (b *box) settingsOf(options []Option) (settings, error) {
+	s, err := collect(options)
 	if n := len(s.gauss); n > 1 && n != b.axes() {
 		err = fmt.Errorf("there are %d numbers of Gauss points for %d axes", n, b.axes())
 	}
@@ -62,7 +82,7 @@ func (b *box) settingsOf(options []Option) (s settings, err error) {
 		err = cmp.Or(err, checkGauss(n))
 	}
 	for i := 0; i < len(s.onFaces) && err == nil; i++ {
-		s.onFaces[i].faces, err = b.faces(s.onFaces[i].faces)
+		s.onFaces[i].faces, err = b.faces(s.onFaces[i].faces, s.onFaces[i].patches...)
 	}
 	return s, agree(b.home().Comm(), err)
 }

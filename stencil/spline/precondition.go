@@ -23,7 +23,13 @@ import (
 // weights are near products of one function an axis, it inverts those directly. Otherwise, as for a weight that jumps
 // along a curve, it is a multigrid cycle, which holds a matrix of its own. To a curl-curl or grad-div form it adds the
 // preconditioner of the potentials, whose derivatives have only the energy of the mass.
+//
+// Where patches meet, a form with derivatives gets a multigrid cycle over all of them.
 func Preconditioner(s *Space, form string, names Names, options ...Option) (*linop.Matrix[float64], error) {
+	if s.joined() {
+		m, err := joinedPreconditioner(s, form, names, options)
+		return m, wrap("Preconditioner", err)
+	}
 	f, err := readBilinear(s, s, form, names, options)
 	if err != nil {
 		return nil, wrap("Preconditioner", err)
@@ -37,18 +43,23 @@ func (f *form) preconditioner() (*matrix, error) {
 	if err != nil {
 		return nil, err
 	}
+	m, err := f.byComponent(potentials)
+	if err != nil || !potentials {
+		return m, err
+	}
+	return f.withPotentials(m)
+}
+
+// byComponent returns the part of the preconditioner that keeps the components apart.
+func (f *form) byComponent(potentials bool) (*matrix, error) {
 	p := f.newProbes()
-	m, err := f.test.blockDiagonal(func(i int) (*matrix, error) {
+	return f.test.blockDiagonal(func(i int) (*matrix, error) {
 		a, err := p.approximate(i, potentials && f.test.harmonic(i))
 		if err != nil {
 			return nil, err
 		}
 		return a.preconditioner()
 	})
-	if err != nil || !potentials {
-		return m, err
-	}
-	return f.withPotentials(m)
 }
 
 // approximation is one component's form, on its way to a sum of Kronecker products.

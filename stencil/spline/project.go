@@ -13,6 +13,9 @@ import (
 // of those to the next. [Quadrature] is for each part of such an interval between breaks. Fixed ones are zero.
 func DegreesOfFreedom(dst *Function, formula string, names Names, options ...Option) error {
 	return wrap("DegreesOfFreedom", dst.replace(func(fresh *Function) error {
+		if dst.joined() {
+			return measureJoined(fresh, formula, names, options)
+		}
 		return measure(fresh, formula, names, options)
 	}))
 }
@@ -21,22 +24,32 @@ func DegreesOfFreedom(dst *Function, formula string, names Names, options ...Opt
 // These projectors commute with each [Derivative], up to the error of the quadrature, but for a [Clamped] space.
 func Project(dst *Function, formula string, names Names, options ...Option) error {
 	return wrap("Project", dst.replace(func(fresh *Function) error {
+		if dst.joined() {
+			return projectJoined(fresh, formula, names, options)
+		}
 		freedom, err := dst.Space.NewFunction()
 		if err != nil {
 			return err
 		}
-		err = measure(freedom, formula, names, options)
-		for i, c := range dst.Space.components {
-			var projector *matrix
-			if err == nil {
-				projector, err = dst.Space.domain.projector(c)
-			}
-			if err == nil {
-				err = projector.Apply(fresh.Block[i], freedom.Block[i])
-			}
+		if err = measure(freedom, formula, names, options); err == nil {
+			err = interpolate(fresh, freedom)
 		}
 		return errors.Join(err, freedom.Close())
 	}))
+}
+
+// interpolate sets dst to the spline on one patch that has some degrees of freedom.
+func interpolate(dst, freedom *Function) error {
+	for i, c := range dst.Space.components {
+		projector, err := dst.Space.domain.projector(c)
+		if err != nil {
+			return err
+		}
+		if err := projector.Apply(dst.Block[i], freedom.Block[i]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 type projectorKey struct {

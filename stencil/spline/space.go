@@ -47,21 +47,26 @@ func (b *box) basesOf(k Kind, component int) []*Basis {
 // Condition is a boundary condition that all functions of a space meet. It fixes some coefficients at zero.
 // A natural one, such as Neumann's, is no Condition, but a term [On] the face.
 type Condition struct {
-	faces  Faces
-	layers int
+	faces   Faces
+	layers  int
+	patches []int
 }
 
 // Zero has the trace vanish on the faces: the value in H1, the tangential part in Hcurl, and the normal part in Hdiv.
-func Zero(faces Faces) Condition { return Condition{faces, 1} }
+// On a joined domain the faces are those of all patches that lie on the boundary, or those of the patches listed.
+func Zero(faces Faces, patches ...int) Condition { return Condition{faces, 1, slices.Clone(patches)} }
 
-// Clamped has the value and the normal derivative vanish on the faces. It is for H1.
-func Clamped(faces Faces) Condition { return Condition{faces, 2} }
+// Clamped has the value and the normal derivative vanish on the faces. It is for H1, and otherwise like [Zero].
+func Clamped(faces Faces, patches ...int) Condition {
+	return Condition{faces, 2, slices.Clone(patches)}
+}
 
 // Space is the splines of one kind on a domain. It holds nothing to close.
 type Space struct {
 	domain     *Domain
 	kind       Kind
 	components []*component
+	parts      []*Space // on a joined domain, those on the patches, whose components it has in turn
 }
 
 // component is a tensor product of bases.
@@ -69,11 +74,27 @@ type component struct {
 	grid  *stencil.Grid
 	bases []*Basis
 	fixed [3][2]int // the functions at each end of each axis
+	meets [3]bool   // whether an axis ends at an interface
+}
+
+// smoothness returns the highest derivative along an axis that is square-integrable, also across interfaces.
+func (c *component) smoothness(axis int) int {
+	switch b := c.bases[axis]; {
+	case !c.meets[axis]:
+		return b.smoothness()
+	case b.core.Unit:
+		return 0
+	}
+	return 1
 }
 
 // NewSpace returns the splines of a kind that meet the conditions.
 func (d *Domain) NewSpace(kind Kind, conditions ...Condition) (*Space, error) {
-	s, err := d.space(kind, conditions...)
+	space := d.space
+	if d.joined() {
+		space = d.joinedSpace
+	}
+	s, err := space(kind, conditions...)
 	return s, wrap("Domain.NewSpace", err)
 }
 
@@ -109,7 +130,7 @@ func (b *box) layers(kind Kind, conditions []Condition) (layers [3][2]int, err e
 		return layers, fmt.Errorf("there is no space %v", kind)
 	}
 	for _, c := range conditions {
-		faces, err := b.faces(c.faces)
+		faces, err := b.faces(c.faces, c.patches...)
 		switch {
 		case err != nil:
 			return layers, err
@@ -175,12 +196,21 @@ func (s *Space) usable() error {
 	return s.domain.usable()
 }
 
+// open is usable for a call that takes a joined domain too.
+func (s *Space) open() error {
+	if s.joined() {
+		return s.domain.union.usable()
+	}
+	return s.usable()
+}
+
 // same reports whether both have the same functions, on the same box.
 func (s *Space) same(o *Space) bool {
 	return s.domain == o.domain && s.kind == o.kind && slices.EqualFunc(s.components, o.components, func(a, b *component) bool { return a.fixed == b.fixed })
 }
 
 // Grids returns those of the components' coefficients. They include the fixed ones, so conditions do not change them.
+// On a joined domain, each patch's components follow those of the one before.
 func (s *Space) Grids() (grids stencil.Space) {
 	for i := 0; s != nil && i < len(s.components); i++ {
 		grids = append(grids, s.components[i].grid)
@@ -205,7 +235,7 @@ type Function struct {
 
 // NewFunction returns zero.
 func (s *Space) NewFunction() (*Function, error) {
-	if err := s.usable(); err != nil {
+	if err := s.open(); err != nil {
 		return nil, wrap("Space.NewFunction", err)
 	}
 	b, err := stencil.NewBlock[float64](s.Grids())
@@ -231,10 +261,18 @@ func (f *Function) Close() error {
 	return f.Block.Close()
 }
 
+// usable is for a call that takes one patch.
 func (f *Function) usable() error {
+	if f.joined() {
+		return f.Space.usable()
+	}
+	return f.open()
+}
+
+func (f *Function) open() error {
 	if f == nil {
 		return errors.New("the function is nil")
-	} else if err := f.Space.usable(); err != nil {
+	} else if err := f.Space.open(); err != nil {
 		return err
 	}
 	return op.Check("function", op.Inner[float64](f), mesh.Cast[mesh.Grid](f.Space.Grids()))
@@ -242,7 +280,7 @@ func (f *Function) usable() error {
 
 // replace is the function of that name, for a user's function. Fill gets one of the same space.
 func (f *Function) replace(fill func(fresh *Function) error) error {
-	if err := f.usable(); err != nil {
+	if err := f.open(); err != nil {
 		return err
 	}
 	return replace(f.Block, func(fresh stencil.Block[float64]) error { return fill(&Function{f.Space, fresh}) })

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -34,18 +35,19 @@ func spectralBound(factors ...linop.Operator[float64]) (bound float64, err error
 	return math.Ceil(margin*values[len(values)-1]/unit) * unit, nil
 }
 
-// lanczos returns the projection of a symmetric operator on one grid onto the Krylov space of a random vector, which is
+// lanczos returns the projection of a symmetric operator onto the Krylov space of a random vector, which is
 // the same on any ranks.
 func lanczos(a *matrix, steps int) (_ *mat.SymDense, err error) {
-	grid := a.Domain()[0]
-	vectors, err := stencil.NewBlock[float64](stencil.Space{grid, grid, grid})
+	space := a.Domain()
+	vectors, err := stencil.NewBlock[float64](slices.Repeat(space, 3))
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, vectors.Close()) }()
-	previous, current, next := vectors[0], vectors[1], vectors[2]
+	n := len(space)
+	var previous, current, next stencil.Vector[float64] = vectors[:n], vectors[n : 2*n], vectors[2*n:]
 	var source rand.PCG
-	err = op.VisitPoints(op.Space{(*mesh.Grid)(grid)}, op.Inner[float64](next), mesh.Write, func(n int, x *float64) {
+	err = op.VisitPoints(mesh.Cast[mesh.Grid](space), op.Inner[float64](next), mesh.Write, func(n int, x *float64) {
 		source.Seed(uint64(n), uint64(n))
 		*x = float64(source.Uint64())*0x1p-63 - 1
 	})

@@ -12,8 +12,16 @@ import (
 // Integrate returns the integral of a scalar formula over the domain. It may be empty if there are terms [On] faces.
 // Without [Quadrature], the rule is refined until that changes the result by under a thousandth.
 func (d *Domain) Integrate(formula string, names Names, options ...Option) (float64, error) {
-	sum, err := d.integrate(formula, names, options...)
-	return sum, wrap("Domain.Integrate", err)
+	sum := 0.0
+	err := d.eachPatch(names, options, func(patch *Domain, names Names, options []Option) error {
+		part, err := patch.integrate(formula, names, options...)
+		sum += part
+		return err
+	})
+	if err != nil {
+		return 0, wrap("Domain.Integrate", err)
+	}
+	return sum, nil
 }
 
 func (d *Domain) integrate(formula string, names Names, options ...Option) (float64, error) {
@@ -29,6 +37,19 @@ func (d *Domain) integrate(formula string, names Names, options ...Option) (floa
 // of a solution, and "grad(uh - exact)" its H1 seminorm. Terms [On] faces add their squares. The rule is that of
 // [Domain.Integrate].
 func (d *Domain) Norm(formula string, names Names, options ...Option) (float64, error) {
+	norm := 0.0
+	err := d.eachPatch(names, options, func(patch *Domain, names Names, options []Option) error {
+		part, err := patch.norm(formula, names, options)
+		norm = math.Hypot(norm, part)
+		return err
+	})
+	if err != nil {
+		return 0, wrap("Domain.Norm", err)
+	}
+	return norm, nil
+}
+
+func (d *Domain) norm(formula string, names Names, options []Option) (float64, error) {
 	var scale *symbolic.Node
 	t, err := d.newTotal(formula, names, options, func(r *reading, value symbolic.Tensor) symbolic.Tensor {
 		if scale == nil {
@@ -38,7 +59,7 @@ func (d *Domain) Norm(formula string, names Names, options ...Option) (float64, 
 		return symbolic.Scalar(r.Inner(value, value))
 	})
 	if err != nil || scale == nil {
-		return 0, wrap("Domain.Norm", err)
+		return 0, err
 	}
 	sum, err := t.value()
 	// Squares that overflow or vanish are taken again, at another scale.
@@ -46,13 +67,13 @@ func (d *Domain) Norm(formula string, names Names, options ...Option) (float64, 
 	if errors.Is(err, ErrFormula) || math.IsInf(sum, 0) {
 		factor = 0x1p-600
 	} else if err != nil || sum > 0x1p-900 {
-		return math.Sqrt(sum), wrap("Domain.Norm", err)
+		return math.Sqrt(sum), err
 	}
 	t.inputs.Numbers[symbolic.LeafOf(scale).Index], t.err = factor, nil
 	if again, failure := t.value(); err == nil || failure == nil && again > 0x1p-600 {
-		return math.Sqrt(again) / factor, wrap("Domain.Norm", failure)
+		return math.Sqrt(again) / factor, failure
 	}
-	return 0, wrap("Domain.Norm", err)
+	return 0, err
 }
 
 // total adds up a load on H1, whose functions have the sum 1. After an error its sums are zero.
