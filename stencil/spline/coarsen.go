@@ -61,7 +61,7 @@ func (u *union) fewestCells(patch, axis int, b *Basis) int {
 		return max(ranks, 2*b.Degree()+1)
 	}
 	fewest := max(1, ranks+1-b.Degree())
-	if slices.ContainsFunc(u.poles, func(p *axisPole) bool { return p.patch == patch && p.axis == axis }) {
+	if slices.ContainsFunc(u.polesOf(patch), func(p *axisPole) bool { return p.axis == axis }) {
 		fewest = max(fewest, u.fewestRings(patch, axis)-b.Degree())
 	}
 	return fewest

@@ -180,6 +180,7 @@ func joinedDerivative(codomain, domain *Space) (*matrix, error) {
 func measureJoined(dst *Function, text string, names Names, options []Option) error {
 	return dst.project(seamsOnly, func(broken *Function) error {
 		return dst.Space.domain.union.spread(names, options, func(i int, names Names, s settings) error {
+			s.poles = dst.Space.domain.union.polesOf(i)
 			return measure(broken.Patch(i), text, names, []Option{s.option()})
 		})
 	})

@@ -40,7 +40,35 @@ func (w patchwork) cycle() (*matrix, error) {
 		}
 		finest.potentials = &potentials
 	}
-	return finest.cycle(w.test.domain.union.newCoarsening())
+	u := w.test.domain.union
+	if len(u.poles) == 0 {
+		return finest.cycle(u.newCoarsening())
+	}
+	// The cells around a pole are too thin for the smoother on every level, and a patch's own preconditioner is not.
+	var p parts
+	return p.giveTo(linop.Sum[float64](p.add(finest.cycle(u.newCoarsening())), p.add(w.withinPatches())))
+}
+
+// withinPatches returns the preconditioner of the functions whose trace is zero on all interfaces.
+func (w patchwork) withinPatches() (*matrix, error) {
+	u := w.test.domain.union
+	within, err := w.test.domain.spaceOf(func(i int) (*Space, error) {
+		s := &Space{domain: u.patches[i], kind: w.test.kind}
+		for _, c := range w.test.parts[i].components {
+			own := *c
+			for f := range u.inner[i].each() {
+				if !c.bases[f.axis].core.Unit {
+					own.fixed[f.axis][f.side] = 1
+				}
+			}
+			s.components = append(s.components, &own)
+		}
+		return s, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return w.on(within, func(*form) {}).fromPatches()
 }
 
 func (s *Space) count() int { return op.Number(mesh.Cast[mesh.Grid](s.Grids())).Len() }
@@ -154,6 +182,9 @@ func (l level) factor() (*matrix, error) {
 func (w patchwork) factor() (*matrix, error) {
 	var p parts
 	held := w.on(w.test, (*form).hold)
+	for i, f := range held.forms {
+		f.tether(w.test.domain.union.inner[i])
+	}
 	factors := p.add(w.test.byPatch(func(patch int) (*matrix, error) {
 		f := held.forms[patch]
 		return f.test.blockDiagonal(f.inverseFactor)
@@ -185,7 +216,7 @@ func (f *form) hold() {
 		for _, t := range f.regions[0].block(i, i) {
 			if axis := slices.Index(t.test.Order[:], 1); order(t.test) == 1 && t.test.Order == t.trial.Order {
 				wave := float64(c.bases[axis].cells()) / c.bases[axis].length()
-				mass := f.Mul(f.number(holdFactor*wave*wave), t.weight)
+				mass := f.Mul(f.number(wave*wave), t.weight)
 				if least != nil {
 					mass = f.Call("min", least, mass)
 				}
@@ -205,7 +236,23 @@ func (f *form) hold() {
 	f.regions[0].terms = terms
 }
 
-var holdFactor = 1.0
+// tether adds a mass on the interfaces, which is about the energy of a layer one cell deep. The mean makes such a
+// layer of whatever the smoother does to the trace.
+func (f *form) tether(interfaces Faces) {
+	for on := range interfaces.each() {
+		in := region{face: on}
+		for _, t := range f.regions[0].terms {
+			across := order(t.test) == 1 && t.test.Order[on.axis] == 1 && t.test.Order == t.trial.Order
+			if across && t.test.Index == t.trial.Index {
+				b, plain := f.test.components[t.test.Index].bases[on.axis], symbolic.Leaf{Index: t.test.Index}
+				cell := on.side * (b.cells() - 1)
+				weight := f.Mul(f.number(2/(b.breaks[cell+1]-b.breaks[cell])), t.weight)
+				in.terms = append(in.terms, term{weight, plain, plain})
+			}
+		}
+		f.regions = append(f.regions, in)
+	}
+}
 
 // inverse returns that of the patches' matrices on the functions of the space. All ranks work it out on the host.
 func (l level) inverse(broken *matrix) (*matrix, error) {

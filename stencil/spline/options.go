@@ -18,8 +18,9 @@ type settings struct {
 
 	// The rest are the package's own.
 	purpose   purpose
-	logical   bool      // the measure is that of the box
-	integrand integrand // if set, v multiplies this and has no name
+	poles     []*axisPole // of the patch
+	logical   bool        // the measure is that of the box
+	integrand integrand   // if set, v multiplies this and has no name
 }
 
 // integrand makes one from a formula's value.

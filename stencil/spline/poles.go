@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/halogo/halogo/stencil/internal/operator/sample"
 )
 
 // axisPole is a face that a mapping collapses along a periodic axis, the angle. The face's own axis is the radius.
@@ -76,11 +78,51 @@ func (u *union) addPole(s sheet, collapsed []int) error {
 	return err
 }
 
+func (u *union) polesOf(patch int) []*axisPole {
+	return slices.DeleteFunc(slices.Clone(u.poles), func(p *axisPole) bool { return p.patch != patch })
+}
+
+// avoid moves a vector's degrees of freedom along the radius off the pole. One that integrates along the angle is zero
+// there. One that does not is extrapolated, if the formula may divide by the Jacobian on its way to a finite value.
+func (p *axisPole) avoid(freedoms rule, c *component, divides bool) rule {
+	b, weights := c.bases[p.axis], []float64{3, -3, 1}
+	if c.bases[p.angle].core.Unit {
+		weights = nil
+	}
+	end := p.face.side * b.cells()
+	row := slices.Index(freedoms.points, sample.Point{At: b.breaks[end]})
+	if b.core.Unit || row < 0 || weights != nil && !divides {
+		return freedoms
+	}
+	// The error falls with the cube of the step, and rounding grows with its inverse.
+	step := 0x1p-13 * (b.breaks[end+1-2*p.face.side] - b.breaks[end])
+	var points []sample.Point
+	for k := range weights {
+		points = append(points, sample.Point{At: b.breaks[end] + float64(k+1)*step})
+	}
+	if p.face.side == 1 {
+		slices.Reverse(points)
+		slices.Reverse(weights)
+	}
+	var moved rule
+	for _, sum := range freedoms.sums {
+		first := len(moved.points)
+		if sum[0] <= row && row < sum[1] {
+			moved.points, moved.weights = append(moved.points, points...), append(moved.weights, weights...)
+		} else {
+			moved.points = append(moved.points, freedoms.points[sum[0]:sum[1]]...)
+			moved.weights = append(moved.weights, freedoms.weights[sum[0]:sum[1]]...)
+		}
+		moved.sums = append(moved.sums, [2]int{first, len(moved.points)})
+	}
+	return moved
+}
+
 // fewestRings returns how many functions an axis needs, for those at its poles to be apart from its other end's.
 func (u *union) fewestRings(patch, axis int) int {
 	rings := 3
-	for _, p := range u.poles {
-		if p.patch == patch && p.axis == axis {
+	for _, p := range u.polesOf(patch) {
+		if p.axis == axis {
 			rings++
 		}
 	}

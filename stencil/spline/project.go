@@ -105,6 +105,11 @@ func measure(dst *Function, text string, names Names, options []Option) error {
 			for axis, q := range f.rules {
 				lo, hi := owned(c.grid, axis)
 				rules[axis] = d.freedoms(c, axis, q, lo, hi)
+				for _, p := range s.poles {
+					if p.axis == axis && kind.isVector() {
+						rules[axis] = p.avoid(rules[axis], c, len(r.Derivatives)+len(r.named) > 0)
+					}
+				}
 				for row := range hi - lo {
 					if !c.free(axis, lo+row) {
 						rules[axis].sums[row] = [2]int{}
