@@ -55,7 +55,8 @@ func run(job *bind.Job, cells int) error {
 		return errors.New("the small eigenproblem has not converged")
 	}
 
-	picture := demo.Must(stencil.NewField[float64](demo.Must(stencil.NewGrid(job, []int{modes * (pixels + 10), pixels}))))
+	canvas := demo.Must(stencil.NewGrid(job, []int{modes * (pixels + 10), pixels}))
+	picture := demo.Must(stencil.NewField[float64](canvas))
 	values := demo.Must(linop.LocalValues(picture))
 	e := demo.Must(space.NewFunction())
 	for mode := range modes {
@@ -70,7 +71,7 @@ func run(job *bind.Job, cells int) error {
 			fmt.Printf("eigenvalue %d: %.6f\n", mode+1, frequency*frequency)
 		}
 		names["omega"] = frequency
-		places, points := pixelsOf(picture.Grid().Owned(), mode)
+		places, points := pixelsOf(canvas.Owned(), mode)
 		for i, value := range demo.Must(cavity.Evaluate("curl(E)/omega", names, points)) {
 			values[places[i]] = value
 		}

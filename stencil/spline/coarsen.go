@@ -109,7 +109,7 @@ func (c *coarsening) dropped(root int) []bool {
 	b := c.bases[root/3][root%3]
 	dropped, cells := make([]bool, len(b.breaks)), b.cells()
 	twisted := c.paired[root].twisted // it meets itself the other way, so its breaks go in pairs
-	for i := 1; i < b.cells() && !(twisted && 2*i > b.cells()); i++ {
+	for i := 1; i < b.cells() && (!twisted || 2*i <= b.cells()); i++ {
 		both := []int{i}
 		if twisted && 2*i < b.cells() {
 			both = append(both, b.cells()-i)

@@ -2,6 +2,7 @@
 //
 // A [Basis] is one axis. A [Domain] is a box of 1 to 3 of them, perhaps mapped, and a [Space] is the H1, Hcurl, Hdiv or L2
 // functions on it. Their coefficients are fields of package stencil, and their matrices are operators of package linop.
+// [Join] makes one domain of several patches, and [Polar] one whose functions are smooth at a pole.
 //
 // All that is evaluated, projected or integrated is a formula in the language of package fd, whose values may be vectors and matrices:
 //

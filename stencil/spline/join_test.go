@@ -13,12 +13,28 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/linop"
 	"github.com/halogo/halogo/stencil/solve"
 	"github.com/halogo/halogo/stencil/spline"
 )
+
+// dealt is testjob.Share for costly cases. In a full run the CPU alone takes all, and each other job one in so many.
+func dealt[T any](job *bind.Job, cases []T, every int) (own []T) {
+	if testing.Short() || job.Device == nil && job.World.Size() == 1 {
+		return testjob.Share(job, cases)
+	}
+	first := min(job.World.Size(), 2) - 1
+	if job.Device != nil {
+		first *= 2
+	}
+	for i := first; i < len(cases); i += every {
+		own = append(own, cases[i])
+	}
+	return own
+}
 
 // turn is an orientation of a box: its axis i goes along the physical axis along[i], perhaps backwards.
 type turn struct {
@@ -27,7 +43,11 @@ type turn struct {
 }
 
 func turns(axes int) (all []turn) {
-	orders := [][][]int{1: {{0}}, 2: {{0, 1}, {1, 0}}, 3: {{0, 1, 2}, {1, 2, 0}, {2, 0, 1}, {0, 2, 1}, {2, 1, 0}, {1, 0, 2}}}
+	orders := [][][]int{
+		1: {{0}},
+		2: {{0, 1}, {1, 0}},
+		3: {{0, 1, 2}, {1, 2, 0}, {2, 0, 1}, {0, 2, 1}, {2, 1, 0}, {1, 0, 2}},
+	}
 	for _, along := range orders[axes] {
 		for flips := range 1 << axes {
 			all = append(all, turn{along, flips})
@@ -134,9 +154,10 @@ func TestTwoPatchesAreOneWithARepeatedKnot(t *testing.T) {
 		}
 	}
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
-		for _, p := range testjob.Share(job, pairs) {
+		for _, p := range dealt(job, pairs, 9) {
 			axes := len(p.first.along)
-			bases := []*spline.Basis{must.Get(spline.NewBasis([]float64{0, 0.4, 1, 1.4, 2}, 2, spline.Multiplicity(1, 2, 1)))}
+			across := must.Get(spline.NewBasis([]float64{0, 0.4, 1, 1.4, 2}, 2, spline.Multiplicity(1, 2, 1)))
+			bases := []*spline.Basis{across}
 			for _, l := range lines[1:axes] {
 				bases = append(bases, must.Get(spline.NewBasis(l.breaks, l.degree)))
 			}
@@ -200,9 +221,9 @@ func iterations(t *testing.T, x, b *spline.Function, form string, names spline.N
 // The corner makes the error of the integral fall as the power 4/3 of the cells.
 func TestPoissonOnTheLShape(t *testing.T) {
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
-		sizes := []int{8, 16}
-		if !testing.Short() && job.Stream == nil && job.World.Size() == 1 {
-			sizes = []int{8, 16, 32, 64, 128}
+		sizes, tolerance := testenv.Extent([]int{8, 16}, []int{4, 8}), testenv.Extent(1e-6, 4e-6)
+		if !testing.Short() && job.Device == nil && job.World.Size() == 1 {
+			sizes, tolerance = []int{8, 16, 32, 64, 128}, 5e-8
 		}
 		var integrals []float64
 		for _, cells := range sizes {
@@ -217,14 +238,11 @@ func TestPoissonOnTheLShape(t *testing.T) {
 			}
 		}
 		coarse, fine := integrals[len(sizes)-2], integrals[len(sizes)-1]
-		limit, tolerance := fine+(fine-coarse)/(math.Pow(2, 4.0/3)-1), 1e-6
-		if len(sizes) > 2 {
-			tolerance = 5e-8
-		}
+		limit := fine + (fine-coarse)/(math.Pow(2, 4.0/3)-1)
 		if !(math.Abs(limit-0.2140758) < tolerance && fine < 0.2140758) {
 			t.Errorf("the integrals %v tend to %v", integrals, limit)
 		}
-	}, 3)
+	}, testenv.Extent(3, 2))
 }
 
 // spectrum returns the eigenvalues of a form against the mass.

@@ -30,8 +30,8 @@ func TestCallsOnAJoinedDomain(t *testing.T) {
 	}, 2)
 }
 
-// With k = 1 and then 4, a sheet at x = 1 that adds 2*u and gives 10.5, and u from 1 at x = 0 to 1.5 at x = 2, the slopes
-// are 1.5 and -1: the flux 1.5 + 4 and 2*2.5 make up the source. The space holds that solution.
+// With k = 1 and then 4, a sheet at x = 1 that takes 2*u and gives 10.5, and u from 1 at x = 0 to 1.5 at x = 2, the
+// slopes are 1.5 and -1: the fluxes 1.5 and 4 and the loss 2*2.5 make up the source. The space holds that solution.
 func twoMaterialsWithASheetBetween(t *testing.T, job *bind.Job) {
 	box := newBox(t, job, uniform(3, 2, false), uniform(3, 2, false))
 	d := must.Get(spline.Join(shifted(box, 0, 0), turn{[]int{1, 0}, 3}.place(box, 1, 0)))
@@ -67,18 +67,21 @@ func integralsOverPatchesAndInterfaces(t *testing.T, job *bind.Job) {
 	names := spline.Names{"e": e, "f": f}
 	near(t, "the pairing", []float64{pairing(t, e, f, "dot(grad(u), v)", nil)},
 		[]float64{must.Get(d.Integrate("dot(grad(f), e)", names))}, 1e-13)
-	near(t, "the value at the corner", must.Get(d.Patches()[0].Evaluate("f", names, []float64{0, 0})), []float64{0}, 1e-13)
+	corner := must.Get(d.Patches()[0].Evaluate("f", names, []float64{0, 0}))
+	near(t, "the value at the corner", corner, []float64{0}, 1e-13)
 
 	rank := float64(job.World.Rank())
 	points := []float64{0.5, -0.5, 0.25, 0.5 + rank/4, -1, -1, 0, 0.5, 1 + 1e-8, 0.5}
 	patches, logical, err := d.Locate(points)
-	if must.OK(t, err); !slices.Equal(patches, []int{-1, 1, 2, 0, -1}) {
+	must.OK(t, err)
+	if !slices.Equal(patches, []int{-1, 1, 2, 0, -1}) {
 		t.Errorf("the points lie in the patches %v", patches)
 	}
 	near(t, "the position", must.Get(must.Get(d.Patches()[1].NewPoints(logical[2:4])).Evaluate("vec(x, y)", nil)),
 		points[2:4], 1e-14)
-	near(t, "the values", must.Get(d.Evaluate("w*e", spline.Names{"e": e, "w": []float64{2, 3}}, []float64{0.5, 1, -1, 0})),
-		[]float64{2, 0.5, 0, 3}, 1e-13)
+	names["w"] = []float64{2, 3}
+	got := must.Get(d.Evaluate("w*e", names, []float64{0.5, 1, -1, 0}))
+	near(t, "the values", got, []float64{2, 0.5, 0, 3}, 1e-13)
 }
 
 func misfitsAreRefused(t *testing.T, job *bind.Job) {
@@ -197,7 +200,8 @@ func TestIterationsStayBoundedOnJoinedDomains(t *testing.T) {
 		}
 		basis := must.Get(spline.NewBasis(breaks, 3))
 		box := newBox(t, job, basis, basis)
-		return must.Get(spline.Join(box, must.Get(box.Map("vec(-x/10, y)", nil)), must.Get(box.Map("vec(-y/10, -x)", nil))))
+		return must.Get(spline.Join(box, must.Get(box.Map("vec(-x/10, y)", nil)),
+			must.Get(box.Map("vec(-y/10, -x)", nil))))
 	}
 	ring := func(t *testing.T, job *bind.Job, cells int) *spline.Domain {
 		box := newBox(t, job, uniform(cells, 2, false), uniform(2*cells, 2, true))
@@ -234,11 +238,11 @@ func TestIterationsStayBoundedOnJoinedDomains(t *testing.T) {
 			spline.H1, gradGrad, 0, 12},
 	}
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
-		chosen, sizes := cases, testenv.Extent([]int{8, 16}, []int{8})
-		if testing.Short() || job.Device != nil { // the simulator takes long over so many small kernels
-			chosen = testjob.Share(job, cases[:4])
+		sizes := []int{8}
+		if !testing.Short() && job.Device == nil {
+			sizes = []int{8, 16}
 		}
-		for i, c := range chosen {
+		for i, c := range dealt(job, testenv.Extent(cases, cases[:4]), 4) {
 			for _, cells := range sizes {
 				d := c.domain(t, job, cells)
 				var conditions []spline.Condition
@@ -248,7 +252,8 @@ func TestIterationsStayBoundedOnJoinedDomains(t *testing.T) {
 				x, b := zero(d, c.kind, conditions...), zero(d, c.kind, conditions...)
 				must.OK(t, spline.Load(b, "dot(f, v)", spline.Names{"f": random(t, d, c.kind, 1)}))
 				n := iterations(t, x, b, c.form, spline.Names{"k": c.k})
-				if t.Logf("case %d on %d cells: %d iterations", i, cells, n); n > c.most {
+				t.Logf("case %d on %d cells: %d iterations", i, cells, n)
+				if n > c.most {
 					t.Errorf("%q of %v takes over %d", c.form, c.kind, c.most)
 				}
 			}

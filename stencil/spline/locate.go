@@ -113,7 +113,8 @@ func (d *Domain) evaluate(formula string, names Names, physical []float64) (valu
 		own, entries, err := patch.evaluateAt(formula, listsAt(names, mine), rowsOf(logical, n, mine))
 		if err != nil {
 			return err
-		} else if width == 0 {
+		}
+		if width == 0 {
 			width, values = entries, make([]float64, entries*len(patches))
 		} else if entries != width {
 			return badf("%q has %d entries, and on patch 0 it has %d", formula, entries, width)

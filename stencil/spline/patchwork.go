@@ -162,7 +162,7 @@ func (w patchwork) definite() (patchwork, error) {
 		}
 		positive, err := f.positive([]*symbolic.Node{f.trace(terms, highest)})
 		if err == nil && !positive {
-			err = badf("%q is not positive: a term with the same derivative of u and v has a weight that is not", f.text)
+			err = f.notPositive()
 		}
 		return err
 	})

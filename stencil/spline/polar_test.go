@@ -55,7 +55,7 @@ func TestThePolarComplexCommutes(t *testing.T) {
 		shapes = shapes[1:3]
 	}
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
-		for _, s := range testjob.Share(job, shapes) {
+		for _, s := range dealt(job, shapes, 3) {
 			checkComplex(t, s.mapping, polar(t, job, s.mapping, s.bases...), len(s.bases), quadratic, 1e-10)
 		}
 	}, 2)
@@ -97,9 +97,10 @@ func TestPolarSplinesAreSmoothAtThePole(t *testing.T) {
 				}
 				rough := random(t, d, kind, 3)
 				f := applied(t, must.Get(rough.Space.Projector()), rough.Space, rough)
-				near, nearer := spread(t, patch, formula, f, 1e-4, along...), spread(t, patch, formula, f, 1e-6, along...)
-				if !(near < 0.1 && nearer < near/90 && spread(t, patch, formula, rough, 1e-6, along...) > 0.5) {
-					t.Errorf("in %d-D %s of %v varies by %v and then by %v around the pole", axes, formula, kind, near, nearer)
+				wide := spread(t, patch, formula, f, 1e-4, along...)
+				narrow := spread(t, patch, formula, f, 1e-6, along...)
+				if !(wide < 0.1 && narrow < wide/90 && spread(t, patch, formula, rough, 1e-6, along...) > 0.5) {
+					t.Errorf("in %d-D %s of %v varies by %v and then by %v", axes, formula, kind, wide, narrow)
 				}
 			}
 		}
@@ -133,7 +134,8 @@ func TestPolarSplinesConverge(t *testing.T) {
 	}
 	studies := []study{
 		{"Poisson's equation on an egg", degree + 1, func(t *testing.T, job *bind.Job, rings int) float64 {
-			return poisson(t, polar(t, job, egg, uniform(2*rings, degree, true), uniform(rings, degree, false)), "sin(x + y)")
+			d := polar(t, job, egg, uniform(2*rings, degree, true), uniform(rings, degree, false))
+			return poisson(t, d, "sin(x + y)")
 		}},
 		{"Hcurl", degree, projection(spline.Hcurl, "vec(exp(y), sin(x))")},
 		{"Hdiv", degree, projection(spline.Hdiv, "vec(exp(y), sin(x))")},
@@ -150,7 +152,7 @@ func TestPolarSplinesConverge(t *testing.T) {
 	}
 	studies = studies[:testenv.Extent(len(studies), 2)]
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
-		for _, s := range testjob.Share(job, studies) {
+		for _, s := range dealt(job, studies, 3) {
 			got := order(8, func(rings int) float64 { return s.errorOn(t, job, rings) })
 			t.Logf("%s: order %.2f", s.name, got)
 			if !(got > s.order-0.3) {
@@ -200,21 +202,25 @@ func TestEigenvaluesOfADiskAndACylinder(t *testing.T) {
 	cases := []func(t *testing.T, job *bind.Job){
 		func(t *testing.T, job *bind.Job) {
 			d := polar(t, job, circle, uniform(rings, 3, false), uniform(angles, 3, true))
-			space := func(kind spline.Kind) *spline.Space { return must.Get(d.NewSpace(kind, spline.Zero(spline.Boundary))) }
-			checkSpectrum(t, spectrum(t, space(spline.H1), "dot(grad(u), grad(v))"), 0, besselSquares(false)[:6], []float64{2e-3})
+			of := func(kind spline.Kind, form string) []float64 {
+				return spectrum(t, must.Get(d.NewSpace(kind, spline.Zero(spline.Boundary))), form)
+			}
+			checkSpectrum(t, of(spline.H1, gradGrad), 0, besselSquares(false)[:6], []float64{2e-3})
 			gradients := 3 + rings*angles
-			checkSpectrum(t, spectrum(t, space(spline.Hcurl), "curl(u)*curl(v)"), gradients, besselSquares(true)[:7], []float64{3e-3})
-			checkSpectrum(t, spectrum(t, space(spline.Hdiv), "div(u)*div(v)"), gradients, besselSquares(true)[:7], []float64{3e-3})
+			checkSpectrum(t, of(spline.Hcurl, curlCurl), gradients, besselSquares(true)[:7], []float64{3e-3})
+			checkSpectrum(t, of(spline.Hdiv, gradDiv), gradients, besselSquares(true)[:7], []float64{3e-3})
 		},
 		func(t *testing.T, job *bind.Job) { // a clamped plate, whose form needs the gradient to be continuous
 			box := newBox(t, job, uniform(rings, 3, false), uniform(angles, 3, true))
 			names := spline.Names{
-				"X": projected(t, box, spline.H1, circle+"[0]", nil), "Y": projected(t, box, spline.H1, circle+"[1]", nil),
+				"X": projected(t, box, spline.H1, circle+"[0]", nil),
+				"Y": projected(t, box, spline.H1, circle+"[1]", nil),
 			}
 			for _, mapping := range []string{"vec(X, Y)", circle} {
 				d := must.Get(spline.Polar(must.Get(box.Map(mapping, names))))
 				s := must.Get(d.NewSpace(spline.H1, spline.Clamped(spline.Boundary)))
-				checkSpectrum(t, spectrum(t, s, "laplace(u)*laplace(v)"), 0, []float64{104.363, 452.005, 452.005}, []float64{5e-3})
+				checkSpectrum(t, spectrum(t, s, "laplace(u)*laplace(v)"), 0,
+					[]float64{104.363, 452.005, 452.005}, []float64{5e-3})
 			}
 		},
 		func(t *testing.T, job *bind.Job) { // a cavity of the length 2, in two patches that share a pole
@@ -232,7 +238,7 @@ func TestEigenvaluesOfADiskAndACylinder(t *testing.T) {
 	}
 	cases = cases[:testenv.Extent(len(cases), 1)]
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
-		for _, c := range testjob.Share(job, cases) {
+		for _, c := range dealt(job, cases, 3) {
 			c(t, job)
 		}
 	}, 2)

@@ -1,6 +1,7 @@
 package spline
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -203,38 +204,40 @@ func (p *axisPole) wavesIn(b *Basis) (*mat.Dense, error) {
 // The projection is the orthogonal one, or else the one that commutes with the derivatives. That moves what it
 // takes out of ring 0 of M-splines along the radius to ring 1, and so keeps their integrals.
 func (t *ties) tiePole(s *Space, p *axisPole, commuting bool) error {
-	part := s.parts[p.patch]
-	for i, c := range part.components {
+	waves, err := p.wavesIn(cmp.Or(s.angleOf(p), p.basis))
+	if err != nil {
+		return err
+	}
+	sign := float64(1 - 2*p.face.side)
+	if s.kind == Hdiv { // whose two components are those of Hcurl, exchanged, and one with the other sign
+		sign = -sign
+	}
+	for i, c := range s.parts[p.patch].components {
 		radialM, angularM := c.bases[p.axis].core.Unit, c.bases[p.angle].core.Unit
-		var tie func(layer int)
-		rings := func(component int) func(ring, layer int) []int {
-			return func(ring, layer int) []int { return t.ring(s, p, component, ring, layer) }
-		}
-		own := rings(i)
-		if angularM {
-			tie = func(layer int) {
-				t.clear(own(0, layer))
-				if radialM && commuting {
-					t.fold(own(1, layer), own(0, layer))
-				}
-			}
-		} else {
-			waves, err := p.wavesIn(c.bases[p.angle])
-			if err != nil {
-				return err
-			}
-			tie = func(layer int) { t.tieValues(own(0, layer), own(1, layer), waves, commuting) }
-			if radialM {
-				// In Hdiv the two components change places, and one its sign.
-				other, sign := rings(p.axis+p.angle-i), float64(1-2*p.face.side)
-				if s.kind == Hdiv {
-					sign = -sign
-				}
-				tie = func(layer int) { t.tieSlopes(own(0, layer), own(1, layer), other(1, layer), waves, sign, commuting) }
-			}
-		}
 		for _, layer := range p.layers(c) {
-			tie(layer)
+			first, second := t.ring(s, p, i, 0, layer), t.ring(s, p, i, 1, layer)
+			switch {
+			case angularM:
+				t.clear(first)
+			case radialM:
+				around := t.ring(s, p, p.axis+p.angle-i, 1, layer)
+				t.tieSlopes(first, second, around, waves, sign, commuting)
+			default:
+				t.tieValues(first, second, waves, commuting)
+			}
+			if radialM && commuting {
+				t.fold(second, first)
+			}
+		}
+	}
+	return nil
+}
+
+// angleOf returns the B-splines along a pole's angle, or nil if no component has them.
+func (s *Space) angleOf(p *axisPole) *Basis {
+	for _, c := range s.parts[p.patch].components {
+		if b := c.bases[p.angle]; !b.core.Unit {
+			return b
 		}
 	}
 	return nil
@@ -301,7 +304,6 @@ func (t *ties) tieSlopes(first, second, around []int, waves *mat.Dense, sign flo
 	fit := leastSquares(span)
 	if commuting {
 		fit.Augment(leastSquares(waves), mat.NewDense(2, n, nil))
-		t.fold(second, first)
 		for j, row := range second {
 			for k := range 2 {
 				t.expand.add(row, first[k], -waves.At(j, k))

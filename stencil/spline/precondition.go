@@ -132,8 +132,7 @@ func (a *approximation) fitLeading(weights []profile) error {
 	for _, i := range leading {
 		var residues profile
 		if fits[i], residues = a.fit(weights[i]); !elem.Finite(fits[i].level) {
-			return badf("%q is not positive: a term with the same derivative of u and v has a weight that is not",
-				a.text)
+			return a.notPositive()
 		}
 		for k, left := range residues {
 			misfit[k] += (left - fits[i].level) / float64(len(leading))
@@ -149,6 +148,10 @@ func (a *approximation) fitLeading(weights []profile) error {
 		}
 	}
 	return nil
+}
+
+func (f *form) notPositive() error {
+	return badf("%q is not positive: a term with the same derivative of u and v has a weight that is not", f.text)
 }
 
 // exponentials returns those of a level plus each of a shape's values.

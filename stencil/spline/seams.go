@@ -268,8 +268,9 @@ func (u *union) checkOuter(outer []sheet) error {
 	}
 	for patch, c := range u.charts {
 		// A patch holds its own faces, so only what lies beyond them tells that it nearly closes on itself.
-		posts := slices.DeleteFunc(slices.Clone(all), func(p outpost) bool { return p.from.patch == patch && !p.beyond })
-		share := posts[len(posts)*u.comm().Rank()/u.comm().Size() : len(posts)*(u.comm().Rank()+1)/u.comm().Size()]
+		own := func(p outpost) bool { return p.from.patch == patch && !p.beyond }
+		posts, rank, ranks := slices.DeleteFunc(slices.Clone(all), own), u.comm().Rank(), u.comm().Size()
+		share := posts[len(posts)*rank/ranks : len(posts)*(rank+1)/ranks]
 		targets := make([]point, len(share))
 		for i, p := range share {
 			targets[i] = p.at

@@ -130,7 +130,7 @@ func (t *ties) shared(s *Space) shared {
 // partner returns the component beyond an interface that is a given one times a sign. The coefficient of an M-spline
 // is an integral, which no stretching of its axis changes.
 func (u *union) partner(way seam, kind Kind, component int) (other int, sign float64) {
-	outward := func(s side) float64 { return u.charts[s.patch].orientation() * float64(2*s.face.side-1) }
+	outward := func(s side) float64 { return u.charts[s.patch].orientation() * float64(2*s.side-1) }
 	switch {
 	case kind == H1:
 		return 0, 1
