@@ -159,7 +159,9 @@ func (f *folder) frame(step int) (frame, bool) {
 func (h header) frame(step int) frame {
 	f := frame{file: fileName(step), time: h.attrs[timeAttr].(float64)}
 	for _, d := range h.datasets {
-		f.datasets = append(f.datasets, d.datasetInfo)
+		if !h.holdsCoefficients(d.datasetInfo) {
+			f.datasets = append(f.datasets, d.datasetInfo)
+		}
 	}
 	slices.SortFunc(f.datasets, func(a, b datasetInfo) int { return strings.Compare(a.name, b.name) })
 	return f

@@ -37,6 +37,10 @@ func loadable(c *mpi.Comm, state *State) ([]entry, error) {
 	if err != nil {
 		return nil, err
 	}
+	entries = slices.DeleteFunc(entries, func(e entry) bool {
+		_, _, shown := e.inView()
+		return shown
+	})
 	for i, e := range entries {
 		if first := slices.IndexFunc(entries, func(o entry) bool { return o.key == e.key }); first < i {
 			return nil, fmt.Errorf("%s and %s are the same, and can take only one of their values",
@@ -86,9 +90,10 @@ func load(c *mpi.Comm, path string, state *State, step int) error {
 	if err := as(ErrDamaged, err); err != nil {
 		return err
 	}
+	parameters, _ := state.parameters() // loadable has checked them
 	axes := h.axes(entries)
 	all := slices.Concat(entries, axes)
-	if err := as(ErrMismatch, h.suits(state.Parameters, all)); err != nil {
+	if err := as(ErrMismatch, h.suits(parameters, all)); err != nil {
 		return err
 	}
 	if err := as(ErrDamaged, h.read(c, all, false)); err != nil {
@@ -104,7 +109,7 @@ func load(c *mpi.Comm, path string, state *State, step int) error {
 	}
 
 	state.Step, state.Time, state.Attrs = h.attrs[stepAttr].(int), h.attrs[timeAttr].(float64), h.attrs
-	for _, name := range slices.AppendSeq([]string{formatAttr, stepAttr, timeAttr}, maps.Keys(state.Parameters)) {
+	for _, name := range slices.AppendSeq([]string{formatAttr, stepAttr, timeAttr}, maps.Keys(parameters)) {
 		delete(state.Attrs, name)
 	}
 	return nil

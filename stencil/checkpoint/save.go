@@ -55,7 +55,8 @@ func checked(c *mpi.Comm, state *State, description string) ([]entry, map[string
 	if err := mpi.Agree(c, odd); err != nil {
 		return nil, nil, err
 	}
-	for _, name := range slices.Sorted(maps.Keys(state.Parameters)) {
+	parameters, _ := state.parameters() // attributes has checked them
+	for _, name := range slices.Sorted(maps.Keys(parameters)) {
 		description += fmt.Sprintf(", %s with the checksum %08x", name, crc32.ChecksumIEEE(encode(nil, attrs[name])))
 	}
 	return entries, attrs, mesh.SameEverywhere(c, "states", description)

@@ -19,8 +19,9 @@ type State struct {
 	Step int // not negative
 	Time float64
 
-	// Data names each *stencil.Field, stencil.Block and *Log. A field comes with its previous
+	// Data names each *stencil.Field, stencil.Block, *Log and *spline.Function. A field comes with its previous
 	// time level, if that is in use. Loading fills those that are named, and ignores the file's others.
+	// A *spline.View is saved for viewers, and is not loaded.
 	Data map[string]any
 
 	// Parameters describe the run, alike on all ranks. Loading refuses a checkpoint in which one differs or is absent.
@@ -80,15 +81,7 @@ func (s *State) entries() (all []entry, err error) {
 		if !plainName(name) || name == previousGroup {
 			return nil, fmt.Errorf(`%q cannot name data: it must not be empty, ".", ".." or %q, or hold a slash or a colon`, name, previousGroup)
 		}
-		found, err := entriesOf[float32](name, s.Data[name])
-		for _, other := range []func(string, any) ([]entry, error){entriesOf[float64], entriesOf[complex128]} {
-			if found == nil && err == nil {
-				found, err = other(name, s.Data[name])
-			}
-		}
-		if found == nil && err == nil {
-			err = fmt.Errorf("it is a %T, not a field, a log or a block with fields", s.Data[name])
-		}
+		found, err := entriesOfAny(name, s.Data[name])
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
@@ -103,6 +96,24 @@ func (s *State) entries() (all []entry, err error) {
 // plainName refuses a colon too, at which XDMF readers part a file from its dataset.
 func plainName(name string) bool {
 	return name != "" && name != "." && name != ".." && !strings.ContainsAny(name, "/:\x00")
+}
+
+func entriesOfAny(name string, data any) ([]entry, error) {
+	switch data := data.(type) {
+	case function:
+		return functionEntries(name, data)
+	case view:
+		return viewEntries(name, data)
+	}
+	for _, of := range []func(string, any) ([]entry, error){
+		entriesOf[float32], entriesOf[float64], entriesOf[complex128],
+	} {
+		if found, err := of(name, data); found != nil || err != nil {
+			return found, err
+		}
+	}
+	return nil, fmt.Errorf("it is a %T, not a field, a log or a block with fields, or a spline's function or view",
+		data)
 }
 
 // entriesOf returns nothing for data that is not of T.
@@ -136,7 +147,11 @@ func (s *State) attributes() (map[string]any, error) {
 	if s.Step < 0 {
 		return nil, errors.New("the step is negative")
 	}
-	for _, group := range []map[string]any{s.Parameters, s.Attrs} {
+	parameters, err := s.parameters()
+	if err != nil {
+		return nil, err
+	}
+	for _, group := range []map[string]any{parameters, s.Attrs} {
 		for _, name := range slices.Sorted(maps.Keys(group)) {
 			if _, taken := all[name]; taken || name == checksumAttr || name == "" || strings.Contains(name, "\x00") {
 				return nil, fmt.Errorf("%q cannot name an attribute or a parameter: it is empty, or taken by another or by the format", name)

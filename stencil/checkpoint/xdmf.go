@@ -58,8 +58,10 @@ func byGrid(datasets []datasetInfo) (grids [][]datasetInfo) {
 			len(d.shape) > 3 || slices.Contains(d.shape, 0) {
 			continue
 		}
+		patch, _, _ := d.inView()
 		i := slices.IndexFunc(grids, func(g []datasetInfo) bool {
-			return g[0].positions == d.positions && slices.Equal(g[0].shape, d.shape) &&
+			other, _, _ := g[0].inView()
+			return other == patch && g[0].positions == d.positions && slices.Equal(g[0].shape, d.shape) &&
 				slices.Equal(g[0].origin, d.origin) && slices.Equal(g[0].spacing, d.spacing)
 		})
 		if i < 0 {
@@ -75,25 +77,39 @@ func writeGrid(b *bytes.Buffer, file, time string, datasets []datasetInfo) {
 	first := datasets[0]
 	shape := threeAxes(first.shape, 1)
 	topology, geometry, items := meshOf(first, file)
+	name := first.name
+	if patch, _, shown := first.inView(); shown {
+		name = patch
+	}
 	fmt.Fprintf(b, `   <Grid Name="%s" GridType="Uniform">
 %s    <Topology TopologyType="%s" Dimensions="%s"/>
     <Geometry GeometryType="%s">
 %s    </Geometry>
-`, escaped(first.name), time, topology, shape, geometry, items)
+`, escaped(name), time, topology, shape, geometry, items)
 	for _, d := range datasets {
+		label := d.name
+		if _, values, shown := d.inView(); shown { // alike on all patches, for a viewer to colour them as one
+			label = values
+		}
 		fmt.Fprintf(b, `    <Attribute Name="%s" AttributeType="Scalar" Center="Node">
-     <DataItem Format="HDF" NumberType="Float" Precision="%d" Dimensions="%s">%s:/%[1]s</DataItem>
+     <DataItem Format="HDF" NumberType="Float" Precision="%d" Dimensions="%s">%s:/%s</DataItem>
     </Attribute>
-`, escaped(d.name), widths[d.kind], shape, escaped(file))
+`, escaped(label), widths[d.kind], shape, escaped(file), escaped(d.name))
 	}
 	b.WriteString("   </Grid>\n")
 }
 
 // meshOf returns the types of a dataset's topology and geometry, and the geometry's items.
 func meshOf(d datasetInfo, file string) (topology, geometry, items string) {
-	item := func(format string, n int, content string) string {
-		const element = `     <DataItem Format="%s" NumberType="Float" Precision="8" Dimensions="%d">%s</DataItem>`
+	item := func(format string, n any, content string) string {
+		const element = `     <DataItem Format="%s" NumberType="Float" Precision="8" Dimensions="%v">%s</DataItem>`
 		return fmt.Sprintf(element+"\n", format, n, escaped(content))
+	}
+	if patch, _, shown := d.inView(); shown {
+		for axis := range 3 {
+			items += item("HDF", threeAxes(d.shape, 1), fmt.Sprint(file, ":/", patch, "/", positionValues, "/", axis))
+		}
+		return "3DSMesh", "X_Y_Z", items
 	}
 	if d.positions == "" {
 		items = item("XML", 3, threeAxes(d.origin, 0)) + item("XML", 3, threeAxes(d.spacing, 1))

@@ -32,6 +32,7 @@ type box struct {
 	bases   []*Basis
 	options []stencil.GridOption
 	grids   []*stencil.Grid // one for each shape that was needed
+	meshes  []*stencil.Grid // likewise, of views
 
 	projectors map[projectorKey]*linop.Matrix[float64] // from degrees of freedom to coefficients
 }
@@ -178,7 +179,7 @@ func (d *Domain) Close() error {
 		return wrap("Domain.Close", err)
 	}
 	var err error
-	for _, g := range slices.Backward(d.grids) {
+	for _, g := range slices.Backward(slices.Concat(d.grids, d.meshes)) {
 		err = errors.Join(err, g.Close())
 	}
 	return wrap("Domain.Close", err)
