@@ -292,3 +292,56 @@ func TestMaxwellOnTheLShapeHasNoSpuriousEigenvalue(t *testing.T) {
 			[]float64{1.47562, 3.53403, 9.86960, 9.86960, 11.38948}, []float64{3e-3, 2e-4})
 	}, 2)
 }
+
+// Three patches meet at a point of the first domain, where one interface has a higher degree. The others are a ring
+// whose square section makes a quarter or half a turn before it meets itself.
+func TestCurvedPatchesInAnyArrangement(t *testing.T) {
+	hexagon := func(t *testing.T, job *bind.Job, cells int) *spline.Domain {
+		var patches []*spline.Domain
+		for i := range 3 {
+			box := newBox(t, job, uniform(cells, 2+i/2, false), uniform(cells, 2+(i+1)%3/2, false))
+			rhombus := must.Get(box.Map("x*vec(cos(a), sin(a)) + y*vec(cos(b), sin(b))",
+				spline.Names{"a": 2 * math.Pi * float64(i) / 3, "b": 2 * math.Pi * float64(i+1) / 3}))
+			patches = append(patches, must.Get(rhombus.Map("vec(x + 0.1*y*y, y + 0.1*x*x)", nil)))
+		}
+		return must.Get(spline.Join(patches...))
+	}
+	ring := func(twist float64) func(*testing.T, *bind.Job, int) *spline.Domain {
+		return func(t *testing.T, job *bind.Job, cells int) *spline.Domain {
+			across := uniform(cells/2, 2, false)
+			box := newBox(t, job, across, across, uniform(4*cells, 2, false))
+			return must.Get(spline.Join(must.Get(box.Map("vec(R*cos(2*pi*z), R*sin(2*pi*z), p*sin(a) + q*cos(a))",
+				spline.Names{"R": "2 + p*cos(a) - q*sin(a)", "p": "x - 0.5", "q": "y - 0.5", "a": "k*z", "k": twist}))))
+		}
+	}
+	type shape struct {
+		axes int
+		with func(t *testing.T, job *bind.Job, cells int) *spline.Domain
+	}
+	shapes := []shape{{2, hexagon}, {3, ring(math.Pi / 2)}, {3, ring(math.Pi)}}
+	testjob.Each(t, func(t *testing.T, job *bind.Job) {
+		for _, s := range dealt(job, testenv.Extent(shapes, shapes[:1]), 3) {
+			checkComplex(t, "the complex", s.with(t, job, 4), s.axes, quadratic, 1e-11)
+			if testing.Short() && job.Device != nil {
+				continue // each level has kernels to compile
+			}
+			errorOn := func(cells int) float64 { return liftedPoissonError(t, s.with(t, job, cells), "sin(x + y)") }
+			if got := order(4, errorOn); !(got > 2.7) {
+				t.Errorf("in %d-D the error falls at the order %v, want 3", s.axes, got)
+			}
+		}
+	}, testenv.Extent(4, 2))
+}
+
+// liftedPoissonError returns that of Poisson's equation with the values of a solution on the boundary.
+func liftedPoissonError(t *testing.T, d *spline.Domain, exact string) float64 {
+	u, b := zero(d, spline.H1, spline.Zero(spline.Boundary)), zero(d, spline.H1, spline.Zero(spline.Boundary))
+	g := zero(d, spline.H1)
+	names := spline.Names{"exact": exact, "g": g, "uh": u}
+	must.OK(t, spline.Lift(g, spline.Boundary, "exact", names))
+	must.OK(t, spline.Load(b, "-laplace(exact)*v - dot(grad(g), grad(v))", names))
+	if n := iterations(t, u, b, gradGrad, nil); n > 40 {
+		t.Errorf("CG takes %d iterations", n)
+	}
+	return must.Get(d.Norm("g + uh - exact", names))
+}

@@ -114,18 +114,6 @@ func TestPolarSplinesConverge(t *testing.T) {
 		order   float64
 		errorOn func(t *testing.T, job *bind.Job, rings int) float64
 	}
-	poisson := func(t *testing.T, d *spline.Domain, exact string) float64 {
-		names := spline.Names{"exact": exact}
-		u, b := zero(d, spline.H1, spline.Zero(spline.Boundary)), zero(d, spline.H1, spline.Zero(spline.Boundary))
-		g := zero(d, spline.H1)
-		must.OK(t, spline.Lift(g, spline.Boundary, "exact", names))
-		names["g"], names["uh"] = g, u
-		must.OK(t, spline.Load(b, "-laplace(exact)*v - dot(grad(g), grad(v))", names))
-		if n := iterations(t, u, b, "dot(grad(u), grad(v))", nil); n > 40 {
-			t.Errorf("CG takes %d iterations", n)
-		}
-		return must.Get(d.Norm("g + uh - exact", names))
-	}
 	projection := func(kind spline.Kind, formula string) func(*testing.T, *bind.Job, int) float64 {
 		return func(t *testing.T, job *bind.Job, rings int) float64 {
 			d := unitDisk(t, job, rings, degree)
@@ -135,19 +123,21 @@ func TestPolarSplinesConverge(t *testing.T) {
 	studies := []study{
 		{"Poisson's equation on an egg", degree + 1, func(t *testing.T, job *bind.Job, rings int) float64 {
 			d := polar(t, job, egg, uniform(2*rings, degree, true), uniform(rings, degree, false))
-			return poisson(t, d, "sin(x + y)")
+			return liftedPoissonError(t, d, "sin(x + y)")
 		}},
 		{"Hcurl", degree, projection(spline.Hcurl, "vec(exp(y), sin(x))")},
 		{"Hdiv", degree, projection(spline.Hdiv, "vec(exp(y), sin(x))")},
 		{"L2", degree, projection(spline.L2, "exp(x - y)")},
 		{"Poisson's equation on a torus", degree, func(t *testing.T, job *bind.Job, rings int) float64 {
 			around := uniform(rings, degree-1, true)
-			return poisson(t, polar(t, job, torus, uniform(rings/2, degree-1, false), around, around), "x*z + y")
+			d := polar(t, job, torus, uniform(rings/2, degree-1, false), around, around)
+			return liftedPoissonError(t, d, "x*z + y")
 		}},
 		{"Poisson's equation on a disk in a ring", degree + 1, func(t *testing.T, job *bind.Job, rings int) float64 {
 			box := newBox(t, job, uniform(rings/2, degree, false), uniform(2*rings, degree, true))
 			ring := must.Get(box.Map("vec((2 - x)*cos(2*pi*y), (x - 2)*sin(2*pi*y))", nil))
-			return poisson(t, must.Get(spline.Join(must.Get(box.Map(circle, nil)), ring)), "sin((x + y)/2)")
+			d := must.Get(spline.Join(must.Get(box.Map(circle, nil)), ring))
+			return liftedPoissonError(t, d, "sin((x + y)/2)")
 		}},
 	}
 	studies = studies[:testenv.Extent(len(studies), 2)]
