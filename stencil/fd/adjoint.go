@@ -159,8 +159,22 @@ func (a *Adjoint[T]) conclude(err error) error {
 }
 
 // Forward runs the steps from the present state, as [Step.Repeat] would, and sets all duals to zero. What the step only
-// reads must then stay as it is until Backward.
-func (a *Adjoint[T]) Forward() error { return wrap("Adjoint.Forward", a.forward()) }
+// reads must then stay as it is until Backward or Rewind.
+func (a *Adjoint[T]) Forward() error {
+	err := a.forward()
+	if err == nil {
+		a.run.fixed, err = a.fixedFacts()
+	}
+	return wrap("Adjoint.Forward", err)
+}
+
+// Rewind undoes Forward without a gradient.
+func (a *Adjoint[T]) Rewind() error {
+	if err := a.underWay(); err != nil {
+		return wrap("Adjoint.Rewind", err)
+	}
+	return wrap("Adjoint.Rewind", a.rewind())
+}
 
 // Seed gives the derivative of the objective by each value that receivers have recorded in Forward. It has the layout of
 // their traces, and is taken from rank 0.
@@ -194,7 +208,15 @@ func (a *Adjoint[T]) Backward() error {
 	if err := a.underWay(); err != nil {
 		return wrap("Adjoint.Backward", err)
 	}
-	return wrap("Adjoint.Backward", a.conclude(a.setSeedsAside()))
+	facts, err := a.fixedFacts()
+	if err == nil && facts != a.run.fixed {
+		err = errors.New("a field, a profile, a scalar or a table of amplitudes that the step only reads has changed " +
+			"since Forward: change it after Backward")
+	}
+	if err = mpi.Agree(a.grid.Comm(), err); err == nil {
+		err = a.setSeedsAside()
+	}
+	return wrap("Adjoint.Backward", a.conclude(err))
 }
 
 // Close frees the duals, the tape and the checkpoints. The step stays.

@@ -1,12 +1,15 @@
 package fd
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/kernel/derive"
 	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 	"github.com/halogo/halogo/stencil/internal/revolve"
 )
@@ -18,7 +21,8 @@ type run[T stencil.Real] struct {
 	rows    map[*Receivers[T]]int // that are recorded, and not yet reversed
 	seeded  map[*Receivers[T]]bool
 	probes  map[*Sources[T]]*probe[T]
-	next    int // among the moves
+	next    int    // among the moves
+	fixed   string // tells whether what the step only reads has changed
 
 	// The state on the host before the first step.
 	count int
@@ -39,6 +43,8 @@ func (a *Adjoint[T]) underWay() error {
 func (a *Adjoint[T]) forward() (err error) {
 	if err := a.core().usable(); err != nil {
 		return err
+	} else if a.run != nil {
+		return errors.New("the last run is still under way: end it by Backward or Rewind")
 	} else if err := a.start(a.plan.Steps); err != nil {
 		return err
 	}
@@ -84,6 +90,32 @@ func (a *Adjoint[T]) backward() error {
 		err = a.readProbes()
 	}
 	return errors.Join(err, a.closeProbes(), a.rewind())
+}
+
+// fixedFacts sums up what the step only reads. It is collective.
+func (a *Adjoint[T]) fixedFacts() (facts string, err error) {
+	note := func(fact any, failed error) { facts, err = fmt.Sprintln(facts, fact), cmp.Or(err, failed) }
+	for _, v := range a.system.Variables(func(x derive.Array) bool { return !x.Changes }) {
+		if v.Op == graph.Cell {
+			value := make([]complex128, 1)
+			note(value, a.cells[v.Index].Cell().Memory.Values(value))
+			continue
+		}
+		switch o := a.operands[v.Index].(type) {
+		case *mesh.Field[T]:
+			note(stencil.Norm((*stencil.Field[T])(o), 2))
+		case *mesh.Field[complex128]:
+			note(stencil.Norm((*stencil.Field[complex128])(o), 2))
+		case *mesh.Profile[T]:
+			note(o.Fills(), nil)
+		}
+	}
+	for _, action := range a.primal.actions {
+		if p, is := action.(*playing[T]); is {
+			note(p.loads, nil)
+		}
+	}
+	return facts, err
 }
 
 // rewind ends a run, and restores the state before it.

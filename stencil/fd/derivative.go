@@ -16,7 +16,7 @@ import (
 	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 )
 
-// Wrt lists the inputs of a derivative: fields, profiles and real scalars of a step, and its [Sources].
+// Wrt lists the inputs of a derivative: fields, profiles and real scalars of a step, its [Sources], and slices of those.
 // A field that the step changes stands for its initial values, and sources for their amplitudes.
 type Wrt []any
 

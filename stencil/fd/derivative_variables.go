@@ -3,6 +3,7 @@ package fd
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/halogo/halogo/stencil"
@@ -138,8 +139,14 @@ func (d *derivative[T]) find(input any) (inner interface{ Usable() error }, v de
 	return inner, v, nil
 }
 
-// take makes an input active.
-func (d *derivative[T]) take(input any) error {
+// take makes an input active, or each of a list.
+func (d *derivative[T]) take(input any) (err error) {
+	if list := reflect.ValueOf(input); list.Kind() == reflect.Slice || list.Kind() == reflect.Array {
+		for i := 0; i < list.Len() && err == nil; i++ {
+			err = d.take(list.Index(i).Interface())
+		}
+		return err
+	}
 	sources, is := input.(*Sources[T])
 	if !is {
 		_, v, err := d.find(input)

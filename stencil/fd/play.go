@@ -68,6 +68,7 @@ func (s *Sources[T]) load(table []T, first, every int) (err error) {
 	case rows*s.count != len(table) || rows == 0 && s.count > 0:
 		return fmt.Errorf("rank 0's %d amplitudes are not one or more whole rows for %d sources", len(table), s.count)
 	}
+	s.loads++
 	values := &s.score.values
 	if s.score.every != 0 && rows == s.score.rows {
 		err = values.Assign(table)

@@ -24,6 +24,7 @@ type Sources[T stencil.Real] struct {
 
 	amplitudes device.Slot[taps.Amplitudes[T]]
 	score      score[T]
+	loads      int // of the score
 }
 
 // NewSources places sources in u, at positions in the units of the grid's origin and spacing. Each spreads over

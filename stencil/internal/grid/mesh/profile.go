@@ -17,6 +17,7 @@ type Profile[T Real] struct {
 	patch  geom.Patch
 	due    Due
 	values device.Array[T]
+	fills  int
 }
 
 // NewProfile is collective.
@@ -116,8 +117,12 @@ func (p *Profile[T]) assign(value func(index int) T) error {
 		}
 		values[i] = value(index)
 	}
+	p.fills++
 	return p.values.Assign(values)
 }
+
+// Fills counts how often the values have been set.
+func (p *Profile[T]) Fills() int { return p.fills }
 
 // Free releases the memory.
 func (p *Profile[T]) Free() error { return p.values.Free() }
