@@ -28,7 +28,7 @@ func NewOperator[T stencil.Real](grid *stencil.Grid, equations string, names Nam
 		return nil, wrap("NewOperator", err)
 	}
 	l := &linear[T]{grid: g, text: equations}
-	if err := l.declare(names, options); err != nil {
+	if err := l.declare(names, options, (*unknown[T]).placeZeroed); err != nil {
 		return nil, wrap("NewOperator", errors.Join(err, l.free()))
 	}
 	g.Expect("equation", equations)

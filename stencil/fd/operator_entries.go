@@ -12,13 +12,22 @@ import (
 	"github.com/halogo/halogo/stencil/internal/operator/rows"
 )
 
-// entries returns those of the block from one input to one output.
-func (r *reading[T]) entries(output, input int) rows.Entries {
+// factors returns that of each read of one input, ghosts included, in one output.
+func (r *reading[T]) factors(output, input int) rows.Entries {
+	if r.primal != nil {
+		return r.partials(output, input)
+	}
 	g, entries := graph.Sparse{Graph: &r.graph}, rows.Entries{}
 	ofInput := func(n *graph.Node) bool { return n.Index == r.inputs[input] }
 	for term, factor := range g.Terms(r.values[output], ofInput) {
 		entries[term.At] = factor
 	}
+	return entries
+}
+
+// entries returns those of the block from one input to one output.
+func (r *reading[T]) entries(output, input int) rows.Entries {
+	g, entries := graph.Sparse{Graph: &r.graph}, r.factors(output, input)
 	columns, free := *r.of.unknowns[input].field.Patch(), r.of.unknowns[output].field.Patch().Free()
 	for _, w := range columns.Walls() {
 		columns.Edges[w.Axis][w.Side].Kind = max(w.Kind, geom.Zero) // an unknown is not clamped

@@ -21,6 +21,7 @@ type linear[T stencil.Real] struct {
 	names    Names
 	unknowns []unknown[T]
 	owner    *op.Matrix[T]
+	state    algebra.Vector[T] // if set, the equations are nonlinear, and this is their derivative there
 
 	model        *reading[T] // on the stand-ins; it never runs
 	coefficients []mesh.Operand
@@ -34,6 +35,7 @@ type reading[T stencil.Real] struct {
 	inputs []int // their numbers as operands
 	values []graph.Value
 	images []int
+	primal []graph.Value // of a derivative: the equations' own values, which read the state
 }
 
 func (l *linear[T]) space() op.Space { return slices.Repeat(op.Space{l.grid}, len(l.unknowns)) }
@@ -46,9 +48,17 @@ func (l *linear[T]) standing(level int) (v algebra.Vector[T]) {
 	return v
 }
 
-// read parses the equations, with the boundaries' true values or with zeros. The caller frees the step, even after an
+// read returns the linear map, with the boundaries' true values or with zeros. The caller frees the step, even after an
 // error.
-func (l *linear[T]) read(dst, src algebra.Vector[T], valued bool) (r *reading[T], err error) {
+func (l *linear[T]) read(dst, src algebra.Vector[T], valued bool) (*reading[T], error) {
+	if l.state != nil {
+		return l.derivative(dst, src)
+	}
+	return l.equations(dst, src, valued)
+}
+
+// equations is read for the equations as they are written.
+func (l *linear[T]) equations(dst, src algebra.Vector[T], valued bool) (r *reading[T], err error) {
 	names := maps.Clone(l.names)
 	for i, u := range l.unknowns {
 		edges := u.field.Edges()
@@ -131,14 +141,14 @@ func (l *linear[T]) check() (err error) {
 		f, _ := operand.(*mesh.Field[T])
 		table, _ := operand.(*mesh.Profile[T])
 		switch {
-		case f != nil && slices.Contains(l.standing(mesh.Previous), f):
+		case f != nil && f.Number() == mesh.Previous && l.owns(f):
 			return errors.New("an operator's input and output have no previous level")
 		case !slices.Contains(inputs, f) && !slices.Contains(outputs, f) && !slices.Contains(m.tables, table):
 			l.coefficients = append(l.coefficients, operand)
 		}
 	}
 	for i, v := range m.values {
-		if graph.Degree(v, m.isInput) != 1 && !v.Is(0) {
+		if l.state == nil && graph.Degree(v, m.isInput) != 1 && !v.Is(0) {
 			return l.notLinear(l.unknowns[i])
 		}
 	}
@@ -151,13 +161,18 @@ func (l *linear[T]) check() (err error) {
 	return errors.Join(err, valued.free())
 }
 
+// owns reports whether a field is a level of a stand-in or of the state.
+func (l *linear[T]) owns(f *mesh.Field[T]) bool {
+	return slices.Contains(slices.Concat(l.standing(mesh.Present), l.state), f.Sibling(mesh.Present).(*mesh.Field[T]))
+}
+
 func (l *linear[T]) notLinear(u unknown[T]) error {
 	hint := ""
 	if l.names[u.input] == nil {
 		hint = "; to use the coordinates x and y, give the input and the output other names by fd.Input and fd.Output"
 	}
 	return fmt.Errorf("the equation for %s is not linear: each term must have an input, such as %s, as a factor once, "+
-		"and a source belongs in the right-hand side%s", u.output, u.input, hint)
+		"a source belongs in the right-hand side, and other equations in fd.NewNonlinear%s", u.output, u.input, hint)
 }
 
 func (r *reading[T]) isInput(n *graph.Node) bool {
@@ -214,22 +229,28 @@ func (l *linear[T]) lift(dst, b algebra.Vector[T]) (*step[T], error) {
 	if err != nil {
 		return r.step, err
 	}
-	g := &r.graph
-	atZero := g.Substitute(func(leaf graph.Value) graph.Value {
-		if r.isInput(leaf.Node) {
-			return g.Round(g.Const(0))
-		}
-		return leaf
-	})
+	g, atZero := &r.graph, r.atZero()
 	return r.sets(dst, func(i int) graph.Value {
 		p, v := l.unknowns[i].field.Patch(), atZero(r.values[i])
 		return r.within(p.Free(), g.Sub(r.load(b[i]), v), r.within(p.Inner(), v, graph.Value{}))
 	}), nil
 }
 
-func (l *linear[T]) free() (err error) {
+// atZero returns what puts zeros in place of the inputs.
+func (r *reading[T]) atZero() func(graph.Value) graph.Value {
+	g := &r.graph
+	return g.Substitute(func(leaf graph.Value) graph.Value {
+		if r.isInput(leaf.Node) {
+			return g.Round(g.Const(0))
+		}
+		return leaf
+	})
+}
+
+func (l *linear[T]) free() error {
+	err := op.Release(l.state...)
 	if l.model != nil {
-		err = l.model.free()
+		err = errors.Join(err, l.model.free())
 	}
 	for _, u := range l.unknowns {
 		err = errors.Join(err, op.Release(u.field))

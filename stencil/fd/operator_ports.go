@@ -19,8 +19,8 @@ type Port struct {
 	options []stencil.FieldOption
 }
 
-// Input stands for a field of the vectors that [NewOperator] takes, counted from 0. The options, after the operator's
-// own, set its boundaries and where it lies.
+// Input stands for a field of the vectors that [NewOperator] or [NewNonlinear] takes, counted from 0. The options,
+// after the operator's own, set its boundaries and where it lies.
 func Input(field int, options ...stencil.FieldOption) Port {
 	return Port{field: field, options: slices.Clone(options)}
 }
@@ -32,7 +32,7 @@ func Output(field int) Port { return Port{field: field, output: true} }
 type unknown[T stencil.Real] struct {
 	input, output string
 	given         geom.Edges
-	field         *mesh.Field[T] // has those edges with values of 0, and stands in for an input with others
+	field         *mesh.Field[T] // has those edges, if linear with values of 0, and stands in for an input with others
 }
 
 // placed is an operator's input or output, which lies where the operator says.
@@ -43,8 +43,8 @@ type placed[T stencil.Real] struct {
 	input   bool
 }
 
-// declare takes the names. It is collective.
-func (l *linear[T]) declare(names Names, options []stencil.FieldOption) error {
+// declare takes the names, and has place make each stand-in. It is collective.
+func (l *linear[T]) declare(names Names, options []stencil.FieldOption, place placer[T]) error {
 	l.names = maps.Clone(names)
 	inputs, outputs, err := portsOf(l.names)
 	if differs := mesh.SameEverywhere(l.grid.Comm(), "operators", fmt.Sprint(inputs, outputs, err != nil)); differs != nil {
@@ -53,7 +53,7 @@ func (l *linear[T]) declare(names Names, options []stencil.FieldOption) error {
 	for i := 0; i < len(inputs) && err == nil; i++ {
 		port, _ := names[inputs[i]].(Port)
 		u := unknown[T]{input: inputs[i], output: outputs[i]}
-		err = u.place(l.grid, slices.Concat(options, port.options))
+		err = place(&u, l.grid, slices.Concat(options, port.options))
 		l.unknowns = append(l.unknowns, u)
 	}
 	return err
@@ -87,14 +87,25 @@ func portsOf(names Names) (inputs, outputs []string, err error) {
 	return inputs, outputs, nil
 }
 
-// place makes the stand-in, which takes memory only once it is used.
-func (u *unknown[T]) place(g *mesh.Grid, options []stencil.FieldOption) error {
+// placer makes an unknown's stand-in, which takes memory only once it is used.
+type placer[T stencil.Real] func(u *unknown[T], g *mesh.Grid, options []stencil.FieldOption) error
+
+// placeValued is the placer that keeps the boundaries' values.
+func (u *unknown[T]) placeValued(g *mesh.Grid, options []stencil.FieldOption) error {
 	f, err := stencil.NewField[T]((*stencil.Grid)(g), options...)
 	if err != nil {
 		return err
 	}
 	u.field = (*mesh.Field[T])(f)
 	u.given = u.field.Edges()
+	return u.field.Drop()
+}
+
+// placeZeroed is the placer with boundary values of 0.
+func (u *unknown[T]) placeZeroed(g *mesh.Grid, options []stencil.FieldOption) (err error) {
+	if err := u.placeValued(g, options); err != nil {
+		return err
+	}
 	zeroed := u.given
 	for _, w := range u.field.Patch().Walls() {
 		if w.Value != "" {

@@ -58,7 +58,7 @@ func readForm(test, trial *Space, text string, names Names, options ...Option) (
 		}
 	}
 	f.rules = f.quadratures(s.gauss)
-	if err := f.check(); err != nil || s.integrand != nil || s.purpose == scattered {
+	if err := f.check(); err != nil || s.integrand != nil || s.purpose == scattered || s.state != nil {
 		return f, err
 	}
 	return f, f.refine()
@@ -102,7 +102,9 @@ func (f *form) addRegion(on face, integrands []faceTerm, names Names) {
 	if f.options.integrand == nil {
 		own["v"] = v
 	}
-	if f.trial != nil {
+	if f.options.state != nil {
+		own["u"] = f.state()
+	} else if f.trial != nil {
 		own["u"] = argument(f.trial, symbolic.Trial)
 	}
 	measure := f.here.volume()
@@ -136,6 +138,9 @@ func (f *form) addRegion(on face, integrands []faceTerm, names Names) {
 		texts = append(texts, t.integrand)
 	}
 	in, text := region{face: on}, strings.Join(texts, " + ")
+	if f.options.state != nil && f.trial != nil {
+		sum = f.linearize(sum, text)
+	}
 	for _, test := range f.split(f.Mul(sum, measure), symbolic.Test, on, text) {
 		for _, trial := range f.split(test.Weight, symbolic.Trial, on, text) {
 			in.terms = append(in.terms, term{trial.Weight, test.Leaf, trial.Leaf})

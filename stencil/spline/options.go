@@ -21,6 +21,9 @@ type settings struct {
 	poles     []*axisPole // of the patch
 	logical   bool        // the measure is that of the box
 	integrand integrand   // if set, v multiplies this and has no name
+
+	// If set, u stands for this, a bilinear form is the derivative by it, and the caller chooses the rules.
+	state *Function
 }
 
 // integrand makes one from a formula's value.
