@@ -23,14 +23,13 @@ func TestNewton(t *testing.T) {
 		name string
 		run  func(*testing.T, *bind.Job)
 	}
-	costly := []check{
-		{"Bratu", newtonSolvesBratu}, {"Diffusion", newtonSolvesDiffusion},
-		{"System", newtonSolvesASystem}, {"Single", newtonSolvesInFloat32}, {"Pole", newtonSolvesBesideAPole},
+	checks := []check{ // in an order that keeps multigrid's many kernels from the simulator in a short run
+		{"Diffusion", newtonSolvesDiffusion}, {"Bratu", newtonSolvesBratu}, {"Own", newtonSolvesOwnEquations},
+		{"System", newtonSolvesASystem}, {"Single", newtonSolvesInFloat32}, {"Refusals", newtonRefuses},
+		{"Pole", newtonSolvesBesideAPole},
 	}
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
-		t.Run("Own", func(t *testing.T) { newtonSolvesOwnEquations(t, job) })
-		t.Run("Refusals", func(t *testing.T) { newtonRefuses(t, job) })
-		for _, c := range testjob.Share(job, costly) {
+		for _, c := range testjob.Share(job, checks) {
 			t.Run(c.name, func(t *testing.T) { c.run(t, job) })
 		}
 	}, 3)
@@ -121,7 +120,6 @@ func newtonSolvesDiffusion(t *testing.T, job *bind.Job) {
 			t.Errorf("a wall has %v, not %v", got, exact(3))
 		}
 		errs = append(errs, furthest(t, u, exact))
-		t.Logf("%+v: %g", result, errs)
 		must.OK(t, newton.Close(), f.Close())
 	}
 	if order := math.Log2(errs[0] / errs[1]); !(math.Abs(order-2) < 0.1 && errs[1] < 2e-3) {

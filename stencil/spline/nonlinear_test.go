@@ -21,13 +21,12 @@ func TestNonlinearForms(t *testing.T) {
 		name string
 		run  func(*testing.T, *bind.Job)
 	}
-	costly := []check{
-		{"Scherk", minimalSurfaceConverges}, {"Taylor", jacobianOfAFormIsItsDerivative},
-		{"Undefined", newtonAvoidsUndefinedForms},
+	checks := []check{
+		{"Scherk", minimalSurfaceConverges}, {"Undefined", newtonAvoidsUndefinedForms},
+		{"Taylor", jacobianOfAFormIsItsDerivative}, {"Refusals", nonlinearFormsAreRefused},
 	}
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
-		t.Run("Refusals", func(t *testing.T) { nonlinearFormsAreRefused(t, job) })
-		for _, c := range testjob.Share(job, costly) {
+		for _, c := range testjob.Share(job, checks) {
 			t.Run(c.name, func(t *testing.T) { c.run(t, job) })
 		}
 	}, 3)
@@ -64,7 +63,6 @@ func minimalSurfaceConverges(t *testing.T, job *bind.Job) {
 			t.Errorf("the trace has moved from %v to %v", lifted[:cells+2], got[:cells+2])
 		}
 		errs = append(errs, must.Get(square.Norm("uh - exact", names)))
-		t.Logf("%+v: %g", result, errs)
 		must.OK(t, newton.Close(), f.Close())
 	}
 	if order := math.Log2(errs[0] / errs[1]); !(math.Abs(order-3) < 0.15 && errs[1] < 1e-5) {
