@@ -27,19 +27,24 @@ func nonlinearCases() []nonlinearCase {
 	type grid = []stencil.GridOption
 	type walls = []stencil.FieldOption
 	edges, half, zero := stencil.Edges, stencil.HalfCell, stencil.Dirichlet(0)
+	staggered, mirrors := stencil.Staggered(0), edges(0, stencil.Mirror, stencil.Mirror)
 	return []nonlinearCase{
 		{"values", "f = -div(k*(1 + u*u)*grad(u)) + x", nil, walls{
-			edges(0, stencil.Dirichlet("1 + y"), stencil.Neumann("y")), edges(1, stencil.Robin(1, 2, 3), half(stencil.Dirichlet(2))),
+			edges(0, stencil.Dirichlet("1 + y"), stencil.Neumann("y")),
+			edges(1, stencil.Robin(1, 2, 3), half(stencil.Dirichlet(2))),
 		}, nil},
 		{"two fields", "f = u*dx(u) + dx(v*v)\ng = dx(u*u*u) + exp(v)*dy(v)", nil,
-			walls{stencil.Staggered(0), edges(0, stencil.Dirichlet(1), stencil.Dirichlet(2)), edges(1, zero, stencil.Mirror)},
+			walls{staggered, edges(0, stencil.Dirichlet(1), stencil.Dirichlet(2)), edges(1, zero, stencil.Mirror)},
 			walls{edges(0, stencil.Outflow, stencil.Clamp), edges(1, stencil.Neumann(1), stencil.AntiMirror)}},
-		{"regions", "f = sqrt(1 + dx(u)*dx(u))/u\nf[x > 2] *= log(u)\nf[y < 1] += where(k > 1.2, u, -u)*f", grid{stencil.Periodic(0)},
-			walls{edges(1, stencil.Mirror, stencil.Zero)}, nil},
-		{"wide and stretched", "f = dxx(u*u, 4) + sin(y*dy(u))", grid{stencil.Coordinates(1, []float64{0, 1, 1.5, 2.5, 3})},
-			walls{edges(0, half(zero), stencil.Dirichlet("y")), edges(1, half(stencil.Dirichlet("x")), stencil.Neumann(2))}, nil},
-		{"an image alone", "f = dx(v*v) + u\ng = v*dx(u)", nil,
-			walls{edges(0, stencil.Mirror, stencil.Mirror)}, walls{stencil.Staggered(0), edges(0, stencil.Mirror, stencil.Mirror)}},
+		{"regions", "f = sqrt(1 + dx(u)*dx(u))/u\nf[x > 2] *= log(u)\nf[y < 1] += where(k > 1.2, u, -u)*f",
+			grid{stencil.Periodic(0)}, walls{edges(1, stencil.Mirror, stencil.Zero)}, nil},
+		{"wide and stretched", "f = dxx(u*u, 4) + sin(y*dy(u))",
+			grid{stencil.Coordinates(1, []float64{0, 1, 1.5, 2.5, 3})},
+			walls{
+				edges(0, half(zero), stencil.Dirichlet("y")),
+				edges(1, half(stencil.Dirichlet("x")), stencil.Neumann(2)),
+			}, nil},
+		{"an image alone", "f = dx(v*v) + u\ng = v*dx(u)", nil, walls{mirrors}, walls{staggered, mirrors}},
 	}
 }
 
@@ -131,7 +136,8 @@ func nonlinearEquationsAreRefused(t *testing.T, job *bind.Job) {
 	grid := optest.Grid(t, job, []int{6})
 	names := fd.Names{"c": must.Get(stencil.NewField[float64](grid)), "live": new(float64)}
 	for _, c := range [][2]string{
-		{"y = x + floor(2*x)", "floor jumps"}, {"y = x*x\ny += ceil(y)", "line 2, column 6"}, {"y = c*c", "no derivative by any input"},
+		{"y = x + floor(2*x)", "floor jumps"}, {"y = x*x\ny += ceil(y)", "line 2, column 6"},
+		{"y = c*c", "no derivative by any input"},
 		{"y = live*x*x", "stencil.Scalar"}, {"y = x*prev(x)", "previous level"}, {"y = x*sum(x)", "no sums"},
 	} {
 		must.Say(t, must.Err(fd.NewNonlinear[float64](grid, c[0], names)), "NewNonlinear", c[1])

@@ -49,7 +49,8 @@ func furthest[T stencil.Real](t *testing.T, x stencil.Vector[T], want func(i int
 	return largest
 }
 
-// bratu is the lower solution of laplace(u) + lambda*exp(u) = 0 with zeros at 0 and 1, which exists up to lambda = 3.5138.
+// bratu is the lower solution of laplace(u) + lambda*exp(u) = 0 with zeros at 0 and 1, which exists up to
+// lambda = 3.5138.
 func bratu(lambda, x float64) float64 {
 	theta := 0.0
 	for range 1000 {
@@ -138,8 +139,10 @@ func newtonSolvesASystem(t *testing.T, job *bind.Job) {
 		"u": fd.Input(0, stencil.Edges(0, stencil.Dirichlet(1), stencil.Neumann(2))), "f": fd.Output(0),
 		"v": fd.Input(1, ofV...), "g": fd.Output(1),
 	}))
-	x := stencil.Block[float64]{must.Get(stencil.NewField[float64](grid)), must.Get(stencil.NewField[float64](grid, ofV...))}
-	newton := must.Get(solve.NewNewton(solve.BiCGStab, f, solve.Tolerance(1e-13, 0), solve.Linear(solve.Tolerance(1e-9, 0))))
+	u, v := must.Get(stencil.NewField[float64](grid)), must.Get(stencil.NewField[float64](grid, ofV...))
+	x := stencil.Block[float64]{u, v}
+	newton := must.Get(solve.NewNewton(solve.BiCGStab, f, solve.Tolerance(1e-13, 0),
+		solve.Linear(solve.Tolerance(1e-9, 0))))
 	result := must.Get(newton.Solve(t.Context(), x))
 	e := furthest(t, x, func(i int) float64 {
 		if i < n {
@@ -169,7 +172,8 @@ func newtonSolvesBesideAPole(t *testing.T, job *bind.Job) {
 func newtonSolvesInFloat32(t *testing.T, job *bind.Job) {
 	grid := unitGrid(t, job, 1, 9)
 	u := must.Get(stencil.NewField[float32](grid))
-	f := must.Get(fd.NewNonlinear[float32](grid, "y = x - old + x*x - laplace(x)", fd.Names{"old": u}, all(1, stencil.Mirror)...))
+	f := must.Get(fd.NewNonlinear[float32](grid, "y = x - old + x*x - laplace(x)", fd.Names{"old": u},
+		all(1, stencil.Mirror)...))
 	newton := must.Get(solve.NewNewton(solve.CG, f, solve.RenewMultigrid()))
 	must.OK(t, stencil.SetAll(u, float32(42)))
 	for _, want := range []float64{6, 2, 1} {
@@ -191,7 +195,8 @@ type pointwise struct {
 
 func newPointwise(t *testing.T, grid *stencil.Grid, value, slope func(float64) float64) *pointwise {
 	slopes := must.Get(stencil.NewField[float64](grid))
-	return &pointwise{t: t, slopes: slopes, diagonal: must.Get(linop.NewDiagonal[float64](slopes)), value: value, slope: slope}
+	diagonal := must.Get(linop.NewDiagonal[float64](slopes))
+	return &pointwise{t: t, slopes: slopes, diagonal: diagonal, value: value, slope: slope}
 }
 
 func (p *pointwise) Domain() stencil.Space { return p.diagonal.Domain() }
@@ -220,6 +225,8 @@ func (p *pointwise) Jacobian(x stencil.Vector[float64]) (linop.Operator[float64]
 func newtonSolvesOwnEquations(t *testing.T, job *bind.Job) {
 	type function = func(float64) float64
 	constant := func(c float64) function { return func(float64) float64 { return c } }
+	bell := func(x float64) float64 { return 1 / (1 + x*x) }
+	cliff := func(x float64) float64 { return 1 + math.Sqrt(x) }
 	inverse := func(x float64) float64 { return 1 / x }
 	grid := optest.Grid(t, job, []int{6})
 	x := must.Get(stencil.NewField[float64](grid))
@@ -232,7 +239,7 @@ func newtonSolvesOwnEquations(t *testing.T, job *bind.Job) {
 		root         float64
 		says         string
 	}{
-		{"overshoot", math.Atan, func(x float64) float64 { return 1 / (1 + x*x) }, false, 10, 10, solve.Converged, 0, ""},
+		{"overshoot", math.Atan, bell, false, 10, 10, solve.Converged, 0, ""},
 		{"NaN", math.Log, inverse, false, 20, 2, solve.Converged, 1, ""},
 		{"an error for NaN", math.Log, inverse, true, 20, 2, solve.Converged, 1, ""},
 		{"a wild guess", math.Expm1, math.Exp, false, 25, 25, solve.Converged, 0, ""},
@@ -242,7 +249,7 @@ func newtonSolvesOwnEquations(t *testing.T, job *bind.Job) {
 		{"a wrong sign", math.Expm1, constant(-1), false, 1, 1, solve.Stagnated, 0, "not the residual's derivative"},
 		{"a huge slope", math.Expm1, constant(1e30), false, 1, 1, solve.Stagnated, 0, "not the residual's derivative"},
 		{"no slope", math.Expm1, constant(0), false, 1, 1, solve.Breakdown, 0, "singular"},
-		{"a cliff", func(x float64) float64 { return 1 + math.Sqrt(x) }, constant(1), false, 0, 0, solve.NotFinite, 0, "however short"},
+		{"a cliff", cliff, constant(1), false, 0, 0, solve.NotFinite, 0, "however short"},
 	} {
 		f := newPointwise(t, grid, c.value, c.slope)
 		f.reports = c.reports
@@ -263,7 +270,8 @@ func newtonSolvesOwnEquations(t *testing.T, job *bind.Job) {
 	// One rank's context ends after the first step.
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	newton := must.Get(solve.NewNewton(solve.CG, newPointwise(t, grid, math.Expm1, math.Exp), solve.Callback(func(int, float64) {
+	f := newPointwise(t, grid, math.Expm1, math.Exp)
+	newton := must.Get(solve.NewNewton(solve.CG, f, solve.Callback(func(int, float64) {
 		if job.World.Rank() == 0 {
 			cancel()
 		}
@@ -296,9 +304,8 @@ func newtonRefuses(t *testing.T, job *bind.Job) {
 
 	x, failure := must.Get(stencil.NewField[float64](grid)), errors.New("no such luck")
 	must.OK(t, stencil.SetAll(x, 1.0))
-	newton := must.Get(solve.NewNewton(solve.CG, f, solve.Renew(func(linop.Operator[float64]) (*linop.Matrix[float64], error) {
-		return nil, failure
-	})))
+	fails := func(linop.Operator[float64]) (*linop.Matrix[float64], error) { return nil, failure }
+	newton := must.Get(solve.NewNewton(solve.CG, f, solve.Renew(fails)))
 	must.Be(t, must.Err(newton.Solve(t.Context(), x)), failure)
 	must.Say(t, must.Err(newton.Solve(t.Context(), must.Get(stencil.NewField[float64](other)))), "mismatched spaces")
 	f.diagonal = must.Get(linop.Identity[float64](stencil.Space{other}))

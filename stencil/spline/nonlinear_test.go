@@ -124,8 +124,8 @@ func nonlinearFormsAreRefused(t *testing.T, job *bind.Job) {
 	space := must.Get(quadraticBox(t, job, 6).NewSpace(spline.H1))
 	uh := must.Get(space.NewFunction())
 	for _, c := range [][2]string{
-		{"floor(u)*v + u*v", "floor jumps"}, {"uh*uh*v", "no derivative by u"}, {"u*v*v", "not linear in the test function"},
-		{"dx(dx(dx(u)))*v", "jumps"},
+		{"floor(u)*v + u*v", "floor jumps"}, {"uh*uh*v", "no derivative by u"},
+		{"u*v*v", "not linear in the test function"}, {"dx(dx(dx(u)))*v", "jumps"},
 	} {
 		err := must.Err(spline.NewNonlinear(space, c[0], spline.Names{"uh": uh}))
 		must.Be(t, err, spline.ErrFormula)
@@ -133,7 +133,8 @@ func nonlinearFormsAreRefused(t *testing.T, job *bind.Job) {
 	}
 	f := must.Get(spline.NewNonlinear(space, "floor(2*x + uh)*u*u*v", spline.Names{"uh": uh}))
 	must.Say(t, must.Err(f.Preconditioner(nil)), "last returned")
-	must.Say(t, f.Residual(uh, must.Get(must.Get(quadraticBox(t, job, 7).NewSpace(spline.H1)).NewFunction())), "mismatched")
+	finer := must.Get(quadraticBox(t, job, 7).NewSpace(spline.H1))
+	must.Say(t, f.Residual(uh, must.Get(finer.NewFunction())), "mismatched")
 	must.OK(t, f.Close())
 	must.Be(t, f.Residual(uh, uh), cuda.ErrClosed)
 }
