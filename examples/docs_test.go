@@ -32,7 +32,10 @@ const (
 )
 
 // A fragment may use these packages, and all of halogo's, without importing them.
-var otherPackages = []string{"context", "errors", "fmt", "math", "slices", "testing", "gonum.org/v1/gonum/blas", "gonum.org/v1/gonum/mat"}
+var otherPackages = []string{
+	"context", "errors", "fmt", "math", "slices", "testing",
+	"gonum.org/v1/gonum/blas", "gonum.org/v1/gonum/mat", "gonum.org/v1/gonum/optimize",
+}
 
 // A fragment may use these variables without declaring them.
 const usualVariables = "var (ctx context.Context; job *bind.Job; grid *stencil.Grid; n, steps int; err error)"

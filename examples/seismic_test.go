@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/halogo/halogo/cuda/cudatest"
 	"github.com/halogo/halogo/internal/testing/mpirun"
 	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/stencil/segy"
 )
 
 // onCPUAndRealGPU leaves the simulator out, which is too slow for thousands of steps.
@@ -101,13 +103,58 @@ func TestMigrationFindsTheInterfaces(t *testing.T) {
 	})
 }
 
-func TestMigrationRefusesBadFlags(t *testing.T) {
-	program := build(t, "rtm")
+func TestMigrationReadsSEGY(t *testing.T) {
 	t.Setenv("HALOGO_DEVICE", "cpu")
-	for _, flag := range []string{"--decimate=0", "--freq=NaN"} {
-		out, err := exec.Command(program, flag, "--out", filepath.Join(t.TempDir(), "rtm.png")).CombinedOutput()
-		if err == nil || !strings.Contains(string(out), "must be positive") {
-			t.Errorf("%s: %v\n%s", flag, err, out)
+	model, out := filepath.Join(t.TempDir(), "vp.sgy"), filepath.Join(t.TempDir(), "rtm.png")
+	info := segy.Info{Traces: 3, Samples: 2, Interval: 1000}
+	w := must.Get(segy.Create[float32](model, info, func(int) segy.Header { return segy.Header{} }))
+	must.OK(t, w.Write(info.Bounds(), []float32{2000, 2000, 2000, 2000, 3000, 2000}), w.Commit())
+	output(t, exec.Command(build(t, "rtm"), "--model", model, "--shots", "1", "--duration", "0.01", "--out", out))
+	picture := must.Get(png.Decode(bytes.NewReader(must.Get(os.ReadFile(out)))))
+	for n := range 6 {
+		if i, k := n/2, n%2; (picture.At(i, k) != picture.At(0, 0)) != (i == 2 && k == 0) {
+			t.Errorf("the colour is %v at %d, %d; only the top of the last trace is fast", picture.At(i, k), i, k)
+		}
+	}
+}
+
+func TestInversionFitsTheDataAndNearsTheModel(t *testing.T) {
+	program := build(t, "fwi")
+	onCPUAndRealGPU(t, func(t *testing.T) {
+		one, three := filepath.Join(t.TempDir(), "1.png"), filepath.Join(t.TempDir(), "3.png")
+		flags := strings.Fields("--decimate 2 --shots 2 --freq 12 --bands 2 --iterations 5 --out")
+		got := output(t, exec.Command(program, append(flags, one)...))
+		var low, high, speeds [2]float64
+		_, err := fmt.Sscanf(got, `at 6 Hz the misfit falls from %g to %g
+at 12 Hz the misfit falls from %g to %g
+the speeds' error falls from %g to %g m/s
+`, &low[0], &low[1], &high[0], &high[1], &speeds[0], &speeds[1])
+		t.Log(got)
+		if err != nil || !(low[1] < low[0]/10 && high[1] < high[0]/10 && speeds[1] < 0.8*speeds[0]) {
+			t.Errorf("want a tenth of each misfit, and an error that is a fifth smaller: %v", err)
+		}
+		encoded := must.Get(os.ReadFile(one))
+		must.Get(png.Decode(bytes.NewReader(encoded)))
+
+		args := slices.Concat([]string{program}, flags, []string{three})
+		if printed := output(t, mpirun.All(t)[0].Command(t, 3*time.Minute, 3, args...)); printed != got {
+			t.Errorf("three ranks print\n%s", printed)
+		}
+		if !bytes.Equal(must.Get(os.ReadFile(three)), encoded) {
+			t.Error("three ranks draw another picture than one")
+		}
+	})
+}
+
+func TestMigrationAndInversionRefuseBadFlags(t *testing.T) {
+	t.Setenv("HALOGO_DEVICE", "cpu")
+	for _, name := range []string{"rtm", "fwi"} {
+		for _, flag := range []string{"--decimate=0", "--freq=NaN"} {
+			picture := filepath.Join(t.TempDir(), "a.png")
+			out, err := exec.Command(build(t, name), flag, "--out", picture).CombinedOutput()
+			if err == nil || !strings.Contains(string(out), "must be positive") {
+				t.Errorf("%s %s: %v\n%s", name, flag, err, out)
+			}
 		}
 	}
 }

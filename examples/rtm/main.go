@@ -12,16 +12,13 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/bind"
-	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/examples/internal/demo"
+	"github.com/halogo/halogo/examples/internal/seismic"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/fd"
 )
 
 var (
-	file     = flag.String("model", "", "an HDF5 `file` of speeds in m/s, with axes x and z (default: four layers)")
-	dataset  = flag.String("dataset", "", "the `name` of the speeds, if the file has several datasets")
-	spacing  = flag.Float64("spacing", 10, "between the model's points, in m")
-	decimate = flag.Int("decimate", 1, "use every `n`-th point of the model")
 	shots    = flag.Int("shots", 4, "how many, spread evenly along the surface")
 	freq     = flag.Float64("freq", 22, "the source's peak frequency, in Hz")
 	duration = flag.Float64("duration", 0.8, "of each shot, in s")
@@ -31,142 +28,93 @@ var (
 const (
 	pad = 30 // cells around the model, in which waves are damped
 
-	// The field a is the distance that sound goes in a step, and ex and ez are the damping.
-	wave = "next(u) = u + (u - prev(u) + a*a*laplace(u, 8)) / (1 + a*(ex + ez))"
+	// The field a is the distance that sound goes in a step. About 1/1000 of a wave comes back from the padding.
+	sponge = "damping = 20/(pad*h) * pow(max(max(-x, x - width), max(max(-z, z - depth), 0))/(pad*h), 2)"
+	wave   = "next(u) = u + (u - prev(u) + a*a*laplace(u, 8)) / (1 + a*damping)"
 
-	// A reflector lies where the shot's wave meets the echo that is played backward.
-	// The echo's time difference makes it a peak, where the echo itself would give a zero crossing.
-	correlate = `
-		image += shot*(u - prev(u))
-		light += shot*shot`
-
-	// Dividing by the illumination evens out the amplitudes, and the Laplacian removes the haze
-	// from waves that travel together. The last factor fades out the shots' own marks.
-	filter = "u = -a*a*laplace(image/(light + 1e-20), 4) * pow(tanh(z/wavelength), 4)"
+	// The image is the change of a that would explain the echoes, and a reflector lies where that has a step.
+	// The other factors make up for the waves' spreading, and fade out the shots' own marks.
+	filter = "u = a*a*z*dz(image, 4) * pow(tanh(z/wavelength), 4)"
 )
 
 func main() {
 	flag.Parse()
 	bind.Main(func(job *bind.Job) error {
-		if !(min(*spacing, *freq, *duration) > 0) || min(*decimate, *shots) < 1 {
-			return errors.New("--spacing, --decimate, --shots, --freq and --duration must be positive")
+		if !(min(*freq, *duration) > 0) || *shots < 1 {
+			return errors.New("--shots, --freq and --duration must be positive")
 		}
-		m, err := loadModel(job.World)
-		if err != nil {
-			return err
-		}
+		layers := func(_, k int) float32 { return []float32{2000, 2500, 2100, 2800}[k/18] }
+		m := demo.Must(seismic.Load(job.World, 120, 72, layers))
 		image := migrate(job, m)
 		if job.World.Rank() != 0 {
 			return nil
 		}
-		return draw(*out, m, image)
+		return m.DrawImage(*out, image)
 	})
 }
 
 // migrate returns the image of the model's points on rank 0.
-func migrate(job *bind.Job, m *model) []float32 {
-	dt := 0.5 * m.h / float64(slices.Max(m.vp)) // order 8 is stable up to 0.55
+func migrate(job *bind.Job, m *seismic.Model) []float32 {
+	dt := 0.5 * m.H / float64(slices.Max(m.Speeds)) // order 8 is stable up to 0.55
 	steps := int(math.Ceil(*duration / dt))
-	surface := float64(m.at(m.nx/2, 0))
+	surface, width := float64(m.At(m.NX/2, 0)), float64(m.NX-1)*m.H
 	wavelength := surface / *freq
 
-	grid := must(stencil.NewGrid(job, []int{m.nx + 2*pad, m.nz + 2*pad}, stencil.Spacing(m.h), stencil.Origin(-pad*m.h)))
+	shape := []int{m.NX + 2*pad, m.NZ + 2*pad}
+	grid := demo.Must(stencil.NewGrid(job, shape, stencil.Spacing(m.H), stencil.Origin(-pad*m.H)))
 	field := func(edge stencil.Edge) *stencil.Field[float32] {
-		return must(stencil.NewField[float32](grid, stencil.Edges(0, edge, edge), stencil.Edges(1, edge, edge)))
+		return demo.Must(stencil.NewField[float32](grid, stencil.Edges(0, edge, edge), stencil.Edges(1, edge, edge)))
 	}
-	u, shot := field(stencil.Zero), field(stencil.Zero)
-	exact, smooth := field(stencil.Clamp), field(stencil.Clamp)
+	u, image, exact, smooth := field(stencil.Zero), field(stencil.Clamp), field(stencil.Clamp), field(stencil.Clamp)
 	names := fd.Names{
-		"u": u, "shot": shot, "image": field(stencil.Clamp), "light": field(stencil.Clamp),
-		"ex": damping(grid, 0, m.h), "ez": damping(grid, 1, m.h), "h": m.h, "wavelength": wavelength,
+		"u": u, "a": smooth, "image": image, "damping": field(stencil.Zero),
+		"h": m.H, "pad": pad, "width": width, "depth": float64(m.NZ-1) * m.H, "wavelength": wavelength,
 	}
-	compile := func(equations string, a *stencil.Field[float32]) *fd.Step {
-		names["a"] = a
-		return must(fd.Compile(grid, equations, names))
-	}
-	inExact, inSmooth, imaging := compile(wave, exact), compile(wave, smooth), compile(correlate, smooth)
+	demo.Check(demo.Must(fd.Compile(grid, sponge, names)).Run())
 
 	// Migration knows only a blurred model. Blurring the slowness, by half a wavelength, keeps travel times.
-	check(exact.Fill(func(i []int) float32 { return float32(dt) * m.at(i[0]-pad, i[1]-pad) }))
-	check(stencil.Copy(smooth, exact))
-	check(compile("next(a) = 1/(1/a + h*h/8*laplace(1/a, 2))", smooth).Repeat(int(wavelength * wavelength / (m.h * m.h))))
+	demo.Check(exact.Fill(func(i []int) float32 { return float32(dt) * m.At(i[0]-pad, i[1]-pad) }))
+	demo.Check(stencil.Copy(smooth, exact))
+	blur := demo.Must(fd.Compile(grid, "next(a) = 1/(1/a + h*h/8*laplace(1/a, 2))", names))
+	demo.Check(blur.Repeat(int(wavelength * wavelength / (m.H * m.H))))
+	finish := demo.Must(fd.Compile(grid, filter, names))
 
 	var line [][]float64
-	for i := range m.nx {
-		line = append(line, []float64{float64(i) * m.h, 0})
+	for i := range m.NX {
+		line = append(line, []float64{float64(i) * m.H, 0})
 	}
-	receivers, echoes := must(fd.NewReceivers(u, line...)), must(fd.NewSources(u, nil, line...))
-	every := max(1, int(1/(6**freq*dt))) // a Ricker wavelet has nothing above three times its peak frequency
-	history := must(fd.NewHistory(u, steps, fd.SaveEvery(every), fd.Keep(fd.Streamed)))
-	silence := func() { check(errors.Join(stencil.SetAll(u, 0), stencil.SetAll(u.Prev(), 0))) }
+	source, receivers := demo.Must(fd.NewSources(u, nil, line[0])), demo.Must(fd.NewReceivers(u, line...))
+	clock := fd.Clock{Dt: dt}
+	shotIn := func(a *stencil.Field[float32]) *fd.Step {
+		names["a"] = a
+		return demo.Must(fd.Compile(grid, wave, names, fd.WithClock(&clock), fd.Record(receivers, 1),
+			fd.Inject(source, func(amplitudes []float32) {
+				phase := math.Pi * (*freq*clock.Time() - 1)
+				amplitudes[0] = float32((1 - 2*phase*phase) * math.Exp(-phase*phase)) // Ricker's wavelet
+			})))
+	}
+	inExact := shotIn(exact)
+	adjoint := demo.Must(fd.NewAdjoint[float32](shotIn(smooth), steps, fd.Wrt{smooth}))
 
-	for s := range *shots {
-		x := (float64(s) + 0.5) / float64(*shots) * float64(m.nx-1) * m.h
-		source := must(fd.NewSources(u, nil, []float64{x, 0}))
-		forward := func(step *fd.Step) []float32 {
-			silence()
-			for t := range steps {
-				if step == inSmooth {
-					check(history.Save(t)) // leaves for the host while the next steps run
-				}
-				check(receivers.Record())
-				check(step.Run())
-				check(source.Add(ricker(float64(t) * dt)))
-			}
-			return must(receivers.Traces())
-		}
+	for shot := range *shots {
+		x := (float64(shot) + 0.5) / float64(*shots) * width
+		demo.Check(errors.Join(source.Move([]float64{x, 0}), inExact.Repeat(steps)))
+		echoes := demo.Must(receivers.Traces())
+		clock.Step = 0
+		demo.Check(errors.Join(stencil.SetAll(u, 0), stencil.SetAll(u.Prev(), 0), adjoint.Forward()))
 
 		// The blurred model has the direct wave and no echoes, so the difference has only those.
-		residual := make([]float32, steps*m.nx)
-		observed, direct := forward(inExact), forward(inSmooth)
-		for n := range observed { // on rank 0
+		for n, direct := range demo.Must(receivers.Traces()) { // on rank 0
 			// What arrives from far to the side has grazed the layers, and would smear them.
-			side := (float64(n%m.nx)*m.h - x) / (0.7 * surface * dt * float64(n/m.nx+1))
-			fourth := side * side * side * side
-			residual[n] = (observed[n] - direct[n]) * float32(1/(1+fourth*fourth))
+			side := (float64(n%m.NX)*m.H - x) / (0.7 * surface * dt * float64(n/m.NX+1))
+			echoes[n] = (echoes[n] - direct) / float32(1+math.Pow(side, 8))
 		}
-		check(mpi.Bcast(job.World, residual, 0))
-
-		silence()
-		for t := steps - 1; t >= 0; t-- {
-			if history.Has(t) {
-				check(history.Load(t, shot)) // and fetches the earlier ones ahead
-				check(imaging.Run())
-			}
-			check(inSmooth.Run())
-			check(echoes.Add(residual[t*m.nx:][:m.nx]...))
-		}
-		check(source.Close())
+		demo.Check(errors.Join(adjoint.Seed(receivers, echoes), adjoint.Backward()))
+		demo.Check(stencil.Axpy(image, 1, demo.Must(adjoint.Field(smooth))))
 		if job.World.Rank() == 0 {
-			log.Printf("shot %d of %d, at %.0f m: 3 runs of %d steps", s+1, *shots, x, steps)
+			log.Printf("shot %d of %d, at %.0f m: 3 runs of %d steps", shot+1, *shots, x, steps)
 		}
 	}
-	check(compile(filter, smooth).Run())
-	return must(u.Gather(stencil.Box{Lo: []int{pad, pad}, Hi: []int{pad + m.nx, pad + m.nz}}))
-}
-
-// damping rises as a parabola through the padding, so that about 1/1000 of a wave comes back.
-func damping(grid *stencil.Grid, axis int, h float64) *stencil.Profile[float32] {
-	p, last := must(stencil.NewProfile[float32](grid, axis)), grid.Shape()[axis]-1
-	check(p.Fill(func(i int) float32 {
-		depth := float64(max(0, pad-i, pad-(last-i))) / pad
-		return float32(3 * math.Log(1000) / (pad * h) * depth * depth)
-	}))
-	return p
-}
-
-func ricker(t float64) float32 {
-	x := math.Pi * (*freq*t - 1)
-	return float32((1 - 2*x*x) * math.Exp(-x*x))
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err) // ends all ranks
-	}
-}
-
-func must[T any](v T, err error) T {
-	check(err)
-	return v
+	demo.Check(finish.Run())
+	return demo.Must(u.Gather(stencil.Box{Lo: []int{pad, pad}, Hi: []int{pad + m.NX, pad + m.NZ}}))
 }
