@@ -29,14 +29,14 @@ func Slope[V any](g Arithmetic[V], f *graph.Func, arg int, result, a, b V) (slop
 	square := func(x V) V { return g.Mul(x, x) }
 	switch f.Name {
 	case "pow":
-		if arg == 1 { // 0 to any power stays 0
-			return g.Call("where", result, g.Mul(result, g.Call("log", a)), g.Const(0)), true
+		if arg == 1 {
+			return g.Mul(result, g.Call("log", a)), true
 		}
 		return g.Mul(b, g.Call("pow", a, g.Sub(b, one))), true
 	case "atan2":
 		return g.Div([2]V{b, g.Neg(a)}[arg], g.Add(square(a), square(b))), true
 	case "hypot":
-		return g.Call("where", result, g.Div([2]V{a, b}[arg], result), g.Const(0)), true
+		return g.Div([2]V{a, b}[arg], result), true
 	case "sqrt":
 		return g.Div(g.Const(0.5), result), true
 	case "log":
@@ -112,6 +112,9 @@ func linkOf(g graph.Sparse, n *graph.Node, arg int) link {
 		return link{slope: g.Op(graph.Select, g.Call(graph.Tests[token.LSS], a, g.Const(0)), g.Const(-1), one)}
 	}
 	slope, _ := Slope(named{g.Graph}, n.Func, arg, result, a, b)
+	if n.Func == graph.Funcs["hypot"] || n.Func == graph.Funcs["pow"] && arg == 1 { // at 0 the formula gives NaN
+		slope = g.Either(result, slope, graph.Value{})
+	}
 	return link{slope: slope}
 }
 
