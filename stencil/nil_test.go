@@ -58,7 +58,7 @@ func TestNilReceiversAreErrors(t *testing.T) {
 		(*linop.Matrix[T])(nil), (*linop.Stencil[T])(nil), (*solve.Solver[T])(nil),
 		(*element.Backend[T])(nil), (*element.Matrix[T])(nil), (*element.View[T])(nil), (*element.Kernel)(nil),
 		(*element.Product)(nil), (*element.Message)(nil), (*element.Plan)(nil),
-		(*solve.Multigrid[T])(nil),
+		(*solve.Multigrid[T])(nil), (*solve.Newton[T])(nil), (*fd.Nonlinear[T])(nil), (*spline.Nonlinear)(nil),
 		(*spline.Basis)(nil), (*spline.Domain)(nil), (*spline.Space)(nil), (*spline.Function)(nil), (*spline.Points)(nil),
 	} {
 		v := reflect.ValueOf(receiver)

@@ -174,17 +174,35 @@ func (l *linear[T]) moveTo(x algebra.Vector[T]) error {
 	return nil
 }
 
-// Constrain sets the values of x that are no unknowns, so that their residual is 0. It implements solve.Constrainer,
-// and has no use for the guess.
-func (n *Nonlinear[T]) Constrain(x, _ stencil.Vector[T]) error {
-	return wrap("Nonlinear.Constrain", n.constrain(op.Inner[T](x)))
+// Constrain sets the values of x that are no unknowns, so that their residual is 0. It implements solve.Constrainer.
+// It refuses a guess that has a wall where the equations state none, as they would not meet it.
+func (n *Nonlinear[T]) Constrain(x, guess stencil.Vector[T]) error {
+	return wrap("Nonlinear.Constrain", n.constrain(op.Inner[T](x), op.Inner[T](guess)))
 }
 
-func (n *Nonlinear[T]) constrain(x algebra.Vector[T]) error {
+// checkWalls looks for one that only the guess has.
+func (l *linear[T]) checkWalls(guess algebra.Vector[T]) error {
+	for i, f := range guess[:min(len(guess), len(l.unknowns))] {
+		if err := f.Usable(); err != nil {
+			return err
+		}
+		for _, w := range f.Patch().Walls() {
+			if u := l.unknowns[i]; w.Kind > geom.Zero && u.given[w.Axis][w.Side].Kind == geom.Unstated {
+				return fmt.Errorf("the field for %s has a wall that the equations lack: give its stencil.Edges to NewNonlinear too", u.input)
+			}
+		}
+	}
+	return nil
+}
+
+func (n *Nonlinear[T]) constrain(x, guess algebra.Vector[T]) error {
 	if err := n.usable(); err != nil {
 		return err
 	}
 	o := n.written
+	if err := o.checkWalls(guess); err != nil {
+		return err
+	}
 	if err := op.Check("state", x, o.space()); err != nil {
 		return err
 	} else if slices.ContainsFunc(x, o.Reads) {

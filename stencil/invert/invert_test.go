@@ -23,9 +23,28 @@ func TestProblems(t *testing.T) {
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
 		t.Run("LBFGSTakesTheStepsOfAPlainVector", func(t *testing.T) { plainSteps(t, job) })
 		t.Run("ScalesAndBounds", func(t *testing.T) { scalesAndBounds(t, job) })
+		t.Run("ALongStepDoesNotStickAtABound", func(t *testing.T) { longSteps(t, job) })
 		t.Run("AnErrorEndsIt", func(t *testing.T) { failures(t, job) })
 		t.Run("BadInputIsRefused", func(t *testing.T) { refusals(t, job) })
 	}, 3)
+}
+
+func longSteps(t *testing.T, job *bind.Job) {
+	grid := must.Get(stencil.NewGrid(job, []int{9}))
+	u := invert.Unknown[float64]{Field: zeros(grid), Gradient: zeros(grid), Scale: zeros(grid), Max: 5}
+	wanted := zeros(grid)
+	must.OK(t, wanted.Fill(func(i []int) float64 { return 0.1 + 0.6*float64(i[0]) }))
+	must.OK(t, stencil.SetAll(u.Field, 4.9), stencil.SetAll(u.Scale, 100))
+	problem := must.Get(invert.New(func() (float64, error) {
+		must.OK(t, stencil.Copy(u.Gradient, u.Field), stencil.Axpy(u.Gradient, -1, wanted))
+		squares, err := stencil.Inner(u.Gradient, u.Gradient)
+		return squares / 2, err
+	}, u))
+	if result, _ := problem.Minimize(nil, nil); result.F > 1e-12 { // the line search may end at rounding
+		t.Errorf("the search ends at %v, and the minimum is 0", result.F)
+	}
+	must.Say(t, must.Err(problem.Minimize(nil, &optimize.Newton{})), "more than a gradient")
+	must.OK(t, grid.Close())
 }
 
 // bowl is a coupled objective of 21 values. The first 15 lie on one grid, and the rest on another.

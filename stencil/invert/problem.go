@@ -170,6 +170,11 @@ func (p *Problem[T]) Minimize(settings *optimize.Settings, method optimize.Metho
 		return nil, errors.New("invert.Problem.Minimize: Runtime and Concurrent would put ranks out of step: " +
 			"leave them zero, and limit MajorIterations or FuncEvaluations")
 	}
+	if method != nil {
+		if _, err := method.Uses(optimize.Available{Grad: true}); err != nil {
+			return nil, fmt.Errorf("invert.Problem.Minimize: the method needs more than a gradient: %w", err)
+		}
+	}
 	p.x, p.err = nil, nil // the objective may have changed since an earlier call
 	best := make([]float64, p.dim)
 	result, err := optimize.Minimize(p.Gonum(), best, settings, method)

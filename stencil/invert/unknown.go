@@ -68,11 +68,11 @@ func newPart[T stencil.Real](comm *mpi.Comm, u Unknown[T]) (*part[T], error) {
 			return nil, fmt.Errorf("value %d is %g and has the scale %g: both must be finite", i, e.start, e.scale)
 		}
 		if p.bounded() {
-			e.start = math.Atanh(2*(e.start-u.Min)/(u.Max-u.Min) - 1)
-			if !finite(e.start) {
+			if !(u.Min < e.start && e.start < u.Max) {
 				return nil, fmt.Errorf("value %d is %g, not strictly between %g and %g: "+
 					"widen the bounds, or fix it by Scale", i, value, u.Min, u.Max)
 			}
+			e.start = math.Asin(math.Sqrt((e.start - u.Min) / (u.Max - u.Min)))
 			_, slope := p.bound(e.start)
 			e.scale /= slope
 		}
@@ -84,12 +84,13 @@ func newPart[T stencil.Real](comm *mpi.Comm, u Unknown[T]) (*part[T], error) {
 func (p *part[T]) bounded() bool { return p.Min != 0 || p.Max != 0 }
 
 // bound maps any number to a value within the bounds. It is smooth, so that optimisers need not know of them.
+// A step too far turns back at a bound, where a map that flattens out would lose the gradient.
 func (p *part[T]) bound(y float64) (value, slope float64) {
 	if !p.bounded() {
 		return y, 1
 	}
-	half, tanh := (p.Max-p.Min)/2, math.Tanh(y)
-	return p.Min + half*(1+tanh), half * (1 - tanh*tanh)
+	sin, cos := math.Sincos(y)
+	return min(p.Min+(p.Max-p.Min)*sin*sin, p.Max), (p.Max - p.Min) * sin * cos * 2
 }
 
 // store sets the field from its piece of the vector.

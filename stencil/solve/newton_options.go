@@ -12,7 +12,7 @@ import (
 // NewtonOption is a setting of a [Newton] solver: [Linear], [Renew], [RenewMultigrid], or one of these options:
 //
 //   - [Tolerance] stops a solve once |F(x)| <= absolute, or once |F(x)| is at most relative times that of the first
-//     guess and the last step was at most sqrt(relative)*|x|. The second test keeps a wild guess from easing the first.
+//     guess and the next step is predicted to be within relative of each field. That keeps a wild guess from easing the test.
 //   - [MaxIterations] limits the steps. The default is 50.
 //   - [Callback] gets |F(x)| after each step.
 type NewtonOption interface {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/mpi"
@@ -28,12 +29,15 @@ type search[T stencil.Real] struct {
 	err   error
 
 	target    float64 // for the residual, by the relative tolerance
-	guessSize float64
-	undefined error // the cause of the last residual's NaN, if the equations gave one
+	undefined error   // the cause of the last residual's NaN, if the equations gave one
 
 	// These describe the last direction.
-	left  float64 // the share of the residual that its linear solve has left
-	small bool    // it is accurate, and changes x so little that Newton's method is in its last steps
+	left    float64   // the share of the residual that its linear solve has left
+	lengths []float64 // by field
+	small   bool      // it is accurate, and changes each field so little that Newton's method may be in its last steps
+	settled bool      // it is even within the tolerance
+	shrinks bool      // it is clearly shorter than the one before
+	ends    bool      // if it shrinks quadratically, the next is within the tolerance. A large offset alone makes it small.
 }
 
 // run returns why the solve has ended, and the cause of a failure. Neither counts if s.err is set.
@@ -44,8 +48,8 @@ func (s *search[T]) run(ctx context.Context) (Reason, error) {
 		return NotFinite, errors.Join(errors.New("the residual of the first guess has a NaN or an infinity: "+
 			"start where the equations have a value, and check their coefficients"), s.undefined)
 	}
-	s.target, s.guessSize = s.own.relative*s.Residual, s.norm(s.x)
-	for share := firstShare; s.Residual > s.own.absolute && (s.Residual > s.target || !s.small); {
+	s.target, s.lengths = s.own.relative*s.Residual, slices.Repeat([]float64{math.Inf(1)}, len(s.x))
+	for share := firstShare; s.Residual > s.own.absolute && (s.Residual > s.target || !s.small || !s.ends); {
 		if s.Iterations == s.own.limit {
 			return IterationLimit, errors.New("raise MaxIterations if the residual still falls; if it does not, " +
 				noSolution)
@@ -104,26 +108,53 @@ func (s *search[T]) direct(ctx context.Context, share float64) (Reason, error) {
 		s.err = err
 		return 0, nil
 	} else if err != nil {
-		return result.Reason, fmt.Errorf("with the Jacobian, %w", err)
+		return result.Reason, fmt.Errorf("with the Jacobian, which must be finite at each iterate, %w", err)
 	}
 	if s.left = math.Hypot(result.Residual, result.LeftOut) / s.Residual; !(s.left < 1) {
 		return Breakdown, fmt.Errorf("%v has found no step that lowers the residual (%v): give it a better "+
 			"preconditioner; if the Jacobian is singular, %s", s.linear.method, result.Reason, noSolution)
 	}
-	// A solution of zero has no size to compare with, so the first guess lends it one.
-	near := math.Sqrt(max(s.own.relative, elem.Epsilon[T]()))
-	s.small = s.left <= 0.5 && s.norm(s.d) <= near*max(s.norm(s.x), near*s.guessSize)
+	s.judge()
 	return 0, nil
+}
+
+// judge compares the direction with x field by field, so that a large one hides no small one.
+func (s *search[T]) judge() {
+	const shrinking = 0.75 // as at a root of up to third order
+	epsilon := elem.Epsilon[T]()
+	near, noise := math.Sqrt(max(s.own.relative, epsilon)), math.Pow(epsilon, 0.75)*s.norm(s.x)
+	s.small, s.settled, s.shrinks, s.ends = s.left <= 0.5, true, true, true
+	for i, before := range s.lengths {
+		length := s.norm(s.d[i : i+1])
+		// A solution of zero has no size to compare with, so the first guess lends it one.
+		size := max(s.norm(s.x[i:i+1]), near*s.norm(s.guess[i:i+1]))
+		s.lengths[i] = length
+		if length <= noise {
+			continue
+		}
+		fall, allowed := length/before, max(s.own.relative, math.Pow(epsilon, 0.6))*size
+		s.small = s.small && length <= near*size
+		s.settled = s.settled && length <= allowed
+		s.shrinks = s.shrinks && fall <= shrinking
+		s.ends = s.ends && length*fall*fall <= allowed
+	}
 }
 
 // advance takes the longest part of the step that lowers the residual enough. It returns a reason if it takes none.
 func (s *search[T]) advance() (Reason, error) {
 	residual := s.try(1)
 	if s.small && !(residual < 0.5*s.Residual) {
-		if s.Residual <= s.target || s.rounded() {
-			return Converged, nil
-		}
+		noisy := s.Residual <= s.target || s.rounded()
 		residual = s.try(1)
+		takes := noisy && s.shrinks && elem.Finite(residual) // only the steps still tell of progress
+		if takes {
+			s.accept(residual)
+		}
+		if noisy && s.settled {
+			return Converged, nil
+		} else if takes {
+			return 0, nil
+		}
 	}
 	finite := false
 	for length := 1.0; s.err == nil; residual = s.try(length) {
@@ -141,7 +172,7 @@ func (s *search[T]) advance() (Reason, error) {
 			"start further from where the equations have no value"), s.undefined)
 	}
 	return Stagnated, errors.New("no part of the step lowers the residual: the Jacobian is nearly singular, or is " +
-		"not the residual's derivative; " + noSolution)
+		"not the residual's derivative, or x has too few digits; " + noSolution)
 }
 
 // shorter returns the next length to try, after one that has multiplied the residual by a ratio.

@@ -26,7 +26,7 @@ func TestNewton(t *testing.T) {
 	checks := []check{ // in an order that keeps multigrid's many kernels from the simulator in a short run
 		{"Diffusion", newtonSolvesDiffusion}, {"Bratu", newtonSolvesBratu}, {"Own", newtonSolvesOwnEquations},
 		{"System", newtonSolvesASystem}, {"Single", newtonSolvesInFloat32}, {"Refusals", newtonRefuses},
-		{"Pole", newtonSolvesBesideAPole},
+		{"Pole", newtonSolvesBesideAPole}, {"Scales", newtonIsNotMisled},
 	}
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
 		for _, c := range testjob.Share(job, checks) {
@@ -47,6 +47,29 @@ func furthest[T stencil.Real](t *testing.T, x stencil.Vector[T], want func(i int
 		largest = max(largest, math.Abs(float64(value)-want(i)))
 	}
 	return largest
+}
+
+// newtonIsNotMisled has an offset, a field that dwarfs another, and a wall that only the field has.
+func newtonIsNotMisled(t *testing.T, job *bind.Job) {
+	grid := unitGrid(t, job, 1, 9)
+	solves := func(text string, names fd.Names, x stencil.Vector[float64]) error {
+		newton := must.Get(solve.NewNewton(solve.GMRES, must.Get(fd.NewNonlinear[float64](grid, text, names))))
+		return must.Err(newton.Solve(t.Context(), x))
+	}
+	field := func(value float64, options ...stencil.FieldOption) *stencil.Field[float64] {
+		f := must.Get(stencil.NewField[float64](grid, options...))
+		must.OK(t, stencil.SetAll(f, value))
+		return f
+	}
+	u := field(301)
+	must.OK(t, solves("y = exp((x - 300)/0.026) - 1", nil, u))
+	if miss := furthest(t, u, func(int) float64 { return 300 }); miss > 1e-8*300 {
+		t.Errorf("the root is missed by %v", miss)
+	}
+	names := fd.Names{"a": fd.Input(0), "b": fd.Input(1), "f": fd.Output(0), "g": fd.Output(1)}
+	must.Be(t, solves("f = a*a - 4e10; g = b*b + 1", names, stencil.Block[float64]{field(1e5), field(1)}), solve.ErrNotConverged)
+	walled := field(1, stencil.Edges(0, stencil.Dirichlet(4), stencil.Dirichlet(1)))
+	must.Say(t, solves("y = -laplace(x) + x*x", nil, walled), "a wall that the equations lack")
 }
 
 // bratu is the lower solution of laplace(u) + lambda*exp(u) = 0 with zeros at 0 and 1, which exists up to
