@@ -62,6 +62,12 @@ func mirroredCoefficient(t *testing.T, job *bind.Job) {
 			return p
 		}
 	}
+	line := optest.Grid(t, job, shape[:1])
+	held := zeros(line, both(0, stencil.Dirichlet(3)))
+	advance(t, line, "next(u) = u + div(k*grad(u))/8", fd.Names{"u": held, "k": profile()(line)}, 1)
+	values := gathered(t, held)
+	within(t, "the values on Dirichlet walls", []float64{values[0], values[8]}, []float64{3, 3}, 0)
+
 	field := func(grid *stencil.Grid) any { return filled(t, grid, steep) }
 	for i, c := range affordable(job, []struct {
 		k    func(*stencil.Grid) any

@@ -116,7 +116,7 @@ func (d *derivative[T]) act(a action[T], report func(event[T]) error) error {
 	e := event[T]{action: a, sources: sourcesOf(a), receivers: receiversOf(a), count: d.primal.count}
 	err := a.reserve(1)
 	if err == nil {
-		err = d.guarded(func() error { return a.prepare(0, e.count) })
+		err = d.prepare(a, e.count)
 	}
 	if err == nil {
 		err = a.run(0)
@@ -140,6 +140,25 @@ func (d *derivative[T]) act(a action[T], report func(event[T]) error) error {
 		return nil
 	}
 	return report(e)
+}
+
+// prepare guards the user's functions alone, as a move of receivers may use their field itself.
+func (d *derivative[T]) prepare(a action[T], count int) error {
+	switch a := a.(type) {
+	case *injection[T]:
+		return d.guarded(func() error { return a.prepare(0, count) })
+	case *towing[T]:
+		var positions [][]float64
+		err := d.guarded(func() error {
+			positions = a.next()
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		return moveTo(a.mover, positions)
+	}
+	return a.prepare(0, count)
 }
 
 // played returns the amplitudes that Play has just added, if the derivative needs them and there are any.

@@ -130,10 +130,13 @@ func (a *towing[T]) String() string {
 	return fmt.Sprintf("the %d points of Tow in %s", a.located().count, a.located().field.Name())
 }
 
-func (a *towing[T]) prepare(int, int) error {
+func (a *towing[T]) prepare(int, int) error { return moveTo(a.mover, a.next()) }
+
+// next asks the user's function for the positions.
+func (a *towing[T]) next() [][]float64 {
 	positions := clonePositions(a.located().positions)
 	a.path(positions)
-	return moveTo(a.mover, positions)
+	return positions
 }
 
 func (a *towing[T]) fields() []*mesh.Field[T]      { return []*mesh.Field[T]{a.located().field} }

@@ -42,11 +42,11 @@ func (r *reader) reflect(fallbacks map[int]geom.Fallback) {
 			if s.Kind == Profile {
 				f = r.fallback(s)
 			}
-			if z := r.mirrored(s, f, u.Matters, geom.Hull(reads[operand]...)); z != r.leaf(s) {
+			if z := r.mirrored(s, f, u.Box, geom.Hull(reads[operand]...)); z != r.leaf(s) {
 				mirrored[operand] = z
 			}
 		}
-		r.updates[i].Value = r.withArrays(u.Value, mirrored, u.Matters)
+		r.updates[i].Value = r.withArrays(u.Value, mirrored, u.Box) // pinned values are stored too
 	}
 }
 
