@@ -19,8 +19,11 @@ const piecePoints = 1 << 20
 type level interface {
 	inUse() bool
 	clear() error
+}
 
-	// snapshot has later calls of pieces show the values that the field has now. It keeps its memory in stages.
+// changing is an array that the run goes on to write during a save in the background.
+type changing interface {
+	// snapshot has later calls of pieces show the values that the array has now. It keeps its memory in stages.
 	// Unless take is set, it only allocates that.
 	snapshot(stages map[any]io.Closer, take bool) error
 }

@@ -47,7 +47,7 @@ type stored struct {
 	data *hdf5.Dataset
 }
 
-// isLog tells a log or a list of positions, which lie on no grid, from a field.
+// isLog tells a log, a table's column or a list of positions, which lie on no grid, from a field.
 func (d datasetInfo) isLog() bool { return d.spacing == nil }
 
 // flat returns the shape in which boxes of the dataset are given.

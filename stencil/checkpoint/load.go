@@ -41,13 +41,15 @@ func loadable(c *mpi.Comm, state *State) ([]entry, error) {
 		_, _, shown := e.inView()
 		return shown
 	})
-	for i, e := range entries {
+	err = writableTables(entries)
+	for i := 0; i < len(entries) && err == nil; i++ {
+		e := entries[i]
 		if first := slices.IndexFunc(entries, func(o entry) bool { return o.key == e.key }); first < i {
-			return nil, fmt.Errorf("%s and %s are the same, and can take only one of their values",
+			err = fmt.Errorf("%s and %s are the same, and can take only one of their values",
 				entries[first].name, e.name)
 		}
 	}
-	return entries, nil
+	return entries, mpi.Agree(c, err)
 }
 
 // outOfReach tells the failures that say nothing about a file's contents, and so must not have it passed over.
@@ -104,7 +106,10 @@ func load(c *mpi.Comm, path string, state *State, step int) error {
 			return err
 		}
 	}
-	if err := mpi.Agree(c, h.read(c, entries, true)); err != nil {
+	if err = mpi.Agree(c, h.read(c, entries, true)); err == nil {
+		err = putTables(c, entries)
+	}
+	if err != nil {
 		return fmt.Errorf("%s: the state is partly loaded: %w", path, err)
 	}
 
@@ -164,12 +169,12 @@ func (h header) suits(parameters map[string]any, entries []entry) error {
 		} else if d == nil {
 			return fmt.Errorf("it holds no %s", want.name)
 		}
-		if want.isLog() && len(d.shape) > 0 {
+		if want.isLog() && len(d.shape) > 0 && (e.share == nil || !e.share.Numbered) {
 			want.shape = slices.Concat(d.shape[:1], want.shape[1:])
 		}
 		switch {
 		case d.isLog() != want.isLog():
-			return fmt.Errorf("its %s is a log where this run has a field, or the reverse", d.name)
+			return fmt.Errorf("its %s is a log or a table where this run has a field, or the reverse", d.name)
 		case d.kind != want.kind || !slices.Equal(d.shape, want.shape):
 			return fmt.Errorf("its %s is %s of the shape %v, and this run's %s of %v", d.name, d.kind, d.shape, want.kind, want.shape)
 		case d.positions == "" && e.stretchedAxis() >= 0:

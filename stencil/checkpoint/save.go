@@ -59,7 +59,10 @@ func checked(c *mpi.Comm, state *State, description string) ([]entry, map[string
 	for _, name := range slices.Sorted(maps.Keys(parameters)) {
 		description += fmt.Sprintf(", %s with the checksum %08x", name, crc32.ChecksumIEEE(encode(nil, attrs[name])))
 	}
-	return entries, attrs, mesh.SameEverywhere(c, "states", description)
+	if err := mesh.SameEverywhere(c, "states", description); err != nil {
+		return nil, nil, err
+	}
+	return entries, attrs, countItems(c, entries)
 }
 
 func newSave(c *mpi.Comm, state State) (*save, error) {

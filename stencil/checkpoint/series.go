@@ -199,7 +199,7 @@ func (s *Series) Reserve(state State) error {
 func (s *Series) snapshot(save *save, take bool) (err error) {
 	err = s.release(save.entries) // first, so that the memory of fields that have gone serves the new ones
 	for _, e := range save.entries {
-		if l, ok := e.array.(level); ok && err == nil {
+		if l, ok := e.array.(changing); ok && err == nil {
 			if err = l.snapshot(s.stages, take); err != nil {
 				err = fmt.Errorf("%s: %w", e.name, err)
 			}

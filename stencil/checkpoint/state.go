@@ -19,8 +19,8 @@ type State struct {
 	Step int // not negative
 	Time float64
 
-	// Data names each *stencil.Field, stencil.Block, *Log and *spline.Function. A field comes with its previous
-	// time level, if that is in use. Loading fills those that are named, and ignores the file's others.
+	// Data names each *stencil.Field, stencil.Block, *Log, *spline.Function and element.Numbered. A field comes with
+	// its previous time level, if that is in use. Loading fills those that are named, and ignores the file's others.
 	// A *spline.View is saved for viewers, and is not loaded.
 	Data map[string]any
 
@@ -42,6 +42,7 @@ type entry struct {
 	create   func(f *hdf5.File, name string, shape []int) (*hdf5.Dataset, error)
 	previous level           // set if it is a field's previous level, which a file may lack
 	saves    *sync.WaitGroup // set for a log
+	share    *share          // set for a table's column
 }
 
 // array is the values of an entry.
@@ -106,14 +107,14 @@ func entriesOfAny(name string, data any) ([]entry, error) {
 		return viewEntries(name, data)
 	}
 	for _, of := range []func(string, any) ([]entry, error){
-		entriesOf[float32], entriesOf[float64], entriesOf[complex128],
+		entriesOf[float32], entriesOf[float64], entriesOf[complex128], tableEntries,
 	} {
 		if found, err := of(name, data); found != nil || err != nil {
 			return found, err
 		}
 	}
-	return nil, fmt.Errorf("it is a %T, not a field, a log or a block with fields, or a spline's function or view",
-		data)
+	return nil, fmt.Errorf("it is a %T, not a field, a log or a block with fields, a spline's function or view, "+
+		"or the result of an element matrix's Numbered", data)
 }
 
 // entriesOf returns nothing for data that is not of T.
