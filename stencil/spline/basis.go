@@ -145,6 +145,14 @@ func (b *Basis) breakAt(i int) float64 {
 	return b.breaks[i-turn*b.cells()] + float64(float64(turn)*b.length())
 }
 
+// fullDegree returns the degree of B-splines, or that of the B-splines from which M-splines are derived.
+func (b *Basis) fullDegree() int {
+	if b.core.Unit {
+		return b.Degree() + 1
+	}
+	return b.Degree()
+}
+
 // support returns the cells in which some of the functions from lo up to hi are not zero.
 func (b *Basis) support(lo, hi int) (first, end int) { return b.breakOf[lo], b.breakOf[hi+b.Degree()] }
 

@@ -134,10 +134,20 @@ func (b *Basis) without(dropped []bool) (*Basis, error) {
 			breaks, counts = append(breaks, b.breaks[i]), append(counts, count)
 		}
 	}
+	return b.on(breaks, counts)
+}
+
+// on returns a basis like b on other breaks, each with its multiplicity.
+func (b *Basis) on(breaks []float64, counts []int) (*Basis, error) {
+	options := []BasisOption{Multiplicity(counts[1 : len(counts)-1]...)}
 	if b.Periodic() {
-		return newBasis(breaks, b.Degree(), []BasisOption{Periodic(), Multiplicity(counts[:len(counts)-1]...)})
+		options = []BasisOption{Periodic(), Multiplicity(counts[:len(counts)-1]...)}
 	}
-	return newBasis(breaks, b.Degree(), []BasisOption{Multiplicity(counts[1 : len(counts)-1]...)})
+	other, err := newBasis(breaks, b.fullDegree(), options)
+	if b.core.Unit {
+		other = other.Derived()
+	}
+	return other, err
 }
 
 // space returns one with the kind and the conditions of another, and the present bases. Its grids are in the homes
@@ -145,18 +155,23 @@ func (b *Basis) without(dropped []bool) (*Basis, error) {
 func (c *coarsening) space(like *Space) (*Space, error) {
 	return like.domain.spaceOf(func(patch int) (*Space, error) {
 		fine := like.parts[patch]
-		s, home := &Space{domain: fine.domain, kind: fine.kind}, fine.domain.home()
+		s := &Space{domain: fine.domain, kind: fine.kind}
 		for i, own := range fine.components {
 			bases := (&box{bases: c.bases[patch]}).basesOf(s.kind, i)
-			shares := home.Geometry().Partition
-			for axis, wide := range geom.Axes(len(bases)) {
-				shares.Shape[wide] = bases[axis].Len()
-			}
-			grid := (*stencil.Grid)(home.Derived(shares.Shape, shares.Explicit()))
+			grid := fine.domain.derivedGrid(bases)
 			s.components = append(s.components, &component{grid: grid, bases: bases, fixed: own.fixed})
 		}
 		return s, nil
 	})
+}
+
+// derivedGrid returns one in the box's home for the coefficients of some bases. It is local, and needs no closing.
+func (b *box) derivedGrid(bases []*Basis) *stencil.Grid {
+	shares := b.home().Geometry().Partition
+	for axis, wide := range geom.Axes(len(bases)) {
+		shares.Shape[wide] = bases[axis].Len()
+	}
+	return (*stencil.Grid)(b.home().Derived(shares.Shape, shares.Explicit()))
 }
 
 // prolongation returns the matrix that takes the coefficients in a coarser space to those of the same function.

@@ -16,9 +16,10 @@ type form struct {
 	test, trial *Space
 	rules       []quadrature
 	regions     []region
-	diagonal    bool // only that of the matrix is wanted
-	rectangular bool // the spaces are parts of two that differ, even if they do not on this patch
-	lumped      bool // the matrix is that of [component.lumpedTable]
+	meetings    []*meeting // of the regions that are interfaces
+	diagonal    bool       // only that of the matrix is wanted
+	rectangular bool       // the spaces are parts of two that differ, even if they do not on this patch
+	lumped      bool       // the matrix is that of [component.lumpedTable]
 }
 
 // region is the volume or a face, with the form's terms there.
@@ -29,13 +30,14 @@ type region struct {
 	doubts      doubts                // of the default rules
 }
 
-// term is a weight times a logical derivative of a component of each function.
+// term is a weight times a logical derivative of a component of each function. On an interface, the neighbour's
+// components are numbered after the patch's own.
 type term struct {
 	weight      *symbolic.Node
 	test, trial symbolic.Leaf
 }
 
-// readForm is collective.
+// readForm is collective. On a patch with neighbours, the form must be closed, even after an error.
 func readForm(test, trial *Space, text string, names Names, options ...Option) (*form, error) {
 	s, err := test.domain.settingsOf(options)
 	if err != nil {
@@ -56,6 +58,9 @@ func readForm(test, trial *Space, text string, names Names, options ...Option) (
 		if onFaces[side] != nil {
 			f.addRegion(side, onFaces[side], names)
 		}
+	}
+	if err := f.fetchTraces(); err != nil {
+		return f, err
 	}
 	f.rules = f.quadratures(s.gauss)
 	if err := f.check(); err != nil || s.integrand != nil || s.purpose == scattered || s.state != nil {
@@ -80,6 +85,9 @@ func (f *form) check() error {
 		if err = f.checkJumps(in.derivatives, in.face); err == nil && in.face == volume {
 			err = f.checkSeams(in.terms)
 		}
+		if err == nil && in.face == volume {
+			err = f.checkInterfaces(in.derivatives, f.options.neighbours)
+		}
 	}
 	return err
 }
@@ -93,39 +101,78 @@ func weightsOf(regions []region) (weights []*symbolic.Node) {
 	return weights
 }
 
-// addRegion reads the sum of some integrands.
-func (f *form) addRegion(on face, integrands []faceTerm, names Names) {
-	argument := func(s *Space, role symbolic.Kind) symbolic.Tensor {
-		return f.here.push(s, func(i int) *symbolic.Node { return f.Input(symbolic.Leaf{Kind: role, Index: i}) })
+// space returns that of the test or the trial function.
+func (f *form) space(role symbolic.Kind) *Space {
+	if role == symbolic.Trial {
+		return f.trial
 	}
-	v, own := argument(f.test, symbolic.Test), map[string]symbolic.Tensor{}
+	return f.test
+}
+
+// argument returns the test or the trial function on the domain of a reading.
+func (f *form) argument(r *reading, role symbolic.Kind) symbolic.Tensor {
+	return r.here.push(f.space(role), func(i int) *symbolic.Node { return f.Input(symbolic.Leaf{Kind: role, Index: i}) })
+}
+
+// ownNames returns those that the form defines in the volume or on a face of a reading's domain.
+func (f *form) ownNames(r *reading, on face, names Names) map[string]symbolic.Tensor {
+	own := map[string]symbolic.Tensor{}
 	if f.options.integrand == nil {
-		own["v"] = v
+		own["v"] = f.argument(r, symbolic.Test)
 	}
 	if f.options.state != nil {
 		own["u"] = f.state()
 	} else if f.trial != nil {
-		own["u"] = argument(f.trial, symbolic.Trial)
+		own["u"] = f.argument(r, symbolic.Trial)
 	}
-	measure := f.here.volume()
+	if on == volume {
+		return own
+	}
+	_, own["n"] = r.here.surface(on)
+	if _, bound := names["hn"]; !bound {
+		b := r.domain.bases[on.axis]
+		cell := on.side * (b.cells() - 1)
+		own["hn"] = symbolic.Scalar(r.here.thickness(on, r.number(b.breaks[cell+1]-b.breaks[cell])))
+	}
+	return own
+}
+
+// scalar returns what is integrated, given the value of a term's formula.
+func (f *form) scalar(t faceTerm, value symbolic.Tensor) *symbolic.Node {
+	if f.options.integrand != nil {
+		value = f.Dot(f.options.integrand(f.reading, value), f.argument(f.reading, symbolic.Test))
+	}
+	if len(value.Nodes) != 1 {
+		f.Fail("%q is %v, and an integrand is a scalar", t.integrand, value)
+	}
+	return value.Nodes[0]
+}
+
+// addRegion reads the sum of some integrands.
+func (f *form) addRegion(on face, integrands []faceTerm, names Names) {
+	var m *meeting
+	if n, meets := f.options.neighbours[on]; meets {
+		m = f.newMeeting(n)
+	}
+	own, measure := f.ownNames(f.reading, on, names), f.here.volume()
 	if on != volume {
-		measure, own["n"] = f.here.surface(on)
+		measure, _ = f.here.surface(on)
 	} else if f.options.logical {
 		measure = f.Const(1)
 	}
+	var whole *symbolic.Node // of the terms that both sides share
 	read := func() *symbolic.Node {
 		sum := f.Const(0)
+		whole = sum
 		for _, t := range integrands {
-			value := f.read(f.domain, t.integrand, names, own)
-			if f.options.integrand != nil {
-				value = f.Dot(f.options.integrand(f.reading, value), v)
+			var share *symbolic.Node
+			if m != nil {
+				share = f.scalar(t, m.value(t, names))
+			} else {
+				share = f.scalar(t, f.read(f.domain, t.integrand, names, own))
 			}
-			if len(value.Nodes) != 1 {
-				f.Fail("%q is %v, and an integrand is a scalar", t.integrand, value)
-			}
-			share := value.Nodes[0]
 			if t.shared {
-				share = f.Mul(f.Const(0.5), share)
+				whole, share = f.Add(whole, share), f.Mul(f.Const(0.5), share)
 			}
 			sum = f.Add(sum, share)
 		}
@@ -133,6 +180,10 @@ func (f *form) addRegion(on face, integrands []faceTerm, names Names) {
 	}
 	known := len(f.Derivatives)
 	sum := read()
+	if m != nil {
+		m.checkEven(integrands, names, whole)
+		sum = m.limits(sum)[0]
+	}
 	var texts []string
 	for _, t := range integrands {
 		texts = append(texts, t.integrand)
@@ -149,6 +200,9 @@ func (f *form) addRegion(on face, integrands []faceTerm, names Names) {
 	in.derivatives = f.Derivatives[known:]
 	if on != volume { // across a face, a derivative is that of one side anyway
 		in.derivatives = f.Tangential(in.derivatives, on.axis, read)
+	}
+	if m != nil && !f.options.piecewise {
+		in.derivatives = m.foldDerivatives(in.derivatives)
 	}
 	f.regions = append(f.regions, in)
 }
@@ -178,7 +232,8 @@ func (f *form) split(integrand *symbolic.Node, role symbolic.Kind, on face, text
 					"enough: raise the degree, or lower the multiplicity", text, order, axis, s.kind)
 			} else if order > c.smoothness(axis) {
 				f.Fail("%q has a derivative of order %d across an interface, for which functions of %v are not smooth "+
-					"enough there: integrate by parts, or take one patch", text, order, s.kind)
+					"enough there: integrate by parts, or take Piecewise and penalise the jumps on the Interfaces",
+					text, order, s.kind)
 			}
 		}
 	}

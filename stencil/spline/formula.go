@@ -49,7 +49,7 @@ const (
 // reading is the graph of one call's formulas on a domain, and what its leaves stand for.
 // Its first error stays in the graph until [reading.settle].
 type reading struct {
-	symbolic.Graph
+	*symbolic.Graph
 	domain     *Domain
 	purpose    purpose
 	text       string // for messages
@@ -58,6 +58,7 @@ type reading struct {
 	steps      map[int][3]bool // by the index of a number, the axes along which it stands for a jump between patches
 	here       *geometry
 	geometries map[*Domain]*geometry
+	minus      *meeting // if this reads the plus side of an interface; it keeps the numbers and the Go functions
 
 	depth     int         // of names within names
 	mappings  int         // that are being read
@@ -72,7 +73,8 @@ type named struct {
 }
 
 func newReading(d *Domain, p purpose, text string) *reading {
-	r := &reading{domain: d, purpose: p, text: text, steps: map[int][3]bool{}, geometries: map[*Domain]*geometry{}}
+	r := &reading{Graph: &symbolic.Graph{}, domain: d, purpose: p, text: text, steps: map[int][3]bool{},
+		geometries: map[*Domain]*geometry{}}
 	r.here = r.geometry(d)
 	r.inputs.Position = r.here.position.Nodes
 	return r
@@ -84,10 +86,15 @@ type scope struct {
 	on    *Domain
 	names Names
 	known map[string]symbolic.Tensor // without nodes while it is being read
+	side  *symbolic.Side
 }
 
 // read returns the physical value of a formula on a domain. The call itself defines its own names.
 func (r *reading) read(d *Domain, text string, names Names, own map[string]symbolic.Tensor) symbolic.Tensor {
+	return r.newScope(d, names, own).read(text)
+}
+
+func (r *reading) newScope(d *Domain, names Names, own map[string]symbolic.Tensor) scope {
 	g := r.geometry(d)
 	known := map[string]symbolic.Tensor{"pi": symbolic.Scalar(r.Const(math.Pi)), "s": g.logical, "J": g.jacobian}
 	for axis, x := range g.position.Nodes {
@@ -96,16 +103,18 @@ func (r *reading) read(d *Domain, text string, names Names, own map[string]symbo
 	maps.Copy(known, own)
 	for _, name := range slices.Sorted(maps.Keys(names)) {
 		if _, taken := own[name]; taken {
-			r.Fail("the name %s has its own meaning in %q: bind another", name, text)
+			r.Fail("the name %s has its own meaning in %q: bind another", name, r.text)
 		}
 		delete(known, name)
 	}
-	return scope{r, d, names, known}.read(text)
+	return scope{reading: r, on: d, names: names, known: known}
 }
 
-func (s scope) read(text string) symbolic.Tensor {
+func (s scope) read(text string) symbolic.Tensor { return s.symbolic().Read(text) }
+
+func (s scope) symbolic() symbolic.Scope {
 	g := s.geometry(s.on)
-	return symbolic.Scope{Graph: &s.Graph, Lookup: s.lookup, Inverse: g.inverse, Normals: g.adjugate}.Read(text)
+	return symbolic.Scope{Graph: s.Graph, Lookup: s.lookup, Inverse: g.inverse, Normals: g.adjugate, Side: s.side}
 }
 
 func (s scope) lookup(name string) symbolic.Tensor {
@@ -167,11 +176,17 @@ func (s scope) bind(value any) symbolic.Tensor {
 
 // number returns a leaf for a value that needs no kernel of its own.
 func (r *reading) number(x float64) *symbolic.Node {
+	if r.minus != nil {
+		return r.minus.number(x)
+	}
 	r.inputs.Numbers = append(r.inputs.Numbers, x)
 	return r.Input(symbolic.Leaf{Kind: symbolic.Number, Index: len(r.inputs.Numbers) - 1})
 }
 
 func (r *reading) opaque(o sample.Opaque) symbolic.Tensor {
+	if r.minus != nil {
+		return r.minus.opaque(o)
+	}
 	r.inputs.Opaques = append(r.inputs.Opaques, o)
 	return symbolic.Scalar(r.Input(symbolic.Leaf{Kind: symbolic.Opaque, Index: len(r.inputs.Opaques) - 1}))
 }

@@ -20,7 +20,7 @@ func (r *reading) geometry(d *Domain) *geometry {
 	if g := r.geometries[d]; g != nil {
 		return g
 	}
-	g := &geometry{Graph: &r.Graph}
+	g := &geometry{Graph: r.Graph}
 	g.logical = symbolic.Build([]int{d.axes()}, func(axis int) *symbolic.Node {
 		return r.Input(symbolic.Leaf{Kind: symbolic.Coordinate, Index: axis})
 	})
@@ -125,6 +125,12 @@ func (g *geometry) pull(kind Kind, text string, physical symbolic.Tensor) symbol
 
 // volume returns the physical measure of a logical one.
 func (g *geometry) volume() *symbolic.Node { return g.Call("abs", g.det) }
+
+// thickness returns the physical one of the cells at a face, given their logical one.
+func (g *geometry) thickness(f face, logical *symbolic.Node) *symbolic.Node {
+	area, _ := g.surface(f)
+	return g.Mul(logical, g.Div(g.volume(), area))
+}
 
 // surface is volume for a face, with its outward unit normal.
 func (g *geometry) surface(f face) (area *symbolic.Node, normal symbolic.Tensor) {

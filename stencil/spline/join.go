@@ -156,6 +156,9 @@ type piece struct {
 func (s scope) piece(p piece) symbolic.Tensor {
 	value := s.bind(p.value)
 	step := s.number(0)
+	if s.minus != nil {
+		p.meets = s.minus.seenFromFirst(p.meets, s.on.axes())
+	}
 	s.steps[symbolic.LeafOf(step).Index] = p.meets
 	return symbolic.Build(value.Shape, func(i int) *symbolic.Node { return s.Add(value.Nodes[i], step) })
 }
@@ -274,7 +277,10 @@ func (u *union) spread(names Names, options []Option, call func(patch int, names
 	if err := agree(u.comm(), err); err != nil {
 		return err
 	}
-	return u.each(func(i int, _ *Domain) error { return call(i, own[i], byPatch[i]) })
+	return u.each(func(i int, _ *Domain) error {
+		byPatch[i].neighbours = u.neighbours(i, own)
+		return call(i, own[i], byPatch[i])
+	})
 }
 
 // eachPatch is spread for any domain.

@@ -52,12 +52,13 @@ func (d *Domain) spaceOf(part func(patch int) (*Space, error)) (*Space, error) {
 // patchwork is a form on each patch of a joined domain.
 type patchwork struct {
 	test  *Space
+	trial *Space // nil for a load
 	forms []*form
 }
 
-// readJoined is collective. There may be no trial space.
+// readJoined is collective. There may be no trial space. Unless it fails, the result must be closed.
 func readJoined(test, trial *Space, text string, names Names, options []Option) (patchwork, error) {
-	w := patchwork{test: test}
+	w := patchwork{test: test, trial: trial}
 	err := test.domain.union.spread(names, options, func(i int, names Names, s settings) error {
 		var part *Space
 		if trial != nil {
@@ -67,7 +68,26 @@ func readJoined(test, trial *Space, text string, names Names, options []Option) 
 		w.forms = append(w.forms, f)
 		return err
 	})
-	return w, err
+	if err != nil {
+		return w, errors.Join(err, w.close())
+	}
+	return w, nil
+}
+
+func (w patchwork) close() (err error) {
+	for _, f := range w.forms {
+		err = errors.Join(err, f.close())
+	}
+	return err
+}
+
+// closeAfter closes the forms that have given a matrix.
+func (w patchwork) closeAfter(m *matrix, err error) (*matrix, error) {
+	failed := w.close()
+	if failed != nil && err == nil {
+		return nil, errors.Join(failed, m.Close())
+	}
+	return m, errors.Join(err, failed)
 }
 
 // byPatch returns the operator that owns one for each patch, and keeps them apart.
@@ -141,6 +161,11 @@ func assembleJoined(test, trial *Space, text string, names Names, options []Opti
 	if err != nil {
 		return nil, err
 	}
+	return w.closeAfter(w.assemble())
+}
+
+func (w patchwork) assemble() (*matrix, error) {
+	test, trial := w.test, w.trial
 	square := test.same(trial)
 	broken, err := test.byPatch(func(i int) (*matrix, error) {
 		w.forms[i].rectangular = !square
@@ -148,16 +173,19 @@ func assembleJoined(test, trial *Space, text string, names Names, options []Opti
 	})
 	if err != nil {
 		return nil, err
-	} else if !square {
-		return between(test, broken, trial)
 	}
-	largest, err := largestDiagonal(broken)
-	if err != nil {
-		return nil, errors.Join(err, broken.Close())
+	var largest float64
+	if square {
+		if largest, err = largestDiagonal(broken); err != nil {
+			return nil, errors.Join(err, broken.Close())
+		}
 	}
-	m, err := between(test, broken, trial)
-	if err != nil {
-		return nil, err
+	m, err := w.coupled(broken)
+	if err == nil {
+		m, err = between(test, m, trial)
+	}
+	if err != nil || !square {
+		return m, err
 	}
 	return test.regular(m, cmp.Or(largest, 1))
 }
@@ -167,7 +195,14 @@ func loadJoined(dst *Function, text string, names Names, options []Option) error
 	if err != nil {
 		return err
 	}
-	return dst.conform(func(i int, to *Function) error { return w.forms[i].load(to.Block) })
+	err = dst.project(orthogonal, func(broken *Function) error {
+		u := dst.Space.domain.union
+		if err := u.each(func(i int, _ *Domain) error { return w.forms[i].load(broken.Patch(i).Block) }); err != nil {
+			return err
+		}
+		return u.each(func(i int, _ *Domain) error { return w.forms[i].loadNeighbours(broken) })
+	})
+	return errors.Join(err, w.close())
 }
 
 func joinedDerivative(codomain, domain *Space) (*matrix, error) {

@@ -72,7 +72,7 @@ func (r *reading) anyValue(l symbolic.Leaf) *symbolic.Node {
 	if l.Kind != symbolic.Trial && l.Kind != symbolic.Test {
 		return nil
 	}
-	return r.Const(2 + math.Sin(float64(int(l.Kind)+7*(l.Index+3*(l.Order[0]+9*(l.Order[1]+9*l.Order[2]))))))
+	return r.Const(2 + math.Sin(float64(int(l.Kind)+7*(l.Index+6*(l.Order[0]+9*(l.Order[1]+9*l.Order[2]))))))
 }
 
 // jumpsAtBreaks reports whether a derivative of a named function that is not continuous along an axis stays in the
@@ -111,6 +111,50 @@ func (f *form) checkSeams(terms []term) error {
 		}
 		if err := f.checkFluxes(f.Dot(g.adjugate, f.Transpose(g.inverse)).Nodes, crossings); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// checkInterfaces refuses derivatives of a formula that jumps just where the patch meets another, and so not within
+// either. It compares each flux with that which the formula has a step beyond the face. It is collective.
+func (r *reading) checkInterfaces(derivatives []symbolic.Derivative, neighbours map[face]neighbour) error {
+	for on := range (Boundary - 1).each() {
+		if _, meets := neighbours[on]; !meets {
+			continue
+		}
+		var fluxes []*symbolic.Node
+		for _, d := range derivatives {
+			if len(r.Surfaces(d.Of, r.regularDivisors(), r.domain.axes())) > 0 {
+				fluxes = append(fluxes, r.Replace(d.Flux(on.axis), r.anyValue)...)
+			}
+		}
+		limit := func(steps float64) []*symbolic.Node {
+			return r.Limit(fluxes, func(l symbolic.Leaf) *symbolic.Node { return r.stepped(l, on, steps) })
+		}
+		inside, outside := limit(1), limit(-1)
+		if slices.Equal(inside, outside) {
+			continue
+		}
+		points := r.domain.lattice(on, 1<<12).points()
+		values, err := r.valuesAt(slices.Concat(inside, outside, r.rounding(inside...)), points)
+		if err != nil {
+			return err
+		}
+		for i := range fluxes {
+			n, size, worst, where := len(fluxes), 0.0, 0.0, 0
+			for k, at := range values {
+				if jump := math.Abs(at[i] - at[n+i]); jump > worst && jump > noiseUnit*at[2*n+i] {
+					worst, where = jump, k
+				}
+				if elem.Finite(at[i]) {
+					size = max(size, math.Abs(at[i]))
+				}
+			}
+			if worst > 1e-9*size { // the patches need meet only to a tenth of that
+				return r.missedJump(fmt.Sprintf("between patches, at the logical point %.6g",
+					points[where][:r.domain.axes()]))
+			}
 		}
 	}
 	return nil

@@ -19,8 +19,8 @@ const (
 	mostDense = 800 // beyond which it is only smoothed
 )
 
-// level is one of a multigrid cycle over the patches of a joined domain. Its matrix keeps the patches apart: the
-// smoother and the coarsest inverse end in a projector, so every correction is a function of the space.
+// level is one of a multigrid cycle over the patches of a joined domain. Its matrix has no projectors: the
+// smoother and the coarsest inverse end in one, so every correction is a function of the space.
 type level struct {
 	patchwork
 	potentials *patchwork // if the form needs those
@@ -81,8 +81,12 @@ func (l level) cycle(c *coarsening) (m *matrix, err error) {
 			return nil, err
 		}
 	}
+	broken, err := l.test.byPatch(func(i int) (*matrix, error) { return l.forms[i].assemble() })
+	if err != nil {
+		return nil, err
+	}
 	var p parts
-	a := p.add(l.test.byPatch(func(i int) (*matrix, error) { return l.forms[i].assemble() }))
+	a := p.add(l.coupled(broken))
 	if p.err != nil {
 		return p.giveTo(nil, nil)
 	}

@@ -17,10 +17,11 @@ type settings struct {
 	piecewise bool
 
 	// The rest are the package's own.
-	purpose   purpose
-	poles     []*axisPole // of the patch
-	logical   bool        // the measure is that of the box
-	integrand integrand   // if set, v multiplies this and has no name
+	purpose    purpose
+	neighbours map[face]neighbour // of the patch
+	poles      []*axisPole        // of the patch
+	logical    bool               // the measure is that of the box
+	integrand  integrand          // if set, v multiplies this and has no name
 
 	// If set, u stands for this, a bilinear form is the derivative by it, and the caller chooses the rules.
 	state *Function
@@ -43,11 +44,16 @@ type faceTerm struct {
 // also cut where a formula jumps, or varies too fast for those points. It is an error if that takes too many.
 func Quadrature(points ...int) Option { return func(s *settings) { s.gauss = slices.Clone(points) } }
 
-// On adds to a form the integral over some faces, in which n is the outward unit normal.
+// On adds to a form the integral over some faces, in which n is the outward unit normal, and hn the thickness
+// of the cell at the face.
 //
 // On a joined domain these are the faces of all patches that lie on the boundary. If patches are listed, by their
 // places in [Join], they are just the faces of those, and may be one side of an interface.
-// A term on [Interfaces] is the mean of its integrals on the two sides, each with its own n.
+//
+// On an interface, n points from the minus side to the plus side. For any formula e, minus(e) and plus(e) are its
+// values there, jump(e) is the first less the second, and avg(e) is their mean. Jump(e, n) is dot(jump(e), n). All
+// else is of the minus side, which is the listed patch. On [Interfaces] each side is the minus side for half of the
+// term, so one that does not depend on that choice counts once.
 func On(faces Faces, integrand string, patches ...int) Option {
 	term := faceTerm{faces: faces, patches: slices.Clone(patches), integrand: integrand}
 	return func(s *settings) { s.onFaces = append(s.onFaces, term) }

@@ -22,7 +22,11 @@ func joinedPreconditioner(s *Space, text string, names Names, options []Option) 
 	if err != nil {
 		return nil, err
 	}
-	build := w.fromPatches
+	return w.closeAfter(w.preconditioner())
+}
+
+func (w patchwork) preconditioner() (_ *matrix, err error) {
+	s, build := w.test, w.fromPatches
 	if len(s.domain.union.seams) > 0 && slices.ContainsFunc(w.forms, (*form).derives) {
 		if w, err = w.definite(); err != nil {
 			return nil, err
@@ -51,7 +55,7 @@ func (f *form) derives() bool {
 
 // on returns the same forms for another space, with the terms that change makes of each.
 func (w patchwork) on(s *Space, change func(f *form)) patchwork {
-	other := patchwork{test: s}
+	other := patchwork{test: s, trial: s}
 	for i, f := range w.forms {
 		own := *f
 		own.test, own.trial, own.regions = s.parts[i], s.parts[i], slices.Clone(f.regions)

@@ -113,7 +113,7 @@ func (f *form) potentialForm() (*form, error) {
 	potential := *f
 	potential.regions = nil
 	for _, in := range f.regions {
-		plain := slices.DeleteFunc(slices.Clone(in.terms), term.derives)
+		plain := slices.DeleteFunc(slices.Clone(in.terms), func(t term) bool { return t.derives() || f.couples(t) })
 		potential.regions = append(potential.regions, region{face: in.face, terms: f.onPotentials(plain)})
 	}
 	space, err := f.domain.space(f.test.potentialKind(), Zero(f.test.fixedFaces()))

@@ -87,7 +87,9 @@ func measure(dst *Function, text string, names Names, options []Option) error {
 	r := newReading(d, s.purpose, text)
 	logical := r.here.pull(kind, text, r.read(d, text, names, nil)).Nodes
 	if err = r.settle(logical, s.gauss, s.piecewise, " points in ", kind); err == nil && kind != H1 && !s.piecewise {
-		err = r.checkJumps(r.Derivatives, volume)
+		if err = r.checkJumps(r.Derivatives, volume); err == nil {
+			err = r.checkInterfaces(r.Derivatives, s.neighbours)
+		}
 	}
 	if err != nil {
 		return err

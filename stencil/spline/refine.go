@@ -84,7 +84,7 @@ func (f *form) approachPoles(plain []quadrature, in region) error {
 // test and trial function do.
 func (f *form) magnitude(in region) *symbolic.Node {
 	vanishing := func(weight *symbolic.Node, s *Space, l symbolic.Leaf) *symbolic.Node {
-		for axis := 0; s != nil && axis < len(f.rules); axis++ {
+		for axis := 0; s != nil && l.Index < len(s.components) && axis < len(f.rules); axis++ {
 			lo, hi := f.domain.bases[axis].ends()
 			for side, end := range []float64{lo, hi} {
 				distance := f.Div(f.Sub(f.here.logical.Nodes[axis], f.Const(end)), f.Const(hi-lo))

@@ -138,7 +138,7 @@ func (r *reading) quadratures(gauss []int) (rules []quadrature) {
 	for axis, b := range r.domain.bases {
 		q := quadrature{b.Degree() + 1, 1, b.Breaks()}
 		for _, f := range r.named {
-			q.points, q.cuts = max(q.points, f.domain.bases[axis].Degree()+1), append(q.cuts, f.bases[axis].breaks...)
+			q.points, q.cuts = max(q.points, f.bases[axis].fullDegree()+1), append(q.cuts, f.bases[axis].breaks...)
 		}
 		if len(gauss) > 0 {
 			q.points = gauss[axis%len(gauss)]

@@ -203,6 +203,11 @@ func (b *Basis) multiplicities() []int {
 	return counts
 }
 
+// knotTolerance returns how far the fractions of two bases' breaks may differ, for those to be one.
+func (b *Basis) knotTolerance(o *Basis) float64 {
+	return 1e-12 + 4*max(b.rounding()/b.length(), o.rounding()/o.length())
+}
+
 // conforms reports how a basis differs from another, beyond its interval and its direction.
 func (b *Basis) conforms(o *Basis, flipped bool) error {
 	switch {
@@ -213,7 +218,7 @@ func (b *Basis) conforms(o *Basis, flipped bool) error {
 	case b.cells() != o.cells():
 		return fmt.Errorf("%d and %d cells", b.cells(), o.cells())
 	}
-	tolerance := 1e-12 + 4*max(b.rounding()/b.length(), o.rounding()/o.length())
+	tolerance := b.knotTolerance(o)
 	mine, theirs := b.multiplicities(), o.multiplicities()
 	for i := range b.breaks {
 		j, there := i, o.fraction(i)

@@ -40,8 +40,11 @@ func newOwnRows(s *Space) ownRows {
 }
 
 // matrix is collective.
-func (m *ownRows) matrix() (*matrix, error) {
-	a, err := listed.New(m.grids, m.grids, m.entries, nil)
+func (m *ownRows) matrix() (*matrix, error) { return m.matrixFrom(m.grids) }
+
+// matrixFrom is matrix for columns in another space.
+func (m *ownRows) matrixFrom(domain op.Space) (*matrix, error) {
+	a, err := listed.New(m.grids, domain, m.entries, nil)
 	return (*matrix)(a), err
 }
 

@@ -30,7 +30,8 @@ func (d *Domain) integrate(formula string, names Names, options ...Option) (floa
 	if err != nil {
 		return 0, err
 	}
-	return t.value()
+	sum, err := t.value()
+	return sum, errors.Join(err, t.close())
 }
 
 // Norm returns the L2 norm of a formula, which may be a vector or a matrix. So "uh - exact" gives the error
@@ -49,7 +50,7 @@ func (d *Domain) Norm(formula string, names Names, options ...Option) (float64, 
 	return norm, nil
 }
 
-func (d *Domain) norm(formula string, names Names, options []Option) (float64, error) {
+func (d *Domain) norm(formula string, names Names, options []Option) (_ float64, failed error) {
 	var scale *symbolic.Node
 	t, err := d.newTotal(formula, names, options, func(r *reading, value symbolic.Tensor) symbolic.Tensor {
 		if scale == nil {
@@ -61,6 +62,7 @@ func (d *Domain) norm(formula string, names Names, options []Option) (float64, e
 	if err != nil || scale == nil {
 		return 0, err
 	}
+	defer func() { failed = errors.Join(failed, t.close()) }()
 	sum, err := t.value()
 	// Squares that overflow or vanish are taken again, at another scale.
 	factor := 0x1p600
@@ -90,7 +92,7 @@ func (d *Domain) newTotal(formula string, names Names, options []Option, of inte
 	options = append(slices.Clip(options), func(s *settings) { s.integrand = of })
 	f, err := readForm(space, nil, formula, names, options...)
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, f.close())
 	}
 	// The functions of the finest domain share the points out best, among ranks and among tiles.
 	for _, named := range f.named {
@@ -101,7 +103,7 @@ func (d *Domain) newTotal(formula string, names Names, options []Option, of inte
 	if len(f.options.gauss) == 0 {
 		f.thicken(volume) // the square of an error has twice the degree of the first power that the splines lack
 		if err := f.cut(); err != nil {
-			return nil, err
+			return nil, errors.Join(err, f.close())
 		}
 	}
 	f.test, err = d.space(H1)

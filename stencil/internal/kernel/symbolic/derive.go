@@ -16,7 +16,7 @@ func (g *Graph) Partial(n *Node, axis int) *Node {
 			return g.Fail("a Go function or a list of values has no derivative: bind a formula or a spline instead")
 		case l.Kind == Coordinate && l.Index == axis:
 			return g.Const(1)
-		case l.Kind == Coordinate || l.Kind == Number:
+		case l.Kind == Coordinate || l.Kind == Number || l.Kind&Beyond != 0:
 			return g.Const(0)
 		}
 		l.Order[axis]++

@@ -18,6 +18,7 @@ type Scope struct {
 	Lookup  func(name string) Tensor
 	Inverse Tensor  // of the Jacobian, by which derivatives become physical
 	Normals Tensor  // for their fluxes: the Jacobian's adjugate
+	Side    *Side   // if the formula is on an interface
 	across  []*Node // the row of that whose flux is being made
 }
 
@@ -29,36 +30,58 @@ var arguments = map[string]int{
 
 // Read returns the value of a formula.
 func (s Scope) Read(text string) Tensor {
+	var names []string
 	var named []Tensor
 	lookup := func(name string, _ lang.Level) (lang.Symbol, error) {
 		t := s.Lookup(name)
-		if len(t.Shape) == 0 && t.Nodes[0].Op == graph.Const {
+		constant := len(t.Shape) == 0 && t.Nodes[0].Op == graph.Const
+		if constant && (s.Side == nil || s.Side.Other().Lookup(name).Nodes[0] == t.Nodes[0]) {
 			return lang.Symbol{Kind: lang.Number, Number: t.Nodes[0].Number()}, s.Err
 		}
-		named = append(named, t)
+		names, named = append(names, name), append(named, t)
 		return lang.Symbol{Kind: lang.Field, Index: len(named) - 1}, s.Err
 	}
 	var tree graph.Value
 	if s.Err == nil {
 		scope := lang.Scope{Graph: &graph.Graph{}, Lookup: lookup}
-		tree, s.Err = lang.ParseFormula(text, scope, slices.Sorted(maps.Keys(arguments)))
+		tree, s.Err = lang.ParseFormula(text, scope, append(slices.Sorted(maps.Keys(arguments)), sided...))
 	}
 	if s.Err != nil {
 		return Scalar(s.Const(0))
 	}
-	values := map[*Node]Tensor{}
-	for _, n := range graph.Nodes(tree) {
-		values[n] = s.value(n, values, named)
+	here := &walk{Scope: s, values: map[*Node]Tensor{}, named: func(i int) Tensor { return named[i] }}
+	if s.Side != nil {
+		other := s.Side.Other()
+		here.other = &walk{other, map[*Node]Tensor{}, func(i int) Tensor { return other.Lookup(names[i]) }, here}
 	}
+	value := here.to(tree)
 	s.Explain(strconv.Quote(text))
-	return values[tree.Node]
+	return value
 }
 
-// value returns that of a node of the text, given those of its arguments.
-func (s Scope) value(n *Node, known map[*Node]Tensor, named []Tensor) Tensor {
+// walk works out the nodes of a text in a scope.
+type walk struct {
+	Scope
+	values map[*Node]Tensor
+	named  func(index int) Tensor
+	other  *walk // on the other side of an interface
+}
+
+// to returns the value of a node.
+func (s *walk) to(end graph.Value) Tensor {
+	for _, n := range graph.Nodes(end) {
+		if _, known := s.values[n]; !known {
+			s.values[n] = s.value(n)
+		}
+	}
+	return s.values[end.Node]
+}
+
+// value returns that of a node whose arguments have theirs.
+func (s *walk) value(n *Node) Tensor {
 	var args []Tensor
 	for _, arg := range lang.Arguments(n) {
-		args = append(args, known[arg.Node])
+		args = append(args, s.values[arg.Node])
 	}
 	switch {
 	case s.Err != nil || n.Func == lang.List:
@@ -66,7 +89,7 @@ func (s Scope) value(n *Node, known map[*Node]Tensor, named []Tensor) Tensor {
 	case n.Op == graph.Const:
 		return Scalar(s.Const(n.Number()))
 	case n.Op == graph.Load:
-		return named[n.Index]
+		return s.named(n.Index)
 	case n.Op == graph.Neg:
 		return args[0].Map(s.Neg)
 	case n.Op == graph.Add:
@@ -84,7 +107,9 @@ func (s Scope) value(n *Node, known map[*Node]Tensor, named []Tensor) Tensor {
 		return Build(args[1].Shape, func(i int) *Node { return s.Call("where", condition, args[1].Nodes[i], args[2].Nodes[i]) })
 	}
 	f := cmp.Or(n.Func, graph.Funcs["where"])
-	if f.Eval == nil {
+	if slices.Contains(sided, f.Name) {
+		return s.combine(f.Name, args, func() Tensor { return s.other.to(lang.Arguments(n)[0]) })
+	} else if f.Eval == nil {
 		return s.apply(f.Name, args)
 	}
 	scalars := make([]*Node, len(args))
@@ -174,7 +199,11 @@ func (s Scope) grad(t Tensor) Tensor {
 	if s.across != nil {
 		return s.outer(t)
 	}
-	return s.Dot(s.Partials(t, s.Inverse.Shape[0]), s.Inverse)
+	own := s.ownGrad(t)
+	if s.Side == nil || !Crosses(t.Nodes...) {
+		return own
+	}
+	return s.add(own, s.Flip(s.Side.Other().ownGrad(s.Flip(t))))
 }
 
 func (s Scope) div(t Tensor) Tensor {

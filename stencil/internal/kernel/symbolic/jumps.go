@@ -63,11 +63,11 @@ func (s Scope) report(name string, t Tensor) {
 		s.Derivatives[len(s.Derivatives)-1].next = true
 		name, t = "div", s.grad(t)
 	}
-	s.Derivatives = append(s.Derivatives, Derivative{Of: t.Nodes, Flux: func(axis int) []*Node {
+	s.Derivatives = append(s.Derivatives, s.fromMinus(Derivative{Of: t.Nodes, Flux: func(axis int) []*Node {
 		n := s.Normals.Shape[0]
 		s.across = s.Normals.Nodes[axis*n:][:n]
 		return s.apply(name, []Tensor{t}).Nodes
-	}})
+	}}))
 }
 
 // outer stands for grad in a flux.
