@@ -17,8 +17,10 @@
 //	transpose, det, inv  of a matrix
 //	dx, dy, dz, grad     physical derivatives, which are exact; grad appends an index
 //	div, curl, laplace   in 2-D, curl takes a vector to a scalar and a scalar to a vector
+//	jump, avg            on an interface, of the values minus(e) and plus(e) on its two sides: see [On]
 //
-// A formula runs on the job's back end, and only Go functions and scattered points make data pass through the host.
+// A formula runs on the job's back end, and only Go functions, scattered points and the entries that couple two
+// patches make data pass through the host.
 // Calls are collective, but for those of a Basis and those that only describe. They fail on all ranks or on none, and
 // then leave their output as it was. A domain and all that is on it serve one goroutine at a time.
 // Coefficients and matrices have the same bits on any number of ranks, unless an iterative solver gave them.

@@ -51,9 +51,9 @@ func Quadrature(points ...int) Option { return func(s *settings) { s.gauss = sli
 // places in [Join], they are just the faces of those, and may be one side of an interface.
 //
 // On an interface, n points from the minus side to the plus side. For any formula e, minus(e) and plus(e) are its
-// values there, jump(e) is the first less the second, and avg(e) is their mean. Jump(e, n) is dot(jump(e), n). All
-// else is of the minus side, which is the listed patch. On [Interfaces] each side is the minus side for half of the
-// term, so one that does not depend on that choice counts once.
+// values there, jump(e) is the first less the second, avg(e) is their mean, and jump(e, n) is dot(jump(e), n).
+// All else is of the minus side, which is the listed patch. On [Interfaces] each side is the minus side for half of
+// the term, so one that does not depend on that choice counts once.
 func On(faces Faces, integrand string, patches ...int) Option {
 	term := faceTerm{faces: faces, patches: slices.Clone(patches), integrand: integrand}
 	return func(s *settings) { s.onFaces = append(s.onFaces, term) }

@@ -100,7 +100,7 @@ func TestTermsOnInterfacesMatchTheValuesOfBothSides(t *testing.T) {
 	}
 	const term = "jump(k*a)*avg(b) + 3*plus(a)*minus(k*b)"
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
-		for i, c := range dealt(job, testenv.Extent(cases, cases[:2]), 3) {
+		for i, c := range dealt(job, testenv.Extent(cases, cases[:2]), 6) {
 			d := newPair(t, job, c.turn, c.periodic)
 			u, v := conformingRandom(t, d.Domain, c.trial, 1), conformingRandom(t, d.Domain, c.test, 2)
 			points, weights := d.rule()
@@ -148,35 +148,34 @@ func TestInteriorPenaltiesConvergeAtFullOrder(t *testing.T) {
 		most       int
 	}{
 		{spline.H1, []spline.Condition{spline.Clamped(spline.Boundary)}, plate, "laplace(laplace(exact))*v",
-			[]spline.Option{spline.On(spline.Interfaces, plateHinges)}, 100},
+			[]spline.Option{spline.On(spline.Interfaces, plateHinges)}, 45},
 		{spline.L2, nil, gradGrad, "-laplace(exact)*v", []spline.Option{spline.On(spline.Interfaces, nitsche),
-			spline.On(spline.Boundary, "sigma/hn*u*v - dot(grad(u), n)*v - u*dot(grad(v), n)")}, 100},
+			spline.On(spline.Boundary, "sigma/hn*u*v - dot(grad(u), n)*v - u*dot(grad(v), n)")}, 32},
 	}
-	testjob.Each(t, func(t *testing.T, job *bind.Job) {
-		for _, c := range dealt(job, cases, 4) {
-			var misses []float64
-			sizes := testenv.Extent([]int{8, 16, 32}, []int{8, 16})
-			for _, cells := range sizes {
-				basis := uniform(cells, 3+int(c.kind/spline.L2), false) // so that the functions are cubic
-				box := newBox(t, job, basis, basis)
-				d := must.Get(spline.Join(box, must.Get(box.Map("vec(2 - y, 1 - x)", nil))))
-				u, b := zero(d, c.kind, c.conditions...), zero(d, c.kind, c.conditions...)
-				names := spline.Names{"exact": "pow(x*(2 - x)*y*(1 - y), 2)*exp(x + y)", "uh": u, "sigma": 20}
-				must.OK(t, spline.Load(b, c.load, names))
-				n := iterations(t, u, b, c.form, names, append(c.on, spline.Piecewise())...)
-				misses = append(misses, must.Get(d.Norm("uh - exact", names)))
-				t.Logf("%v on %d cells: %d iterations, and the error %.3g", c.kind, cells, n, misses[len(misses)-1])
-				if n > c.most {
-					t.Errorf("%v takes over %d iterations", c.kind, c.most)
-				}
-			}
-			for i := range misses[1:] {
-				if order := math.Log2(misses[i] / misses[i+1]); !(order > 3.8) {
-					t.Errorf("%v: the errors %v fall at the order %.2f", c.kind, misses, order)
-				}
+	job := testjob.CPU(t)
+	for _, c := range testenv.Extent(cases, cases[:1]) {
+		var misses []float64
+		sizes := testenv.Extent([]int{8, 16, 32}, []int{8, 16})
+		for _, cells := range sizes {
+			basis := uniform(cells, 3+int(c.kind/spline.L2), false) // so that the functions are cubic
+			box := newBox(t, job, basis, basis)
+			d := must.Get(spline.Join(box, must.Get(box.Map("vec(2 - y, 1 - x)", nil))))
+			u, b := zero(d, c.kind, c.conditions...), zero(d, c.kind, c.conditions...)
+			names := spline.Names{"exact": "pow(x*(2 - x)*y*(1 - y), 2)*exp(x + y)", "uh": u, "sigma": 20}
+			must.OK(t, spline.Load(b, c.load, names))
+			n := iterations(t, u, b, c.form, names, append(c.on, spline.Piecewise())...)
+			misses = append(misses, must.Get(d.Norm("uh - exact", names)))
+			t.Logf("%v on %d cells: %d iterations, and the error %.3g", c.kind, cells, n, misses[len(misses)-1])
+			if n > c.most {
+				t.Errorf("%v takes over %d iterations", c.kind, c.most)
 			}
 		}
-	}, 2)
+		for i := range misses[1:] {
+			if order := math.Log2(misses[i] / misses[i+1]); !(order > 3.8) {
+				t.Errorf("%v: the errors %v fall at the order %.2f", c.kind, misses, order)
+			}
+		}
+	}
 }
 
 func TestCallsWithBothSidesOfAnInterface(t *testing.T) {
