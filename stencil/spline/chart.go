@@ -2,6 +2,7 @@ package spline
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 
@@ -200,6 +201,15 @@ type search struct {
 	starts     []point
 }
 
+// restart moves the search to a new start, and reports whether there is one.
+func (s *search) restart(c *chart) bool {
+	start, found := c.seed(s.target, s.starts)
+	if found {
+		s.at, s.miss, s.starts = start, math.Inf(1), append(s.starts, start)
+	}
+	return found
+}
+
 // locate returns the fractions of the rank's own physical points, for those that are found in the patch.
 // Further starts are for a patch that comes near to itself. The call is collective.
 func (c *chart) locate(targets []point) (fractions []point, found []bool, err error) {
@@ -209,11 +219,8 @@ func (c *chart) locate(targets []point) (fractions []point, found []bool, err er
 	for range attempts {
 		var running []*search
 		for i, target := range targets {
-			if found[i] || !c.near(target) {
-				continue
-			}
-			if start, ok := c.seed(target, searches[i].starts); ok {
-				searches[i] = search{target, start, math.Inf(1), append(searches[i].starts, start)}
+			searches[i].target = target
+			if !found[i] && c.near(target) && searches[i].restart(c) {
 				running = append(running, &searches[i])
 			}
 		}
@@ -225,6 +232,48 @@ func (c *chart) locate(targets []point) (fractions []point, found []bool, err er
 		}
 	}
 	return fractions, found, nil
+}
+
+// checkOneToOne refuses a patch that covers itself, as one does that goes twice around. It looks for a few of the
+// patch's own points elsewhere in the box. It is collective.
+func (c *chart) checkOneToOne() error {
+	const attempts, apart = 2, 1e-3
+	axes := c.domain.axes()
+	own := lattice(slices.Repeat([][]float64{{0.1090170, 0.5, 0.8909830}}, axes)).points()
+	images, err := c.everywhere(own)
+	if err != nil {
+		return err
+	}
+	if c.domain.home().Comm().Rank() > 0 {
+		own = nil
+	}
+	var searches []search
+	blurs := func(tangent point) bool { return apart*tangent.length() < 10*c.tolerance() } // as a steep grading does
+	for i, at := range own {
+		if !slices.ContainsFunc(images[i].tangents[:axes], blurs) {
+			searches = append(searches, search{target: images[i].at, starts: []point{at}})
+		}
+	}
+	for attempt := 0; attempt < attempts && err == nil; attempt++ {
+		var running []*search
+		for i := range searches {
+			if searches[i].restart(c) {
+				running = append(running, &searches[i])
+			}
+		}
+		if err := c.iterate(running); err != nil {
+			return err
+		}
+		for _, s := range running {
+			if s.miss <= c.tolerance() && s.at.minus(s.starts[0]).length() > apart {
+				first, second := c.logical(s.starts[0]), c.logical(s.at)
+				err = fmt.Errorf("the patch overlaps itself: its mapping takes both %.4g and %.4g to %.4g",
+					first[:axes], second[:axes], s.target[:axes])
+			}
+		}
+		err = agree(c.domain.home().Comm(), err)
+	}
+	return err
 }
 
 // iterate runs Newton's method on some searches until they stand still. It is collective.

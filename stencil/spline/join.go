@@ -75,6 +75,9 @@ func newUnion(patches []*Domain) (*union, error) {
 	}
 	for i, d := range patches {
 		c, err := newChart(d)
+		if err == nil {
+			err = c.checkOneToOne()
+		}
 		if err != nil {
 			return nil, fmt.Errorf("patch %d: %w", i, err)
 		}

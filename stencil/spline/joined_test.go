@@ -120,6 +120,10 @@ func misfitsAreRefused(t *testing.T, job *bind.Job) {
 	must.Say(t, must.Err(spline.Polar(mapped(square(uniform(6, 1, true)), circle))), "degree of 2")
 	must.Say(t, must.Err(spline.Polar(mapped(round, "x*"+circle))), "not smooth")
 	must.Say(t, must.Err(spline.Polar(mapped(round, "vec(x*cos(pi*y), x*sin(pi*y))"))), "does not close")
+	const twice = "*vec(cos(4*pi*y), sin(4*pi*y))"
+	must.Say(t, must.Err(spline.Polar(mapped(round, "x"+twice))), "overlaps itself")
+	must.Say(t, must.Err(spline.Join(mapped(box, "(1 + x)"+twice))), "overlaps itself")
+	must.OK(t, must.Err(spline.Join(mapped(box, "vec(pow(x, 20), y)"))))
 }
 
 func badCallsAreRefused(t *testing.T, job *bind.Job) {

@@ -129,8 +129,10 @@ func (r *reading) checkInterfaces(derivatives []symbolic.Derivative, neighbours 
 				fluxes = append(fluxes, r.Replace(d.Flux(on.axis), r.anyValue)...)
 			}
 		}
-		limit := func(steps float64) []*symbolic.Node {
-			return r.Limit(fluxes, func(l symbolic.Leaf) *symbolic.Node { return r.stepped(l, on, steps) })
+		limit := func(sign float64) []*symbolic.Node {
+			return r.Limit(fluxes, func(l symbolic.Leaf, steps float64) *symbolic.Node {
+				return r.stepped(l, on, sign*steps)
+			})
 		}
 		inside, outside := limit(1), limit(-1)
 		if slices.Equal(inside, outside) {

@@ -185,11 +185,11 @@ func (m *meeting) coordinate(theirs int) *symbolic.Node {
 // limits returns those of some nodes as each side comes to the face, in the coordinates of the minus side. So a
 // formula that jumps just there has each side's own value.
 func (m *meeting) limits(nodes ...*symbolic.Node) []*symbolic.Node {
-	return m.fold(m.Limit(nodes, func(l symbolic.Leaf) *symbolic.Node {
+	return m.fold(m.Limit(nodes, func(l symbolic.Leaf, steps float64) *symbolic.Node {
 		if l.Kind&symbolic.Beyond != 0 {
-			return m.far.stepped(l, m.sides[1].face, 1)
+			return m.far.stepped(l, m.sides[1].face, steps)
 		}
-		return m.stepped(l, m.sides[0].face, 1)
+		return m.stepped(l, m.sides[0].face, steps)
 	}))
 }
 

@@ -189,6 +189,7 @@ func TestCallsWithBothSidesOfAnInterface(t *testing.T) {
 }
 
 // Each side has its own value of the formula, whichever way the comparison takes the interface itself.
+// A test for the interface still holds on it.
 func aFormulaThatJumpsAtAnInterface(t *testing.T, job *bind.Job) {
 	box := newBox(t, job, uniform(2, 2, false), uniform(2, 2, false))
 	d := must.Get(spline.Join(box, must.Get(box.Map("vec(3 - 2*y, x)", nil))))
@@ -200,10 +201,11 @@ func aFormulaThatJumpsAtAnInterface(t *testing.T, job *bind.Job) {
 		spline.On(spline.Interfaces, "dot(grad(jump(abs(x - 1))), n)"),
 		spline.On(spline.Interfaces, "avg(k*jump(k, n))[0]"),
 		spline.On(spline.X1, "hn + 10*plus(hn) + 100*plus(size)", 0),
+		spline.On(spline.Interfaces, "where(x == 1, 1, 0) + where(x > 1 - 1e-12 && x < 1 + 1e-12, 2, 0)"),
 	} {
 		got = append(got, must.Get(d.Integrate("", names, on)))
 	}
-	near(t, "the integrals", got, []float64{2.5, 1, -3, 0.75, 0, -2, -7.5, 210.5}, 1e-13)
+	near(t, "the integrals", got, []float64{2.5, 1, -3, 0.75, 0, -2, -7.5, 210.5, 3}, 1e-13)
 
 	near(t, "the derivatives that miss no jump", []float64{must.Get(d.Integrate("div(k*grad(w)) + dy(k*y)", names))},
 		[]float64{9}, 1e-13)

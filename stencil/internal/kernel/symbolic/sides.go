@@ -1,6 +1,7 @@
 package symbolic
 
 import (
+	"go/token"
 	"slices"
 
 	"github.com/halogo/halogo/stencil/internal/kernel/derive"
@@ -9,7 +10,7 @@ import (
 
 // Beyond is added to the kind of a leaf on the other side of an interface. Its index and its axes are that side's,
 // so it is a constant to [Graph.Partial].
-const Beyond Kind = 8
+const Beyond Kind = 1 << 8
 
 // Side places a scope on one side of an interface.
 type Side struct {
@@ -85,30 +86,50 @@ func (s Scope) fromMinus(d Derivative) Derivative {
 	}
 }
 
-// Limit returns the limits of some nodes from one side of a surface on which they may jump. Each comparison and
-// each choice is made a short step away, where the leaves are what moved returns. All else stays in its place.
-func (g *Graph) Limit(nodes []*Node, moved func(Leaf) *Node) []*Node {
+// Limit returns the limits of some nodes from one side of a surface on which they may jump. Moved returns a leaf so
+// many short steps toward that side. A comparison or a choice that differs a step to either side is made on that one.
+// All else stays on the surface, and so does a test for the surface itself.
+func (g *Graph) Limit(nodes []*Node, moved func(l Leaf, steps float64) *Node) []*Node {
 	var choices []*Node
 	for _, n := range Steps(nodes...) {
-		if n.Op == graph.Select {
-			choices = append(choices, n.Args[0].Node)
-		} else if n.Op == graph.Call && derive.IsFlat(n.Func) {
-			choices = append(choices, n)
+		if choice := g.choiceOf(n); choice != nil {
+			choices = append(choices, choice)
 		}
 	}
 	if choices == nil {
 		return nodes
 	}
-	away := map[*Node]*Node{}
-	for i, n := range g.Replace(choices, moved) {
-		away[choices[i]] = n
+	toward := g.Replace(choices, func(l Leaf) *Node { return moved(l, 1) })
+	away := g.Replace(choices, func(l Leaf) *Node { return moved(l, -1) })
+	limits := map[*Node]*Node{}
+	for i, n := range choices {
+		limits[n] = n
+		if toward[i] != away[i] {
+			limits[n] = g.Call("where", g.Sub(toward[i], away[i]), toward[i], n)
+		}
 	}
 	return rewrite(nodes, func(n *Node, args []*Node) *Node {
-		if n.Op == graph.Select {
-			args[0] = away[n.Args[0].Node]
-		} else if n.Op == graph.Call && derive.IsFlat(n.Func) {
-			return away[n]
+		switch choice := g.choiceOf(n); {
+		case choice == n:
+			return limits[n]
+		case choice != nil:
+			args[0] = limits[choice]
 		}
 		return g.remake(n, args...)
 	})
+}
+
+// choiceOf returns the whole number that makes an operation jump, or nil if it has none.
+func (g *Graph) choiceOf(n *Node) *Node {
+	flat := func(n *Node) bool { return n.Op == graph.Call && derive.IsFlat(n.Func) }
+	switch condition := n.Args[0].Node; {
+	case flat(n):
+		return n
+	case n.Op != graph.Select:
+		return nil
+	case flat(condition):
+		return condition
+	default:
+		return g.call(graph.Tests[token.NEQ], condition, g.Const(0))
+	}
 }
