@@ -127,6 +127,14 @@ func TestTermsOnInterfacesMatchTheValuesOfBothSides(t *testing.T) {
 			got = append(got, must.Get(stencil.Inner[float64](load, v)), must.Get(d.Integrate("", names, on...)))
 			near(t, fmt.Sprint("case ", i, ": the matrix, the load and the integral"), got,
 				slices.Repeat([]float64{(want[0]+want[1])/2 + 7*want[0]}, 3), 1e-10)
+
+			held := job.Device.Counters().Bytes
+			must.OK(t, must.Err(d.Integrate("", names, on...)))
+			delete(names, "v")
+			must.OK(t, spline.Load(load, "", names, on...))
+			if more := job.Device.Counters().Bytes - held; more != 0 {
+				t.Errorf("case %d: calls leave %d bytes on the device", i, more)
+			}
 		}
 	}, 3)
 }
