@@ -78,9 +78,9 @@ func (m *meeting) scopes(names Names, swapped bool) (near, far scope) {
 	theirs := m.ownNames(m.far, there, names)
 	theirs["n"] = m.Flip(own["n"])
 	near, far = m.newScope(m.domain, names, own), m.far.newScope(m.patch, m.names, theirs)
-	near.side = &symbolic.Side{Other: func() symbolic.Scope { return far.symbolic() }, Plus: swapped,
-		Axes: [3]int{0, 1, 2}}
-	far.side = &symbolic.Side{Other: func() symbolic.Scope { return near.symbolic() }, Plus: !swapped, Axes: m.along}
+	near.side = &symbolic.Side{Plus: swapped, Axes: [3]int{0, 1, 2}}
+	far.side = &symbolic.Side{Plus: !swapped, Axes: m.along}
+	near.side.Other, far.side.Other = far.symbolic, near.symbolic
 	return near, far
 }
 

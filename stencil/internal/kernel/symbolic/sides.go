@@ -36,7 +36,8 @@ func (g *Graph) Flip(t Tensor) Tensor {
 
 // Crosses reports whether some nodes read the other side.
 func Crosses(nodes ...*Node) bool {
-	return Leaves(nodes, Beyond|Coordinate, Beyond|Spline, Beyond|Trial, Beyond|Test) != nil
+	beyond := func(n *Node) bool { return n.Op == graph.Load && LeafOf(n).Kind&Beyond != 0 }
+	return slices.ContainsFunc(Steps(nodes...), beyond)
 }
 
 // combine applies a sided function, given its arguments on this side and the first one's value on the other.
