@@ -50,8 +50,11 @@ func (e *equations[T]) temporary() int {
 }
 
 func (e *equations[T]) lookup(text string, level lang.Level) (s lang.Symbol, err error) {
-	name, index, indexed := strings.Cut(strings.TrimSuffix(text, "]"), "[")
-	value, indices, unknown := lang.Names(e.names).Find(text)
+	// The reader names a kept value after the left side of its statement, which may have brackets of its own.
+	left := text[:strings.LastIndex(text, "#")+1]
+	name, index, indexed := strings.Cut(strings.TrimSuffix(text[len(left):], "]"), "[")
+	value, indices, unknown := lang.Names(e.names).Find(text[len(left):])
+	name = left + name
 	if unknown == nil {
 		index, indexed = strings.Join(indices, "]["), len(indices) > 0
 		name = strings.TrimSuffix(text, "["+index+"]")

@@ -211,3 +211,14 @@ func TestBadProductsAreRefused(t *testing.T) {
 		must.Say(t, must.Err(b.Mul(c, a, x, element.Using(element.BLAS))), "no cuBLAS")
 	}
 }
+
+func TestProductsAreTimedWithoutACompiler(t *testing.T) {
+	if !testenv.Isolated(t, "HALOGO_CC=none", "HALOGO_TUNE=always", cache.Env+"="+t.TempDir()) {
+		return
+	}
+	b, a := backend[float64](t, testjob.CPU(t)), holey(2, 5)
+	x, c := random(t, b, 5, 1, 50, 1), random(t, b, 2, 1, 50, 2)
+	must.OK(t, must.Get(b.Mul(c.Matrix, a, x.Matrix)).Run())
+	multiply(c, a, x, 1, 0)
+	c.check(t, "the product", 8)
+}

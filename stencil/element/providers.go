@@ -112,7 +112,7 @@ func (m *multiplication[T]) search(all []choice) (best choice, err error) {
 	d := m.home.Device
 	trials := tune.Trials[choice]{Device: d}
 	trials.Prepare = func(how choice) {
-		if how.Provider == Generated {
+		if how.Provider == Generated && d.Traits().Language != device.None {
 			m.sweep.Compile(how.Schedule)
 		}
 	}

@@ -20,6 +20,7 @@ func TestVectorsLoopsAndFunctionsInEquations(t *testing.T) {
 			want      []float64
 		}{
 			{"v := vec(u[0], u[1], u[2]); u[0] = dot(v, n); u[1] = cross(v, n)[0]; u[2] = dot(c, n)", []float64{18, 28, 14}},
+			{"vec(u[0], u[2]) = vec(u[2], u[0] + u[1])", []float64{8, 4, 6}},
 			{"for i := range 3 { u[i] *= c[2-i] }", []float64{14, 20, 24}},
 			{"twice := func(a) { return 2*a }; n = twice(cross(n, c)); for i, m := range n { u[i] += m }", []float64{-56, 8, 30}},
 		}) {
