@@ -27,6 +27,8 @@ type equations[T stencil.Real] struct {
 	cells     []*algebra.Scalar[T]
 	live      lang.Changing
 
+	folds []fold // if there are any, the kernel has one point for each element
+
 	values  map[string][]int // the operands of each name from ":="
 	repeats []int            // of each statement so far: the variables of its names without an index
 	current int              // the one that those stand for now
@@ -38,6 +40,9 @@ type equations[T stencil.Real] struct {
 // An equation in which a name with several variables has no index holds for each of them at once, as in "u = u/u[0]".
 // A name from ":=" keeps the value that it gets there. A scalar from [Backend.NewScalar] takes sum, max or min over all
 // points, and such variables, of all ranks; no equation of the same kernel may read it.
+//
+// A matrix of one row, or a view, takes sum, max or min over each element's rows, as in "mean = sum(weight*u)".
+// A kernel with such equations has no others but ":=", and does not read what they set.
 //
 // What is written may share no point with another operand, as the result would depend on the order of the points.
 func (b *Backend[T]) Compile(equations string, names Names) (*Kernel, error) {
@@ -63,6 +68,10 @@ func (b *Backend[T]) compile(k *Kernel, text string, names Names) error {
 	work := algebra.NewWorkspace(b.home)
 	k.life.own(work.Close)
 	sums, err := e.arrange(work, rows, elements)
+	if err == nil && e.folds != nil {
+		err = e.checkFolds(rows)
+		rows = 1
+	}
 	if err == nil {
 		err = e.checkWrites(rows, elements)
 	}
@@ -119,7 +128,9 @@ func (e *equations[T]) arrange(work *algebra.Workspace, rows, elements int) (sum
 	rest := e.updates
 	for _, n := range e.repeats {
 		statement := rest[:n:n]
-		if rest = rest[n:]; statement[0].Reduce != "" {
+		if rest = rest[n:]; statement[0].Reduce != "" && statement[0].Cell < 0 {
+			statement = e.addFolds(statement)
+		} else if statement[0].Reduce != "" {
 			var sum *task
 			sum, err = e.sum(work, statement[0], rows, elements)
 			sums = append(sums, sum)
@@ -190,7 +201,9 @@ func (e *equations[T]) span(value graph.Value) (rows, elements int) {
 }
 
 func (e *equations[T]) writes(source int) bool {
-	return slices.ContainsFunc(e.updates, func(u graph.Update) bool { return u.Reduce == "" && e.variables[u.Target.Index].source == source })
+	folds := func(f fold) bool { return f.target.source == source }
+	sets := func(u graph.Update) bool { return u.Reduce == "" && e.variables[u.Target.Index].source == source }
+	return slices.ContainsFunc(e.folds, folds) || slices.ContainsFunc(e.updates, sets)
 }
 
 func (e *equations[T]) checkWrites(rows, elements int) error {

@@ -21,7 +21,10 @@ type variable struct{ source, index int }
 // task returns the one that computes the equations at each point.
 // To the compiler, the points are a box of rows, groups and the elements of a group.
 func (e *equations[T]) task(rows, elements int, work *algebra.Workspace) (*task, error) {
-	k, o := e.kernel()
+	k, o, err := e.kernel()
+	if err != nil {
+		return nil, err
+	}
 	o.Numbers, o.Sums = &graph.Numbers{}, work.Workspace
 	if arrays := len(o.Buffers) - len(k.Uses().Indices); arrays > maxArrays {
 		return nil, fmt.Errorf("the operands span %d matrices, and the limit is %d", arrays, maxArrays)
@@ -53,7 +56,7 @@ func (e *equations[T]) task(rows, elements int, work *algebra.Workspace) (*task,
 }
 
 // kernel returns that of the equations, in which each source is an operand, and its memory.
-func (e *equations[T]) kernel() (*graph.Kernel, *kernel.Operands) {
+func (e *equations[T]) kernel() (*graph.Kernel, *kernel.Operands, error) {
 	k, o := schedule.Fuse(graph.Kernel{Name: "pointwise", Graph: &e.graph}, e.updates), &kernel.Operands{}
 	var arrays []any
 	number := func(owner any, a device.Ref) int {
@@ -74,6 +77,9 @@ func (e *equations[T]) kernel() (*graph.Kernel, *kernel.Operands) {
 		}
 		k.Operands, o.Places = append(k.Operands, described), append(o.Places, place)
 	}
+	if e.folds != nil {
+		return k, o, e.foldRows(k, o)
+	}
 	locate := k.Substitute(func(leaf graph.Value) graph.Value {
 		if leaf.Op != graph.Load {
 			return leaf
@@ -85,7 +91,7 @@ func (e *equations[T]) kernel() (*graph.Kernel, *kernel.Operands) {
 	for i, s := range k.Stores {
 		k.Stores[i].To = locate(s.To)
 	}
-	return k.With(locate), o
+	return k.With(locate), o, nil
 }
 
 // place repeats a matrix's one row, or its one element.

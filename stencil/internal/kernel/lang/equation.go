@@ -121,7 +121,11 @@ func (r *reader) update(all []sides) error {
 			return r.errorf(s.left, "one equation sets fields or scalars, not both")
 		case slices.ContainsFunc(group, func(a assignment) bool { return a.Index == target.Index }):
 			return r.errorf(s.left, "this is set twice")
-		case target.Kind == Scalar && len(all) == 1 && s.how == token.ASSIGN && r.reduction(s.right) != "":
+		case (target.Kind == Scalar || r.Elements != nil) && len(all) == 1 &&
+			s.how == token.ASSIGN && r.reduction(s.right) != "":
+			if target.Kind == Field {
+				target = Symbol{Kind: Scalar, Index: ^target.Index}
+			}
 			return r.reduce(s.right.(*ast.CallExpr), func(bool) (Symbol, error) { return target, nil })
 		}
 		a, err := r.assignment(s, target)

@@ -31,7 +31,8 @@ type Scope struct {
 }
 
 // Elements has equations work on operands with several variables. There, u[1] is a name, as Lookup
-// gets it, and there are no boxes.
+// gets it, and there are no boxes. A reduction may set an operand there, whose number is then
+// the complement of the update's Cell.
 type Elements interface {
 	// Repeat comes before each reading of a statement, from 0 on, and reports whether there is to be one.
 	Repeat(n int) bool
