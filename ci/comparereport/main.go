@@ -4,7 +4,7 @@
 //
 // The tables go to standard output, or into the Markdown file: each between the lines
 // "<!-- compare:NAME -->" and "<!-- /compare:NAME -->".
-// The names are benchmarks, peers, sizes, ranks, model, cpu and multigrid.
+// The names are benchmarks, peers, sizes, ranks, model, cpu, multigrid and flow.
 // A table whose section of ci/compare was not run is left as it is.
 package main
 
@@ -77,4 +77,5 @@ var blocks = []struct {
 	{"model", "bench", modelTable},
 	{"cpu", "cpu", cpuTable},
 	{"multigrid", "multigrid", multigridTable},
+	{"flow", "flow", flowTable},
 }

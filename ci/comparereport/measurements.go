@@ -37,6 +37,8 @@ type result struct {
 	BaselineSeconds float64 `json:"baseline_seconds"`
 	DeviceBytes     float64 `json:"device_bytes"`
 	MessageBytes    float64 `json:"message_bytes"`
+	Freedoms        float64 `json:"gdof_per_s"`
+	Kinetic         float64 `json:"kinetic_energy"`
 }
 
 var errNotMeasured = errors.New("its figures were not measured")

@@ -1,4 +1,4 @@
-"""halogo's benchmarks, in what a user would otherwise choose: CuPy, JAX, PyTorch, plain CUDA, Devito and hypre."""
+"""halogo's benchmarks, in what a user would otherwise choose: CuPy, JAX, PyTorch, plain CUDA, Devito, hypre, PyFR."""
 
 # Those on the GPU. The strongest come first, in case time runs out.
 PEERS = {

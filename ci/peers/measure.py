@@ -26,6 +26,10 @@ class Row:
     gpoints_per_s: float = 0  # of a time step on the CPU
     iterations: int = 0  # of a whole solve
     residual: float = 0  # of a whole solve: the true one, relative to the right-hand side
+    gdof_per_s: float = 0  # of a flow: the values of its state, times right-hand sides
+    device_bytes: int = 0  # of a flow
+    kinetic_energy: float = 0  # of a flow at its end, as a mean over the volume
+    enstrophy: float = 0  # likewise
 
 
 @dataclass(frozen=True)
