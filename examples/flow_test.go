@@ -91,8 +91,9 @@ func TestFlowAgreesWithPyFR(t *testing.T) {
 		check(flow(t, 0, adiabatic+saved(t, channel().text("2.2"))), 0.11312852241274605, 0.4167115818129842, 1e-12)
 
 		// Gmsh made these curved meshes. The enstrophy is left out, as PyFR takes another state on a slip wall for it.
-		for order, want := range map[int]float64{2: 0.20250925418634558, 3: 0.2007685267364607, 4: 0.206488777711437} {
-			flags := fmt.Sprintf("--mesh testdata/duct%d.msh --degree %[1]d --dt 0.0005 --steps 10 --viscosity 0", order)
+		references := []float64{0.20250925418634558, 0.2007685267364607, 0.206488777711437}
+		for i, want := range references[:testenv.Extent(3, 1)] {
+			flags := fmt.Sprintf("--mesh testdata/duct%d.msh --degree %[1]d --dt 0.0005 --steps 10 --viscosity 0", i+2)
 			agree(t, flags, flow(t, 0, flags, "--wall", "side walls=slip").Kinetic, want, 1e-12)
 		}
 	})
