@@ -110,11 +110,11 @@ func TestFlowConvergesAtOrderDegreePlusOne(t *testing.T) {
 				t.Errorf("%s converges at order %.3f with degree %d", flags, order, degree)
 			}
 		}
-		const vortex = "--case vortex --time 0.4 --box %d,%[1]d,1"
+		const vortex = "--case vortex --time 0.2 --box %d,%[1]d,1"
 		check(2, vortex, 10, testenv.Extent(40, 20))
 		if !testing.Short() {
-			check(3, vortex, 10, 40)
-			check(4, vortex, 10, 20)
+			check(3, vortex, 10, 20)
+			check(4, vortex, 20, 30)
 		}
 		t.Setenv("HALOGO_CC", "none")
 		check(2, "--case couette --time 0.2 --box 1,%d,1", 2, 4)

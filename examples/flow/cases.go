@@ -25,15 +25,16 @@ var problems = map[string]problem{
 		usualCells: [3]int{8, 8, 8}, usualViscosity: 1.0 / 1600,
 	},
 
-	// An isentropic vortex of strength 5, which a uniform stream carries along a diagonal.
+	// An isentropic vortex of strength 5, which a uniform stream carries along a diagonal. The stream is supersonic,
+	// since Rusanov's flux costs the even degrees half an order where a wave stands still.
 	"vortex": {
 		flow: `flow := func(x, y, z, t) {
 			nearest := func(s) { return s - 14*floor(s/14 + 0.5) }
-			a, b := nearest(x - t), nearest(y - t)
+			a, b := nearest(x - 3*t), nearest(y - 3*t)
 			swirl := 5/(2*pi)*exp((1 - a*a - b*b)/2)
 			temperature := 1 - (gamma - 1)/(2*gamma)*swirl*swirl
 			rho := pow(temperature, 1/(gamma - 1))
-			return rho, vec(1 - swirl*b, 1 + swirl*a, 0), rho*temperature
+			return rho, vec(3 - swirl*b, 3 + swirl*a, 0), rho*temperature
 		}`,
 		exact: true,
 		low:   point{-7, -7, -7}, high: point{7, 7, 7},
