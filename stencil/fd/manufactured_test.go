@@ -22,6 +22,7 @@ func TestManufacturedSolutions(t *testing.T) {
 		check{"Outflow", outflowOrders},
 		check{"Corners", cornerOrders},
 		check{"Coefficients", coefficientOrders},
+		check{"Fluxes", fluxOrders},
 		check{"Clamp", clampOrders},
 	)
 }
@@ -280,6 +281,39 @@ func coefficientOrders(t *testing.T, job *bind.Job) {
 					profile := must.Get(stencil.NewProfile[float64](grid, 0, options...))
 					must.OK(t, profile.Fill(value))
 					names["k"] = profile
+				}
+			}
+			converges(t, job, fmt.Sprintf("case %d, %+v", turn, l), 32, p.errors)
+		}
+	}
+}
+
+// fluxOrders has that conductivity with no edges of its own, as a field or a profile, and at the points or between them.
+func fluxOrders(t *testing.T, job *bind.Job) {
+	const source = "e := " + onALine + "; c := 1/(1 + x); next(u) = u + dt*(%s + e*e*(1 - 2*c*e - c*c))"
+	for turn, c := range affordable(job, []struct {
+		kind, term         string
+		isProfile, between bool
+	}{
+		{"Neumann", "div(grad(u, order)/r, order)", false, false},
+		{"Robin", "div(grad(u, order)/r, order)", true, true},
+		{"Neumann", "div(grad(u, order)/r, order)*r*c", true, false},
+	}, 3) {
+		for _, l := range layouts(job, 4, testenv.Extent(1, 5), turn) {
+			p := diffusion(l, fmt.Sprintf(source, c.term), l.conditions(onALine, c.kind, c.kind))
+			p.bind = func(grid *stencil.Grid, cells int, names fd.Names) {
+				lies := layout{stretched: l.stretched, halfCell: l.halfCell, staggered: l.staggered != c.between}
+				var options []stencil.FieldOption
+				if lies.staggered {
+					options = append(options, stencil.Staggered(0))
+				}
+				x := lies.places(cells)
+				value := func(i int) float64 { return 1 + x[min(i, len(x)-1)] }
+				names["r"] = filled(t, grid, func(p []int) float64 { return value(p[0]) }, options...)
+				if c.isProfile {
+					profile := must.Get(stencil.NewProfile[float64](grid, 0, options...))
+					must.OK(t, profile.Fill(value))
+					names["r"] = profile
 				}
 			}
 			converges(t, job, fmt.Sprintf("case %d, %+v", turn, l), 32, p.errors)

@@ -12,6 +12,7 @@ import (
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/fd"
 	"github.com/halogo/halogo/stencil/internal/operator/optest"
+	"github.com/halogo/halogo/stencil/solve"
 )
 
 func TestWalls(t *testing.T) {
@@ -21,6 +22,7 @@ func TestWalls(t *testing.T) {
 		check{"GhostsFollowTheTable", ghostTable},
 		check{"UnstatedEdges", unstatedEdges},
 		check{"ACoefficientIsMirroredInTheUnknownsWall", mirroredCoefficient},
+		check{"AFluxHasTheCoefficientOnTheWall", fluxThroughAWall},
 		check{"ACoefficientThatChanges", changingCoefficient},
 		check{"ACoefficientIsZeroEdgedForOthers", sharedCoefficient},
 		check{"ARankOwnsOnlyImages", thinRanks},
@@ -216,4 +218,39 @@ func receiversAtWalls(t *testing.T, job *bind.Job) {
 	agree(t, job, "between the walls and the values", must.Get(receivers.Traces()), []float64{0, 4, 8}, 0)
 	must.Say(t, must.Err(fd.NewReceivers(u, []float64{3.6})), "outside the grid", "-0.5 to 3.5")
 	must.Say(t, must.Err(fd.NewReceivers(zeros(grid, both(0, half(stencil.Dirichlet(1)))), []float64{-0.25})), "-0.25", "axis 0")
+}
+
+// fluxThroughAWall has the slope 2 at the low wall of the first axis, and mirrors elsewhere. The heat must grow by the slope
+// times the conductivity on that wall, and the operator must stay symmetric.
+func fluxThroughAWall(t *testing.T, job *bind.Job) {
+	const n, m = 7, 4
+	half := stencil.HalfCell
+	for i, c := range affordable(job, []struct {
+		low, others stencil.Boundary
+		k           []float64
+		onWall      float64
+	}{
+		{stencil.Neumann(2), stencil.Mirror, []float64{1, 1.25, 1.5, 1.75, 2, 2, 2}, 1},
+		{half(stencil.Neumann(2)), half(stencil.Mirror), []float64{1, 1.25, 1.5, 1.75, 2, 2, 2}, 0.875},
+		{half(stencil.Neumann(2)), half(stencil.Mirror), []float64{0.01, 2, 2, 2, 2, 2, 2}, 0.01}, // a jump is no slope
+	}, 3) {
+		grid := optest.Grid(t, job, []int{n, m})
+		walls := []stencil.FieldOption{stencil.Edges(0, c.low, c.others), both(1, c.others)}
+		u, k := filled(t, grid, scrambled(1), walls...), filled(t, grid, func(p []int) float64 { return c.k[p[0]] })
+		share := func(index, count int) float64 { return 1 - truth(i == 0 && index%(count-1) == 0)/2 }
+		heat := func() (sum float64) {
+			for at, v := range gathered(t, u) {
+				sum += v * share(at/m, n) * share(at%m, m)
+			}
+			return sum
+		}
+		before, width := heat(), m-truth(i == 0)
+		advance(t, grid, "next(u) = u + div(k*grad(u))/16", fd.Names{"u": u, "k": k}, 4, fd.StepsPerPass(1+i%2))
+		within(t, fmt.Sprint("the gain in case ", i), []float64{heat() - before}, []float64{4 * 2 * c.onWall * width / 16}, 1e-13)
+
+		a := must.Get(fd.NewOperator[float64](grid, "y = x - div(k*grad(x))", fd.Names{"k": k}, walls...))
+		cg := must.Get(solve.New[float64](solve.CG, a))
+		_, err := cg.Solve(t.Context(), zeros(grid, walls...), u)
+		must.OK(t, err)
+	}
 }

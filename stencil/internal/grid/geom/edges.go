@@ -64,6 +64,9 @@ func (e Edge) Sign() float64 {
 // Computed reports whether a ghost is other than what an exchange leaves in memory.
 func (e Edge) Computed() bool { return e.Kind >= Outflow && e.Sign() > 0 }
 
+// HasFlux reports whether the edge gives an array a slope, other than 0.
+func (e Edge) HasFlux() bool { return e.Kind == Robin && e.B != "0" && (e.A != "0" || e.Value != "0") }
+
 // Wall is an edge in its place, for one array.
 type Wall struct {
 	Edge

@@ -184,3 +184,31 @@ func (g Sparse) factor(n *Node, a, b, c Value) Value {
 	}
 	return a
 }
+
+// Difference returns a - b, for values of one shape, without the terms that they share. It has no node if they are equal.
+func (g *Graph) Difference(a, b Value) Value {
+	s, known := Sparse{g}, map[[2]Value]Value{}
+	var of func(a, b Value) Value
+	product := func(a, b Value) Value {
+		return s.Sum(s.Times(of(a.Arg(0), b.Arg(0)), a.Arg(1)), s.Times(b.Arg(0), of(a.Arg(1), b.Arg(1))))
+	}
+	of = func(a, b Value) Value {
+		d, found := known[[2]Value{a, b}]
+		switch {
+		case found || a == b:
+		case a.Op == Add && b.Op == Add:
+			d = s.Sum(of(a.Arg(0), b.Arg(0)), of(a.Arg(1), b.Arg(1)))
+		case a.Op == Sub && b.Op == Sub:
+			d = s.Minus(of(a.Arg(0), b.Arg(0)), of(a.Arg(1), b.Arg(1)))
+		case a.Op == Mul && b.Op == Mul:
+			d = product(a, b)
+		case a.Op == Fma && b.Op == Fma:
+			d = s.Sum(product(a, b), of(a.Arg(2), b.Arg(2)))
+		default:
+			d = g.Op(Sub, a, b)
+		}
+		known[[2]Value{a, b}] = d
+		return d
+	}
+	return of(a, b)
+}

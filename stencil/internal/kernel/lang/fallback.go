@@ -65,8 +65,7 @@ func (r *reader) mirrored(s Symbol, f geom.Fallback, box, offsets geom.Box) numb
 		}
 		inside := z
 		for i := w.Last + w.Outward(); (end-i)*w.Outward() >= 0; i += w.Outward() {
-			image := inside.each(func(v graph.Value) graph.Value { return v.Shift(moved(geom.Vec{}, axis, w.Image(i)-i)) })
-			z = r.either(r.Between(axis, i, i+1), image, z)
+			z = r.either(r.Between(axis, i, i+1), shifted(inside, axis, w.Image(i)-i), z)
 		}
 	}
 	return z

@@ -71,6 +71,7 @@ type reader struct {
 	tables    map[string]graph.Value
 	mentioned map[string]bool // the text's names, once a comment has asked
 	jumps     []Jump
+	crossings []crossing
 	counted   map[*graph.Node]bool // against the limit
 	evidence
 }
@@ -121,6 +122,7 @@ func Parse(text string, scope Scope) (System, error) {
 	if err != nil {
 		return System{}, err
 	}
+	r.mendFluxes(roles.Fallbacks)
 	r.reflect(roles.Fallbacks)
 	return System{r.updates, r.jumps, roles}, nil
 }

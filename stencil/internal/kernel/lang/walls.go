@@ -71,7 +71,7 @@ func (r *reader) walled(v graph.Value, box geom.Box) (graph.Value, error) {
 			extended[operand] = z
 		}
 	}
-	return r.withArrays(v, extended, box), nil
+	return r.marked(r.withArrays(v, extended, box), crossing{plain: v, box: box, extended: extended})
 }
 
 // withArrays returns a value for the points of a box, with others in place of the loads of some operands.
@@ -149,6 +149,14 @@ func (b boundary) position(axis, index int) float64 {
 	return b.reader.Lines[axis].At(2*index + b.of.Stagger[axis])
 }
 
+// distance returns how far outward one index lies from another.
+func (b boundary) distance(from, to int) float64 {
+	if !b.reader.isStretched(b.Axis) { // without the rounding of a large origin
+		return float64(b.Outward()*(to-from)) * b.reader.Lines[b.Axis].Spacing
+	}
+	return float64(b.Outward()) * (b.position(b.Axis, to) - b.position(b.Axis, from))
+}
+
 // coordinate returns that of a place on the wall. A ghost beyond the wall of a faster axis too is made from its image in that one.
 func (b boundary) coordinate(axis int) graph.Value {
 	r := b.reader
@@ -186,15 +194,20 @@ func (b boundary) read(formula string) (number, error) {
 	return z, nil
 }
 
-// beyond returns the array's value at any point, given one that is a plain image beyond the wall.
-func (b boundary) beyond(image number) (z number, err error) {
-	r := b.reader
-	var given [3]number // as in A*u + B*du/dn = Value
+// given returns the wall's formulas, as in A*u + B*du/dn = Value.
+func (b boundary) given() (given [3]number, err error) {
 	for i, formula := range []string{b.A, b.B, b.Value} {
 		if formula != "" && err == nil {
 			given[i], err = b.read(formula)
 		}
 	}
+	return given, err
+}
+
+// beyond returns the array's value at any point, given one that is a plain image beyond the wall.
+func (b boundary) beyond(image number) (z number, err error) {
+	r := b.reader
+	given, err := b.given()
 	z = image
 	for _, ghost := range b.ghosts(b.Wall) {
 		if b.Computed() && err == nil {
@@ -212,10 +225,9 @@ func (b boundary) beyond(image number) (z number, err error) {
 func (b boundary) ghost(index int, image number, given [3]number) number {
 	r := b.reader
 	scaled := func(by float64, z number) number { return r.times(number{re: r.Const(by)}, z) }
-	distance := float64(b.Outward()) * (b.position(b.Axis, index) - b.position(b.Axis, b.Image(index)))
 	switch {
 	case b.Kind == geom.Outflow:
-		last := image.each(func(v graph.Value) graph.Value { return v.Shift(moved(geom.Vec{}, b.Axis, b.Last-index)) })
+		last := shifted(image, b.Axis, b.Last-index)
 		inside, outside := b.position(b.Axis, b.Image(index)), b.position(b.Axis, index)
 		ratio := (outside - inside) / (b.position(b.Axis, b.Last) - inside)
 		if !r.isStretched(b.Axis) {
@@ -224,9 +236,8 @@ func (b boundary) ghost(index int, image number, given [3]number) number {
 		return r.combine(token.ADD, image, scaled(ratio, r.combine(token.SUB, last, image)))
 	case b.Kind == geom.Dirichlet:
 		return r.combine(token.SUB, scaled(2, given[2]), image)
-	case !r.isStretched(b.Axis): // without the rounding of a large origin
-		distance = float64(b.Outward()*(index-b.Image(index))) * r.Lines[b.Axis].Spacing
 	}
+	distance := b.distance(b.Image(index), index)
 	if b.A == "0" && b.B == "1" && b.Value != "0" {
 		return r.combine(token.ADD, image, scaled(distance, given[2]))
 	}
