@@ -1,6 +1,7 @@
 // What generated CUDA kernels spell their values with. values_c.h is the same for C.
 #pragma once
 #include "prelude.h"
+#include "draw.h"
 
 // The numbers that the host gives anew for each launch.
 struct Numbers {

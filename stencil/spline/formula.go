@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 	"github.com/halogo/halogo/stencil/internal/kernel/lang"
 	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
@@ -143,15 +142,10 @@ func (s scope) bind(value any) symbolic.Tensor {
 	if s.depth > deepest { // a mapping may name a function on its own image
 		return s.Wrong("names are nested over %d deep", deepest)
 	}
-	var live lang.Changing
-	if number, is, err := live.Bind("", value); err != nil {
+	if x, is, err := lang.NumberOf(value); err != nil {
 		return s.Wrong("%w", err)
 	} else if is {
-		x := []float64{number.Number}
-		if live.Sample(x); !elem.Finite(x[0]) {
-			s.Fail("%v is not finite", x[0])
-		}
-		return symbolic.Scalar(s.number(x[0]))
+		return symbolic.Scalar(s.number(x))
 	}
 	switch v := value.(type) {
 	case string:

@@ -55,7 +55,7 @@ func (t *Tile) ScratchBytes(rows int) int {
 
 // Source returns the function. If there are places, the distance to each neighbour is a constant in it, which spares registers.
 func (t Tile) Source(places []graph.Place) string {
-	t.uses, t.places, t.Header = t.Uses(), places, source.Frame("values_c.h")
+	t.uses, t.places, t.Header = t.Uses(), places, source.Frame("values_c.h")+source.Frame("draw.h")
 	_, outcomes := t.Usual()
 	for _, v := range t.Values {
 		t.Functions.Block(fmt.Sprintf("ROW(value%d)", v.Number), t.row(v, outcomes[v]))
@@ -204,8 +204,10 @@ func (t *Tile) element(v graph.Value) string {
 // loop computes a run of points. The tests of regions have the given outcomes, if there are any.
 func (t *Tile) loop(v *schedule.Value, outcomes []bool) (all Lines) {
 	var body Lines
-	results := body.Spell(v.Roots, func(leaf graph.Value, _ string) string {
+	results := body.Spell(v.Roots, func(leaf graph.Value, argument string) string {
 		switch leaf.Op {
+		case graph.Entry:
+			return fmt.Sprintf("(b%d + %d)[(int)%s]", leaf.Index, leaf.Part, argument)
 		case graph.Live:
 			return fmt.Sprint("number", leaf.Index)
 		case graph.Cell:

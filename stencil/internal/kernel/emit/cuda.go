@@ -116,7 +116,7 @@ func program(k *graph.Kernel, frame, text string, kernels ...string) nvrtc.Progr
 	} else if frame != sweepFrame.Name() && k.Operands[0].Complex { // a sweep takes the parts one by one
 		p = source.Program[complex128](name, text, kernels...)
 	}
-	for _, header := range []string{"values.h", "sums.h", "tally.h"} {
+	for _, header := range []string{"values.h", "draw.h", "sums.h", "tally.h"} {
 		p.Headers[header] = source.Frame(header)
 	}
 	return p
@@ -246,8 +246,10 @@ func (b *Block) compute(v *schedule.Value, outcomes []bool) (all Lines) {
 	}
 	for r := range b.Rows {
 		index := [3]string{global(b.Kernel, 0, plus("i", v.Lead[0])), global(b.Kernel, 1, plus("j", r)), global(b.Kernel, 2, "k")}
-		results := all.spellLanes(v.Roots, b.Lanes, ordered, func(leaf graph.Value, _ string) string {
+		results := all.spellLanes(v.Roots, b.Lanes, ordered, func(leaf graph.Value, argument string) string {
 			switch leaf.Op {
+			case graph.Entry:
+				return fmt.Sprintf("__ldg(b%d + (int)%s + %d)", leaf.Index, argument, leaf.Part)
 			case graph.Live:
 				return fmt.Sprintf("numbers.of[%d]", leaf.Index)
 			case graph.Cell:

@@ -18,6 +18,12 @@ func (g *Graph) Load(operand, part int, varies [3]bool) Value {
 	return g.Make(Recipe{Op: Load, Index: operand, Part: part, Varies: varies, Single: g.Single})
 }
 
+// Entry returns the element of a buffer whose index is a whole number plus an offset, and is below 2^31. Every point reads it,
+// even on the side of a choice that it does not take. The kernel may not store to that buffer.
+func (g *Graph) Entry(buffer int, index Value, offset int) Value {
+	return g.Make(Recipe{Op: Entry, Index: buffer, Part: offset, Args: [3]Value{g.Convert(index, false)}, Single: g.Single})
+}
+
 // Unbounded is beyond every index, on either side.
 const Unbounded = math.MaxInt32
 

@@ -3,6 +3,8 @@ package graph
 import (
 	"go/token"
 	"math"
+
+	"github.com/halogo/halogo/cuda/prim"
 )
 
 // Func is a function that kernels may call.
@@ -56,6 +58,13 @@ var Funcs = map[string]*Func{
 	"pow": library(binary("pow", math.Pow)), "hypot": library(binary("hypot", math.Hypot)),
 	"atan2": library(binary("atan2", math.Atan2)),
 }
+
+// Draw gives a uniform number from 0 up to 1 for a whole index, sequence and seed. It is that of package prim at twice the index.
+var Draw = &Func{Name: "draw", Args: 3, Eval: func(index, sequence, seed float64) float64 {
+	var x [1]float64
+	prim.UniformOnHost(x[:], prim.Random{Seed: uint64(seed), Sequence: uint64(sequence), Offset: 2 * uint64(index)})
+	return x[0]
+}}
 
 // Tests has the comparisons and the logical operators, which give 1 or 0.
 var Tests = map[token.Token]*Func{

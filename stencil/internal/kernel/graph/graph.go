@@ -25,7 +25,7 @@ const (
 	Coord     // Line[0] + (index + Number)*Line[1], for the point's global index along axis Index
 	Inside    // 1 if the point is in Box, and otherwise 0
 	Total     // sum number Index, which only a tail can read
-	Entry     // a Part of the entry of array Index that the argument names, which only a tail can read
+	Entry     // in a tail, a Part of the entry of array Index that the argument names; elsewhere, see [Graph.Entry]
 	Add
 	Sub
 	Mul

@@ -121,6 +121,8 @@ func (k *Kernel) Uses() Uses {
 		switch n.Op {
 		case Load:
 			u.Operands = append(u.Operands, n.Index)
+		case Entry:
+			u.Buffers = append(u.Buffers, n.Index)
 		case Cell:
 			u.Cells = max(u.Cells, n.Index+1)
 		case Live:

@@ -154,6 +154,8 @@ func (p *Program) compute(w *Worker, m *Memory, s *step, tile geom.Box) {
 			switch {
 			case s.Op == graph.Load:
 				p.move(m, s.Node, at, row, false)
+			case s.Op == graph.Entry:
+				lookUp(row, s.Node, m, args[0])
 			case s.Op < graph.Total:
 				fill(row, s.Node, m, at.Add(m.Origin))
 			default:
@@ -210,6 +212,17 @@ func copyRow[T float32 | float64](buffer []byte, first, stride int, row []float6
 		} else {
 			row[k] = float64(values[k*stride])
 		}
+	}
+}
+
+// lookUp reads a row of a buffer's entries.
+func lookUp(row []float64, entry *graph.Node, m *Memory, indices []float64) {
+	copyRow := copyDoubles
+	if entry.Single {
+		copyRow = copySingles
+	}
+	for k := range row {
+		copyRow(m.Buffers[entry.Index], int(indices[k])+entry.Part, 0, row[k:k+1], false)
 	}
 }
 

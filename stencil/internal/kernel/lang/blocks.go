@@ -223,7 +223,10 @@ func (r *reader) set(left ast.Expr, how token.Token, value ast.Expr, b *block) (
 	return nil
 }
 
-// keep returns what stands for a value in later statements. On elements it is computed here, and on
+// ownMark stands in the name of a value that the text has kept. No text can write it.
+const ownMark = "#"
+
+// keep returns what stands for a value in later statements. On elements and in a script it is computed here, and on
 // a grid where it is used.
 func (r *reader) keep(left, value ast.Expr) (ast.Expr, error) {
 	if entries, is := r.entries(value); is {
@@ -233,11 +236,14 @@ func (r *reader) keep(left, value ast.Expr) (ast.Expr, error) {
 			}
 			return r.keep(left, entry)
 		})
-	} else if r.Elements == nil {
+	} else if r.Elements == nil && r.Set == nil {
 		_, err := r.value(value, geom.Vec{})
 		return &abbreviation{value, r.line}, err
 	}
-	name := &ast.Ident{NamePos: left.Pos(), Name: fmt.Sprint(types.ExprString(left), "#", r.equations)} // which no text can write
+	name := &ast.Ident{NamePos: left.Pos(), Name: fmt.Sprint(types.ExprString(left), ownMark, r.equations)}
+	if r.Set != nil {
+		return name, r.hand(name, Whole, value)
+	}
 	return name, r.repeated(left, func() error {
 		z, err := r.whole(value, geom.Vec{})
 		if err != nil {

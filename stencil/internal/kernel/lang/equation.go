@@ -24,7 +24,9 @@ type sides struct {
 
 // equation reads one whose right side is expanded. The entries of a vector are all read before any is set.
 func (r *reader) equation(s *ast.AssignStmt, right ast.Expr, b *block) error {
-	if r.isFormula {
+	if r.Set != nil {
+		return r.scripted(s, right, b)
+	} else if r.isFormula {
 		return r.errorf(s, `a formula sets only its own names, which ":=" declares`)
 	}
 	whole := sides{right: right, how: s.Tok, at: s.TokPos}

@@ -130,6 +130,9 @@ func (r *reader) results(e *ast.CallExpr, b *block) ([]ast.Expr, error) {
 		}
 		return []ast.Expr{literal(float64(n), e)}, nil
 	}
+	if name, is := called.(*ast.Ident); is && slices.Contains(Draws, name.Name) && slices.Contains(r.foreign, name.Name) {
+		return r.draw(name, args)
+	}
 	result, err := r.builtIn(&ast.CallExpr{Fun: called, Lparen: e.Lparen, Args: args, Ellipsis: e.Ellipsis})
 	return []ast.Expr{result}, err
 }

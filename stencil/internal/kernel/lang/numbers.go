@@ -2,8 +2,11 @@ package lang
 
 import (
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
+
+	"github.com/halogo/halogo/internal/elem"
 )
 
 // Place returns that of e in a list, to which it may add it.
@@ -52,4 +55,17 @@ func (c *Changing) Sample(to []float64) {
 	for i, read := range c.reads {
 		to[i] = read()
 	}
+}
+
+// NumberOf returns the present value of a real number, a *float64 or a func() float64, and reports whether it is one of
+// those. It must be finite.
+func NumberOf(value any) (x float64, is bool, err error) {
+	var live Changing
+	s, is, err := live.Bind("", value)
+	now := []float64{s.Number}
+	live.Sample(now)
+	if err == nil && !elem.Finite(now[0]) {
+		err = fmt.Errorf("%v is not finite", now[0])
+	}
+	return now[0], is, err
 }

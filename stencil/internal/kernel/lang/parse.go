@@ -61,6 +61,8 @@ type reader struct {
 
 	integrated bool // an integrator's loop has been met
 
+	draws int // of random numbers
+
 	depth, calls, equations, readings int   // against the limits
 	failure                           error // of a helper that returns none
 

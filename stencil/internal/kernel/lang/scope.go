@@ -28,6 +28,8 @@ type Scope struct {
 	Table func(axis int, value func(index int) float64) (int, error)
 	// NewCell returns a scalar that no name stands for. It is nil if there are none.
 	NewCell func() (int, error)
+	// Set takes the assignments of a script: see [ParseScript].
+	Set func(name string, entry int, value graph.Value) error
 }
 
 // Elements has equations work on operands with several variables. There, u[1] is a name, as Lookup

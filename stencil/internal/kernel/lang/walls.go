@@ -225,8 +225,8 @@ func (b boundary) beyond(image number) (z number, err error) {
 func (b boundary) ghost(index int, image number, given [3]number) number {
 	r := b.reader
 	scaled := func(by float64, z number) number { return r.times(number{re: r.Const(by)}, z) }
-	switch {
-	case b.Kind == geom.Outflow:
+	switch b.Kind {
+	case geom.Outflow:
 		last := shifted(image, b.Axis, b.Last-index)
 		inside, outside := b.position(b.Axis, b.Image(index)), b.position(b.Axis, index)
 		ratio := (outside - inside) / (b.position(b.Axis, b.Last) - inside)
@@ -234,7 +234,7 @@ func (b boundary) ghost(index int, image number, given [3]number) number {
 			ratio = 2
 		}
 		return r.combine(token.ADD, image, scaled(ratio, r.combine(token.SUB, last, image)))
-	case b.Kind == geom.Dirichlet:
+	case geom.Dirichlet:
 		return r.combine(token.SUB, scaled(2, given[2]), image)
 	}
 	distance := b.distance(b.Image(index), index)

@@ -14,9 +14,11 @@ func (g *Graph) Partial(n *Node, axis int) *Node {
 		switch {
 		case l.Kind == Opaque:
 			return g.Fail("a Go function or a list of values has no derivative: bind a formula or a spline instead")
+		case l.Kind == Earlier:
+			return g.Fail("this was worked out before the particle moved, and has no derivative now: take that before the move")
 		case l.Kind == Coordinate && l.Index == axis:
 			return g.Const(1)
-		case l.Kind == Coordinate || l.Kind == Number || l.Kind&Beyond != 0:
+		case l.Kind == Coordinate || l.Kind == Number || l.Kind == Held || l.Kind == Random || l.Kind&Beyond != 0:
 			return g.Const(0)
 		}
 		l.Order[axis]++

@@ -16,10 +16,11 @@ import (
 type Scope struct {
 	*Graph
 	Lookup  func(name string) Tensor
-	Inverse Tensor  // of the Jacobian, by which derivatives become physical
-	Normals Tensor  // for their fluxes: the Jacobian's adjugate
-	Side    *Side   // if the formula is on an interface
-	across  []*Node // the row of that whose flux is being made
+	Inverse Tensor       // of the Jacobian, by which derivatives become physical
+	Normals Tensor       // for their fluxes: the Jacobian's adjugate
+	Side    *Side        // if the formula is on an interface
+	Draw    func() *Node // if it is at a particle: returns a new uniform random number
+	across  []*Node      // the row of that whose flux is being made
 }
 
 // arguments has the number that each function of tensors takes, or 0 for any.
@@ -28,11 +29,12 @@ var arguments = map[string]int{
 	"dx": 1, "dy": 1, "dz": 1, "grad": 1, "div": 1, "curl": 1, "laplace": 1,
 }
 
-// Read returns the value of a formula.
-func (s Scope) Read(text string) Tensor {
+// begin returns the walk through one text, and what its parser needs.
+func (s Scope) begin() (here *walk, parser lang.Scope, foreign []string) {
 	var names []string
 	var named []Tensor
-	lookup := func(name string, _ lang.Level) (lang.Symbol, error) {
+	parser.Graph = &graph.Graph{}
+	parser.Lookup = func(name string, _ lang.Level) (lang.Symbol, error) {
 		t := s.Lookup(name)
 		constant := len(t.Shape) == 0 && t.Nodes[0].Op == graph.Const
 		if constant && (s.Side == nil || s.Side.Other().Lookup(name).Nodes[0] == t.Nodes[0]) {
@@ -41,22 +43,49 @@ func (s Scope) Read(text string) Tensor {
 		names, named = append(names, name), append(named, t)
 		return lang.Symbol{Kind: lang.Field, Index: len(named) - 1}, s.Err
 	}
-	var tree graph.Value
-	if s.Err == nil {
-		scope := lang.Scope{Graph: &graph.Graph{}, Lookup: lookup}
-		tree, s.Err = lang.ParseFormula(text, scope, append(slices.Sorted(maps.Keys(arguments)), sided...))
-	}
-	if s.Err != nil {
-		return Scalar(s.Const(0))
-	}
-	here := &walk{Scope: s, values: map[*Node]Tensor{}, named: func(i int) Tensor { return named[i] }}
+	here = &walk{Scope: s, values: map[*Node]Tensor{}, named: func(i int) Tensor { return named[i] }}
 	if s.Side != nil {
 		other := s.Side.Other()
 		here.other = &walk{other, map[*Node]Tensor{}, func(i int) Tensor { return other.Lookup(names[i]) }, here}
 	}
+	further := sided
+	if s.Draw != nil {
+		further = lang.Draws
+	}
+	return here, parser, append(slices.Sorted(maps.Keys(arguments)), further...)
+}
+
+// Read returns the value of a formula.
+func (s Scope) Read(text string) Tensor {
+	here, parser, foreign := s.begin()
+	var tree graph.Value
+	if s.Err == nil {
+		tree, s.Err = lang.ParseFormula(text, parser, foreign)
+	}
+	if s.Err != nil {
+		return Scalar(s.Const(0))
+	}
 	value := here.to(tree)
 	s.Explain(strconv.Quote(text))
 	return value
+}
+
+// Run reads a script, as [lang.ParseScript] does. It may declare none of the names that are taken.
+func (s Scope) Run(script string, taken []string, set func(name string, entry int, value Tensor)) {
+	here, parser, foreign := s.begin()
+	parser.Names = lang.Names{}
+	for _, name := range taken {
+		parser.Names[name] = nil
+	}
+	parser.Set = func(name string, entry int, tree graph.Value) error {
+		if value := here.to(tree); s.Err == nil {
+			set(name, entry, value)
+		}
+		return s.Err
+	}
+	if s.Err == nil {
+		s.Err = lang.ParseScript(script, parser, foreign)
+	}
 }
 
 // walk works out the nodes of a text in a scope.
@@ -135,8 +164,12 @@ func (s Scope) apply(name string, args []Tensor) Tensor {
 	switch name {
 	case lang.Index:
 		return s.index(a, args[1])
+	case "uniform":
+		return Scalar(s.Draw())
+	case "normal":
+		return Scalar(s.normal())
 	case "vec":
-		return s.stack(args)
+		return s.Stack(args)
 	case "dot":
 		return s.Dot(a, args[1])
 	case "inner":
@@ -167,6 +200,12 @@ func (s Scope) apply(name string, args []Tensor) Tensor {
 	return Build(a.Shape, func(i int) *Node { return all.Nodes[i*axes+axis] })
 }
 
+// normal returns a random number of mean 0 and variance 1, by Box and Muller's transform.
+func (s Scope) normal() *Node {
+	radius := s.Call("sqrt", s.Mul(s.Const(-2), s.Call("log", s.Sub(s.Const(1), s.Draw()))))
+	return s.Mul(radius, s.Call("cos", s.Mul(s.Const(2*math.Pi), s.Draw())))
+}
+
 func (s Scope) index(t, index Tensor) Tensor {
 	i := s.scalar("an index", index)
 	if x := i.Number(); i.Op != graph.Const || len(t.Shape) == 0 || x != math.Floor(x) || x < 0 ||
@@ -175,20 +214,6 @@ func (s Scope) index(t, index Tensor) Tensor {
 	}
 	n := len(t.Nodes) / t.Shape[0]
 	return Tensor{t.Shape[1:], t.Nodes[int(i.Number())*n:][:n]}
-}
-
-func (s Scope) stack(parts []Tensor) Tensor {
-	const mostEntries = 1 << 10
-	t := Tensor{Shape: append([]int{len(parts)}, parts[0].Shape...)}
-	for _, p := range parts {
-		if !slices.Equal(p.Shape, parts[0].Shape) {
-			return s.Wrong("vec has both %v and %v", parts[0], p)
-		}
-		if t.Nodes = append(t.Nodes, p.Nodes...); len(t.Nodes) > mostEntries {
-			return s.Wrong("vec has over %d entries", mostEntries)
-		}
-	}
-	return t
 }
 
 // grad appends an index, for the physical axis. It has that shape even if it fails.

@@ -21,6 +21,9 @@ const (
 	Opaque                 // a function without
 	Trial                  // component Index of the two arguments of a form
 	Test
+	Held    // a value that a particle has, and so does not change with the point
+	Earlier // a function of the point, as it was before the particle moved
+	Random  // draw number Index
 )
 
 // Leaf is an input, or one of its derivatives.

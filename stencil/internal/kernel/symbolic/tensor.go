@@ -169,3 +169,18 @@ func (g *Graph) Partials(t Tensor, axes int) Tensor {
 		return g.Partial(n, axis)
 	})
 }
+
+// Stack returns the tensor whose first index runs over some parts.
+func (g *Graph) Stack(parts []Tensor) Tensor {
+	const mostEntries = 1 << 10
+	t := Tensor{Shape: append([]int{len(parts)}, parts[0].Shape...)}
+	for _, p := range parts {
+		if !slices.Equal(p.Shape, parts[0].Shape) {
+			return g.Wrong("vec has both %v and %v", parts[0], p)
+		}
+		if t.Nodes = append(t.Nodes, p.Nodes...); len(t.Nodes) > mostEntries {
+			return g.Wrong("vec has over %d entries", mostEntries)
+		}
+	}
+	return t
+}
