@@ -52,6 +52,13 @@ func TestParityOfTheSplineKernels(t *testing.T) {
 	}
 }
 
+func TestParityOfTheParticleKernels(t *testing.T) {
+	out := setup{device: "sim"}.succeed(t, "parity particle_push particle_deposit").stdout
+	if !strings.Contains(out, " ok, 0 failed") {
+		t.Error(out)
+	}
+}
+
 func TestParityRefuses(t *testing.T) {
 	refused(t, onCPU, "parity", 2, "use auto, cuda or sim")
 	refused(t, setup{}, "parity axpy", 2, "no kernel", "vector_axpy")

@@ -19,8 +19,8 @@ type State struct {
 	Step int // not negative
 	Time float64
 
-	// Data names each *stencil.Field, stencil.Block, *Log, *spline.Function and element.Numbered. A field comes with
-	// its previous time level, if that is in use. Loading fills those that are named, and ignores the file's others.
+	// Data names each *stencil.Field, stencil.Block, *Log, *spline.Function, *particle.Set and element.Numbered. A field
+	// comes with its previous time level, if that is in use. Loading fills those that are named, and ignores the file's others.
 	// A *spline.View is saved for viewers, and is not loaded.
 	Data map[string]any
 
@@ -114,7 +114,7 @@ func entriesOfAny(name string, data any) ([]entry, error) {
 		}
 	}
 	return nil, fmt.Errorf("it is a %T, not a field, a log or a block with fields, a spline's function or view, "+
-		"or the result of an element matrix's Numbered", data)
+		"a set of particles, or the result of an element matrix's Numbered", data)
 }
 
 // entriesOf returns nothing for data that is not of T.

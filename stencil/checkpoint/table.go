@@ -32,17 +32,20 @@ func tableEntries(name string, data any) (all []entry, err error) {
 		return nil, nil
 	}
 	t, err := table.Of(data)
-	if t == nil || err != nil {
-		return nil, err
+	for ; t != nil && err == nil; t = t.Beside {
+		var columns []entry
+		columns, err = columnEntries(name, t)
+		all = append(all, columns...)
 	}
+	return all, err
+}
+
+func columnEntries(name string, t *table.Table) (all []entry, err error) {
 	if t.Numbered && len(t.Numbers) != t.Len {
 		return nil, fmt.Errorf("there are %d numbers for %d items", len(t.Numbers), t.Len)
 	}
 	s := &share{Table: t, name: name, loaded: make([]any, len(t.Columns))}
 	for i, c := range t.Columns {
-		if !plainName(c.Name) && (c.Name != "" || len(t.Columns) > 1) {
-			return nil, fmt.Errorf("%q cannot name a column", c.Name)
-		}
 		if c.Single {
 			all = append(all, columnEntry[float32](s, i))
 		} else {
@@ -191,7 +194,8 @@ func writableTables(entries []entry) error {
 // putTables hands over the columns that all ranks have read.
 func putTables(c *mpi.Comm, entries []entry) error {
 	for _, s := range sharesOf(entries) {
-		if err := mpi.Agree(c, s.Put(s.Len, s.loaded)); err != nil {
+		own := s.Put(s.Len, s.loaded)
+		if err := cmp.Or(own, mpi.Agree(c, own)); err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
 	}

@@ -32,23 +32,34 @@ func xdmf(frames []frame) []byte {
   <Grid Name="series" GridType="Collection" CollectionType="Temporal">
 `)
 	// Viewers want the same structure at all times.
-	several := slices.ContainsFunc(frames, func(f frame) bool { return len(byGrid(f.datasets)) > 1 })
+	several := slices.ContainsFunc(frames, func(f frame) bool { return len(f.grids()) > 1 })
 	for _, f := range frames {
-		grids, time := byGrid(f.datasets), fmt.Sprintf("    <Time Value=\"%v\"/>\n", f.time)
+		grids, time := f.grids(), fmt.Sprintf("    <Time Value=\"%v\"/>\n", f.time)
 		switch {
 		case len(grids) == 0:
 		case several:
 			b.WriteString("   <Grid Name=\"grids\" GridType=\"Collection\" CollectionType=\"Spatial\">\n" + time)
-			for _, datasets := range grids {
-				writeGrid(&b, f.file, "", datasets)
+			for _, write := range grids {
+				write(&b, "")
 			}
 			b.WriteString("   </Grid>\n")
 		default:
-			writeGrid(&b, f.file, time, grids[0])
+			grids[0](&b, time)
 		}
 	}
 	b.WriteString("  </Grid>\n </Domain>\n</Xdmf>\n")
 	return b.Bytes()
+}
+
+// grids returns what writes each of XDMF's, with an element for the time.
+func (f frame) grids() (grids []func(b *bytes.Buffer, time string)) {
+	for _, datasets := range byGrid(f.datasets) {
+		grids = append(grids, func(b *bytes.Buffer, time string) { writeGrid(b, f.file, time, datasets) })
+	}
+	for _, c := range f.clouds() {
+		grids = append(grids, c.write)
+	}
+	return grids
 }
 
 // byGrid groups the datasets that XDMF can describe by their points. One without a spacing lies on no grid.

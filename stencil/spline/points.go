@@ -9,7 +9,7 @@ import (
 	"github.com/halogo/halogo/stencil/internal/operator/sample"
 )
 
-// Points is scattered points of a domain, such as particles. Each rank has its own, anywhere. They are sent once
+// Points is scattered points of a domain that stay in their place. Each rank has its own, anywhere. They are sent once
 // to the ranks whose functions they meet, and kept there on the back end. Their values come from the host and go to it.
 type Points struct {
 	domain *Domain

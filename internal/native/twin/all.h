@@ -40,6 +40,7 @@
 #include "points.h"
 #endif
 #if ELEMENT_BYTES == 8
+#include "particles.h"
 #include "splines.h"
 #endif
 
@@ -64,6 +65,7 @@ const struct twin TABLE(ELEMENT_BYTES, VECTOR_BYTES)[] = {
 #endif
 #if ELEMENT_BYTES == 8
     ENTRY(spline_sweep),     ENTRY(spline_basis),    ENTRY(spline_gather), ENTRY(spline_deposit),
+    ENTRY(particle_keys),    ENTRY(particle_bounds), ENTRY(particle_move), ENTRY(particle_deposit),
 #endif
     {0, 0},
 };

@@ -137,6 +137,22 @@ func (a Array[T]) Slice(lo, hi int) (part Array[T], err error) {
 	return part.boxed(), err
 }
 
+// Copy copies n values between places in two arrays of one device.
+func Copy[T any](dst Array[T], to int, src Array[T], from, n int) error {
+	if n == 0 {
+		return nil
+	}
+	dst, err := dst.Slice(to, to+n)
+	if err == nil {
+		src, err = src.Slice(from, from+n)
+	}
+	if err != nil || dst.Device == nil {
+		copy(dst.Host, src.Host)
+		return err
+	}
+	return cuda.Copy(dst.on.Stream(), dst.Device, src.Device)
+}
+
 // Buffer returns the array as package mpi takes it.
 func (a Array[T]) Buffer() mpi.Buffer {
 	if a.Device != nil {

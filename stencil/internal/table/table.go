@@ -22,11 +22,19 @@ type Table struct {
 	// Put replaces the items by n others, given by column. All ranks call it together, once all of them have
 	// their values, so it may pass items on. It is nil if the table cannot be written.
 	Put func(n int, columns []any) error
+
+	Beside *Table // a further one in the same group, which is loaded after this one
 }
+
+// The group of a set of particles has a dataset with one of these names, which holds its counts and tells where it lives.
+const (
+	OnGrid   = "on.grid"
+	OnDomain = "on.domain"
+)
 
 // Column is one dataset of a table, whose first axis counts the items.
 type Column struct {
-	Name   string // of the dataset within the table's group; a table's only column may have none, and then no group
+	Name   string // of the dataset, or its path, within the table's group; a table's only column may have none, and then no group
 	Shape  []int  // of one item's values; empty for a single one
 	Single bool   // float32, and not float64
 }

@@ -52,6 +52,7 @@ func allChecks() []check {
 		conversionChecks(),
 		spectralChecks(),
 		splineChecks(),
+		particleChecks(),
 		csrChecks[float32](), csrChecks[float64](), csrChecks[complex64](), csrChecks[complex128](),
 		elementChecks[float32](), elementChecks[float64](),
 		primitiveChecks[float32](), primitiveChecks[float64](),

@@ -27,7 +27,7 @@ var (
 )
 
 // generated matches where the library names a kernel that the compiler makes.
-var generated = regexp.MustCompile(`(?:[Dd]efine\w*\(|newKernel\(|Kernel\{Name: )"(\w+)"`)
+var generated = regexp.MustCompile(`(?:[Dd]efine\w*\(|newKernel\(|compile\(p, |Kernel\{Name: )"(\w+)"`)
 
 func generatedKernels(t *testing.T) (names []string) {
 	if testenv.Root() == "" {

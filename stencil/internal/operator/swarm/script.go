@@ -1,0 +1,252 @@
+package swarm
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/halogo/halogo/stencil/internal/kernel/lang"
+	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
+)
+
+// script is a text with its names bound. Held value n is column n as it was at the start, and after the columns, the result of a step.
+type script struct {
+	Geometry
+	set     *Set
+	reading Reading
+	names   map[string]any
+	known   map[string]symbolic.Tensor // the values of names. One without nodes is being read.
+	stale   []string                   // those of formulas, which any assignment outdates
+	steps   []step
+	draws   int
+	depth   int // of names within names
+}
+
+// step gives one held value.
+type step struct {
+	node   *symbolic.Node // its value at the point where the particle is then
+	column int            // that it sets, or -1
+
+	moves   bool // it is the last of the new coordinates, one an axis, and the particle now takes them
+	bounces int  // if it has no node: the axis for which it tells whether the last move was reflected
+}
+
+// begin reads no text yet.
+func (s *Set) begin(text string, names map[string]any) *script {
+	r := s.medium.Read(text)
+	c := &script{Geometry: r.Geometry(), set: s, reading: r, names: names}
+	c.known = map[string]symbolic.Tensor{"pi": symbolic.Scalar(c.Const(math.Pi)), "s": c.Logical, "J": c.Jacobian}
+	for axis, x := range c.Position.Nodes {
+		c.known["xyz"[axis:axis+1]] = symbolic.Scalar(x)
+	}
+	for _, a := range s.Attributes()[1:] {
+		first, _ := s.columnsOf(a.Name)
+		c.known[a.Name] = shaped(a.Entries, func(entry int) *symbolic.Node { return c.held(symbolic.Held, first+entry) })
+	}
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		if _, taken := c.known[name]; taken {
+			c.Fail("the name %s is the particles' own: bind another", name)
+		}
+	}
+	return c
+}
+
+// shaped returns a scalar for one entry, and otherwise a vector.
+func shaped(entries int, entry func(int) *symbolic.Node) symbolic.Tensor {
+	if entries == 1 {
+		return symbolic.Scalar(entry(0))
+	}
+	return symbolic.Build([]int{entries}, entry)
+}
+
+func (c *script) held(kind symbolic.Kind, n int) *symbolic.Node {
+	return c.Input(symbolic.Leaf{Kind: kind, Index: n})
+}
+
+func (c *script) scope() symbolic.Scope {
+	return symbolic.Scope{Graph: c.Graph, Lookup: c.lookup, Inverse: c.Inverse, Normals: c.Normals, Draw: c.draw}
+}
+
+func (c *script) draw() *symbolic.Node {
+	c.draws++
+	return c.held(symbolic.Random, c.draws-1)
+}
+
+func (c *script) allNames() []string {
+	all := slices.AppendSeq(slices.Collect(maps.Keys(c.known)), maps.Keys(c.names))
+	slices.Sort(all)
+	return slices.DeleteFunc(slices.Compact(all), lang.IsKept)
+}
+
+func (c *script) lookup(name string) symbolic.Tensor {
+	t, known := c.known[name]
+	value, bound := c.names[name]
+	switch {
+	case known && t.Nodes == nil:
+		return c.Wrong("%s is defined by itself", name)
+	case known:
+		return t
+	case !bound:
+		return c.Wrong("there is no name %s; there are %s", name, strings.Join(c.allNames(), ", "))
+	}
+	c.known[name] = symbolic.Tensor{}
+	c.known[name] = c.bind(name, value)
+	c.Explain(name)
+	return c.known[name]
+}
+
+func (c *script) bind(name string, value any) symbolic.Tensor {
+	const deepest, mostEntries = 64, 64
+	c.depth++
+	defer func() { c.depth-- }()
+	list := reflect.ValueOf(value)
+	switch {
+	case c.depth > deepest:
+		return c.Wrong("names are nested over %d deep", deepest)
+	case list.Kind() == reflect.String:
+		c.stale = append(c.stale, name)
+		return c.scope().Read(list.String())
+	case list.Kind() == reflect.Func && list.Type().NumIn() > 0:
+		return c.Wrong("a Go function of the position cannot run on the device: bind a formula")
+	case list.Kind() != reflect.Slice && list.Kind() != reflect.Array:
+		return c.reading.Bind(value)
+	case list.Len() == 0 || list.Len() > mostEntries:
+		return c.Wrong("a slice is a vector of 1 to %d entries, not %d; a value for each particle is an attribute", mostEntries, list.Len())
+	}
+	entries := make([]symbolic.Tensor, list.Len())
+	for i := range entries {
+		entries[i] = c.bind(name, list.Index(i).Interface())
+	}
+	return c.Stack(entries)
+}
+
+// scalar reads a formula whose value is one.
+func (c *script) scalar(formula string) *symbolic.Node {
+	value := c.scope().Read(formula)
+	if len(value.Nodes) != 1 {
+		return c.Fail("%q is %v, and must be a scalar", formula, value)
+	}
+	return value.Nodes[0]
+}
+
+// run reads equations.
+func (c *script) run(equations string) {
+	c.scope().Run(equations, c.allNames(), func(name string, entry int, value symbolic.Tensor) {
+		c.assign(name, entry, value)
+		for _, formula := range c.stale {
+			delete(c.known, formula)
+		}
+		c.stale = nil
+	})
+}
+
+func (c *script) assign(name string, entry int, value symbolic.Tensor) {
+	first, entries := c.set.columnsOf(name)
+	axis := slices.Index([]string{"x", "y", "z"}[:len(c.Logical.Nodes)], name)
+	switch {
+	case lang.IsKept(name):
+		c.known[name] = value
+	case axis >= 0 && !slices.Equal(c.Position.Nodes, c.Logical.Nodes):
+		c.Fail("under a mapping a particle moves in the box: write \"s += dt*dot(inv(J), velocity)\"")
+	case axis >= 0 && entry == lang.Whole:
+		c.move(c.replaced(c.Logical, axis, value))
+	case name == "s":
+		c.move(c.replaced(c.Logical, entry, value))
+	case entries == 0 || name == "id":
+		c.Fail("%s cannot be set: only the position and the attributes can, and \":=\" declares a new name", name)
+	default:
+		c.setAttribute(name, first, c.replaced(c.known[name], entry, value))
+	}
+}
+
+// replaced returns the entries of a value once one of them, or the whole, is set. A scalar serves all entries.
+func (c *script) replaced(old symbolic.Tensor, entry int, value symbolic.Tensor) []*symbolic.Node {
+	nodes := slices.Clone(old.Nodes)
+	switch {
+	case entry >= len(nodes):
+		c.Fail("this is %v, and has no entry %d", old, entry)
+	case entry == lang.Whole && value.Matches(old):
+		copy(nodes, value.Nodes)
+	case len(value.Nodes) != 1:
+		c.Fail("the right side is %v, which does not suit the left", value)
+	case entry == lang.Whole:
+		nodes = slices.Repeat(value.Nodes, len(nodes))
+	default:
+		nodes[entry] = value.Nodes[0]
+	}
+	return nodes
+}
+
+// add returns the leaf for a new step's value.
+func (c *script) add(kind symbolic.Kind, s step) *symbolic.Node {
+	c.steps = append(c.steps, s)
+	return c.held(kind, c.set.width()+len(c.steps)-1)
+}
+
+func (c *script) setAttribute(name string, first int, nodes []*symbolic.Node) {
+	old := c.known[name].Nodes
+	c.known[name] = shaped(len(nodes), func(entry int) *symbolic.Node {
+		if nodes[entry] == old[entry] {
+			return old[entry]
+		}
+		return c.add(symbolic.Held, step{node: nodes[entry], column: first + entry})
+	})
+}
+
+// move gives the particle a new position. The names from ":=" keep the values that they had at the old one.
+func (c *script) move(to []*symbolic.Node) {
+	for _, name := range slices.Sorted(maps.Keys(c.known)) {
+		if !lang.IsKept(name) {
+			continue
+		}
+		c.known[name] = c.known[name].Map(func(n *symbolic.Node) *symbolic.Node {
+			if symbolic.Leaves([]*symbolic.Node{n}, symbolic.Coordinate, symbolic.Spline) == nil {
+				return n
+			}
+			return c.add(symbolic.Earlier, step{node: n, column: -1})
+		})
+	}
+	for axis, n := range to {
+		c.add(symbolic.Held, step{node: n, column: -1, moves: axis == len(to)-1})
+	}
+	bounces := make([]*symbolic.Node, len(to))
+	for axis := range to {
+		bounces[axis] = c.add(symbolic.Held, step{column: -1, bounces: axis})
+	}
+	for axis, walls := range c.set.walls {
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(walls[0].Vectors, walls[1].Vectors)))) {
+			c.mirror(name, axis, bounces[axis])
+		}
+	}
+}
+
+// mirror reflects an attribute in the faces across an axis, where a test holds. A single number changes its sign.
+func (c *script) mirror(name string, axis int, test *symbolic.Node) {
+	old, axes := c.known[name].Nodes, len(c.Logical.Nodes)
+	normal := symbolic.Vector(c.Normals.Nodes[axis*axes:][:axes]...)
+	if len(old) == 1 {
+		normal = symbolic.Vector(c.Const(1))
+	}
+	along := c.Div(c.Inner(normal, symbolic.Vector(old[:len(normal.Nodes)]...)), c.Inner(normal, normal))
+	nodes := slices.Clone(old)
+	for entry, n := range normal.Nodes {
+		nodes[entry] = c.Call("where", test, c.Sub(old[entry], c.Mul(c.Mul(c.Const(2), along), n)), old[entry])
+	}
+	first, _ := c.set.columnsOf(name)
+	c.setAttribute(name, first, nodes)
+}
+
+// nodes returns those of the steps, and a description of the rest of them.
+func (c *script) nodes() (nodes []*symbolic.Node, facts string) {
+	var text strings.Builder
+	for _, s := range c.steps {
+		fmt.Fprint(&text, s.column, s.moves, s.node == nil, " ")
+		if s.node != nil {
+			nodes = append(nodes, s.node)
+		}
+	}
+	return nodes, text.String()
+}

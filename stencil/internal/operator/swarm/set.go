@@ -1,0 +1,189 @@
+// Package swarm keeps particles on a back end. Package particle is its public face.
+//
+// A text becomes a script of symbolic values (script.go), and that becomes kernels of the one compiler (site.go), which
+// read a field through tables of its basis functions (shape.go). Each rank has the particles in its own cells, nearly in
+// the order of those (settle.go). No result depends on that order: sums and deposits are exact, and a random number
+// follows from the particle's id.
+package swarm
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/stencil/internal/device"
+	"github.com/halogo/halogo/stencil/internal/grid/algebra"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/kernel/graph"
+	"github.com/halogo/halogo/stencil/internal/table"
+)
+
+// Set is particles. Its fields are unexported because particle.Set has the same ones.
+type Set struct {
+	home       *mesh.Home
+	medium     Medium
+	axes       []Axis
+	attributes []Attribute
+	walls      [][2]Wall
+	store
+	tally
+	tableSource
+
+	deposits bool // it has made one, and so is kept in better order
+	numbers  graph.Numbers
+	sums     *algebra.Workspace
+	results  device.Array[complex128] // of a kernel's sums
+	starts   device.Array[int]        // in the sorted particles, of those for each rank and of those that have gone
+	sorter   device.Sorter
+	scratch  room
+	written  map[string]device.Kernel
+	programs map[string]*program
+	depths   map[reader]depth
+	targets  map[targetKey]*target
+	closed   bool
+}
+
+// tally is the counts that all ranks share.
+type tally struct {
+	seed  int
+	drawn int // random numbers, for each particle
+	made  int // particles, and so the next id
+	left  int // through walls
+}
+
+// The columns are the position, the id, the attributes' entries in turn, and then what a push keeps from one kernel to the next.
+const (
+	mostColumns = 64
+	mostIDs     = 1 << 50 // so that a status can hold one
+)
+
+// New returns a set without particles. It is collective.
+func New(home *mesh.Home, medium Medium, settings Settings) (*Set, error) {
+	s := &Set{
+		home: home, medium: medium, axes: medium.Axes(), attributes: settings.Attributes, sums: algebra.NewWorkspace(home),
+		written: map[string]device.Kernel{}, programs: map[string]*program{}, depths: map[reader]depth{}, targets: map[targetKey]*target{},
+	}
+	s.tableSource = table.NewSource(s.table)
+	err := s.apply(settings)
+	if err := Same(home, err, "particles", settings.String()); err != nil {
+		return nil, err
+	}
+	s.seed = int(settings.Seed) + home.Service(census{}, func() io.Closer { return &census{} }).(*census).next()<<32
+	pool := device.Pool{Device: home.Device}
+	s.results, s.starts = device.Zeros[complex128](&pool, 2), device.Zeros[int](&pool, home.Comm.Size()+1)
+	pool.Fail(s.sums.Reserve(2))
+	pool.Fail(s.reserve(home.Device, s.width(), 0))
+	if err := home.Adopt(s, pool.Err); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// census counts a home's sets, so that each has other random numbers.
+type census struct{ sets int }
+
+func (c *census) next() int {
+	c.sets++
+	return c.sets - 1
+}
+
+func (*census) Close() error { return nil }
+
+// Same fails on all ranks if one has an error, or if their descriptions differ.
+func Same(home *mesh.Home, err error, what, description string) error {
+	if err := agree(home, err); err != nil {
+		return err
+	}
+	return mesh.SameEverywhere(home.Comm, what, description)
+}
+
+// Usable reports a set that is nil or closed.
+func (s *Set) Usable() error {
+	if s == nil || s.home == nil {
+		return errors.New("the set is nil")
+	} else if s.closed {
+		return fmt.Errorf("particles: %w", cuda.ErrClosed)
+	}
+	return nil
+}
+
+// Len returns the number of particles on all ranks.
+func (s *Set) Len() int { return s.total }
+
+// Left returns the number that have left through walls.
+func (s *Set) Left() int { return s.left }
+
+// Attributes returns the position, the id and then the user's.
+func (s *Set) Attributes() []Attribute {
+	return slices.Concat([]Attribute{{"s", len(s.axes)}, {"id", 1}}, s.attributes)
+}
+
+func (s *Set) idColumn() int { return len(s.axes) }
+
+// width returns the columns that last.
+func (s *Set) width() (n int) {
+	for _, a := range s.Attributes() {
+		n += a.Entries
+	}
+	return n
+}
+
+// columnsOf returns those of an attribute, or none.
+func (s *Set) columnsOf(name string) (first, count int) {
+	for _, a := range s.Attributes() {
+		if a.Name == name {
+			return first, a.Entries
+		}
+		first += a.Entries
+	}
+	return 0, 0
+}
+
+// cells returns how many the rank has.
+func (s *Set) cells() int {
+	count := 1
+	for axis := range s.axes {
+		lo, hi := s.cellsOf(s.home.Comm.Rank(), axis)
+		count *= hi - lo
+	}
+	return count
+}
+
+// rankStep returns the distance between the numbers of two ranks that are neighbours along an axis.
+func (s *Set) rankStep(axis int) int {
+	step := 1
+	for _, a := range s.axes[axis+1:] {
+		step *= len(a.Starts) - 1
+	}
+	return step
+}
+
+// cellsOf returns those of a rank along an axis.
+func (s *Set) cellsOf(rank, axis int) (lo, hi int) {
+	starts := s.axes[axis].Starts
+	place := rank / s.rankStep(axis) % (len(starts) - 1)
+	return starts[place], starts[place+1]
+}
+
+func (s *Set) checkCells() error {
+	if s.cells()+s.home.Comm.Size() >= math.MaxInt32 {
+		return errors.New("a rank would have over 2^31 cells: use more ranks")
+	}
+	return nil
+}
+
+// Close frees the set.
+func (s *Set) Close() error {
+	if err := s.Usable(); err != nil {
+		return err
+	}
+	s.closed = true
+	err := errors.Join(s.home.Disown(s), s.free(), s.forget(), s.scratch.Free())
+	for _, t := range s.targets {
+		err = errors.Join(err, t.close())
+	}
+	return errors.Join(err, s.sorter.Close(), s.sums.Close(), s.results.Free(), s.starts.Free())
+}
