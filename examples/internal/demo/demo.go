@@ -46,23 +46,41 @@ func Curves(name string, fields []*stencil.Field[float64], labels ...string) err
 		if len(values) == 0 {
 			continue
 		}
-		points := make(plotter.XYs, len(values))
-		for j, value := range values {
-			points[j] = plotter.XY{X: float64(j), Y: value}
-		}
-		line, err := plotter.NewLine(points)
-		if err != nil {
+		if err := addCurve(p, i, 1, values, labels[i]); err != nil {
 			return err
 		}
-		line.Color, line.Width = plotutil.DarkColors[i%len(plotutil.DarkColors)], 1.5
-		p.Add(line)
-		p.Legend.Add(labels[i], line)
 		rows = append(rows, values)
 	}
 	if rows == nil {
 		return nil
 	}
 	return save(name, p, width*0.6, rows)
+}
+
+// Series draws values over time, from 0 on. One rank calls it.
+func Series(name string, dt float64, values []float64, label string) error {
+	p := plot.New()
+	p.X.Label.Text = "time"
+	p.Legend.Top = true
+	if err := addCurve(p, 0, dt, values, label); err != nil {
+		return err
+	}
+	return save(name, p, width*0.6, [][]float64{values})
+}
+
+func addCurve(p *plot.Plot, number int, spacing float64, values []float64, label string) error {
+	points := make(plotter.XYs, len(values))
+	for j, value := range values {
+		points[j] = plotter.XY{X: float64(j) * spacing, Y: value}
+	}
+	line, err := plotter.NewLine(points)
+	if err != nil {
+		return err
+	}
+	line.Color, line.Width = plotutil.DarkColors[number%len(plotutil.DarkColors)], 1.5
+	p.Add(line)
+	p.Legend.Add(label, line)
+	return nil
 }
 
 // Map draws a field of two axes, red where it is positive and blue where it is negative.

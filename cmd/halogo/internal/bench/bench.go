@@ -48,6 +48,8 @@ values before timing it. Without a name it runs all that the machine can:
   operator [DIR]   each Matrix Market file DIR/*.mtx, or else three built-in operators, times 2^19 float64 columns,
                    against cuBLAS; on the CPU, 2^13 columns
   overlap          the wave step on a periodic cube, with two axes and then three sent through the transport to the rank itself
+  particles        a step that reads a field of cubic splines, pushes, sorts and deposits: 10^8 particles in 64^3 periodic cells,
+                   and on the CPU as many a cell in 16^3; its points are the particles
   pingpong         one way of a message between two ranks, against C on the same library
   poisson          assembly and solve of "halogo poisson" with degree 3 and kappa = 1 + x*y*z: 128^3 and 64^3 cells, on the CPU 32^3 and 16^3
   scaling          weak scaling: the wave step with a cube for each of 1, 2, 4 and so on ranks, up to all; needs several
@@ -88,6 +90,7 @@ var benchmarks = map[string]benchmark{
 	"nccl":             {ncclCalls, lacksNCCL},
 	"operator":         {builtInOperators, nothing},
 	"overlap":          {overlap, nothing},
+	"particles":        {particles, nothing},
 	"pingpong":         {pingpong, func(job *bind.Job) string { return cli.Want(job.World.Size() == 2, "two ranks: use mpirun -n 2") }},
 	"poisson":          {splinePoisson, nothing},
 	"scaling":          {scaling, lacksRanks},
