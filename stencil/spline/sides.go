@@ -100,7 +100,12 @@ func (m *meeting) checkEven(terms []faceTerm, names Names, sum *symbolic.Node) {
 	known, swapped := len(m.Derivatives), m.Const(0)
 	for _, t := range terms {
 		if t.shared {
-			_, far := m.scopes(names, true)
+			near, far := m.scopes(names, true)
+			for _, name := range []string{"x", "y", "z"} { // algebra cannot show that both sides have one position
+				if x, is := near.known[name]; is {
+					far.known[name] = m.Flip(x)
+				}
+			}
 			swapped = m.Add(swapped, m.scalar(t, m.Flip(far.read(t.integrand))))
 			texts = append(texts, t.integrand)
 		}

@@ -260,6 +260,7 @@ func badTermsOnInterfacesAreRefused(t *testing.T, job *bind.Job) {
 		{spline.On(spline.Boundary, "jump(v)"), "two sides of an interface"},
 		{spline.On(spline.Interfaces, "avg(v, n)"), "takes 1 argument"},
 		{spline.On(spline.Interfaces, "c*avg(f)*jump(v)"), "changes its sign"},
+		{spline.On(spline.Interfaces, "sin(x*y)*jump(v)"), "changes its sign"},
 		{spline.On(spline.Interfaces, "v*plus(v)"), "not linear"},
 		{spline.On(spline.Interfaces, "jump(v, n)"), "is a scalar"},
 		{spline.On(spline.X1, "jump(m)*v", 0), "do not add"},
