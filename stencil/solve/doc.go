@@ -9,6 +9,8 @@
 // CG and MINRES find the inner product in which the operator is symmetric, and stop if there is none.
 // A singular operator needs no dummy row: see [NullConstants].
 //
+// [Newton] solves nonlinear equations, with a Krylov method for each of its steps.
+//
 // Every solver is a linop.Operator that applies an inverse, so one can precondition another.
 //
 // Every rank makes the same calls in the same order, with the same arguments, and gets the same

@@ -33,6 +33,16 @@ func (p Partition) Explicit() Cuts {
 	return cuts
 }
 
+// Periods returns the length of each periodic axis, and 0 for the others.
+func (p Partition) Periods() (periods Vec) {
+	for axis, periodic := range p.Periodic {
+		if periodic {
+			periods[axis] = p.Shape[axis]
+		}
+	}
+	return periods
+}
+
 // Idle reports whether a rank has no share, and so no ghosts.
 func (p Partition) Idle(rank int) bool {
 	for axis, c := range p.coords(rank) {

@@ -103,15 +103,6 @@ func (t *turn) separate() {
 	}
 }
 
-func (t *turn) periods() (periods [3]int) {
-	for axis, periodic := range t.Periodic {
-		if periodic {
-			periods[axis] = t.Shape[axis]
-		}
-	}
-	return periods
-}
-
 // seed returns that of an update, which is zero outside its box and at images. Beyond the grid a dual is zero by itself, so
 // it has a test for that only on request.
 func (t *turn) seed(i int, tested bool) term {
@@ -121,7 +112,7 @@ func (t *turn) seed(i int, tested bool) term {
 	}
 	for axis, n := range t.Shape {
 		if box.Lo[axis] > 0 || box.Hi[axis] < n || tested && !t.Periodic[axis] {
-			test := t.Movable(t.periods(), t.Between(axis, box.Lo[axis], box.Hi[axis]))[0]
+			test := t.Movable(t.Periods(), t.Between(axis, box.Lo[axis], box.Hi[axis]))[0]
 			seed.value, seed.guarded = t.Either(test, seed.value, graph.Value{}), true
 		}
 	}
@@ -139,7 +130,7 @@ func (t *turn) transposed(tested bool) map[part]graph.Value {
 		return read && !t.sloped[variableOf(leaf)]
 	}
 	gathered := map[part]graph.Value{}
-	for leaf, v := range transpose(t.Sparse, t.Movable(t.periods(), t.values()...), seeds, chosen) {
+	for leaf, v := range transpose(t.Sparse, t.Movable(t.Periods(), t.values()...), seeds, chosen) {
 		gathered[part{variableOf(leaf), leaf.Part}] = v
 	}
 	return gathered
@@ -255,7 +246,7 @@ func (t *turn) reached() (box geom.Box) {
 	for _, v := range t.variablesOf(t.shares, graph.Load) {
 		box = box.Join(t.box.Spread(t.reach[v]))
 	}
-	for axis, n := range t.periods() {
+	for axis, n := range t.Periods() {
 		if n > 0 && (box.Lo[axis] < 0 || box.Hi[axis] > n) {
 			box.Lo[axis], box.Hi[axis] = 0, n
 		}

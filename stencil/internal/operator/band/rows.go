@@ -117,7 +117,7 @@ func contentOf[T mesh.Number](m *op.Matrix[T]) (pads geom.Vec, fill func(*Matrix
 		_, row := numbers.Locate(e.Row)
 		_, column := numbers.Locate(e.Column)
 		offset := column.Sub(row)
-		for axis, n := range rows.Periods(partition) {
+		for axis, n := range partition.Periods() {
 			if n > 0 { // the shorter way round
 				offset[axis] -= geom.FloorDiv(offset[axis]+n/2, n) * n
 			}

@@ -38,16 +38,6 @@ type Source interface {
 	Rows() *Rows
 }
 
-// Periods returns the length of each periodic axis, and 0 for the others.
-func Periods(p geom.Partition) (periods geom.Vec) {
-	for axis, periodic := range p.Periodic {
-		if periodic {
-			periods[axis] = p.Shape[axis]
-		}
-	}
-	return periods
-}
-
 // Nearest returns an offset without its whole turns round periodic axes, and whether any point has a column there.
 func Nearest(p geom.Partition, offset geom.Vec) (_ geom.Vec, exists bool) {
 	for axis, n := range p.Shape {
@@ -64,7 +54,7 @@ func Tidy(g graph.Sparse, p geom.Partition, given Entries) Entries {
 	tidy := Entries{}
 	for _, offset := range Offsets(given) {
 		if nearest, exists := Nearest(p, offset); exists {
-			tidy[nearest] = g.Sum(tidy[nearest], g.Movable(Periods(p), given[offset])[0])
+			tidy[nearest] = g.Sum(tidy[nearest], g.Movable(p.Periods(), given[offset])[0])
 		}
 	}
 	return tidy
