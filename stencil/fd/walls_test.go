@@ -23,6 +23,8 @@ func TestWalls(t *testing.T) {
 		check{"UnstatedEdges", unstatedEdges},
 		check{"ACoefficientIsMirroredInTheUnknownsWall", mirroredCoefficient},
 		check{"AFluxHasTheCoefficientOnTheWall", fluxThroughAWall},
+		check{"ARobinWallKeepsTheSymmetry", robinSymmetry},
+		check{"AFluxHasAGradient", fluxGradient},
 		check{"ACoefficientThatChanges", changingCoefficient},
 		check{"ACoefficientIsZeroEdgedForOthers", sharedCoefficient},
 		check{"ARankOwnsOnlyImages", thinRanks},
@@ -252,5 +254,28 @@ func fluxThroughAWall(t *testing.T, job *bind.Job) {
 		cg := must.Get(solve.New[float64](solve.CG, a))
 		_, err := cg.Solve(t.Context(), zeros(grid, walls...), u)
 		must.OK(t, err)
+	}
+}
+
+// robinSymmetry has a conductivity that varies both across the walls and along them.
+func robinSymmetry(t *testing.T, job *bind.Job) {
+	grid, walls := optest.Grid(t, job, []int{7, 5}), both(0, stencil.Robin(1, 1, 0))
+	k := filled(t, grid, func(p []int) float64 { return float64(1 + p[0] + p[1]*p[1]) })
+	a := must.Get(fd.NewOperator[float64](grid, "y = x - div(k*grad(x))", fd.Names{"k": k}, walls))
+	_, err := must.Get(solve.New[float64](solve.CG, a)).Solve(t.Context(), zeros(grid, walls), filled(t, grid, scrambled(1), walls))
+	must.OK(t, err)
+}
+
+// fluxGradient takes that of the heat that a step gains, for a level conductivity and for a straight one. The heat follows
+// the conductivity on the wall, which is k[0] + (k[0] - k[2])/4.
+func fluxGradient(t *testing.T, job *bind.Job) {
+	grid := optest.Grid(t, job, []int{6})
+	for _, slope := range []float64{0, 0.25} {
+		u := zeros(grid, stencil.Edges(0, stencil.HalfCell(stencil.Neumann(1)), stencil.HalfCell(stencil.Mirror)))
+		k, heat := filled(t, grid, func(p []int) float64 { return 2 + slope*float64(p[0]) }), scalar(t, grid, 0.0)
+		step := must.Get(fd.Compile(grid, "next(u) = u + div(k*grad(u)); heat = sum(next(u))", fd.Names{"u": u, "k": k, "heat": heat}))
+		adjoint := must.Get(fd.NewAdjoint[float64](step, 1, fd.Wrt{k}))
+		must.Get(adjoint.Sum(heat))
+		within(t, fmt.Sprint("the slope ", slope), gathered(t, must.Get(adjoint.Field(k))), []float64{1.25, 0, -0.25, 0, 0, 0}, 1e-9)
 	}
 }

@@ -3,6 +3,7 @@ package lang
 import (
 	"go/token"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
@@ -35,14 +36,13 @@ func (b boundary) line(values number) (line, error) {
 	if err != nil || b.A == "0" && b.B == "1" {
 		return line{b, values, given[2]}, err
 	}
-	ghost := b.Last + b.Outward()
-	image := shifted(values, b.Axis, b.Image(ghost)-b.Last)
-	half := number{re: r.Const(b.distance(b.Image(ghost), ghost) / 2)}
-	above := r.times(given[0], image.each(r.Neg))
+	// A Robin condition takes the last value, not a ghost's image, so that only the diagonal changes and symmetry is kept.
+	toWall := number{re: r.Const(math.Abs(r.Lines[b.Axis].At(b.Place) - b.position(b.Axis, b.Last)))}
+	above := r.times(given[0], values.each(r.Neg))
 	if b.Value != "0" {
 		above = r.combine(token.ADD, above, given[2])
 	}
-	return line{b, values, r.over(above, r.combine(token.ADD, given[1], r.times(half, given[0])))}, nil
+	return line{b, values, r.over(above, r.combine(token.ADD, given[1], r.times(toWall, given[0])))}, nil
 }
 
 // at returns the line's value at an index, for a point whose own index is that of the last value.
@@ -174,16 +174,22 @@ func (r *reader) straightened(c crossing, face geom.Face, row int, coefficients 
 	return r.Rewrite(func(_, rebuilt graph.Value) graph.Value { return graph.Decided(rebuilt, box) }, v)[0]
 }
 
-// limitedSlope returns the outward slope of an array, given its last value. It is the lesser of the last two, and 0 if
-// their signs differ, so that a jump near the wall is not taken for a slope.
+// limitedSlope returns the outward slope of an array, given its last value. It is the mean of the last two, times a weight
+// that falls from 1 to 0 as they differ, so that a jump near the wall is not taken for a slope. The weight is van Albada's,
+// cut off smoothly. It has a derivative for level and for straight arrays too, which adjoints need.
 func (b boundary) limitedSlope(last graph.Value) graph.Value {
+	const level, cut, tiny = 1e-3, 0.1, 1e-30 // slopes count as equal below level times the value a cell
 	r := b.reader
-	var slopes [2]graph.Value
-	for n := range slopes {
-		outer, inner := b.Last-n*b.Outward(), b.Last-(n+1)*b.Outward()
-		rise := r.Sub(last.Shift(moved(geom.Vec{}, b.Axis, outer-b.Last)), last.Shift(moved(geom.Vec{}, b.Axis, inner-b.Last)))
-		slopes[n] = r.Mul(r.Const(1/b.distance(inner, outer)), rise)
+	inward := func(n int) graph.Value { return last.Shift(moved(geom.Vec{}, b.Axis, -n*b.Outward())) }
+	width := func(n int) float64 { return b.distance(b.Last-(n+1)*b.Outward(), b.Last-n*b.Outward()) }
+	size := r.Const(tiny) // by which the squares stay in range
+	for n := range 3 {
+		size = r.Add(size, r.Call(graph.Funcs["abs"], inward(n)))
 	}
-	least, most := graph.Funcs["min"], graph.Funcs["max"]
-	return r.Call(most, r.Call(least, slopes[:]...), r.Call(least, r.Call(most, slopes[:]...), r.Const(0)))
+	outer, inner := r.Sub(last, inward(1)), r.Mul(r.Const(width(0)/width(1)), r.Sub(inward(1), inward(2)))
+	p, q, least := r.Div(outer, size), r.Div(inner, size), r.Mul(r.Const(level), r.Div(last, size))
+	slack := r.Add(r.Mul(least, least), r.Const(tiny))
+	alike := r.Div(r.Add(r.Mul(r.Add(p, p), q), slack), r.Add(r.Add(r.Mul(p, p), r.Mul(q, q)), slack))
+	weight := r.Call(graph.Funcs["max"], r.Sub(alike, r.Const(cut)), r.Const(0))
+	return r.Mul(r.Mul(weight, weight), r.Mul(r.Const(0.5/width(0)/((1-cut)*(1-cut))), r.Add(outer, inner)))
 }
