@@ -42,6 +42,8 @@ func invented() *measurements {
 		one("cpu", "heat-steps", result{Case: "100^3 float64", Peer: "Devito", Seconds: 2.5e-4}),
 		one("cpu", "wave", result{Case: cube, Seconds: 1e-3}),
 		one("cpu", "wave", result{Case: large, Peer: "Devito", Seconds: 1e-3}),
+		one("flow", "64", result{Case: "8 hexahedra, float64", Seconds: 0.02, Freedoms: 3, Kinetic: 0.125}),
+		one("flow", "64-pyfr", result{Case: "8 hexahedra, float64", Peer: "PyFR", Seconds: 0.03, Freedoms: 2, Kinetic: 0.125}),
 		{Section: "multigrid", Name: "cuda", Device: "A card", Results: []result{
 			{Name: "multigrid-ball", Case: "100^3 float64, a ball", Seconds: 0.1, Iterations: 9, Residual: 2e-7},
 			{Name: "multigrid-smooth", Case: "100^3 float64", Seconds: 0.05, Iterations: 7, Residual: 3e-9},

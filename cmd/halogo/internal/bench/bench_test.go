@@ -41,11 +41,14 @@ func TestBenchmarksPassTheirValueChecks(t *testing.T) {
 		for name, cases := range map[string]int{
 			"matvec": 3, "matvec-symmetric": 1, "matvec-kronecker": 1, "cg-small": 1,
 			"heat": 2, "heat-steps": 1, "heat-residual": 1, "heat-walls": 1, "heat-conditions": 2,
-			"elastic": 1, "density": 1, "tti": 1, "wave16": 1, "lbm": 2, "stokes": 1, "gradient": 2, "particles": 1,
+			"elastic": 1, "density": 1, "tti": 1, "wave16": 1, "lbm": 2, "stokes": 1, "gradient": 2,
 		} {
 			if results := must.Get(benchmarks[name].run(job, 8)); len(results) != cases || !strings.HasPrefix(results[0].Case, "8^3") {
 				t.Errorf("%s gives %+v", name, results)
 			}
+		}
+		if results := must.Get(particles(job, 8)); !strings.HasPrefix(results[0].Case, "24414 particles") {
+			t.Errorf("particles gives %+v", results)
 		}
 	})
 }
