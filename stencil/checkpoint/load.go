@@ -106,6 +106,9 @@ func load(c *mpi.Comm, path string, state *State, step int) error {
 			return err
 		}
 	}
+	if err := as(ErrMismatch, h.suitsTables(entries)); err != nil {
+		return err
+	}
 	if err = mpi.Agree(c, h.read(c, entries, true)); err == nil {
 		err = putTables(c, entries)
 	}

@@ -53,6 +53,7 @@ func TestParticlesResumeOnOtherRanks(t *testing.T) {
 			}
 		}
 		must.Be(t, load(job, dust(t, job, 7, particle.Scalars("w"))), checkpoint.ErrMismatch)
-		must.Be(t, load(job, dust(t, job, 3)), particle.ErrPosition)
+		must.Be(t, load(job, dust(t, job, 3)), checkpoint.ErrMismatch)
+		must.Be(t, load(job, must.Get(particle.New(optest.Grid(t, job, []int{7})))), checkpoint.ErrMismatch)
 	}, 3)
 }

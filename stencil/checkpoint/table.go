@@ -8,6 +8,7 @@ import (
 	"path"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/halogo/halogo/internal/native/hdf5"
 	"github.com/halogo/halogo/mpi"
@@ -24,6 +25,7 @@ type share struct {
 	first  int   // the row of the first item, if they have no numbers
 	order  []int // the items by rising number, if they have
 	loaded []any // by column
+	beyond error // of a value that was read outside its column's range
 }
 
 // tableEntries returns nothing for data that is no table. Their first axis is empty until countItems.
@@ -191,11 +193,29 @@ func writableTables(entries []entry) error {
 	return nil
 }
 
+// suitsTables reports a value beyond its range, once the file has been read, or a vector that has more entries in the file.
+func (h header) suitsTables(entries []entry) error {
+	for _, s := range sharesOf(entries) {
+		for _, d := range h.datasets {
+			column, within := strings.CutPrefix(d.name, s.name+"/")
+			named := func(name string) bool {
+				return slices.ContainsFunc(s.Columns, func(c table.Column) bool { return c.Name == name })
+			}
+			if within && named(path.Dir(column)+"/0") && !named(column) {
+				return fmt.Errorf("%s has more entries in the file", path.Dir(d.name))
+			}
+		}
+		if s.beyond != nil {
+			return s.beyond
+		}
+	}
+	return nil
+}
+
 // putTables hands over the columns that all ranks have read.
 func putTables(c *mpi.Comm, entries []entry) error {
 	for _, s := range sharesOf(entries) {
-		own := s.Put(s.Len, s.loaded)
-		if err := cmp.Or(own, mpi.Agree(c, own)); err != nil {
+		if err := mpi.Agree(c, s.Put(s.Len, s.loaded)); err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
 	}
@@ -243,6 +263,17 @@ func (a *columnArray[T]) pieces(each func(geom.Box, []byte) error) error {
 	return nil
 }
 
+func (a *columnArray[T]) checkRange(values []T) {
+	c := a.Columns[a.index]
+	if c.Range == nil {
+		return
+	}
+	outside := func(x T) bool { return !(float64(x) >= c.Range[0] && float64(x) <= c.Range[1]) }
+	if i := slices.IndexFunc(values, outside); i >= 0 {
+		a.beyond = fmt.Errorf("%s/%s has %v, which is not from %v to %v", a.name, c.Name, values[i], c.Range[0], c.Range[1])
+	}
+}
+
 // gapPoints is how many of other ranks' values are read in passing, which is cheaper than another call of HDF5.
 const gapPoints = 1 << 13
 
@@ -268,6 +299,7 @@ func (a *columnArray[T]) read(d *stored, crc *partialCRC, keep bool) error {
 			last, run := a.stretch(i, 0, box.Hi[0]-a.row(i), a.width)
 			ours := window[(run.Lo[0]-box.Lo[0])*a.width:][:run.Size().Count()]
 			crc.add(d.runs(run, bytesOf(ours)))
+			a.checkRange(ours)
 			for k := i; keep && k < last; k++ {
 				copy(values[a.item(k)*a.width:][:a.width], ours[(k-i)*a.width:])
 			}

@@ -25,6 +25,7 @@ func TestFields(t *testing.T) {
 		check{"WallsKeepLinesAndCharge", gridWalls},
 		check{"SmallWeightsCountBesideLargeOnes", wideWeights},
 		check{"Bins", bins},
+		check{"AnEvenPlasmaHasAnEvenDeposit", evenDeposits},
 	)
 }
 
@@ -141,6 +142,22 @@ func gridWalls(t *testing.T, job *bind.Job) {
 			near(t, what+": the density", sums, append(slices.Repeat([]float64{each}, cells), 0), 1e-15)
 		}
 	}
+}
+
+// evenDeposits has 8 particles a cell. A value on a wall gets half, and a staggered field has none on a low wall that is half a cell out.
+func evenDeposits(t *testing.T, job *bind.Job) {
+	grid := optest.Grid(t, job, []int{5})
+	set, f := must.Get(particle.New(grid, particle.Degree(3))), field(t, grid, nil, stencil.Edges(0, stencil.Dirichlet(0), stencil.Dirichlet(0)))
+	must.OK(t, set.Add(32, "x = (id + 0.5)/8", nil), set.Deposit(f, "v", nil))
+	near(t, "between Dirichlet walls", optest.Values[float64](t, f), []float64{4, 8, 8, 8, 4}, 1e-15)
+
+	set, f = must.Get(particle.New(grid, particle.HalfCell(0))), field(t, grid, nil, stencil.Staggered(0))
+	must.OK(t, set.Add(40, "x = (id + 0.5)/8 - 0.5", nil), set.Deposit(f, "v", nil))
+	near(t, "on the cells' faces", optest.Values[float64](t, f), []float64{8, 8, 8, 8, 4}, 1e-15)
+
+	product := field(t, grid, nil, stencil.Staggered(0))
+	must.OK(t, must.Get(set.DepositMatrix(f, f, "u*v", nil)).Apply(product, f), set.Deposit(f, "f*v", particle.Names{"f": f}))
+	near(t, "a matrix's product", optest.Values[float64](t, product), optest.Values[float64](t, f), 1e-15)
 }
 
 func matrices(t *testing.T, job *bind.Job) {

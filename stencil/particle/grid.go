@@ -135,7 +135,7 @@ func (r *reading) Argument(vector any, role symbolic.Kind) (symbolic.Tensor, []s
 	sources := make([]swarm.Source, len(fields))
 	for i, f := range fields {
 		var err error
-		if sources[i], err = r.on.source(f, false); err != nil {
+		if sources[i], err = r.on.source(f, role == symbolic.Trial); err != nil {
 			return r.Wrong("%w", err), nil
 		} else if slices.Contains(fields[:i], f) {
 			return r.Wrong("the block has one field twice"), nil

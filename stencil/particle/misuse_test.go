@@ -50,6 +50,7 @@ func TestBadTextsChangeNothing(t *testing.T) {
 	names := particle.Names{
 		"f": f, "other": field(t, optest.Grid(t, job, []int{4, 4}), nil), "single": must.Get(stencil.NewField[float32](grid)),
 		"nan": math.NaN(), "loop": "1 + loop", "go1": func([]float64) float64 { return 0 }, "list": make([]float64, 100),
+		"noise": "normal()",
 	}
 	for text, phrase := range map[string]string{
 		"":                                 "expected an equation",
@@ -69,6 +70,8 @@ func TestBadTextsChangeNothing(t *testing.T) {
 		"w = loop":                         "by itself",
 		"w = go1":                          "Go function",
 		"w = list":                         "is an attribute",
+		"w = noise":                        "no random numbers",
+		"vel = normal()":                   "one random number",
 		"w = uniform(1, 2)":                "no argument",
 		"a := f; x += 1; vel = grad(a)":    "before the particle moved",
 		"for range 5000 { w += 1 }":        "limit",

@@ -23,6 +23,7 @@ func TestPush(t *testing.T) {
 		check{"AParticleAtFaultKeepsItsValues", faults},
 		check{"RandomNumbersFollowTheID", randomNumbers},
 		check{"ACurvedWallReflects", curvedWall},
+		check{"AnObliqueWallReflects", obliqueWall},
 		check{"AddAndRemove", addAndRemove},
 	)
 }
@@ -142,6 +143,16 @@ func curvedWall(t *testing.T, job *bind.Job) {
 	must.OK(t, set.Push("s[0] += 0.5", nil))
 	r := 1.75 / math.Sqrt2
 	near(t, "the particles", byID(t, job, set, "vec(vec(x, y, 0), vel)", nil), []float64{r, r, 0, 0, -1, 5, r, r, 0, 1, 0, 5}, 1e-15)
+}
+
+// obliqueWall has the wall x = y of a sheared square, in which the point (0.3, 0.5) has the image (0.5, 0.3).
+func obliqueWall(t *testing.T, job *bind.Job) {
+	basis := must.Get(spline.Uniform(3, 1))
+	sheared := must.Get(newDomain(t, job, basis, basis).Map("vec(x + y, y)", nil))
+	set := must.Get(sheared.NewParticles(particle.Vector("vel", 2), particle.Walls(0, particle.Reflect("vel"), particle.Wall{})))
+	insert(t, job, set, map[string][]float64{"s": {0.1, 0.5, 0.7, 0.5}, "vel": {-1, 0, 1, 0}})
+	must.OK(t, set.Push("s += 0.3*dot(inv(J), vel)*(1 + id*1e-15)", nil)) // the second passes its wall by rounding
+	near(t, "the particles", byID(t, job, set, "vec(vec(x, y), vel)", nil), []float64{0.5, 0.3, 0, -1, 1.5, 0.5, 1, 0}, 1e-15)
 }
 
 func addAndRemove(t *testing.T, job *bind.Job) {

@@ -56,10 +56,13 @@ func (b basis) shape() *swarm.Shape {
 	return s
 }
 
+// hasGhosts reports whether an edge says what lies beyond it, for a sum as well as for a value.
+func hasGhosts(w geom.Wall) bool { return w.Kind >= geom.Zero && w.Kind <= geom.Clamp }
+
 // last returns the index of the last value that is one of the field's own.
 func (b basis) last() int {
 	w := b.walls[1]
-	if w.Kind == geom.Unstated || w.Computed() {
+	if !hasGhosts(w) {
 		_, hi := b.ends(b.axis)
 		return min(w.Last, geom.FloorDiv(hi-b.stagger, 2))
 	}
@@ -91,13 +94,17 @@ func (b basis) standsFor(index int) map[int]float64 {
 	switch {
 	case index == inside(index):
 		return map[int]float64{index: 1}
-	case w.Kind == geom.Zero || w.Sign() < 0 && w.Image(index) == index:
+	case w.Kind == geom.Zero || w.Kind == geom.AntiMirror && w.Image(index) == index:
 		return nil
-	case w.Kind != geom.Unstated && !w.Computed():
+	case hasGhosts(w):
 		return map[int]float64{inside(w.Image(index)): w.Sign()}
 	case !b.reads: // the mirror image keeps both the sum and an even density
 		lo, hi := b.ends(b.axis)
-		return map[int]float64{inside([2]int{lo, hi}[w.Side] - b.stagger - index): 1}
+		image := [2]int{lo, hi}[w.Side] - b.stagger - index
+		if image == index { // on the wall, where the field has no value
+			return nil
+		}
+		return map[int]float64{inside(image): 1}
 	}
 	at := func(i int) float64 { return b.line.At(2*i + b.stagger) }
 	before, beyond := last-w.Outward(), float64((index-last)*w.Outward())

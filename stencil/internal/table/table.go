@@ -37,6 +37,8 @@ type Column struct {
 	Name   string // of the dataset, or its path, within the table's group; a table's only column may have none, and then no group
 	Shape  []int  // of one item's values; empty for a single one
 	Single bool   // float32, and not float64
+
+	Range *[2]float64 // if it is set, a file with a value beyond these does not suit
 }
 
 // Source lets a public type stand in a checkpoint's data. The type embeds it under an unexported

@@ -66,7 +66,7 @@ func (s *Set) Insert(lists map[string][]float64) error {
 	columns, err := s.columnsFrom(lists)
 	if err := agree(s.home, err); err != nil {
 		return err
-	} else if err := s.confine(columns, true); err != nil {
+	} else if err := s.confine(columns); err != nil {
 		return err
 	}
 	counts := make([]int, s.home.Comm.Size())
@@ -100,18 +100,17 @@ func (s *Set) columnsFrom(lists map[string][]float64) ([][]float64, error) {
 	return columns, nil
 }
 
-// confine refuses positions beyond the ends of the axes, but may wrap them along periodic ones. It is collective.
-func (s *Set) confine(columns [][]float64, wraps bool) (err error) {
+// confine refuses positions beyond the ends of the axes, but wraps them along periodic ones. It is collective.
+func (s *Set) confine(columns [][]float64) (err error) {
 	for axis, a := range s.axes {
 		lo, hi := a.ends()
-		rounding := 0x1p-50 * max(-lo, hi)
 		for i, x := range columns[axis] {
-			if a.Periodic && wraps && (x < lo || x >= hi) {
+			if a.Periodic && (x < lo || x >= hi) {
 				if x -= math.Floor((x-lo)/(hi-lo)) * (hi - lo); x < lo || x >= hi {
 					x = lo
 				}
 			}
-			if err == nil && !(x >= lo-rounding && x <= hi+rounding) {
+			if err == nil && !(x >= lo-a.rounding() && x <= hi+a.rounding()) {
 				err = fmt.Errorf("number %d has %v on axis %d, whose ends are %v and %v", i, columns[axis][i], axis, lo, hi)
 			}
 			columns[axis][i] = min(max(x, lo), hi)

@@ -23,6 +23,12 @@ type Axis struct {
 
 func (a Axis) ends() (lo, hi float64) { return a.Breaks[0], a.Breaks[len(a.Breaks)-1] }
 
+// rounding is how far apart two ways to compute an end may be.
+func (a Axis) rounding() float64 {
+	lo, hi := a.ends()
+	return 0x1p-50 * max(-lo, hi)
+}
+
 // Reading gives a text's names their values, as functions of the logical point. Its first error stays in its graph.
 type Reading interface {
 	Geometry() Geometry

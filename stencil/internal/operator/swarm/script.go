@@ -71,6 +71,9 @@ func (c *script) scope() symbolic.Scope {
 }
 
 func (c *script) draw() *symbolic.Node {
+	if c.depth > 0 {
+		return c.Fail(`a bound formula has no random numbers, as it could stand for one or for many: write "r := uniform()" in the text`)
+	}
 	c.draws++
 	return c.held(symbolic.Random, c.draws-1)
 }
@@ -172,6 +175,8 @@ func (c *script) replaced(old symbolic.Tensor, entry int, value symbolic.Tensor)
 		copy(nodes, value.Nodes)
 	case len(value.Nodes) != 1:
 		c.Fail("the right side is %v, which does not suit the left", value)
+	case entry == lang.Whole && symbolic.Leaves(value.Nodes, symbolic.Random) != nil:
+		c.Fail("all entries would get one random number: draw each in vec(...)")
 	case entry == lang.Whole:
 		nodes = slices.Repeat(value.Nodes, len(nodes))
 	default:
@@ -194,49 +199,6 @@ func (c *script) setAttribute(name string, first int, nodes []*symbolic.Node) {
 		}
 		return c.add(symbolic.Held, step{node: nodes[entry], column: first + entry})
 	})
-}
-
-// move gives the particle a new position. The names from ":=" keep the values that they had at the old one.
-func (c *script) move(to []*symbolic.Node) {
-	for _, name := range slices.Sorted(maps.Keys(c.known)) {
-		if !lang.IsKept(name) {
-			continue
-		}
-		c.known[name] = c.known[name].Map(func(n *symbolic.Node) *symbolic.Node {
-			if symbolic.Leaves([]*symbolic.Node{n}, symbolic.Coordinate, symbolic.Spline) == nil {
-				return n
-			}
-			return c.add(symbolic.Earlier, step{node: n, column: -1})
-		})
-	}
-	for axis, n := range to {
-		c.add(symbolic.Held, step{node: n, column: -1, moves: axis == len(to)-1})
-	}
-	bounces := make([]*symbolic.Node, len(to))
-	for axis := range to {
-		bounces[axis] = c.add(symbolic.Held, step{column: -1, bounces: axis})
-	}
-	for axis, walls := range c.set.walls {
-		for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(walls[0].Vectors, walls[1].Vectors)))) {
-			c.mirror(name, axis, bounces[axis])
-		}
-	}
-}
-
-// mirror reflects an attribute in the faces across an axis, where a test holds. A single number changes its sign.
-func (c *script) mirror(name string, axis int, test *symbolic.Node) {
-	old, axes := c.known[name].Nodes, len(c.Logical.Nodes)
-	normal := symbolic.Vector(c.Normals.Nodes[axis*axes:][:axes]...)
-	if len(old) == 1 {
-		normal = symbolic.Vector(c.Const(1))
-	}
-	along := c.Div(c.Inner(normal, symbolic.Vector(old[:len(normal.Nodes)]...)), c.Inner(normal, normal))
-	nodes := slices.Clone(old)
-	for entry, n := range normal.Nodes {
-		nodes[entry] = c.Call("where", test, c.Sub(old[entry], c.Mul(c.Mul(c.Const(2), along), n)), old[entry])
-	}
-	first, _ := c.set.columnsOf(name)
-	c.setAttribute(name, first, nodes)
 }
 
 // nodes returns those of the steps, and a description of the rest of them.

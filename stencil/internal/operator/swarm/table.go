@@ -25,6 +25,10 @@ func (s *Set) table() (*table.Table, error) {
 			t.Columns = append(t.Columns, column)
 		}
 	}
+	for axis, a := range s.axes {
+		lo, hi := a.ends()
+		t.Columns[axis].Range = &[2]float64{lo, hi}
+	}
 	var places []int
 	t.Take = func(column int) (_ any, err error) {
 		if places == nil {
@@ -45,9 +49,6 @@ func (s *Set) replace(n int, loaded []any) error {
 	columns := make([][]float64, len(loaded))
 	for c, values := range loaded {
 		columns[c] = values.([]float64)
-	}
-	if err := s.confine(columns, false); err != nil {
-		return err
 	}
 	total := []int{n}
 	if err := mpi.Allreduce(s.home.Comm, total, total, mpi.Sum); err != nil {

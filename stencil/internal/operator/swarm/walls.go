@@ -40,7 +40,7 @@ func (t *site) land(axis int, x value) (l landing) {
 		if w.Leaves {
 			l.gone = t.or(l.gone, beyond(side, x))
 		} else if !w.Reflects {
-			l.outside = t.or(l.outside, beyond(side, x))
+			l.outside = t.or(l.outside, beyond(side, t.Add(x, t.Const(float64(1-2*side)*a.rounding()))))
 		}
 	}
 	l.x = t.clamp(x, lo, hi)
