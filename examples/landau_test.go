@@ -12,12 +12,15 @@ import (
 
 // The references are the least damped root of the dispersion relation at k = 0.5.
 func TestLandau(t *testing.T) {
-	cudatest.Device(t)
+	simulated := cudatest.Device(t).Properties().Simulated
 	spareTheSimulator(t)
 	for _, ranks := range testenv.Extent([]int{1, 4}, []int{1}) {
+		if ranks > 1 && simulated { // on which the solver's sums over the ranks take minutes
+			t.Setenv("HALOGO_DEVICE", "cpu")
+		}
 		var rate, frequency, drift float64
 		const format = "the rate is %g and the frequency %g; the charge is kept to %g"
-		must.Get(fmt.Sscanf(drawn(t, "landau", ranks).printed, format, &rate, &frequency, &drift))
+		must.Get(fmt.Sscanf(drawn(t, "landau", ranks, "--beams", "64").printed, format, &rate, &frequency, &drift))
 		if !(math.Abs(rate/-0.1533-1) < 0.02 && math.Abs(frequency/1.4156-1) < 0.01 && drift < 1e-14) {
 			t.Errorf("on %d ranks "+format, ranks, rate, frequency, drift)
 		}
