@@ -239,15 +239,16 @@ func fluxThroughAWall(t *testing.T, job *bind.Job) {
 		grid := optest.Grid(t, job, []int{n, m})
 		walls := []stencil.FieldOption{stencil.Edges(0, c.low, c.others), both(1, c.others)}
 		u, k := filled(t, grid, scrambled(1), walls...), filled(t, grid, func(p []int) float64 { return c.k[p[0]] })
-		share := func(index, count int) float64 { return 1 - truth(i == 0 && index%(count-1) == 0)/2 }
+		onPoints := c.others == stencil.Mirror
+		share := func(index, count int) float64 { return 1 - truth(onPoints && index%(count-1) == 0)/2 }
 		heat := func() (sum float64) {
 			for at, v := range gathered(t, u) {
 				sum += v * share(at/m, n) * share(at%m, m)
 			}
 			return sum
 		}
-		before, width := heat(), m-truth(i == 0)
-		advance(t, grid, "next(u) = u + div(k*grad(u))/16", fd.Names{"u": u, "k": k}, 4, fd.StepsPerPass(1+i%2))
+		before, width := heat(), m-truth(onPoints)
+		advance(t, grid, "next(u) = u + div(k*grad(u))/16", fd.Names{"u": u, "k": k}, 4, fd.StepsPerPass(2-int(truth(onPoints))))
 		within(t, fmt.Sprint("the gain in case ", i), []float64{heat() - before}, []float64{4 * 2 * c.onWall * width / 16}, 1e-13)
 
 		a := must.Get(fd.NewOperator[float64](grid, "y = x - div(k*grad(x))", fd.Names{"k": k}, walls...))
