@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/examples/internal/lagrange"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/element"
 )
@@ -177,7 +178,7 @@ func (s *strip) rungeKutta(u *matrix, dt float64) []*element.Plan {
 // distance returns the L2 norm of u less the exact solution. Its rule is finer than u's points, to see the error between them.
 func (s *strip) distance(u *matrix, t float64) (float64, error) {
 	points, weights := gauss(s.n + 2)
-	line, rows := interpolation(s.points, points), len(points)*len(points)
+	line, rows := lagrange.Interpolation(s.points, points), len(points)*len(points)
 	w := mat.NewVecDense(len(weights), weights)
 	fine, total := s.matrix(rows), must(s.NewScalar())
 	plan := must(s.NewPlan(

@@ -5,6 +5,8 @@ import (
 
 	"gonum.org/v1/gonum/integrate/quad"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/halogo/halogo/examples/internal/lagrange"
 )
 
 // The faces of an element along an axis.
@@ -23,7 +25,7 @@ type square struct {
 func newSquare(degree int) *square {
 	n := degree + 1
 	points, weights := gauss(n)
-	ends := interpolation(points, []float64{-1, 1})
+	ends := lagrange.Interpolation(points, []float64{-1, 1})
 
 	// These are the slopes of the Radau polynomials, the correction functions that give the discontinuous Galerkin scheme.
 	lift := mat.NewDense(n, 2, nil)
@@ -34,7 +36,7 @@ func newSquare(degree int) *square {
 	// The correction acts on the common flux less the element's own, and the latter is folded into the derivative.
 	var derivative mat.Dense
 	derivative.Mul(lift, ends)
-	derivative.Sub(differentiation(points), &derivative)
+	derivative.Sub(lagrange.Differentiation(points), &derivative)
 
 	s, one := &square{n: n, points: points}, mat.NewDiagDense(n, slices.Repeat([]float64{1}, n))
 	s.toFaces.Stack(kronecker(one, ends), kronecker(ends, one))
@@ -55,38 +57,6 @@ func gauss(n int) (points, weights []float64) {
 	points, weights = make([]float64, n), make([]float64, n)
 	quad.Legendre{}.FixedLocations(points, weights, -1, 1)
 	return points, weights
-}
-
-// interpolation takes a polynomial's values at some points to those at others.
-func interpolation(from, to []float64) *mat.Dense {
-	a := mat.NewDense(len(to), len(from), nil)
-	a.Apply(func(i, j int, _ float64) float64 { return lagrange(from, j, j, to[i]) }, a)
-	return a
-}
-
-// differentiation takes a polynomial's values at the points to its slopes there.
-func differentiation(points []float64) *mat.Dense {
-	a := mat.NewDense(len(points), len(points), nil)
-	a.Apply(func(i, j int, _ float64) (slope float64) {
-		for k := range points {
-			if k != j {
-				slope += lagrange(points, j, k, points[i]) / (points[j] - points[k])
-			}
-		}
-		return slope
-	}, a)
-	return a
-}
-
-// lagrange evaluates the polynomial that is 1 at point j and 0 at all others but the one to skip.
-func lagrange(points []float64, j, skip int, x float64) float64 {
-	value := 1.0
-	for k, p := range points {
-		if k != j && k != skip {
-			value *= (x - p) / (points[j] - p)
-		}
-	}
-	return value
 }
 
 func kronecker(alongY, alongX mat.Matrix) *mat.Dense {

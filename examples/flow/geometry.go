@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/halogo/halogo/examples/internal/lagrange"
 )
 
 // The variables of the geometry at a point. The first nine are the gradients of the three reference coordinates.
@@ -30,11 +32,11 @@ func newGeometry(d *domain, r reference) (geometry, error) {
 	g.volume = make([]float64, g.volumeRows*volumeVariables*count)
 	g.faces = make([]float64, len(d.leading)*g.rowsAFace*faceVariables*count)
 
-	line := interpolation(samples, points)
+	line := lagrange.Interpolation(samples, points)
 	parts := []mat.Matrix{tensor(line, line, line)}
 	for _, face := range d.leading {
 		each := [3]mat.Matrix{line, line, line}
-		each[faces[face].axis] = interpolation(samples, []float64{outward(face)})
+		each[faces[face].axis] = lagrange.Interpolation(samples, []float64{outward(face)})
 		parts = append(parts, tensor(each[0], each[1], each[2]))
 	}
 	toPoints, positions, metrics := stacked(parts...), d.sampler(samples), newMetrics(samples)
@@ -116,7 +118,7 @@ type metrics [3]*mat.Dense
 
 func newMetrics(samples []float64) (m metrics) {
 	for axis := range m {
-		m[axis] = alongAxis(axis, differentiation(samples))
+		m[axis] = alongAxis(axis, lagrange.Differentiation(samples))
 	}
 	return m
 }

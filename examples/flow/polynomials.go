@@ -5,42 +5,12 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/halogo/halogo/examples/internal/lagrange"
 )
 
 // even returns the ends of some equal parts of [-1, 1].
 func even(parts int) []float64 { return floats.Span(make([]float64, parts+1), -1, 1) }
-
-// interpolation takes a polynomial's values at some points to those at others.
-func interpolation(from, to []float64) *mat.Dense {
-	a := mat.NewDense(len(to), len(from), nil)
-	a.Apply(func(i, j int, _ float64) float64 { return lagrange(from, j, j, to[i]) }, a)
-	return a
-}
-
-// differentiation takes a polynomial's values at the points to its slopes there.
-func differentiation(points []float64) *mat.Dense {
-	a := mat.NewDense(len(points), len(points), nil)
-	a.Apply(func(i, j int, _ float64) (slope float64) {
-		for k := range points {
-			if k != j {
-				slope += lagrange(points, j, k, points[i]) / (points[j] - points[k])
-			}
-		}
-		return slope
-	}, a)
-	return a
-}
-
-// lagrange evaluates the polynomial that is 1 at point j and 0 at all others but the one to skip.
-func lagrange(points []float64, j, skip int, x float64) float64 {
-	value := 1.0
-	for k, p := range points {
-		if k != j && k != skip {
-			value *= (x - p) / (points[j] - p)
-		}
-	}
-	return value
-}
 
 // tensor applies an operator along each axis of a cube of values, which run along the first axis first.
 func tensor(first, second, third mat.Matrix) *mat.Dense {
@@ -52,7 +22,7 @@ func tensor(first, second, third mat.Matrix) *mat.Dense {
 
 // resampling is interpolation along all axes.
 func resampling(from, to []float64) *mat.Dense {
-	line := interpolation(from, to)
+	line := lagrange.Interpolation(from, to)
 	return tensor(line, line, line)
 }
 

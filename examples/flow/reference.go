@@ -5,6 +5,8 @@ import (
 
 	"gonum.org/v1/gonum/integrate/quad"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/halogo/halogo/examples/internal/lagrange"
 )
 
 // reference is the cube [-1, 1]^3 with n Gauss-Legendre points along each axis, and n by n on each face.
@@ -34,14 +36,14 @@ func outward(face int) float64 { return float64(2*faces[face].end - 1) }
 func (r reference) toFaces(list ...int) *mat.Dense {
 	var parts []mat.Matrix
 	for _, face := range list {
-		parts = append(parts, alongAxis(faces[face].axis, interpolation(r.points, []float64{outward(face)})))
+		parts = append(parts, alongAxis(faces[face].axis, lagrange.Interpolation(r.points, []float64{outward(face)})))
 	}
 	return stacked(parts...)
 }
 
 // lift takes a jump in the outward flux on a face to its share of the divergence.
 func (r reference) lift(face int) *mat.Dense {
-	slopes := mat.DenseCopyOf(interpolation(r.points, []float64{outward(face)}).T())
+	slopes := mat.DenseCopyOf(lagrange.Interpolation(r.points, []float64{outward(face)}).T())
 	slopes.Apply(func(i, _ int, value float64) float64 { return value / r.weights[i] }, slopes)
 	return alongAxis(faces[face].axis, slopes)
 }
@@ -51,7 +53,7 @@ func (r reference) lift(face int) *mat.Dense {
 func (r reference) gradient(jumping []int) *mat.Dense {
 	var slopes []mat.Matrix
 	for axis := range 3 {
-		parts := []mat.Matrix{alongAxis(axis, differentiation(r.points))}
+		parts := []mat.Matrix{alongAxis(axis, lagrange.Differentiation(r.points))}
 		for _, face := range jumping {
 			lift := r.lift(face)
 			if faces[face].axis == axis {
@@ -71,7 +73,7 @@ func (r reference) gradient(jumping []int) *mat.Dense {
 func (r reference) divergence() *mat.Dense {
 	var own [3]*mat.Dense
 	for axis := range own {
-		own[axis] = alongAxis(axis, differentiation(r.points))
+		own[axis] = alongAxis(axis, lagrange.Differentiation(r.points))
 	}
 	parts := []mat.Matrix{own[0], own[1], own[2]}
 	for face, f := range faces {
