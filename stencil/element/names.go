@@ -51,7 +51,7 @@ func (e *equations[T]) temporary() int {
 
 func (e *equations[T]) lookup(text string, level lang.Level) (s lang.Symbol, err error) {
 	// The reader names a kept value after the left side of its statement, which may have brackets of its own.
-	left := text[:strings.LastIndex(text, "#")+1]
+	left := text[:strings.LastIndex(text, lang.KeptMark)+1]
 	name, index, indexed := strings.Cut(strings.TrimSuffix(text[len(left):], "]"), "[")
 	value, indices, unknown := lang.Names(e.names).Find(text[len(left):])
 	name = left + name

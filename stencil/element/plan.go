@@ -38,7 +38,7 @@ func (b *Backend[T]) NewPlan(parts ...Part) (*Plan, error) {
 		return nil, wrap("Backend.NewPlan", err)
 	}
 	l, comm := &listing{home: b.home}, b.home.Comm
-	agree := func(err error) error { return cmp.Or(err, mpi.Agree(comm, err)) } // a rank's own error keeps its cause
+	agree := func(err error) error { return mesh.Agree(comm, err) }
 	err := Unordered(parts...).list(l, nil)
 	var messages []*message
 	var collective []string

@@ -25,7 +25,7 @@ func New(grid *stencil.Grid, options ...Option) (*Set, error) {
 	if err == nil {
 		err = g.apply(settings)
 	}
-	if err := swarm.Same(g.grid.Home(), err, "shapes of particles", fmt.Sprint(g.degree, g.half)); err != nil {
+	if err := mesh.AgreeOn(g.grid.Comm(), err, "shapes of particles", fmt.Sprint(g.degree, g.half)); err != nil {
 		return nil, wrap("New", err)
 	}
 	s, err := swarm.New(g.grid.Home(), g, settings)
@@ -158,7 +158,7 @@ func (r *reading) Settle(nodes []*symbolic.Node, facts ...any) error {
 	for _, source := range r.sources {
 		what += ", " + source.Field.Name()
 	}
-	return swarm.Same(r.on.grid.Home(), r.Err, "texts", what)
+	return mesh.AgreeOn(r.on.grid.Comm(), r.Err, "texts", what)
 }
 
 // source returns a field as particles read it, or else as they deposit on it.

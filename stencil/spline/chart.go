@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
 )
 
@@ -271,7 +272,7 @@ func (c *chart) checkOneToOne() error {
 					first[:axes], second[:axes], s.target[:axes])
 			}
 		}
-		err = agree(c.domain.home().Comm(), err)
+		err = mesh.Agree(c.domain.home().Comm(), err)
 	}
 	return err
 }

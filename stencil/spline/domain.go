@@ -1,14 +1,12 @@
 package spline
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/halogo/halogo/bind"
-	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
@@ -45,7 +43,7 @@ func NewDomain(job *bind.Job, bases []*Basis, options ...stencil.GridOption) (*D
 	}
 	b := &box{job: job, bases: slices.Clone(bases), projectors: map[projectorKey]*linop.Matrix[float64]{}}
 	periodic, digest, err := b.survey()
-	if err := same(job.World, err, "domains", "bases whose checksum is "+digest); err != nil {
+	if err := mesh.AgreeOn(job.World, err, "domains", "bases whose checksum is "+digest); err != nil {
 		return nil, wrap("NewDomain", err)
 	}
 	b.options = append(slices.Clone(options), stencil.Periodic(periodic...))
@@ -70,17 +68,6 @@ func (b *box) survey() (periodic []int, digest string, err error) {
 		digest += op.Checksum(basis.core)
 	}
 	return periodic, digest, nil
-}
-
-// agree is mpi.Agree, but a rank's own error keeps its cause.
-func agree(c *mpi.Comm, err error) error { return cmp.Or(err, mpi.Agree(c, err)) }
-
-// same is agree, and then demands one description of all ranks.
-func same(c *mpi.Comm, err error, what, description string) error {
-	if err := agree(c, err); err != nil {
-		return err
-	}
-	return mesh.SameEverywhere(c, what, description)
 }
 
 // grid returns the one for the coefficients of some bases. It is collective.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 	"github.com/halogo/halogo/stencil/internal/kernel/lang"
 	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
@@ -230,7 +231,7 @@ func (r *reading) settle(nodes []*symbolic.Node, facts ...any) error {
 	}
 	what := fmt.Sprintf("checksum %s with the numbers %v and %d derivatives for %s",
 		graph.Digest(symbolic.Values(nodes)...), r.inputs.Numbers, len(r.Derivatives), fmt.Sprint(facts...))
-	if err := same(r.domain.home().Comm(), err, "formulas", what); err != nil {
+	if err := mesh.AgreeOn(r.domain.home().Comm(), err, "formulas", what); err != nil {
 		return err
 	}
 	return r.checkStrangers()

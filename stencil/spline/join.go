@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
 )
 
@@ -70,7 +71,7 @@ func newUnion(patches []*Domain) (*union, error) {
 			return nil, fmt.Errorf("patch 0 has %d axes, and patch %d has %d", u.axes(), i, d.axes())
 		}
 	}
-	if err := same(u.comm(), nil, "domains", fmt.Sprint(len(patches), " patches")); err != nil {
+	if err := mesh.AgreeOn(u.comm(), nil, "domains", fmt.Sprint(len(patches), " patches")); err != nil {
 		return nil, err
 	}
 	for i, d := range patches {
@@ -277,7 +278,7 @@ func (u *union) spread(names Names, options []Option, call func(patch int, names
 	for i := 0; i < len(own) && err == nil; i++ {
 		own[i], err = u.namesOn(i, names)
 	}
-	if err := agree(u.comm(), err); err != nil {
+	if err := mesh.Agree(u.comm(), err); err != nil {
 		return err
 	}
 	return u.each(func(i int, _ *Domain) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/linop"
 )
 
@@ -15,7 +16,7 @@ func (d *Domain) joinedSpace(kind Kind, conditions ...Condition) (*Space, error)
 	if err := u.usable(); err != nil {
 		return nil, err
 	}
-	if err := same(u.comm(), nil, "spaces", fmt.Sprint(kind, conditions)); err != nil {
+	if err := mesh.AgreeOn(u.comm(), nil, "spaces", fmt.Sprint(kind, conditions)); err != nil {
 		return nil, err
 	}
 	byPatch := make([][]Condition, len(u.patches))
@@ -244,7 +245,7 @@ func liftJoined(dst *Function, options []Option, names Names) error {
 	for i := 0; i < len(given.onFaces) && err == nil; i++ {
 		_, err = u.onBoundary(given.onFaces[i].faces, given.onFaces[i].patches)
 	}
-	if err := agree(u.comm(), err); err != nil {
+	if err := mesh.Agree(u.comm(), err); err != nil {
 		return err
 	}
 	var patches []traces

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
 	"github.com/halogo/halogo/stencil/linop"
 	"github.com/halogo/halogo/stencil/solve"
@@ -37,7 +38,7 @@ func lift(dst *Function, faces Faces, formula string, names Names, options []Opt
 	if len(s.onFaces) > 0 {
 		err = errors.New("a lifting on one patch takes no further terms")
 	}
-	if err := agree(d.home().Comm(), err); err != nil {
+	if err := mesh.Agree(d.home().Comm(), err); err != nil {
 		return err
 	}
 	s.onFaces = []faceTerm{{faces: faces, integrand: formula}}
@@ -74,7 +75,7 @@ func readTraces(space *Space, s settings, names Names) (t traces, err error) {
 			}
 		}
 	}
-	if err := agree(d.home().Comm(), err); err != nil {
+	if err := mesh.Agree(d.home().Comm(), err); err != nil {
 		return t, err
 	}
 	pairing := map[Kind]string{H1: "%s*v", Hcurl: "dot(cross(%s, n), cross(v, n))", Hdiv: "dot(%s, n)*dot(v, n)"}[space.kind]

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/internal/elem"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // Locate inverts the mappings at the rank's physical points: all coordinates of one, then all of the next. It may have
@@ -38,7 +39,7 @@ func (d *Domain) locate(physical []float64) (patches []int, logical []float64, e
 	} else if i := slices.IndexFunc(physical, func(x float64) bool { return !elem.Finite(x) }); i >= 0 {
 		err = fmt.Errorf("point %d has the coordinate %v", i/n, physical[i])
 	}
-	if err := agree(charts[0].domain.home().Comm(), err); err != nil {
+	if err := mesh.Agree(charts[0].domain.home().Comm(), err); err != nil {
 		return nil, nil, err
 	}
 	patches, logical = slices.Repeat([]int{-1}, len(physical)/n), make([]float64, len(physical))
@@ -104,7 +105,7 @@ func (d *Domain) evaluate(formula string, names Names, physical []float64) (valu
 			err = fmt.Errorf("the list %s has %d values for %d points", name, len(list), len(patches))
 		}
 	}
-	if err := agree(first.home().Comm(), err); err != nil {
+	if err := mesh.Agree(first.home().Comm(), err); err != nil {
 		return nil, err
 	}
 	width := 0

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
 )
 
@@ -94,5 +95,5 @@ func (b *box) settingsOf(options []Option) (settings, error) {
 	for i := 0; i < len(s.onFaces) && err == nil; i++ {
 		s.onFaces[i].faces, err = b.faces(s.onFaces[i].faces, s.onFaces[i].patches...)
 	}
-	return s, agree(b.home().Comm(), err)
+	return s, mesh.Agree(b.home().Comm(), err)
 }

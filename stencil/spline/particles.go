@@ -23,7 +23,7 @@ func (d *Domain) NewParticles(options ...particle.Option) (*particle.Set, error)
 	if settings.Degree != nil || settings.HalfCell != nil {
 		err = errors.New("the options Degree and HalfCell are for grids: on a domain, the splines give a particle its shape")
 	}
-	if err := agree(d.home().Comm(), err); err != nil {
+	if err := mesh.Agree(d.home().Comm(), err); err != nil {
 		return nil, wrap("Domain.NewParticles", err)
 	}
 	set, err := swarm.New(d.home().Home(), &medium{d, map[shapeKey]*swarm.Shape{}}, settings)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
 	"github.com/halogo/halogo/stencil/internal/operator/sample"
 )
@@ -86,7 +87,7 @@ func (p *Points) sendLists(r *reading) (err error) {
 		} else if len(o.Values) != p.route.given.points {
 			err = fmt.Errorf("a list has %d values for %d points", len(o.Values), p.route.given.points)
 		}
-		if err = agree(p.domain.home().Comm(), err); err == nil {
+		if err = mesh.Agree(p.domain.home().Comm(), err); err == nil {
 			r.inputs.Opaques[i].Values, err = p.route.carry(o.Values, 1, p.route.given, p.route.inCloud)
 		}
 		if err != nil {

@@ -3,6 +3,7 @@ package spline
 import (
 	"errors"
 
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/operator/sample"
 	"github.com/halogo/halogo/stencil/linop"
 	"github.com/halogo/halogo/stencil/solve"
@@ -78,7 +79,7 @@ func measure(dst *Function, text string, names Names, options []Option) error {
 	if len(s.onFaces) > 0 {
 		err = errors.New("degrees of freedom have no terms on faces")
 	}
-	if err := agree(d.home().Comm(), err); err != nil {
+	if err := mesh.Agree(d.home().Comm(), err); err != nil {
 		return err
 	}
 	if kind == H1 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
 	"github.com/halogo/halogo/stencil/internal/operator/sample"
 )
@@ -68,7 +69,7 @@ func newRoute(b *box, coordinates []float64, byCell bool) (*route, [][]sample.Po
 	comm := b.home().Comm()
 	r := &route{box: b, cells: geom.Box{Hi: geom.Vec{1, 1, 1}}}
 	leaving, err := r.pack(coordinates)
-	if err := agree(comm, err); err != nil {
+	if err := mesh.Agree(comm, err); err != nil {
 		return nil, nil, err
 	}
 	arriving, err := op.Deliver(comm, leaving, func(p parcel) int { return int(p.Rank) })
@@ -79,7 +80,7 @@ func newRoute(b *box, coordinates []float64, byCell bool) (*route, [][]sample.Po
 	if max(len(leaving), r.inCloud.points) > math.MaxInt32 {
 		err = errors.New("a rank would handle over 2^31 points: use more ranks")
 	}
-	if err := agree(comm, err); err != nil {
+	if err := mesh.Agree(comm, err); err != nil {
 		return nil, nil, err
 	}
 	return r, r.sort(arriving, byCell), nil

@@ -24,7 +24,7 @@ func (d *Domain) sample(dst []*mesh.Field[float64], text string, names Names, co
 		return err
 	}
 	points, err := d.tensorPoints(dst, coordinates)
-	if err := agree(d.home().Comm(), err); err != nil {
+	if err := mesh.Agree(d.home().Comm(), err); err != nil {
 		return err
 	}
 	r := newReading(d, pointwise, text)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // side is a face of a patch.
@@ -284,7 +286,7 @@ func (u *union) checkOuter(outer []sheet) error {
 		if i := slices.Index(found, true); i >= 0 {
 			err = u.misfit(share[i], patch, fractions[i])
 		}
-		if err := agree(u.comm(), err); err != nil {
+		if err := mesh.Agree(u.comm(), err); err != nil {
 			return err
 		}
 	}

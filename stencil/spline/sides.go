@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
 )
 
@@ -239,7 +240,7 @@ func (f *form) fetchTraces() error {
 	for _, m := range f.meetings {
 		wanted = append(wanted, len(m.traces), len(m.far.strangers))
 	}
-	if err := same(f.domain.home().Comm(), err, "terms on interfaces", fmt.Sprint(wanted)); err != nil {
+	if err := mesh.AgreeOn(f.domain.home().Comm(), err, "terms on interfaces", fmt.Sprint(wanted)); err != nil {
 		return err
 	}
 	for _, m := range f.meetings {

@@ -51,7 +51,7 @@ func lanczos(a *matrix, steps int) (_ *mat.SymDense, err error) {
 		source.Seed(uint64(n), uint64(n))
 		*x = float64(source.Uint64())*0x1p-63 - 1
 	})
-	if err := agree(inner(a).Home().Comm(), err); err != nil {
+	if err := mesh.Agree(inner(a).Home().Comm(), err); err != nil {
 		return nil, err
 	}
 	projection := mat.NewSymDense(steps, nil)

@@ -258,7 +258,7 @@ func (all shared) valuesOf(f *Function) (map[int]float64, error) {
 			mine = append(mine, value{n, numbers.Owner(all.root(n)), *x})
 		}
 	})
-	if err := agree(comm, err); err != nil {
+	if err := mesh.Agree(comm, err); err != nil {
 		return nil, err
 	}
 	arrived, err := op.Deliver(comm, mine, func(v value) int { return v.To })

@@ -44,7 +44,7 @@ func (d *Domain) newView(parts int) (*View, error) {
 	if parts < 1 || parts > mostParts {
 		err = fmt.Errorf("a cell is cut into 1 to %d parts, not %d", mostParts, parts)
 	}
-	if err := same(d.Patches()[0].home().Comm(), err, "views", fmt.Sprint(parts, " parts")); err != nil {
+	if err := mesh.AgreeOn(d.Patches()[0].home().Comm(), err, "views", fmt.Sprint(parts, " parts")); err != nil {
 		return nil, err
 	}
 	for i, patch := range d.Patches() {
@@ -128,7 +128,7 @@ func (v *View) Set(name, formula string, names Names) error {
 		err = fmt.Errorf("%q cannot name values: it must not be %q or only dots, or hold a slash or a colon",
 			name, positionValues)
 	}
-	if err = same(v.domain.Patches()[0].home().Comm(), err, "names", name); err == nil {
+	if err = mesh.AgreeOn(v.domain.Patches()[0].home().Comm(), err, "names", name); err == nil {
 		err = v.set(name, formula, names)
 	}
 	return wrap("View.Set", err)

@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -162,6 +163,17 @@ func OneGroup(c *mpi.Comm) error {
 		return errors.New("this is an intercommunicator: give an ordinary one, such as that of its Merge")
 	}
 	return nil
+}
+
+// Agree is mpi.Agree, but a rank's own error keeps its cause.
+func Agree(c *mpi.Comm, err error) error { return cmp.Or(err, mpi.Agree(c, err)) }
+
+// AgreeOn is [Agree], and then [SameEverywhere].
+func AgreeOn(c *mpi.Comm, err error, what, description string) error {
+	if err := Agree(c, err); err != nil {
+		return err
+	}
+	return SameEverywhere(c, what, description)
 }
 
 // SameEverywhere is collective, and fails on all ranks unless they give the same description of what they make.

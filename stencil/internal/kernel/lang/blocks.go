@@ -223,8 +223,8 @@ func (r *reader) set(left ast.Expr, how token.Token, value ast.Expr, b *block) (
 	return nil
 }
 
-// ownMark stands in the name of a value that the text has kept. No text can write it.
-const ownMark = "#"
+// KeptMark stands in the name of a value that the text has kept. No text can write it.
+const KeptMark = "#"
 
 // keep returns what stands for a value in later statements. On elements and in a script it is computed here, and on
 // a grid where it is used.
@@ -240,7 +240,7 @@ func (r *reader) keep(left, value ast.Expr) (ast.Expr, error) {
 		_, err := r.value(value, geom.Vec{})
 		return &abbreviation{value, r.line}, err
 	}
-	name := &ast.Ident{NamePos: left.Pos(), Name: fmt.Sprint(types.ExprString(left), ownMark, r.equations)}
+	name := &ast.Ident{NamePos: left.Pos(), Name: fmt.Sprint(types.ExprString(left), KeptMark, r.equations)}
 	if r.Set != nil {
 		return name, r.hand(name, Whole, value)
 	}

@@ -17,7 +17,7 @@ const Whole = -1
 var Draws = []string{"uniform", "normal"}
 
 // IsKept reports whether a script has made up a name, for a value from ":=".
-func IsKept(name string) bool { return strings.Contains(name, ownMark) }
+func IsKept(name string) bool { return strings.Contains(name, KeptMark) }
 
 // ParseScript reads statements whose values are those of [ParseFormula]. It hands each assignment to the scope's Set as it
 // meets it, so Lookup sees the names as they are at that moment.

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/internal/elem"
-	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
@@ -87,7 +86,7 @@ func (m *Matrix[T]) List() (entries []Entry[T], err error) {
 		return nil, err
 	}
 	err = m.Entries(func(row, column int, value T) { entries = append(entries, Entry[T]{row, column, value}) })
-	return entries, cmp.Or(err, mpi.Agree(m.Home().Comm(), err)) // a rank's own error keeps its cause
+	return entries, mesh.Agree(m.Home().Comm(), err)
 }
 
 // Merge sorts entries in place, adds repeated ones in the order given, and drops those that are then zero.

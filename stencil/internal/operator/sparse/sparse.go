@@ -4,14 +4,12 @@
 package sparse
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/nvrtc"
 	"github.com/halogo/halogo/internal/source"
-	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
@@ -38,7 +36,7 @@ func New[T mesh.Number](codomain, domain op.Space, entries []op.Entry[T], err er
 		codomain: slices.Clone(codomain), domain: slices.Clone(domain), home: codomain[0],
 		pool: &device.Pool{Device: codomain[0].Device()},
 	}
-	if err := cmp.Or(err, mpi.Agree(m.home.Comm(), err)); err != nil {
+	if err := mesh.Agree(m.home.Comm(), err); err != nil {
 		return nil, err
 	}
 	return op.New(m, codomain, domain, m.store(op.Merge(entries)))

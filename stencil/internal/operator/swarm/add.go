@@ -9,6 +9,7 @@ import (
 
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/internal/device"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // Add makes n particles on all ranks together, and applies equations to them. It is collective.
@@ -17,7 +18,7 @@ func (s *Set) Add(n int, equations string, names map[string]any) error {
 	if n < 0 || n > mostIDs-s.made {
 		err = fmt.Errorf("%d is no number of particles: a set can make 2^50 in all", n)
 	}
-	if err := Same(s.home, err, "numbers of particles", fmt.Sprint(n)); err != nil {
+	if err := mesh.AgreeOn(s.home.Comm, err, "numbers of particles", fmt.Sprint(n)); err != nil {
 		return err
 	}
 	rank, ranks := s.home.Comm.Rank(), s.home.Comm.Size()
@@ -35,7 +36,7 @@ func (s *Set) Add(n int, equations string, names map[string]any) error {
 func (s *Set) adopt(count, total int, fill func() error) error {
 	old, before := s.store, s.tally
 	s.store = store{}
-	err := agree(s.home, s.reserve(s.home.Device, s.width(), count))
+	err := mesh.Agree(s.home.Comm, s.reserve(s.home.Device, s.width(), count))
 	if err == nil {
 		s.count, s.total = count, total
 		err = fill()
@@ -47,7 +48,7 @@ func (s *Set) adopt(count, total int, fill func() error) error {
 	}
 	s.store = old
 	if err == nil {
-		err = agree(s.home, s.reserve(s.home.Device, s.width(), s.count+added.count))
+		err = mesh.Agree(s.home.Comm, s.reserve(s.home.Device, s.width(), s.count+added.count))
 	}
 	for column := 0; column < s.width() && err == nil; column++ {
 		err = device.Copy(s.columns[column], s.count, added.columns[column], 0, added.count)
@@ -64,7 +65,7 @@ func (s *Set) adopt(count, total int, fill func() error) error {
 // Insert adds each rank's own particles, from lists by attribute. It is collective.
 func (s *Set) Insert(lists map[string][]float64) error {
 	columns, err := s.columnsFrom(lists)
-	if err := agree(s.home, err); err != nil {
+	if err := mesh.Agree(s.home.Comm, err); err != nil {
 		return err
 	} else if err := s.confine(columns); err != nil {
 		return err
@@ -116,7 +117,7 @@ func (s *Set) confine(columns [][]float64) (err error) {
 			columns[axis][i] = min(max(x, lo), hi)
 		}
 	}
-	if err := agree(s.home, err); err != nil {
+	if err := mesh.Agree(s.home.Comm, err); err != nil {
 		return fmt.Errorf("%w: %w", ErrPosition, err)
 	}
 	return nil
@@ -129,7 +130,7 @@ func (s *Set) upload(columns [][]float64) (err error) {
 			err = part.Assign(columns[c])
 		}
 	}
-	if err := agree(s.home, err); err != nil {
+	if err := mesh.Agree(s.home.Comm, err); err != nil {
 		return err
 	}
 	return s.tidy()

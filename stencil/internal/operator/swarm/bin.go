@@ -9,6 +9,7 @@ import (
 
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/internal/device"
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
@@ -40,7 +41,7 @@ func (s *Set) Bin(formula, weight string, names map[string]any, edges [][]float6
 		into.array, err = device.NewArray[float64](s.home.Device, digits*bins)
 	}
 	defer func() { err = errors.Join(err, into.Free()) }()
-	if err := agree(s.home, err); err != nil {
+	if err := mesh.Agree(s.home.Comm, err); err != nil {
 		return nil, err
 	}
 	into.collect = func(scales [2]float64) error { return s.collectBins(sums, into.array, scales) }

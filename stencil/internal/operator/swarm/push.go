@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"go/token"
 
+	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
 )
@@ -17,8 +18,10 @@ var ErrPosition = errors.New("a particle has no place in the domain")
 func (s *Set) Push(equations string, names map[string]any) error {
 	c := s.begin(equations, names)
 	c.run(equations)
-	if err := s.gatherUp(); err != nil {
-		return err
+	if s.astray {
+		if err := s.tidy(); err != nil {
+			return err
+		}
 	}
 	return c.push(false)
 }
@@ -35,7 +38,7 @@ func (c *script) push(fresh bool) error {
 	if err == nil {
 		err = s.reserve(s.home.Device, p.columns, s.count)
 	}
-	if err := agree(s.home, err); err != nil {
+	if err := mesh.Agree(s.home.Comm, err); err != nil {
 		return err
 	}
 	defer k.done()
@@ -111,14 +114,6 @@ func (s *Set) tidy() error {
 		_, err = k.relocate(never)
 	}
 	return err
-}
-
-// gatherUp tries again to send the particles that are astray to their ranks.
-func (s *Set) gatherUp() error {
-	if s.astray {
-		return s.tidy()
-	}
-	return nil
 }
 
 // observe is prepare for formulas. They need the particles on their ranks only if they read a field.

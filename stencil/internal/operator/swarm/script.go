@@ -42,7 +42,7 @@ func (s *Set) begin(text string, names map[string]any) *script {
 	for axis, x := range c.Position.Nodes {
 		c.known["xyz"[axis:axis+1]] = symbolic.Scalar(x)
 	}
-	for _, a := range s.Attributes()[1:] {
+	for _, a := range s.allAttributes()[1:] {
 		first, _ := s.columnsOf(a.Name)
 		c.known[a.Name] = shaped(a.Entries, func(entry int) *symbolic.Node { return c.held(symbolic.Held, first+entry) })
 	}

@@ -68,7 +68,7 @@ func New(home *mesh.Home, medium Medium, settings Settings) (*Set, error) {
 	}
 	s.tableSource = table.NewSource(s.table)
 	err := s.apply(settings)
-	if err := Same(home, err, "particles", settings.String()); err != nil {
+	if err := mesh.AgreeOn(home.Comm, err, "particles", settings.String()); err != nil {
 		return nil, err
 	}
 	s.seed = int(settings.Seed) + home.Service(census{}, func() io.Closer { return &census{} }).(*census).next()<<32
@@ -92,14 +92,6 @@ func (c *census) next() int {
 
 func (*census) Close() error { return nil }
 
-// Same fails on all ranks if one has an error, or if their descriptions differ.
-func Same(home *mesh.Home, err error, what, description string) error {
-	if err := agree(home, err); err != nil {
-		return err
-	}
-	return mesh.SameEverywhere(home.Comm, what, description)
-}
-
 // Usable reports a set that is nil or closed.
 func (s *Set) Usable() error {
 	if s == nil || s.home == nil {
@@ -116,8 +108,8 @@ func (s *Set) Len() int { return s.total }
 // Left returns the number that have left through walls.
 func (s *Set) Left() int { return s.left }
 
-// Attributes returns the position, the id and then the user's.
-func (s *Set) Attributes() []Attribute {
+// allAttributes returns the position, the id and then the user's.
+func (s *Set) allAttributes() []Attribute {
 	return slices.Concat([]Attribute{{"s", len(s.axes)}, {"id", 1}}, s.attributes)
 }
 
@@ -125,7 +117,7 @@ func (s *Set) idColumn() int { return len(s.axes) }
 
 // width returns the columns that last.
 func (s *Set) width() (n int) {
-	for _, a := range s.Attributes() {
+	for _, a := range s.allAttributes() {
 		n += a.Entries
 	}
 	return n
@@ -133,7 +125,7 @@ func (s *Set) width() (n int) {
 
 // columnsOf returns those of an attribute, or none.
 func (s *Set) columnsOf(name string) (first, count int) {
-	for _, a := range s.Attributes() {
+	for _, a := range s.allAttributes() {
 		if a.Name == name {
 			return first, a.Entries
 		}

@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"go/token"
 	"slices"
-
-	"github.com/halogo/halogo/mpi"
-	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 // Settings is what the options of package particle set.
@@ -52,9 +49,6 @@ func (s Settings) String() string {
 
 // ownNames has those that the texts define.
 var ownNames = []string{"x", "y", "z", "s", "J", "id", "pi", "u", "v"}
-
-// agree is mpi.Agree, but a rank's own error keeps its cause.
-func agree(home *mesh.Home, err error) error { return cmp.Or(err, mpi.Agree(home.Comm, err)) }
 
 // apply checks the settings, and takes the walls.
 func (s *Set) apply(settings Settings) error {

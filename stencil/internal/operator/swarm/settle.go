@@ -26,7 +26,7 @@ func (s *Set) isDisordered() bool {
 func (s *Set) settle(columns int) (gone int, err error) {
 	before := s.total
 	leaving, err := s.sort(columns)
-	if err = agree(s.home, err); err != nil {
+	if err = mesh.Agree(s.home.Comm, err); err != nil {
 		return 0, err
 	}
 	counts := []int{s.count, sum(leaving)}
@@ -92,7 +92,7 @@ func (s *Set) migrate(columns int, leaving []int) error {
 	if err == nil {
 		err = s.scratch.reserve(s.home.Device, (out+in)*columns)
 	}
-	if err = agree(s.home, err); err != nil {
+	if err = mesh.Agree(s.home.Comm, err); err != nil {
 		return fmt.Errorf("the particles have stayed on their old ranks, and none is lost: %w", err)
 	}
 	for c := 0; c < columns && err == nil; c++ {

@@ -16,7 +16,7 @@ func (s *Set) table() (*table.Table, error) {
 		return nil, err
 	}
 	t := &table.Table{Comm: s.home.Comm, Key: s, Len: s.count, Put: s.replace, Beside: s.counts()}
-	for _, a := range s.Attributes() {
+	for _, a := range s.allAttributes() {
 		for entry := range a.Entries {
 			column := table.Column{Name: fmt.Sprint(a.Name, "/", entry)}
 			if a.Entries == 1 && a.Name != "s" {
