@@ -12,10 +12,11 @@ import (
 	"github.com/halogo/halogo/cuda/cudatest"
 )
 
-// These suites demand a panic for bad arguments.
-var panicking = []string{
-	"Ddot", "Dnrm2", "Dasum", "Idamax", "Dswap", "Dcopy", "Daxpy", "Dscal", "Drot", "Drotm", "Dgemv",
-}
+// These suites write to the same tables of cases, so they run one after another.
+var sharing = []string{"Ddot", "Dnrm2", "Dasum", "Idamax", "Dswap", "Dcopy", "Daxpy", "Dscal", "Drot", "Drotm"}
+
+// These demand a panic for bad arguments.
+var panicking = append([]string{"Dgemv"}, sharing...)
 
 // These make a thousand calls or more, too many for a short run on the simulator.
 var long = []string{
@@ -37,7 +38,9 @@ func runSuites[T cublas.Number, G ~struct{ *adapter[T] }](t *testing.T, suites m
 			continue
 		}
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
+			if !slices.Contains(sharing, name) {
+				t.Parallel()
+			}
 			g := <-idle
 			g.t, g.panics, g.faults = t, slices.Contains(panicking, name), 0
 			defer func() {
