@@ -16,6 +16,9 @@ die() { say "$@" && exit 1; }
 on_path() { command -v "$1" >/dev/null; }
 
 on_path go || die "Go is not on the PATH: install $(grep '^go ' go.mod) or later."
+# Checkouts in different folders then share Go's build cache.
+GOFLAGS="$(go env GOFLAGS) -trimpath"
+export GOFLAGS
 
 # packages NEED prints the need's packages, as "APT'S:CONDA'S".
 packages() {

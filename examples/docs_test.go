@@ -44,8 +44,10 @@ const usualVariables = "var (ctx context.Context; job *bind.Job; grid *stencil.G
 func manual(t *testing.T) map[string]string {
 	root := needCheckout(t)
 	pages := map[string]string{}
-	for _, file := range append(must.Get(filepath.Glob(filepath.Join(root, "docs", "*.md"))), filepath.Join(root, "README.md")) {
-		pages[must.Get(filepath.Rel(root, file))] = string(must.Get(os.ReadFile(file)))
+	for _, pattern := range []string{"README.md", "docs/*.md", "docs/*/*.md"} {
+		for _, file := range must.Get(filepath.Glob(filepath.Join(root, pattern))) {
+			pages[must.Get(filepath.Rel(root, file))] = string(must.Get(os.ReadFile(file)))
+		}
 	}
 	return pages
 }
@@ -288,8 +290,8 @@ var (
 func TestDocsLinksLeadSomewhere(t *testing.T) {
 	pages := manual(t)
 	for page, text := range pages {
-		if page != "README.md" && !strings.Contains(pages["README.md"], "]("+page+")") {
-			t.Errorf("the README does not list %s", page)
+		if path.Base(page) != "README.md" && !strings.Contains(pages["docs/README.md"], "]("+strings.TrimPrefix(page, "docs/")+")") {
+			t.Errorf("the manual's index does not list %s", page)
 		}
 		_, prose := split(page, text)
 		for _, m := range link.FindAllStringSubmatch(codeSpan.ReplaceAllString(prose, ""), -1) {

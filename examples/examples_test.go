@@ -94,7 +94,7 @@ func TestGPUPrograms(t *testing.T) {
 
 // The page's own test runs as a user's would, with and without the barrier.
 func TestDocsRacyKernelIsCaught(t *testing.T) {
-	page := string(must.Get(os.ReadFile(filepath.Join(needCheckout(t), "docs", "testing.md"))))
+	page := string(must.Get(os.ReadFile(filepath.Join(needCheckout(t), "docs", "guides", "testing.md"))))
 	_, code, _ := strings.Cut(page, "```go\n")
 	code, _, _ = strings.Cut(code, "```")
 	for _, racy := range []bool{true, false} {

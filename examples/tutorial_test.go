@@ -20,7 +20,7 @@ import (
 // inTutorial fails the test unless the tutorial shows the output. A GPU bundle has no pages to compare with.
 func inTutorial(t *testing.T, printed string) {
 	t.Helper()
-	if testenv.Root() != "" && !strings.Contains(manual(t)["docs/tutorial.md"], "\n"+printed) {
+	if testenv.Root() != "" && !strings.Contains(manual(t)["docs/start/tutorial.md"], "\n"+printed) {
 		t.Errorf("the tutorial does not show:\n%s", printed)
 	}
 }

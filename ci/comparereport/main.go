@@ -1,6 +1,6 @@
 // Comparereport turns the JSON file of ci/compare into Markdown tables and a plot.
 //
-//	go run ./ci/comparereport [--markdown docs/performance.md] [--plot docs/performance.png] compare.json
+//	go run ./ci/comparereport [--markdown docs/explanation/performance.md] [--plot docs/images/performance.png] compare.json
 //
 // The tables go to standard output, or into the Markdown file: each between the lines
 // "<!-- compare:NAME -->" and "<!-- /compare:NAME -->".

@@ -1,5 +1,5 @@
 // Flow solves the compressible Navier-Stokes equations by flux reconstruction on hexahedra.
-// docs/flow.md describes it, and --help lists its flags.
+// docs/guides/flow.md describes it, and --help lists its flags.
 package main
 
 import (

@@ -4,7 +4,7 @@
 //
 //	step, err := fd.Compile(grid, "next(u) = 2*u - prev(u) + c*laplace(u, 8)", fd.Names{"u": u, "c": c})
 //
-// The manual's page docs/language.md has the whole language. A statement is one of these:
+// The manual's page docs/reference/language.md has the whole language. A statement is one of these:
 //
 //	u = value            overwrites the field, as do += -= *= /=; it must not read neighbours that it writes
 //	next(u) = value      at the end of the step, becomes u's present level, while that becomes prev(u)

@@ -9,7 +9,7 @@ import (
 	"github.com/halogo/halogo/stencil"
 )
 
-// This file says what a field holds at any place, from the table in docs/boundaries.md. It shares nothing with the library.
+// This file says what a field holds at any place, from the table in docs/guides/boundaries.md. It shares nothing with the library.
 
 // modelAxis has the positions along one.
 type modelAxis struct {
