@@ -14,7 +14,7 @@ import (
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
 
-// The formats, which docs/guides/checkpoints.md specifies. A file gets the oldest that can hold it.
+// The formats, which docs/reference/formats.md specifies. A file gets the oldest that can hold it.
 const (
 	evenFormat      = 1
 	stretchedFormat = 2

@@ -14,7 +14,7 @@ import (
 	"github.com/halogo/halogo/stencil/checkpoint"
 )
 
-// dumpScript verifies a checkpoint's checksums as docs/guides/checkpoints.md specifies them, and prints its contents.
+// dumpScript verifies a checkpoint's checksums as docs/reference/formats.md specifies them, and prints its contents.
 const dumpScript = `
 import json, struct, sys, zlib
 import h5py, numpy as np
