@@ -72,7 +72,7 @@ func (l Layers) coefficients(line geom.Line, n int, points [2]int, place int) (d
 }
 
 // CPML is the profiles and the memory fields of convolutional perfectly matched layers.
-// The manual's page docs/guides/sources.md has the equations that use them.
+// The manual's page docs/guides/absorbing.md has the equations that use them.
 type CPML[T stencil.Real] struct {
 	faces    []absorber[T]
 	profiles []*stencil.Profile[T]
