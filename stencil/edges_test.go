@@ -100,6 +100,13 @@ func TestBadCoordinatesAreRefused(t *testing.T) {
 	}
 }
 
+func TestPeriodicAxesAddUp(t *testing.T) {
+	grid := tempGrid(t, testjob.CPU(t), []int{4, 5, 6}, stencil.Periodic(2), stencil.Periodic(0, 2), stencil.Periodic())
+	if got, want := fmt.Sprint(grid.Interior()), "{[0 1 0] [4 4 6]}"; got != want {
+		t.Errorf("the interior is %s, want %s", got, want)
+	}
+}
+
 func TestFacesAndTheInterior(t *testing.T) {
 	grid := tempGrid(t, testjob.CPU(t), []int{4, 5, 6}, stencil.Periodic(1))
 	for want, box := range map[string]stencil.Box{

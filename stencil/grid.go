@@ -41,12 +41,16 @@ func Coordinates(axis int, positions []float64) GridOption {
 	return func(s *gridSettings) { s.Coordinates[axis] = slices.Clone(positions) }
 }
 
-// Periodic joins the ends of the given axes.
-func Periodic(axes ...int) GridOption { return func(s *gridSettings) { s.Periodic = axes } }
+// Periodic joins the ends of the given axes. If it is given several times, all their axes are periodic.
+func Periodic(axes ...int) GridOption {
+	return func(s *gridSettings) { s.Periodic = append(s.Periodic, axes...) }
+}
 
 // WrapThroughMPI has a rank that is its own neighbour along these periodic axes send itself
 // messages, where it would copy. Results do not change: it is for testing and timing the transport on few ranks.
-func WrapThroughMPI(axes ...int) GridOption { return func(s *gridSettings) { s.Looped = axes } }
+func WrapThroughMPI(axes ...int) GridOption {
+	return func(s *gridSettings) { s.Looped = append(s.Looped, axes...) }
+}
 
 // Ranks sets the number of ranks along each axis. The default has the least
 // exchange, and prefers to cut the slow axes. Results do not depend on it, but see [Reproducible].

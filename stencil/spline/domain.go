@@ -8,6 +8,7 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/stencil"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
 	"github.com/halogo/halogo/stencil/internal/operator/sample"
@@ -50,6 +51,12 @@ func NewDomain(job *bind.Job, bases []*Basis, options ...stencil.GridOption) (*D
 	smallest, err := b.grid(b.basesOf(L2, 0))
 	if err != nil {
 		return nil, wrap("NewDomain", err)
+	}
+	for axis, wraps := range geom.Narrow(b.home().Geometry().Periodic, b.axes()) {
+		if wraps && !bases[axis].Periodic() {
+			err = fmt.Errorf("an option makes axis %d periodic, and its basis is not: give that spline.Periodic", axis)
+			return nil, wrap("NewDomain", errors.Join(err, smallest.Close()))
+		}
 	}
 	b.options = append(b.options, stencil.Ranks(smallest.Ranks()...))
 	return &Domain{box: b}, nil

@@ -60,6 +60,7 @@ func TestMisuseIsRefused(t *testing.T) {
 		image := zero(must.Get(d.Map("2*s", nil)), spline.H1)
 		must.Say(t, must.Err(spline.NewDomain(job, nil)), "1 to 3 axes")
 		must.Say(t, must.Err(spline.NewDomain(job, []*spline.Basis{b.Derived()})), "needs B-splines")
+		must.Say(t, must.Err(spline.NewDomain(job, []*spline.Basis{b}, stencil.Periodic(0))), "its basis is not")
 		must.Say(t, must.Err(d.NewSpace(spline.H1, spline.Zero(spline.Y0|spline.Z1))), "[x0,x1], and not [y0,z1]")
 		must.Say(t, must.Err(d.NewSpace(spline.L2, spline.Zero(spline.X0))), "no trace")
 		must.Say(t, must.Err(d.NewSpace(spline.Hdiv, spline.Clamped(spline.X0))), "cannot be clamped")
