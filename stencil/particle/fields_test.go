@@ -10,6 +10,7 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/testjob"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/operator/optest"
 	"github.com/halogo/halogo/stencil/particle"
@@ -144,7 +145,8 @@ func gridWalls(t *testing.T, job *bind.Job) {
 	}
 }
 
-// evenDeposits has 8 particles a cell. A value on a wall gets half, and a staggered field has none on a low wall that is half a cell out.
+// evenDeposits has 8 particles a cell. A value on a wall gets half. A staggered field has none on a low wall that is
+// half a cell out, so the first value takes that half too.
 func evenDeposits(t *testing.T, job *bind.Job) {
 	grid := optest.Grid(t, job, []int{5})
 	set, f := must.Get(particle.New(grid, particle.Degree(3))), field(t, grid, nil, stencil.Edges(0, stencil.Dirichlet(0), stencil.Dirichlet(0)))
@@ -153,11 +155,36 @@ func evenDeposits(t *testing.T, job *bind.Job) {
 
 	set, f = must.Get(particle.New(grid, particle.HalfCell(0))), field(t, grid, nil, stencil.Staggered(0))
 	must.OK(t, set.Add(40, "x = (id + 0.5)/8 - 0.5", nil), set.Deposit(f, "v", nil))
-	near(t, "on the cells' faces", optest.Values[float64](t, f), []float64{8, 8, 8, 8, 4}, 1e-15)
+	near(t, "on the cells' faces", optest.Values[float64](t, f), []float64{12, 8, 8, 8, 4}, 1e-15)
 
 	product := field(t, grid, nil, stencil.Staggered(0))
 	must.OK(t, must.Get(set.DepositMatrix(f, f, "u*v", nil)).Apply(product, f), set.Deposit(f, "f*v", particle.Names{"f": f}))
 	near(t, "a matrix's product", optest.Values[float64](t, product), optest.Values[float64](t, f), 1e-15)
+}
+
+func TestADepositKeepsTheChargeAtEveryWall(t *testing.T) {
+	job := testjob.CPU(t)
+	grid, held := optest.Grid(t, job, []int{8}), stencil.Dirichlet(1)
+	walls := []stencil.Boundary{
+		held, stencil.HalfCell(held), stencil.Neumann(1), stencil.Mirror, stencil.Clamp, stencil.Outflow,
+	}
+	fields := []*stencil.Field[float64]{field(t, grid, nil), field(t, grid, nil, stencil.Staggered(0))}
+	for _, wall := range walls {
+		edges := stencil.Edges(0, wall, wall)
+		fields = append(fields, field(t, grid, nil, edges), field(t, grid, nil, edges, stencil.Staggered(0)))
+	}
+	for degree := 1; degree <= 5; degree++ {
+		for half, axes := range [][]int{nil, {0}} {
+			set := must.Get(particle.New(grid, particle.Degree(degree), particle.HalfCell(axes...)))
+			out := float64(half) / 2
+			insert(t, job, set, map[string][]float64{"s": floats.Span(make([]float64, 30), -out, 7+out)})
+			for i, f := range fields {
+				must.OK(t, set.Deposit(f, "v", nil))
+				what := fmt.Sprintf("degree %d, %v out, field %d", degree, out, i)
+				near(t, what, []float64{must.Get(stencil.Norm(f, 1))}, []float64{30}, 1e-14)
+			}
+		}
+	}
 }
 
 func matrices(t *testing.T, job *bind.Job) {

@@ -101,10 +101,7 @@ func (b basis) standsFor(index int) map[int]float64 {
 	case !b.reads: // the mirror image keeps both the sum and an even density
 		lo, hi := b.ends(b.axis)
 		image := [2]int{lo, hi}[w.Side] - b.stagger - index
-		if image == index { // on the wall, where the field has no value
-			return nil
-		}
-		return map[int]float64{inside(image): 1}
+		return map[int]float64{inside(image): 1} // if the field has no value on the wall, the nearest takes that share
 	}
 	at := func(i int) float64 { return b.line.At(2*i + b.stagger) }
 	before, beyond := last-w.Outward(), float64((index-last)*w.Outward())
