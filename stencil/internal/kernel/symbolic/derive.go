@@ -35,9 +35,19 @@ type Term struct {
 // Terms takes apart a node that is linear in the leaves of a kind, and reports whether it is. It
 // leaves out the terms that vanish.
 func (g *Graph) Terms(n *Node, kind Kind) (terms []Term, linear bool) {
+	terms, _, linear = g.Split(n, kind)
+	return terms, linear
+}
+
+// Split is Terms, and also returns what that leaves out. Each of those values is zero unless it is NaN, or differs from
+// that by rounding.
+func (g *Graph) Split(n *Node, kind Kind) (terms []Term, vanishing []*Node, linear bool) {
 	ofKind := func(s *Node) bool { return s.Op == graph.Load && LeafOf(s).Kind == kind }
 	if graph.Degree(graph.Value{Node: n}, ofKind) != 1 {
-		return nil, is(n, 0)
+		return nil, []*Node{n}, is(n, 0) || g.KeepsZeros && Vanishes(n) && !Has(n, kind)
+	}
+	if g.KeepsZeros { // a sum may have a term without a leaf, such as 0*a
+		vanishing = g.Fix([]*Node{n}, kind, 0)
 	}
 	for _, leaf := range Leaves([]*Node{n}, kind) {
 		weight := g.derive(n, map[*Node]*Node{}, func(l Leaf) *Node {
@@ -46,11 +56,23 @@ func (g *Graph) Terms(n *Node, kind Kind) (terms []Term, linear bool) {
 			}
 			return g.Const(0)
 		})
-		if !Vanishes(weight) {
+		if Vanishes(weight) {
+			vanishing = append(vanishing, weight)
+		} else {
 			terms = append(terms, Term{leaf, weight})
 		}
 	}
-	return terms, true
+	return terms, vanishing, true
+}
+
+// Fix returns the nodes with a constant in place of all leaves of a kind.
+func (g *Graph) Fix(nodes []*Node, kind Kind, x float64) []*Node {
+	return g.Replace(nodes, func(l Leaf) *Node {
+		if l.Kind == kind {
+			return g.Const(x)
+		}
+		return nil
+	})
 }
 
 func (g *Graph) derive(n *Node, known map[*Node]*Node, ofLeaf func(Leaf) *Node) *Node {

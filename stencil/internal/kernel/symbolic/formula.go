@@ -116,7 +116,7 @@ func (s *walk) value(n *Node) Tensor {
 	case s.Err != nil || n.Func == lang.List:
 		return Scalar(s.Const(0))
 	case n.Op == graph.Const:
-		return Scalar(s.Const(n.Number()))
+		return Scalar(s.Written(n.Number()))
 	case n.Op == graph.Load:
 		return s.named(n.Index)
 	case n.Op == graph.Neg:

@@ -39,16 +39,23 @@ type Node = graph.Node
 // LeafOf returns what a Load stands for.
 func LeafOf(n *Node) Leaf { return Leaf{Kind(n.Part), n.Index, n.Box.Lo} }
 
-// is reports whether a node is exactly that constant, and not just rounded to it.
+// is reports whether a node is exactly that constant, and not just rounded to it. A zero from [Graph.Written] may be none.
 func is(n *Node, x float64) bool {
-	return n.Op == graph.Const && n.Number() == x && n.Tag == uint64(printOf(x))
+	return n.Op == graph.Const && n.Number() == x && n.Index != keptZero && n.Tag == uint64(printOf(x))
 }
 
-// Graph makes nodes. Unlike equations, it drops what is multiplied by zero.
+// keptZero is the Index of a constant 0 that no operation drops.
+const keptZero = 1
+
+// Graph makes nodes. Unlike equations, it drops what is multiplied by zero, unless it KeepsZeros.
 // After an error it goes on with zeros, so that callers check Err once.
 type Graph struct {
 	Err         error
 	Derivatives []Derivative // that formulas have taken
+
+	// KeepsZeros has a text's own zeros show a NaN in what they multiply, as in equations. Those that a derivative or
+	// a mapping makes still drop it.
+	KeepsZeros bool
 
 	nodes    graph.Graph
 	partials [3]map[*Node]*Node
@@ -97,14 +104,23 @@ func (g *Graph) Const(x float64) *Node {
 	return g.node(graph.Recipe{Op: graph.Const, Bits: math.Float64bits(x)})
 }
 
+// Written returns a constant that a text has, or that arithmetic on such constants gives.
+func (g *Graph) Written(x float64) *Node {
+	if x == 0 && g.KeepsZeros {
+		return g.node(graph.Recipe{Op: graph.Const, Index: keptZero})
+	}
+	return g.Const(x)
+}
+
 // folded returns the result of an operation on constants, with the operation's fingerprint, so that
 // algebra on it stays exact.
 func (g *Graph) folded(x float64, op graph.Op, a, b *Node) *Node {
 	exact := fingerprintOf(graph.Recipe{Op: op, Args: [3]graph.Value{{Node: a}, {Node: b}}})
-	if exact == 0 && !math.IsNaN(x-x) {
-		return g.Const(0)
-	} else if x == 0 || math.IsNaN(x-x) {
+	switch {
+	case math.IsNaN(x-x) || is(a, 0):
 		return g.Const(x)
+	case exact == 0 || x == 0:
+		return g.Written(0)
 	}
 	return g.nodes.Make(graph.Recipe{Op: graph.Const, Bits: math.Float64bits(x), Tag: uint64(exact)}).Node
 }
@@ -178,14 +194,14 @@ func (g *Graph) call(f *graph.Func, args ...*Node) *Node {
 	}
 	switch {
 	case constant:
-		return g.Const(f.Eval(values[0], values[1], values[2]))
+		return g.Written(f.Eval(values[0], values[1], values[2]))
 	case f.Name == "where" && args[1] == args[2]:
 		return args[1]
 	case f.Name == "where":
 		return g.op(graph.Select, args...)
 	case f.Name == "pow" && args[1].Op == graph.Const && slices.Contains([]float64{1, 2, 3, 4}, values[1]):
 		return g.Mul(args[0], g.call(f, args[0], g.Const(values[1]-1)))
-	case f.Name == "pow" && is(args[1], 0):
+	case f.Name == "pow" && args[1].Op == graph.Const && Vanishes(args[1]): // as in C, even for a NaN
 		return g.Const(1)
 	}
 	return g.node(graph.Recipe{Op: graph.Call, Func: f}, args...)

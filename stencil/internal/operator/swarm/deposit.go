@@ -9,6 +9,7 @@ import (
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
+	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
 	"github.com/halogo/halogo/stencil/internal/operator/band"
 	"github.com/halogo/halogo/stencil/internal/operator/lazy"
@@ -39,24 +40,11 @@ func (s *Set) readForm(text string, names map[string]any, vectors ...any) (*form
 		}
 		c.known[name], *sources = c.reading.Argument(vector, role)
 	}
-	split := func(n *symbolic.Node, role symbolic.Kind, name string) []symbolic.Term {
-		terms, linear := c.Terms(n, role)
-		if !linear {
-			c.Fail("%q is not linear in %s: each term must have it once", text, name)
-		}
-		return terms
-	}
+	f.terms = c.terms(text, len(vectors) > 1)
 	var weights []*symbolic.Node
 	var leaves []symbolic.Leaf
-	for _, test := range split(c.scalar(text), symbolic.Test, "v") {
-		trials := []symbolic.Term{{Weight: test.Weight}}
-		if len(vectors) > 1 {
-			trials = split(test.Weight, symbolic.Trial, "u")
-		}
-		for _, trial := range trials {
-			f.terms = append(f.terms, term{trial.Weight, test.Leaf, trial.Leaf})
-			weights, leaves = append(weights, trial.Weight), append(leaves, test.Leaf, trial.Leaf)
-		}
+	for _, t := range f.terms {
+		weights, leaves = append(weights, t.weight), append(leaves, t.test, t.trial)
 	}
 	s.deposits = true
 	var err error
@@ -69,6 +57,38 @@ func (s *Set) readForm(text string, names map[string]any, vectors ...any) (*form
 		f.call, err = c.prepare(weights, "a form", len(vectors), leaves)
 	}
 	return f, err
+}
+
+// terms takes a form apart.
+func (c *script) terms(text string, bilinear bool) (terms []term) {
+	var vanishing []*symbolic.Node
+	split := func(n *symbolic.Node, role symbolic.Kind, name string) []symbolic.Term {
+		parts, rest, linear := c.Split(n, role)
+		if !linear {
+			c.Fail("%q is not linear in %s: each term must have it once", text, name)
+		}
+		vanishing = append(vanishing, rest...)
+		return parts
+	}
+	for _, test := range split(c.scalar(text), symbolic.Test, "v") {
+		trials := []symbolic.Term{{Weight: test.Weight}}
+		if bilinear {
+			trials = split(test.Weight, symbolic.Trial, "u")
+		}
+		for _, trial := range trials {
+			terms = append(terms, term{trial.Weight, test.Leaf, trial.Leaf})
+		}
+	}
+	// What vanishes gets no term of its own, and yet must show a NaN.
+	for _, n := range c.Fix(vanishing, symbolic.Trial, 1) {
+		if n.Op == graph.Const && n.Number() == 0 {
+			continue
+		} else if terms == nil {
+			terms = []term{{weight: c.Const(0)}}
+		}
+		terms[0].weight = c.Add(terms[0].weight, c.Mul(c.Written(0), n))
+	}
+	return terms
 }
 
 func (f *form) block(test, trial int) []term {

@@ -38,6 +38,7 @@ type step struct {
 func (s *Set) begin(text string, names map[string]any) *script {
 	r := s.medium.Read(text)
 	c := &script{Geometry: r.Geometry(), set: s, reading: r, names: names}
+	c.KeepsZeros = true
 	c.known = map[string]symbolic.Tensor{"pi": symbolic.Scalar(c.Const(math.Pi)), "s": c.Logical, "J": c.Jacobian}
 	for axis, x := range c.Position.Nodes {
 		c.known["xyz"[axis:axis+1]] = symbolic.Scalar(x)
