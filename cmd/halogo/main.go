@@ -2,7 +2,11 @@
 package main
 
 import (
-	"os"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
 
 	"github.com/halogo/halogo/cmd/halogo/internal/bench"
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
@@ -10,37 +14,33 @@ import (
 	"github.com/halogo/halogo/cmd/halogo/internal/parity"
 	"github.com/halogo/halogo/cmd/halogo/internal/poisson"
 	"github.com/halogo/halogo/cmd/halogo/internal/wave"
+	"github.com/halogo/halogo/internal/launch"
+	"github.com/halogo/halogo/mpi"
 )
 
-const usage = `usage: halogo COMMAND [flags]
-
-  doctor   show the libraries, GPUs and ranks that halogo finds
-  wave     simulate a seismic shot in a 2-D or 3-D velocity model
-  poisson  solve -div(kappa grad u) + c u = f with B-splines, in 1 to 3 dimensions
-  parity   compare every GPU kernel with the CPU
-  bench    measure speed against the memory's copy rate
-
-"halogo COMMAND --help" lists a command's flags. Under mpirun, each runs on all ranks.
-`
-
 func main() {
-	if len(os.Args) < 2 {
-		cli.Fail(cli.Badf("name a command: doctor, wave, poisson, parity or bench (see --help)"))
+	root := &cobra.Command{
+		Use:  "halogo",
+		Long: "halogo's tools and solvers. Under mpirun, each command runs on all ranks.",
+		RunE: func(*cobra.Command, []string) error { return errors.New("name a command") },
+
+		// A mistake gets one line, below.
+		SilenceErrors:      true,
+		SilenceUsage:       true,
+		DisableSuggestions: true,
 	}
-	switch command, args := os.Args[1], os.Args[2:]; command {
-	case "doctor":
-		doctor.Main(args)
-	case "wave":
-		wave.Main(args)
-	case "poisson":
-		poisson.Main(args)
-	case "parity":
-		parity.Main(args)
-	case "bench":
-		bench.Main(args)
-	case "help", "-h", "-help", "--help":
-		cli.Help(usage)
-	default:
-		cli.Fail(cli.Badf("there is no command %q; there are doctor, wave, poisson, parity and bench", command))
+	root.AddCommand(doctor.Command(), wave.Command(), poisson.Command(), parity.Command(), bench.Command())
+	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), "FlagUsages", "FlagUsagesWrapped 100"))
+	if launch.Detect().Rank != 0 {
+		root.SetOut(io.Discard) // help needs no MPI
+	}
+
+	// A command that starts its job ends the process, so an error here is the command line's.
+	if command, err := root.ExecuteC(); err != nil {
+		if !cli.IsBad(err) { // the commands' own messages have their cure
+			err = cli.Badf("%w (see %s --help)", err, command.CommandPath())
+		}
+		mpi.Main(func(*mpi.Comm) error { return err }) // so that many ranks print one line
 	}
 }

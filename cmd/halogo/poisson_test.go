@@ -255,7 +255,7 @@ func TestPoissonRefuses(t *testing.T) {
 		"--rhs kappa":                         {"--rhs", "no name kappa"},
 		"--rhs vec(x,y)":                      {"--rhs", "scalar"},
 		"--rhs log(x-0.5)":                    {"--rhs", "not finite"},
-		"--rhs=":                              {"--rhs needs a formula"},
+		"--rhs=":                              {"--rhs", "needs a formula"},
 		"--exact z":                           {"--exact", "no name z"},
 		"--exact solution":                    {"--exact", "no name solution"},
 		"--kappa 1+u":                         {"--kappa", "no name u"},
@@ -276,7 +276,7 @@ func TestPoissonRefuses(t *testing.T) {
 		"--out no/such.h5":                    {"cannot write no/such.h5"},
 		"--png no/such.png":                   {"cannot write no/such.png"},
 		"--png ./u.h5":                        {"same file"},
-		"--out --json":                        {"--out needs a file"},
+		"--out --json":                        {"--out", "needs a file"},
 	} {
 		refused(t, onCPU, command+flags, 2, phrases...)
 	}

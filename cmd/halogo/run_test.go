@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/halogo/halogo/cmd/halogo/internal/bench"
+	"github.com/halogo/halogo/cmd/halogo/internal/measure"
 	"github.com/halogo/halogo/cuda/cudatest"
 	"github.com/halogo/halogo/internal/native/hdf5"
 	"github.com/halogo/halogo/internal/testing/mpirun"
@@ -26,7 +26,7 @@ const asCommand = "HALOGO_TEST_AS_COMMAND"
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asCommand) != "" {
-		bench.Hurry() // or the copy rate would take longer than a test's whole shot
+		measure.Hurry() // or the copy rate would take longer than a test's whole shot
 		main()
 		return
 	}

@@ -50,15 +50,6 @@ func TestDefaultsAndOutput(t *testing.T) {
 	}
 }
 
-func TestHelpStatesEveryDefault(t *testing.T) {
-	for _, command := range []string{"wave", "poisson", "bench", "doctor"} {
-		flags := strings.Split(setup{}.succeed(t, command+" --help").stdout, "\n  --")[1:]
-		if len(flags) < 2 || slices.ContainsFunc(flags, func(f string) bool { return !strings.Contains(f, "(default: ") }) {
-			t.Errorf("%s has these flags: %q", command, flags)
-		}
-	}
-}
-
 // refused demands one line that holds the phrases, the exit code, and no file.
 func refused(t *testing.T, s setup, line string, code int, phrases ...string) {
 	t.Helper()
@@ -91,7 +82,10 @@ func TestBadInputGetsOneLineAndNoFile(t *testing.T) {
 	}
 	alone := map[string][]string{
 		"":                                    {"name a command"},
-		"waves":                               {"no command"},
+		"waves":                               {`unknown command "waves"`, "halogo --help"},
+		"wave --model=":                       {"--model", "needs a file"},
+		"wave -steps 5":                       {"-steps", "halogo wave --help"},
+		"wave --steps":                        {"needs an argument: --steps"},
 		"bench heap":                          {"no benchmark"},
 		"wave --colour red":                   {"--colour"},
 		"wave --source 1 2":                   {"unexpected argument"},

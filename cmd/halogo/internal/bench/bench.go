@@ -1,4 +1,4 @@
-// Package bench is "halogo bench", and the timing that other commands share.
+// Package bench is "halogo bench".
 package bench
 
 import (
@@ -9,13 +9,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
+	"github.com/halogo/halogo/cmd/halogo/internal/measure"
 )
 
-const about = `usage: halogo bench [NAME...] [flags]
-
-Runs benchmarks through the public API, on random data, and checks each one's
+const about = `Runs benchmarks through the public API, on random data, and checks each one's
 values before timing it. Without a name it runs all that the machine can:
 
   cg-large         an iteration of CG on a symmetric stencil matrix: 64^3 float64, 343 diagonals; on the CPU, 32^3
@@ -136,8 +137,8 @@ type result struct {
 	*exchanged // of a part of an exchange
 }
 
-func newResult(what string, t timing) result {
-	return result{Case: what, Seconds: t.median, Least: t.least, Most: t.most}
+func newResult(what string, t measure.Timing) result {
+	return result{Case: what, Seconds: t.Median, Least: t.Least, Most: t.Most}
 }
 
 type report struct {
@@ -204,50 +205,75 @@ func choose(words []string) (list []chosen, err error) {
 	return list, nil
 }
 
-// Main runs the command and exits.
-func Main(args []string) {
-	flags := cli.NewFlags("bench", about)
-	size := 0
-	cli.Number(flags, &size, "size", "`N`: the most points along each side of a cube (default: 512, and on the CPU 256)", cli.Positive[int])
-	words := flags.Read(args)
-	all := len(words) == 0
-	if all {
-		words = slices.Sorted(maps.Keys(benchmarks))
-	}
-	list, err := choose(words)
-	if err != nil {
-		cli.Fail(cli.Bad(err))
-	}
-	flags.Main(func(job *bind.Job) error {
-		if job.Device != nil && job.Device.Properties().Simulated {
-			return errors.New("the simulator is no source of timings")
-		}
-		impossible := func(c chosen) bool { return c.lacks(job) != "" }
-		if all {
-			list = slices.DeleteFunc(list, impossible)
-		} else if i := slices.IndexFunc(list, impossible); i >= 0 {
-			return fmt.Errorf("%s needs %s", list[i].name, list[i].lacks(job))
-		}
-		size = cmp.Or(size, defaultSize(job))
-		rate, err := CopyRate(job)
-		if err != nil {
-			return err
-		}
-		r := report{CopyRate: rate / 1e9}
-		if r.Machine, err = cli.MachineOf(job); err != nil {
-			return err
-		}
-		for _, c := range list {
-			results, err := c.run(job, size)
-			if err != nil {
-				return fmt.Errorf("%s: %w", c.name, err)
+// Command returns "halogo bench".
+func Command() *cobra.Command {
+	names := slices.Sorted(maps.Keys(benchmarks))
+	c := cli.New(&cobra.Command{
+		Use:   "bench [NAME...]",
+		Short: "Measure speed against the memory's copy rate",
+		Long:  about,
+		Args:  cobra.ArbitraryArgs,
+		ValidArgsFunction: func(_ *cobra.Command, words []string, _ string) ([]string, cobra.ShellCompDirective) {
+			if len(words) > 0 && words[len(words)-1] == "operator" {
+				return nil, cobra.ShellCompDirectiveFilterDirs
 			}
-			for _, b := range results {
-				b.Name = cmp.Or(b.Name, c.name)
-				r.Results = append(r.Results, b)
-			}
-		}
-		r.Speedups = speedupsOf(r.Results)
-		return flags.Print(job.World.Rank(), r)
+			return names, cobra.ShellCompDirectiveNoFileComp
+		},
 	})
+	size := 0
+	cli.Number(c, &size, "size N", "the most points along each side of a cube (default: 512, and on the CPU 256)",
+		cli.Positive[int])
+	c.RunE = func(_ *cobra.Command, words []string) error {
+		all := len(words) == 0
+		if all {
+			words = names
+		}
+		list, err := choose(words)
+		if err != nil {
+			return cli.Bad(err)
+		}
+		c.Main(func(job *bind.Job) error {
+			if all {
+				list = slices.DeleteFunc(list, func(b chosen) bool { return b.lacks(job) != "" })
+			}
+			r, err := runChosen(job, list, cmp.Or(size, defaultSize(job)))
+			if err != nil {
+				return err
+			}
+			return c.Report(job.World.Rank(), r)
+		})
+		return nil
+	}
+	return c.Command
+}
+
+func runChosen(job *bind.Job, list []chosen, size int) (r report, err error) {
+	if job.Device != nil && job.Device.Properties().Simulated {
+		return r, errors.New("the simulator is no source of timings")
+	}
+	for _, c := range list {
+		if lack := c.lacks(job); lack != "" {
+			return r, fmt.Errorf("%s needs %s", c.name, lack)
+		}
+	}
+	rate, err := measure.CopyRate(job)
+	if err != nil {
+		return r, err
+	}
+	r.CopyRate = rate / 1e9
+	if r.Machine, err = cli.MachineOf(job); err != nil {
+		return r, err
+	}
+	for _, c := range list {
+		results, err := c.run(job, size)
+		if err != nil {
+			return r, fmt.Errorf("%s: %w", c.name, err)
+		}
+		for _, b := range results {
+			b.Name = cmp.Or(b.Name, c.name)
+			r.Results = append(r.Results, b)
+		}
+	}
+	r.Speedups = speedupsOf(r.Results)
+	return r, nil
 }

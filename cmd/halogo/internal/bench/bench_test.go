@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/cmd/halogo/internal/measure"
 	"github.com/halogo/halogo/internal/testing/must"
 	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/internal/testing/testjob"
@@ -13,7 +14,7 @@ import (
 	"github.com/halogo/halogo/mpi/mpitest"
 )
 
-func init() { Hurry() }
+func init() { measure.Hurry() }
 
 func TestOverlapPassesItsValueChecks(t *testing.T) {
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/cmd/halogo/internal/measure"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/solve"
 )
@@ -54,9 +55,9 @@ func (s *system) timeCG() (r result, err error) {
 		return r, errors.Join(err, fmt.Errorf("after %d iterations the solution is off by %g", outcome.Iterations, miss))
 	}
 
-	t, err := repeat(s.job, 7, 0.02, once)
+	t, err := measure.Repeat(s.job, 7, 0.02, once)
 	n := float64(outcome.Iterations)
-	r = newResult("", timing{t.median / n, t.least / n, t.most / n})
+	r = newResult("", t.Per(n))
 	const vectors = 6 // x, r and p, each read and written
 	r.Rate = 8 * float64((s.diagonals()/2+1+vectors)*s.grid.Bounds().Len()) / r.Seconds / 1e9
 	return r, err

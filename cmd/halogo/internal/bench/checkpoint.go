@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/cmd/halogo/internal/measure"
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/internal/native/hdf5"
 	"github.com/halogo/halogo/mpi"
@@ -100,15 +101,15 @@ func (s *saving) against(what, baseline string, ours, theirs func() error) (resu
 		err := s.empty()
 		var seconds float64
 		if err == nil {
-			seconds, err = Time(s.job, []func() error{ours, theirs}[round%2])
+			seconds, err = measure.Time(s.job, []func() error{ours, theirs}[round%2])
 		}
 		if err != nil {
 			return result{}, err
 		}
 		times[round%2] = append(times[round%2], seconds)
 	}
-	r := newResult(what, summarise(times[0]))
-	r.Baseline, r.BaselineSeconds = baseline, summarise(times[1]).median
+	r := newResult(what, measure.Summarise(times[0]))
+	r.Baseline, r.BaselineSeconds = baseline, measure.Summarise(times[1]).Median
 	return r, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/cmd/halogo/internal/measure"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/fd"
 )
@@ -60,7 +61,7 @@ func elastic(job *bind.Job, size int) (_ []result, err error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := repeat(job, 7, 0.05, step.Run)
+	t, err := measure.Repeat(job, 7, 0.05, step.Run)
 	return only(stepResult(job, grid, "float32, order 4", 4*elasticTraffic, t), err)
 }
 

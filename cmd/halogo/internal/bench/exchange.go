@@ -7,6 +7,7 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
+	"github.com/halogo/halogo/cmd/halogo/internal/measure"
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil"
 )
@@ -70,18 +71,18 @@ func timeFaces(job *bind.Job, size int, axes []int) (all []result, err error) {
 		return nil, err
 	}
 
-	whole, err1 := repeat(job, 5, 0.01, f.exchange.Run)
-	within, err2 := repeat(job, 5, 0.01, func() error { return cuda.Copy(job.Stream, inbox, outbox) })
-	staged, err3 := repeat(job, 5, 0.01, func() error {
+	whole, err1 := measure.Repeat(job, 5, 0.01, f.exchange.Run)
+	within, err2 := measure.Repeat(job, 5, 0.01, func() error { return cuda.Copy(job.Stream, inbox, outbox) })
+	staged, err3 := measure.Repeat(job, 5, 0.01, func() error {
 		return errors.Join(cuda.Copy(job.Stream, stage, outbox), cuda.Copy(job.Stream, inbox, stage))
 	})
 	if err := errors.Join(err1, err2, err3); err != nil {
 		return nil, err
 	}
-	packing, alone, err := f.timePacking(whole.median)
-	add := func(part, what string, t timing, passes int) {
+	packing, alone, err := f.timePacking(whole.Median)
+	add := func(part, what string, t measure.Timing, passes int) {
 		r := newResult(fmt.Sprintf("%d^3 float32, %d faces %d deep, %s", size, 2*len(axes), ghostDepth, what), t)
-		r.Rate, r.exchanged = float64(passes*bytes)/t.median/1e9, &exchanged{part, len(axes), bytes}
+		r.Rate, r.exchanged = float64(passes*bytes)/t.Median/1e9, &exchanged{part, len(axes), bytes}
 		all = append(all, r)
 	}
 	transport, _ := job.World.Transport()
@@ -113,25 +114,25 @@ func checkGhosts(u *stencil.Field[float32], axes []int, want noise) error {
 }
 
 // timePacking times what Begin and End queue on the stream. alone reports whether the messages stayed out of that.
-func (f *faces) timePacking(wholeSeconds float64) (_ timing, alone bool, err error) {
+func (f *faces) timePacking(wholeSeconds float64) (_ measure.Timing, alone bool, err error) {
 	const rounds, mostFillers = 9, 200 // a longer queue could block the host
-	one, err := repeat(f.job, 1, 0.002, f.filler)
+	one, err := measure.Repeat(f.job, 1, 0.002, f.filler)
 	if err != nil {
-		return timing{}, false, err
+		return measure.Timing{}, false, err
 	}
 	var times []float64
 	hidden := 0
 	for range rounds {
 		pack, _, err1 := f.behindFillers(2, f.exchange.Begin)
-		unpack, ahead, err2 := f.behindFillers(min(mostFillers, 2+int(3*wholeSeconds/one.median)), f.exchange.End)
+		unpack, ahead, err2 := f.behindFillers(min(mostFillers, 2+int(3*wholeSeconds/one.Median)), f.exchange.End)
 		if err := errors.Join(err1, err2); err != nil {
-			return timing{}, false, err
+			return measure.Timing{}, false, err
 		}
 		if times = append(times, pack+unpack); ahead {
 			hidden++
 		}
 	}
-	return summarise(times), hidden > rounds/2, nil
+	return measure.Summarise(times), hidden > rounds/2, nil
 }
 
 // filler stands in for a step's interior: it keeps the device busy, and empties its caches.

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/cmd/halogo/internal/measure"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/fd"
@@ -42,7 +43,7 @@ func gradient(job *bind.Job, size int) (all []result, err error) {
 	} else if err := s.open(grid); err != nil {
 		return nil, err
 	}
-	forward, err := repeat(job, gradientRounds, 0, func() error {
+	forward, err := measure.Repeat(job, gradientRounds, 0, func() error {
 		_, err := s.misfit()
 		return err
 	})
@@ -52,7 +53,7 @@ func gradient(job *bind.Job, size int) (all []result, err error) {
 		var plan fd.Plan
 		if r, plan, err = s.time(options); err == nil {
 			r.Case = fmt.Sprintf("%d^3 float32, order 8, %d steps, %s", size, s.steps, r.Case)
-			r.Baseline, r.BaselineSeconds = "a forward run", forward.median
+			r.Baseline, r.BaselineSeconds = "a forward run", forward.Median
 			all, options = append(all, r), []fd.AdjointOption{fd.Budget(gradientStates * plan.StateBytes)}
 		}
 	}
@@ -119,7 +120,7 @@ func (s *survey) time(options []fd.AdjointOption) (r result, plan fd.Plan, err e
 	if err := s.rest(); err != nil {
 		return r, plan, err
 	}
-	t, err := repeat(s.job, gradientRounds, 0, func() error {
+	t, err := measure.Repeat(s.job, gradientRounds, 0, func() error {
 		_, err := adjoint.Misfit(s.receivers, s.silence)
 		return err
 	})

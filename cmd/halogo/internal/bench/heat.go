@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/cmd/halogo/internal/measure"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/fd"
 )
@@ -64,13 +65,13 @@ func (h heatCase) time(job *bind.Job, shape [3]int) (_ result, err error) {
 	if err != nil {
 		return result{}, err
 	}
-	t, err := repeat(job, 7, 0.05, func() error { return step.Repeat(h.steps) })
+	t, err := measure.Repeat(job, 7, 0.05, func() error { return step.Repeat(h.steps) })
 	detail := "float64"
 	if h.steps > 1 {
 		detail += fmt.Sprintf(", a step of %d, %d a pass", h.steps, step.StepsPerPass())
 	}
 	n := float64(h.steps)
-	return stepResult(job, grid, detail, 16, timing{t.median / n, t.least / n, t.most / n}), err
+	return stepResult(job, grid, detail, 16, t.Per(n)), err
 }
 
 // checkedStep returns a field after its first step, which it has checked.

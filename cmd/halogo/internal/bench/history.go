@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/cmd/halogo/internal/measure"
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
@@ -75,11 +76,11 @@ func (r *recording) timeAlone() (err error) {
 	pinned := keep(c, func() (*cuda.Pinned[float32], error) { return cuda.AllocPinned[float32](r.job.Device, n) })
 	r.frameBytes, err = 4*int64(n), mpi.Agree(r.job.World, c.err)
 	median := func(f func() error) float64 {
-		var t timing
+		var t measure.Timing
 		if err == nil {
-			t, err = repeat(r.job, historyRounds, 0.02, f)
+			t, err = measure.Repeat(r.job, historyRounds, 0.02, f)
 		}
-		return t.median
+		return t.Median
 	}
 	r.stepping = median(r.step.Run)
 	r.download = median(func() error { return cuda.Copy(s, pinned, device) })
@@ -118,7 +119,7 @@ func (r *recording) run(every int) (_ []result, err error) {
 	var crossed [2]int64 // frames: the last ones saved are still on the device when they are loaded
 	for round := range 2 * historyRounds {
 		way, before := round%2, r.job.Device.Counters()
-		seconds, err := Time(r.job, func() error {
+		seconds, err := measure.Time(r.job, func() error {
 			return pass(way == 1, func(int, *stencil.Field[float32]) error { return nil })
 		})
 		if err != nil {
@@ -130,7 +131,7 @@ func (r *recording) run(every int) (_ []result, err error) {
 	}
 	results := make([]result, 2)
 	for way, what := range []string{"forward, saving", "backward, loading"} {
-		b := newResult(fmt.Sprintf("%s %d of %d steps", what, historyFrames, steps), summarise(times[way]))
+		b := newResult(fmt.Sprintf("%s %d of %d steps", what, historyFrames, steps), measure.Summarise(times[way]))
 		b.Rate = float64(crossed[way]) * 4 * float64(r.u.Grid().Bounds().Len()) / b.Seconds / 1e9
 		b.Baseline, b.BaselineSeconds = "the pinned copies alone", float64(crossed[way])*[]float64{r.download, r.upload}[way]
 		if compute := float64(steps) * r.stepping; compute > b.BaselineSeconds {

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/cmd/halogo/internal/measure"
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/nvrtc"
 )
@@ -30,7 +31,7 @@ func inRounds(job *bind.Job, what string, rounds, count int, once, loopInC func(
 	}
 	for round := range 1 + rounds {
 		for side, f := range []func() error{loop, loopInC} {
-			seconds, err := Time(job, f)
+			seconds, err := measure.Time(job, f)
 			if err != nil {
 				return result{}, err
 			}
@@ -45,8 +46,8 @@ func inRounds(job *bind.Job, what string, rounds, count int, once, loopInC func(
 	runtime.ReadMemStats(&after)
 	allocations := (after.Mallocs - before.Mallocs) / uint64(count)
 
-	r := newResult(what, summarise(times[0]))
-	r.InC, r.Allocations = summarise(times[1]).median, &allocations
+	r := newResult(what, measure.Summarise(times[0]))
+	r.InC, r.Allocations = measure.Summarise(times[1]).Median, &allocations
 	return r, err
 }
 

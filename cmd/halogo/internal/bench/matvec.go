@@ -7,6 +7,7 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
+	"github.com/halogo/halogo/cmd/halogo/internal/measure"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/linop"
 )
@@ -86,9 +87,9 @@ func (s *system) time(a linop.Operator[float64], entries int, err error) (result
 	if err != nil {
 		return result{}, err
 	}
-	t, err := repeat(s.job, 7, 0.02, func() error { return a.Apply(s.y, s.x) })
+	t, err := measure.Repeat(s.job, 7, 0.02, func() error { return a.Apply(s.y, s.x) })
 	r := newResult("", t)
-	r.Rate = 8 * float64((entries+2)*s.grid.Bounds().Len()) / t.median / 1e9
+	r.Rate = 8 * float64((entries+2)*s.grid.Bounds().Len()) / t.Median / 1e9
 	return r, err
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
+	"github.com/halogo/halogo/cmd/halogo/internal/measure"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/fd"
 	"github.com/halogo/halogo/stencil/solve"
@@ -42,7 +43,7 @@ func multigrid(job *bind.Job, most int) (results []result, err error) {
 		}
 		slices.SortFunc(runs, func(a, b solved) int { return cmp.Compare(a.seconds, b.seconds) })
 		middle := &runs[len(runs)/2]
-		r := newResult(fmt.Sprintf("%d^3 float64, %s", n, c.what), timing{middle.seconds, runs[0].seconds, runs[len(runs)-1].seconds})
+		r := newResult(fmt.Sprintf("%d^3 float64, %s", n, c.what), measure.Timing{Median: middle.seconds, Least: runs[0].seconds, Most: runs[len(runs)-1].seconds})
 		r.Name, r.solved, r.Iterations, r.DeviceSize = "multigrid-"+c.name, middle, middle.iterations, middle.held
 		results = append(results, r)
 	}
@@ -84,7 +85,7 @@ func solveOnce(job *bind.Job, kappa, u, b *stencil.Field[float64]) (s solved, er
 	}
 	defer func() { err = errors.Join(err, a.Close()) }()
 	var mg *solve.Multigrid[float64]
-	s.SetUp, err = Time(job, func() (err error) {
+	s.SetUp, err = measure.Time(job, func() (err error) {
 		mg, err = solve.NewMultigrid(a, solve.FromZero())
 		return err
 	})
@@ -93,7 +94,7 @@ func solveOnce(job *bind.Job, kappa, u, b *stencil.Field[float64]) (s solved, er
 	}
 	defer func() { err = errors.Join(err, mg.Close()) }()
 	var outcome solve.Result
-	seconds, err := Time(job, func() (err error) {
+	seconds, err := measure.Time(job, func() (err error) {
 		if outcome, err = mg.Solve(context.Background(), u, b); outcome.Reason == solve.Stagnated {
 			return nil // which checkFloor judges
 		}

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/cmd/halogo/internal/measure"
 	"github.com/halogo/halogo/cublas"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/element"
@@ -134,11 +135,11 @@ func (p wideProduct) byCuBLAS() (seconds float64, err error) {
 		values := make([]float64, rows*columns)
 		return values, c.Download(s, values)
 	})
-	return t.median, err
+	return t.Median, err
 }
 
 // time checks the values that run leaves, and then times it.
-func (p wideProduct) time(run func() error, values func() ([]float64, error)) (timing, error) {
+func (p wideProduct) time(run func() error, values func() ([]float64, error)) (measure.Timing, error) {
 	var c []float64
 	err := run()
 	if err == nil {
@@ -148,9 +149,9 @@ func (p wideProduct) time(run func() error, values func() ([]float64, error)) (t
 		err = p.check(c)
 	}
 	if err := mpi.Agree(p.job.World, err); err != nil {
-		return timing{}, err
+		return measure.Timing{}, err
 	}
-	return repeat(p.job, 7, 0.02, run)
+	return measure.Repeat(p.job, 7, 0.02, run)
 }
 
 // check compares c with gonum's product in all rows, at columns spread from the first to the last.

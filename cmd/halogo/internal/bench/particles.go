@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/cmd/halogo/internal/measure"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/particle"
 	"github.com/halogo/halogo/stencil/spline"
@@ -53,9 +54,9 @@ func particles(job *bind.Job, size int) (_ []result, err error) {
 	if err := p.check(cells); err != nil {
 		return nil, err
 	}
-	t, err := repeat(job, particleRounds, 0, p.step)
+	t, err := measure.Repeat(job, particleRounds, 0, p.step)
 	r := newResult(fmt.Sprintf("%d particles of 56 bytes in %d^3 cubic cells", count, cells), t)
-	r.PointRate, r.DeviceSize = float64(count)/t.median/1e9, deviceBytes(job)-before
+	r.PointRate, r.DeviceSize = float64(count)/t.Median/1e9, deviceBytes(job)-before
 	r.Rate = r.PointRate * (7 + 6) * 8 // the weight is only read
 	return []result{r}, err
 }

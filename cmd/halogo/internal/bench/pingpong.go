@@ -25,6 +25,7 @@ import (
 	"unsafe"
 
 	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/cmd/halogo/internal/measure"
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/internal/native/libmpi"
 	"github.com/halogo/halogo/mpi"
@@ -60,7 +61,7 @@ func pingpong(job *bind.Job, _ int) (all []result, err error) {
 		if err := errors.Join(bounce(job.World, data), arrived(data, want)); err != nil {
 			return nil, err
 		}
-		count := max(2, int(roundScale*float64(min(2000, 4<<20/size))))
+		count := measure.Scaled(min(2000, 4<<20/size), 2)
 		r, err := inRounds(job, fmt.Sprintf("%d bytes on the host", size), bounceRounds(), count,
 			func() error { return bounce(job.World, data) },
 			func() error { return inC(count, uintptr(unsafe.Pointer(&data[0])), size) })
@@ -77,7 +78,7 @@ func pingpong(job *bind.Job, _ int) (all []result, err error) {
 }
 
 // bounceRounds is the number of rounds on the host. They are many and short, since the speed of shared memory drifts.
-func bounceRounds() int { return max(3, int(roundScale*151)) }
+func bounceRounds() int { return measure.Scaled(151, 3) }
 
 func onDevice(job *bind.Job, want []byte, inC func(count int, address uintptr, size int) error) (r result, err error) {
 	const count = 20

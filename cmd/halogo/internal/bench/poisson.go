@@ -9,6 +9,7 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
+	"github.com/halogo/halogo/cmd/halogo/internal/measure"
 	"github.com/halogo/halogo/cmd/halogo/internal/poisson"
 )
 
@@ -48,7 +49,7 @@ func splinePoisson(job *bind.Job, most int) (results []result, err error) {
 		}
 		runs = runs[1:] // the first has compiled the kernels
 		slices.SortFunc(runs, func(a, b stages) int { return cmp.Compare(a.seconds(), b.seconds()) })
-		r := newResult(fmt.Sprintf("%d^3 cells, degree 3", n), timing{runs[rounds/2].seconds(), runs[0].seconds(), runs[rounds-1].seconds()})
+		r := newResult(fmt.Sprintf("%d^3 cells, degree 3", n), measure.Timing{Median: runs[rounds/2].seconds(), Least: runs[0].seconds(), Most: runs[rounds-1].seconds()})
 		r.stages, r.DeviceSize = &runs[rounds/2], runs[rounds/2].held
 		r.Iterations = r.stages.iterations
 		results = append(results, r)
@@ -64,7 +65,7 @@ func solvePoisson(job *bind.Job, cells int) (s stages, err error) {
 	}
 	var system *poisson.System
 	before := cli.Counters(job)
-	s.Assembly, err = Time(job, func() (err error) {
+	s.Assembly, err = measure.Time(job, func() (err error) {
 		if system, err = poisson.NewSystem(job, p); err != nil {
 			return err
 		}
@@ -76,7 +77,7 @@ func solvePoisson(job *bind.Job, cells int) (s stages, err error) {
 	if err != nil {
 		return s, err
 	}
-	s.Solve, err = Time(job, func() error {
+	s.Solve, err = measure.Time(job, func() error {
 		outcome, err := system.Solve()
 		s.iterations = outcome.Iterations
 		return err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
+	"github.com/halogo/halogo/cmd/halogo/internal/measure"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/fd"
 )
@@ -38,7 +39,7 @@ func (s scheme[T]) time(job *bind.Job) (_ result, err error) {
 	if err != nil {
 		return result{}, err
 	}
-	t, err := repeat(job, 7, 0.05, step.Run)
+	t, err := measure.Repeat(job, 7, 0.05, step.Run)
 	number := reflect.TypeFor[T]()
 	return stepResult(job, grid, number.Name()+", "+s.detail, int(number.Size())*s.arrays, t), err
 }
@@ -89,9 +90,9 @@ func (s scheme[T]) checkedStep(job *bind.Job, grid *stencil.Grid) (*fd.Step, err
 }
 
 // stepResult is the result of a step that must move so many bytes a point.
-func stepResult(job *bind.Job, grid *stencil.Grid, detail string, bytes int, t timing) result {
+func stepResult(job *bind.Job, grid *stencil.Grid, detail string, bytes int, t measure.Timing) result {
 	r := newResult(named([3]int(grid.Shape()))+" "+detail, t)
-	r.PointRate = float64(grid.Bounds().Len()) / t.median / 1e9
+	r.PointRate = float64(grid.Bounds().Len()) / t.Median / 1e9
 	r.Rate = float64(bytes) * r.PointRate
 	r.DeviceSize = cli.Counters(job).Bytes
 	return r

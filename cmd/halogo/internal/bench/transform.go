@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/cmd/halogo/internal/measure"
 	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
@@ -158,7 +159,7 @@ func timeCosines(job *bind.Job, n int, t cubeTransform) (_ result, err error) {
 	if err != nil {
 		return result{}, err
 	}
-	took, err := repeat(job, 5, 0.03, apply)
+	took, err := measure.Repeat(job, 5, 0.03, apply)
 	r := newResult(fmt.Sprintf("%d^3 float64, %s", n, t.name), took)
 	r.Rate = cubeRate[float64](n, r.Seconds)
 	return r, err

@@ -2,14 +2,12 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cuda"
-	"github.com/halogo/halogo/internal/launch"
-	"github.com/halogo/halogo/mpi"
 )
 
 // badInput is a wrong call or bad input.
@@ -29,16 +27,8 @@ func Bad(err error) error {
 // Badf returns a new error about the user's input.
 func Badf(format string, args ...any) error { return badInput{fmt.Errorf(format, args...)} }
 
-// Fail ends a process that has not started its job. It goes through MPI, so that many ranks print one line.
-func Fail(err error) { mpi.Main(func(*mpi.Comm) error { return err }) }
-
-// Help prints the text, once however many ranks there are, and exits. It needs no MPI.
-func Help(text string) {
-	if launch.Detect().Rank == 0 {
-		fmt.Print(text)
-	}
-	os.Exit(0)
-}
+// IsBad reports whether err is from Bad or Badf.
+func IsBad(err error) bool { return errors.As(err, new(badInput)) }
 
 // Counters returns those of the rank's device, which are zero on the CPU.
 func Counters(job *bind.Job) cuda.Counters {

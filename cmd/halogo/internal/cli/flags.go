@@ -2,60 +2,129 @@ package cli
 
 import (
 	"errors"
-	"flag"
 	"fmt"
-	"io"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/halogo/halogo/bind"
 )
 
-// Flags is a command's flags, with the three that every command has.
-type Flags struct {
-	*flag.FlagSet
-	JSON     bool
-	jsonFile fileFlag
+// Command is a command with its flags, among them the three that every command has.
+//
+// A flag is defined by its name and the form of its value, as in "out FILE". Its usage states its default.
+type Command struct {
+	*cobra.Command
 	Backend  bind.Backend
-	about    string
-	args     []string
+	json     bool
+	jsonFile string
+	paths    map[string]*string // the values of the flags that name files and folders
 }
 
-// NewFlags returns flags whose help starts with about. Each flag's usage states its default.
-func NewFlags(command, about string) *Flags {
-	const usage = "`auto|cpu|cuda|sim`: where to compute; sim is the simulator (default: auto, the GPU if there is one)"
-	return newFlags(command, about, usage, "auto", "cpu", "cuda", "sim")
+// New adds the common flags to c. Unless c has Args of its own, it takes nothing but flags.
+func New(c *cobra.Command) *Command {
+	const usage = "where to compute; sim is the simulator (default: auto, the GPU if there is one)"
+	return newCommand(c, usage, "auto", "cpu", "cuda", "sim")
 }
 
-// NewGPUFlags is NewFlags for a command that needs a GPU, and can do with the simulator.
-func NewGPUFlags(command, about string) *Flags {
-	const usage = "`auto|cuda|sim`: the GPU, or the simulator (default: auto, the GPU)"
-	return newFlags(command, about, usage, "auto", "cuda", "sim")
+// NewForGPU is New for a command that needs a GPU, and can do with the simulator.
+func NewForGPU(c *cobra.Command) *Command {
+	return newCommand(c, "the GPU, or the simulator (default: auto, the GPU)", "auto", "cuda", "sim")
 }
 
-func newFlags(command, about, deviceUsage string, devices ...string) *Flags {
-	f := &Flags{FlagSet: flag.NewFlagSet(command, flag.ContinueOnError), Backend: bind.Auto, about: about}
-	f.SetOutput(io.Discard)
-	f.BoolVar(&f.JSON, "json", false, "print the result as one JSON object (default: text)")
-	const usage = "`FILE`: also write the result there as JSON, which no launcher can then alter (default: none)"
-	f.Var(&f.jsonFile, jsonFileFlag, usage)
-	f.Func("device", deviceUsage, func(text string) error {
-		if !slices.Contains(devices, text) {
-			last := len(devices) - 1
-			return fmt.Errorf("use %s or %s", strings.Join(devices[:last], ", "), devices[last])
+func newCommand(inner *cobra.Command, deviceUsage string, devices ...string) *Command {
+	c := &Command{Command: inner, Backend: bind.Auto, paths: map[string]*string{}}
+	if c.Args == nil {
+		c.Args = flagsOnly
+	}
+	c.Choice("device", deviceUsage, devices, func(device string) { c.Backend = bind.Backend(device) })
+	c.Flags().BoolVar(&c.json, "json", false, "print the result as one JSON object (default: text)")
+	c.File(&c.jsonFile, jsonFileFlag+" FILE",
+		"also write the result there as JSON, which no launcher can then alter (default: none)")
+	return c
+}
+
+func flagsOnly(_ *cobra.Command, words []string) error {
+	if len(words) > 0 {
+		return fmt.Errorf("unexpected argument %q: a list has commas and no spaces, and a switch takes no value", words[0])
+	}
+	return nil
+}
+
+// Given reports whether the command line has the flag.
+func (c *Command) Given(name string) bool { return c.Flags().Changed(name) }
+
+// value is a pflag.Value. It shows no default, since the usage has that.
+type value struct {
+	form string
+	set  func(text string) error
+}
+
+func (v value) Set(text string) error { return v.set(text) }
+func (v value) Type() string          { return v.form }
+func (value) String() string          { return "" }
+
+// Func defines a flag whose value goes to set, and returns its name.
+func (c *Command) Func(flag, usage string, set func(text string) error) (name string) {
+	name, form, _ := strings.Cut(flag, " ")
+	c.Flags().Var(value{form, set}, name, usage)
+	return name
+}
+
+// Offer has a shell offer these values for a flag.
+func (c *Command) Offer(name string, values ...string) {
+	c.complete(name, values, cobra.ShellCompDirectiveNoFileComp)
+}
+
+func (c *Command) complete(name string, values []string, others cobra.ShellCompDirective) {
+	cobra.CheckErr(c.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, others)))
+}
+
+// Choice defines a flag that takes one of some words.
+func (c *Command) Choice(name, usage string, words []string, set func(word string)) {
+	c.Func(name+" "+strings.Join(words, "|"), usage, func(text string) error {
+		if !slices.Contains(words, text) {
+			last := len(words) - 1
+			return fmt.Errorf("use %s or %s", strings.Join(words[:last], ", "), words[last])
 		}
-		f.Backend = bind.Backend(text)
+		set(text)
 		return nil
 	})
-	return f
+	c.Offer(name, words...)
+}
+
+// Text defines a flag that takes what, such as "a formula", and returns its name.
+// It refuses what a script passes when its variable is unset: nothing, or the next flag.
+func (c *Command) Text(dst *string, flag, what, usage string) (name string) {
+	return c.Func(flag, usage, func(text string) error {
+		if strings.TrimSpace(text) == "" || strings.HasPrefix(text, "--") {
+			return errors.New("it needs " + what)
+		}
+		*dst = text
+		return nil
+	})
+}
+
+// File defines a flag that takes a file's path.
+func (c *Command) File(dst *string, flag, usage string) {
+	name := c.Text(dst, flag, "a file", usage)
+	c.paths[name] = dst
+	c.complete(name, nil, cobra.ShellCompDirectiveDefault)
+}
+
+// Folder defines a flag that takes a folder's path.
+func (c *Command) Folder(dst *string, flag, usage string) {
+	name := c.Text(dst, flag, "a folder", usage)
+	c.paths[name] = dst
+	c.complete(name, nil, cobra.ShellCompDirectiveFilterDirs)
 }
 
 // Numbers defines a flag that takes comma-separated finite numbers. If it is not given, *dst stays as it is.
-func Numbers[T int | float64](f *Flags, dst *[]T, name, usage string) {
-	f.Func(name, usage, func(text string) error {
+func Numbers[T int | float64](c *Command, dst *[]T, flag, usage string) {
+	c.Func(flag, usage, func(text string) error {
 		*dst = nil
 		for word := range strings.SplitSeq(text, ",") {
 			x, err := number[T](word)
@@ -69,8 +138,8 @@ func Numbers[T int | float64](f *Flags, dst *[]T, name, usage string) {
 }
 
 // Number defines a flag that takes one finite number, for which valid, if not nil, returns "" or what is wanted instead.
-func Number[T int | float64](f *Flags, dst *T, name, usage string, valid func(T) string) {
-	f.Func(name, usage, func(text string) (err error) {
+func Number[T int | float64](c *Command, dst *T, flag, usage string, valid func(T) string) {
+	c.Func(flag, usage, func(text string) (err error) {
 		if *dst, err = number[T](text); err == nil && valid != nil && valid(*dst) != "" {
 			err = errors.New("it must be " + valid(*dst))
 		}
@@ -98,41 +167,4 @@ func number[T int | float64](text string) (T, error) {
 		return 0, fmt.Errorf("%q is not a whole number below 2^31", text)
 	}
 	return T(x), nil
-}
-
-var singleDash = regexp.MustCompile(`(flag |defined: |argument: |for )-(\w)`)
-
-// Read parses args and returns the words that are no flags, which may stand
-// anywhere. On --help or a mistake it ends the process.
-func (f *Flags) Read(args []string) (words []string) {
-	f.args = args
-	for {
-		err := f.Parse(args)
-		if errors.Is(err, flag.ErrHelp) {
-			Help(f.help())
-		} else if err != nil {
-			Fail(Badf("%s (see halogo %s --help)", singleDash.ReplaceAllString(err.Error(), "$1--$2"), f.Name()))
-		}
-		if f.NArg() == 0 {
-			return words
-		}
-		words, args = append(words, f.Arg(0)), f.Args()[1:]
-	}
-}
-
-// ReadFlagsOnly is Read for a command that takes no other words.
-func (f *Flags) ReadFlagsOnly(args []string) {
-	if words := f.Read(args); len(words) > 0 {
-		Fail(Badf("unexpected argument %q: a list has commas and no spaces, and a switch takes no value (see halogo %s --help)", words[0], f.Name()))
-	}
-}
-
-func (f *Flags) help() string {
-	text := f.about + "\n\n"
-	f.VisitAll(func(fl *flag.Flag) {
-		value, usage := flag.UnquoteUsage(fl)
-		usage = strings.TrimPrefix(usage, value+": ")
-		text += fmt.Sprintf("  %s\n      %s\n", strings.TrimSpace("--"+fl.Name+" "+value), strings.ReplaceAll(usage, "\n", "\n      "))
-	})
-	return text
 }

@@ -8,6 +8,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
 	"github.com/halogo/halogo/cuda"
@@ -30,9 +32,7 @@ import (
 	"github.com/halogo/halogo/mpi"
 )
 
-const about = `usage: halogo doctor [flags]
-
-Shows the libraries and GPUs that rank 0 finds, each rank's host and device, how
+const about = `Shows the libraries and GPUs that rank 0 finds, each rank's host and device, how
 the CPU runs kernels, and how device memory reaches MPI. A missing library, GPU
 or C compiler is reported with its cure, and is no failure. Run it under your
 launcher to see what a job would get.`
@@ -74,14 +74,19 @@ type report struct {
 	Problem         string        `json:"problem,omitempty"` // why no job can start
 }
 
-// Main runs the command and exits.
-func Main(args []string) {
-	flags := cli.NewFlags("doctor", about)
-	flags.ReadFlagsOnly(args)
+// Command returns "halogo doctor".
+func Command() *cobra.Command {
+	c := cli.New(&cobra.Command{Use: "doctor", Short: "Show the libraries, GPUs and ranks that halogo finds", Long: about})
+	c.Run = func(*cobra.Command, []string) { examine(c) }
+	return c.Command
+}
+
+// examine prints the report and exits.
+func examine(c *cli.Command) {
 	r := report{GPUs: []gpu{}, Ranks: []rank{}}
 	me := launch.Detect().Rank
 	// What stops a job from starting is part of the report, so this is no bind.Main.
-	job, err := bind.Init(bind.WithBackend(flags.Backend))
+	job, err := bind.Init(bind.WithBackend(c.Backend))
 	if err == nil {
 		me = job.World.Rank()
 		r.Transport, r.TransportReason = job.World.Transport()
@@ -102,7 +107,7 @@ func Main(args []string) {
 		}
 		r.Libraries = libraries()
 	}
-	if err := flags.Print(me, r); err != nil {
+	if err := c.Report(me, r); err != nil {
 		fmt.Fprintln(os.Stderr, "halogo:", err)
 		dl.Exit(1)
 	}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
 	"github.com/halogo/halogo/cublas"
@@ -17,55 +19,69 @@ import (
 	"github.com/halogo/halogo/mpi"
 )
 
-const about = `usage: halogo parity [KERNEL...] [flags]
-
-Runs every kernel, or the named ones, on the CPU and on the GPU with the same
+const about = `Runs every kernel, or the named ones, on the CPU and on the GPU with the same
 random data. A kernel's error is the largest difference over the largest value,
 in the type that comes nearest to its limit. Exits 1 if any kernel fails.`
 
 var typeNames = []string{"float32", "float64", "complex64", "complex128"}
 
-// Main runs the command and exits.
-func Main(args []string) {
-	flags, types := cli.NewGPUFlags("parity", about), typeNames
-	flags.Func("type", "`LIST`: element types among "+strings.Join(typeNames, ", ")+" (default: all)", func(text string) error {
+// Command returns "halogo parity".
+func Command() *cobra.Command {
+	c := cli.NewForGPU(&cobra.Command{
+		Use:   "parity [KERNEL...]",
+		Short: "Compare every GPU kernel with the CPU",
+		Long:  about,
+		Args:  cobra.ArbitraryArgs,
+		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+			return kernelsOf(allChecks()), cobra.ShellCompDirectiveNoFileComp
+		},
+	})
+	types, listed := typeNames, strings.Join(typeNames, ", ")
+	c.Func("type LIST", "element types among "+listed+" (default: all)", func(text string) error {
 		types = strings.Split(text, ",")
 		if slices.ContainsFunc(types, func(name string) bool { return !slices.Contains(typeNames, name) }) {
-			return errors.New("use " + strings.Join(typeNames, ", "))
+			return errors.New("use " + listed)
 		}
 		return nil
 	})
-	chosen, err := choose(allChecks(), flags.Read(args), types)
+	c.Offer("type", typeNames...)
+	c.RunE = func(_ *cobra.Command, names []string) error {
+		chosen, err := choose(allChecks(), names, types)
+		if err != nil {
+			return cli.Bad(err)
+		}
+		// The reference shares no schedule and no emitter with the GPU.
+		if err := os.Setenv(node.ExecutorEnv, "interpreted"); err != nil {
+			return err
+		}
+		c.Main(func(job *bind.Job) error { return runAndReport(c, job, chosen) })
+		return nil
+	}
+	return c.Command
+}
+
+func runAndReport(c *cli.Command, job *bind.Job, chosen []check) error {
+	if job.Device == nil {
+		return fmt.Errorf("parity needs a GPU, and has none (%s): use --device sim for the simulator", job.Reason)
+	}
+	noSolver, err := whyNo(job, "cuSOLVER", func() (io.Closer, error) { return cusolver.New(job.Device) })
 	if err != nil {
-		cli.Fail(cli.Bad(err))
-	}
-	// The reference shares no schedule and no emitter with the GPU.
-	if err := os.Setenv(node.ExecutorEnv, "interpreted"); err != nil {
-		cli.Fail(err)
-	}
-	flags.Main(func(job *bind.Job) error {
-		if job.Device == nil {
-			return fmt.Errorf("parity needs a GPU, and has none (%s): use --device sim for the simulator", job.Reason)
-		}
-		noSolver, err := whyNo(job, "cuSOLVER", func() (io.Closer, error) { return cusolver.New(job.Device) })
-		if err != nil {
-			return err
-		}
-		noBLAS, err := whyNo(job, "cuBLAS", func() (io.Closer, error) { return cublas.New(job.Device) })
-		if err != nil {
-			return err
-		}
-		noFFT, err := whyNoFFT(job)
-		if err != nil {
-			return err
-		}
-		r, err := run(job, chosen, lacks{blas: noBLAS, solver: noSolver, fft: noFFT})
-		if err == nil {
-			err = errors.Join(flags.Print(job.World.Rank(), r), r.failure())
-			err = mpi.Agree(job.World, err) // no rank may end the job before rank 0 has printed
-		}
 		return err
-	})
+	}
+	noBLAS, err := whyNo(job, "cuBLAS", func() (io.Closer, error) { return cublas.New(job.Device) })
+	if err != nil {
+		return err
+	}
+	noFFT, err := whyNoFFT(job)
+	if err != nil {
+		return err
+	}
+	r, err := run(job, chosen, lacks{blas: noBLAS, solver: noSolver, fft: noFFT})
+	if err != nil {
+		return err
+	}
+	err = errors.Join(c.Report(job.World.Rank(), r), r.failure())
+	return mpi.Agree(job.World, err) // no rank may end the job before rank 0 has printed
 }
 
 // choose returns the checks in the given types, each standing only for those of its kernels that are named. No names mean all.

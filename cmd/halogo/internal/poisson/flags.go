@@ -1,7 +1,6 @@
 package poisson
 
 import (
-	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,13 +9,11 @@ import (
 	"github.com/halogo/halogo/stencil/spline"
 )
 
-const about = `usage: halogo poisson [flags]
-
-Solves -div(kappa grad u) + c u = f on the unit interval, square or cube, with
+const about = `Solves -div(kappa grad u) + c u = f on the unit interval, square or cube, with
 B-splines on equal cells. u is zero on each face, unless --neumann names it.
-A formula is in x, y, z and pi, with functions such as sin, exp, pow and where:
+A formula is in x, y, z and pi, with functions such as sin, exp, pow and where.`
 
-  halogo poisson --cells 8,8 --degree 2 --rhs '2*pi*pi*sin(pi*x)*sin(pi*y)' --exact 'sin(pi*x)*sin(pi*y)'`
+const example = `  halogo poisson --cells 8,8 --degree 2 --rhs '2*pi*pi*sin(pi*x)*sin(pi*y)' --exact 'sin(pi*x)*sin(pi*y)'`
 
 // settings are the flags. An empty text stands for none.
 type settings struct {
@@ -24,40 +21,35 @@ type settings struct {
 	exact, out, png string
 }
 
-func readFlags(args []string) (settings, *cli.Flags) {
-	s := settings{Problem: Problem{Cells: []int{32, 32}, Degree: []int{3}, RHS: "1", Kappa: "1", Tolerance: 1e-10, MaxIterations: 1000}}
-	f := cli.NewFlags("poisson", about)
-	cli.Numbers(f, &s.Cells, "cells", "`NX[,NY[,NZ]]`: cells along each of 1 to 3 axes (default: 32,32)")
-	cli.Numbers(f, &s.Degree, "degree", "`P[,P...]`: degree of the splines, from 1 to 7, one number or one an axis (default: 3)")
-	f.StringVar(&s.RHS, "rhs", s.RHS, "`FORMULA`: the right-hand side f (default: 1)")
-	f.StringVar(&s.Kappa, "kappa", s.Kappa, "`FORMULA`: the coefficient kappa, which is positive (default: 1)")
-	f.StringVar(&s.exact, "exact", "", "`FORMULA`: the exact solution, to report the L2 error (default: none)")
-	cli.Number(f, &s.Reaction, "reaction", "`C`: the number c; a negative one must leave the problem definite (default: 0)", nil)
-	f.Func("neumann", "`FACE[,FACE...]`: faces with zero flux, among x0, x1, y0, y1, z0 and z1 (default: none)", func(text string) error {
-		faces, err := readFaces(text)
-		s.Neumann |= faces
-		return err
-	})
-	cli.Numbers(f, &s.Quadrature, "quadrature", "`N[,N...]`: Gauss points in a cell for all integrals, from 1 to 24, "+
-		"one number or one an axis "+
-		"(default: degree + 1, and more where a formula or the error needs them)")
-	cli.Number(f, &s.Tolerance, "tol", "`R`: the relative residual |b - Ax|/|b| to reach "+
-		"(default: 1e-10, or up to 1e-4 where rounding allows no less)", func(r float64) string {
-		return cli.Want(r > 0 && r < 1, "above 0 and below 1")
-	})
-	cli.Number(f, &s.MaxIterations, "max-iterations", "`N`: the most iterations of CG (default: 1000)", cli.Positive[int])
-	f.StringVar(&s.out, "out", "", "`FILE`: HDF5 file for the knots, the coefficients and the values at the cell corners (default: none)")
-	f.StringVar(&s.png, "png", "", "`FILE`: picture of the solution; in 3-D, of its three mid-planes (default: none)")
-	f.ReadFlagsOnly(args)
-	s.Yields = true
-	f.Visit(func(given *flag.Flag) { s.Yields = s.Yields && given.Name != "tol" })
-	if len(s.Degree) == 1 {
-		s.Degree = slices.Repeat(s.Degree, len(s.Cells))
-	}
-	if err := s.checkCombination(f); err != nil {
-		cli.Fail(err)
-	}
-	return s, f
+func defineFlags(c *cli.Command) *settings {
+	s := &settings{Problem: Problem{
+		Cells: []int{32, 32}, Degree: []int{3}, RHS: "1", Kappa: "1", Tolerance: 1e-10, MaxIterations: 1000,
+	}}
+	cli.Numbers(c, &s.Cells, "cells NX[,NY[,NZ]]", "cells along each of 1 to 3 axes (default: 32,32)")
+	cli.Numbers(c, &s.Degree, "degree P[,P...]",
+		"degree of the splines, from 1 to 7, one number or one an axis (default: 3)")
+	c.Text(&s.RHS, "rhs FORMULA", "a formula", "the right-hand side f (default: 1)")
+	c.Text(&s.Kappa, "kappa FORMULA", "a formula", "the coefficient kappa, which is positive (default: 1)")
+	c.Text(&s.exact, "exact FORMULA", "a formula", "the exact solution, to report the L2 error (default: none)")
+	cli.Number(c, &s.Reaction, "reaction C",
+		"the number c; a negative one must leave the problem definite (default: 0)", nil)
+	c.Func("neumann FACE[,FACE...]", "faces with zero flux, among x0, x1, y0, y1, z0 and z1 (default: none)",
+		func(text string) error {
+			faces, err := readFaces(text)
+			s.Neumann |= faces
+			return err
+		})
+	cli.Numbers(c, &s.Quadrature, "quadrature N[,N...]",
+		"Gauss points in a cell for all integrals, from 1 to 24, one number or one an axis "+
+			"(default: degree + 1, and more where a formula or the error needs them)")
+	cli.Number(c, &s.Tolerance, "tol R",
+		"the relative residual |b - Ax|/|b| to reach (default: 1e-10, or up to 1e-4 where rounding allows no less)",
+		func(r float64) string { return cli.Want(r > 0 && r < 1, "above 0 and below 1") })
+	cli.Number(c, &s.MaxIterations, "max-iterations N", "the most iterations of CG (default: 1000)", cli.Positive[int])
+	c.File(&s.out, "out FILE",
+		"HDF5 file for the knots, the coefficients and the values at the cell corners (default: none)")
+	c.File(&s.png, "png FILE", "picture of the solution; in 3-D, of its three mid-planes (default: none)")
+	return s
 }
 
 func readFaces(text string) (faces spline.Faces, err error) {
@@ -74,13 +66,12 @@ func readFaces(text string) (faces spline.Faces, err error) {
 	return faces, nil
 }
 
-func (s settings) checkCombination(f *cli.Flags) (err error) {
-	f.Visit(func(fl *flag.Flag) { // as when a script's variable is unset
-		text := fl.Value.String()
-		if kind, _ := flag.UnquoteUsage(fl); (kind == "FILE" || kind == "FORMULA") && (strings.TrimSpace(text) == "" || strings.HasPrefix(text, "--")) {
-			err = cli.Badf("--%s needs a %s, not %q", fl.Name, strings.ToLower(kind), text)
-		}
-	})
+// settle fills in what follows from several flags, and checks that they fit together.
+func (s *settings) settle(c *cli.Command) error {
+	s.Yields = !c.Given("tol")
+	if len(s.Degree) == 1 {
+		s.Degree = slices.Repeat(s.Degree, len(s.Cells))
+	}
 	switch axes := len(s.Cells); {
 	case axes > 3 || slices.Min(s.Cells) < 1:
 		return cli.Badf("--cells is %s, but must be 1 to 3 positive numbers", cli.List(s.Cells))
@@ -97,5 +88,5 @@ func (s settings) checkCombination(f *cli.Flags) (err error) {
 	case s.Neumann == facesOf(axes) && s.Reaction == 0:
 		return cli.Badf("with --neumann on every face and --reaction 0 there is no unique solution: leave out a face, or give a positive --reaction")
 	}
-	return err
+	return nil
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/spf13/cobra"
+
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
 	"github.com/halogo/halogo/internal/native/hdf5"
@@ -12,17 +14,30 @@ import (
 	"github.com/halogo/halogo/stencil/solve"
 )
 
-// Main runs the command and exits.
-func Main(args []string) {
-	s, flags := readFlags(args)
-	flags.Main(func(job *bind.Job) error {
-		r, err := s.run(job)
-		if err == nil || flags.WantsJSON() && errors.Is(err, solve.ErrNotConverged) {
-			err = errors.Join(err, flags.Print(job.World.Rank(), r))
-			err = mpi.Agree(job.World, err) // no rank may end the job before rank 0 has printed
-		}
-		return blame(err)
+// Command returns "halogo poisson".
+func Command() *cobra.Command {
+	c := cli.New(&cobra.Command{
+		Use:     "poisson",
+		Short:   "Solve -div(kappa grad u) + c u = f with B-splines, in 1 to 3 dimensions",
+		Long:    about,
+		Example: example,
 	})
+	s := defineFlags(c)
+	c.RunE = func(*cobra.Command, []string) error {
+		if err := s.settle(c); err != nil {
+			return err
+		}
+		c.Main(func(job *bind.Job) error {
+			r, err := s.run(job)
+			if err == nil || c.WantsJSON() && errors.Is(err, solve.ErrNotConverged) {
+				err = errors.Join(err, c.Report(job.World.Rank(), r))
+				err = mpi.Agree(job.World, err) // no rank may end the job before rank 0 has printed
+			}
+			return blame(err)
+		})
+		return nil
+	}
+	return c.Command
 }
 
 // run has a report for a solve that does not converge, too.

@@ -6,8 +6,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/halogo/halogo/cmd/halogo/internal/bench"
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
+	"github.com/halogo/halogo/cmd/halogo/internal/measure"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/checkpoint"
 )
@@ -57,7 +57,7 @@ func (a *attempt[T]) run(sum *tally) error {
 		if a.saves != nil {
 			end = min(end, (a.clock.Step/a.every+1)*a.every)
 		}
-		seconds, err := bench.Time(job, func() error { return a.leg(end, progress) })
+		seconds, err := measure.Time(job, func() error { return a.leg(end, progress) })
 		sum.stepping += seconds
 		if err == nil && a.saves != nil && !a.through() {
 			start := time.Now()

@@ -27,9 +27,6 @@ func (t *shot) outputs() []string {
 
 // checkOutputs finds now what would otherwise fail, or destroy the input, after the run.
 func (t *shot) checkOutputs() error {
-	if t.out == "" {
-		return cli.Badf("--out needs a file")
-	}
 	for _, one := range t.all() {
 		for _, path := range one.outputs() {
 			if err := t.checkName(path); err != nil {

@@ -8,32 +8,43 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/spf13/cobra"
+
 	"github.com/halogo/halogo/bind"
-	"github.com/halogo/halogo/cmd/halogo/internal/bench"
+	"github.com/halogo/halogo/cmd/halogo/internal/cli"
+	"github.com/halogo/halogo/cmd/halogo/internal/measure"
 	"github.com/halogo/halogo/internal/native/hdf5"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/checkpoint"
 )
 
-// Main runs the command and exits.
-func Main(args []string) {
-	interrupt := checkpoint.NewInterrupt()
-	checkpoint.NewInterrupt() // never closed, so that a signal while MPI ends cannot change the exit code
-	s, flags := readFlags(args)
-	flags.Main(func(job *bind.Job) error {
-		r, err := shoot(job, s, interrupt)
-		if err := errors.Join(err, interrupt.Close()); err != nil {
+// Command returns "halogo wave".
+func Command() *cobra.Command {
+	c := cli.New(&cobra.Command{Use: "wave", Short: "Simulate seismic shots in a 2-D or 3-D velocity model", Long: about})
+	s := defineFlags(c)
+	c.RunE = func(*cobra.Command, []string) error {
+		if err := s.settle(c); err != nil {
 			return err
 		}
-		// The fields are gone by now, so this adds nothing to the peak of memory.
-		copyRate, err := bench.CopyRate(job)
-		if err != nil {
-			return err
-		}
-		r.compare(copyRate, s.precision)
-		return flags.Print(job.World.Rank(), r)
-	})
+		interrupt := checkpoint.NewInterrupt()
+		checkpoint.NewInterrupt() // never closed, so that a signal while MPI ends cannot change the exit code
+		c.Main(func(job *bind.Job) error {
+			r, err := shoot(job, *s, interrupt)
+			if err := errors.Join(err, interrupt.Close()); err != nil {
+				return err
+			}
+			// The fields are gone by now, so this adds nothing to the peak of memory.
+			copyRate, err := measure.CopyRate(job)
+			if err != nil {
+				return err
+			}
+			r.compare(copyRate, s.precision)
+			return c.Report(job.World.Rank(), r)
+		})
+		return nil
+	}
+	return c.Command
 }
 
 // shoot checks the input, and makes the output or as much headway as it is allowed.

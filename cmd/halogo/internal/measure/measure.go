@@ -1,4 +1,5 @@
-package bench
+// Package measure times work on all ranks, and finds the copy rate that speeds are compared with.
+package measure
 
 import (
 	"errors"
@@ -36,8 +37,11 @@ func Time(job *bind.Job, f func() error) (float64, error) {
 	return seconds[0], err
 }
 
-// timing is the seconds of one call, over several rounds.
-type timing struct{ median, least, most float64 }
+// Timing is the seconds of one call, over several rounds.
+type Timing struct{ Median, Least, Most float64 }
+
+// Per returns the timing of one of the n parts of a call.
+func (t Timing) Per(n float64) Timing { return Timing{t.Median / n, t.Least / n, t.Most / n} }
 
 var (
 	roundScale = 1.0       // multiplies the length of every round
@@ -47,8 +51,11 @@ var (
 // Hurry makes all measurements as short as can be, for tests, which want the value checks alone.
 func Hurry() { roundScale, hostBytes = 0, 2<<20 }
 
-// repeat warms f up, then times rounds of as many calls as take about roundSeconds.
-func repeat(job *bind.Job, rounds int, roundSeconds float64, f func() error) (timing, error) {
+// Scaled returns a count of repetitions, or least after Hurry.
+func Scaled(count, least int) int { return max(least, int(roundScale*float64(count))) }
+
+// Repeat warms f up, then times rounds of as many calls as take about roundSeconds.
+func Repeat(job *bind.Job, rounds int, roundSeconds float64, f func() error) (Timing, error) {
 	var times []float64
 	calls := 1
 	for round := -2; round < rounds; round++ {
@@ -59,7 +66,7 @@ func repeat(job *bind.Job, rounds int, roundSeconds float64, f func() error) (ti
 			return err
 		})
 		if err != nil {
-			return timing{}, err
+			return Timing{}, err
 		}
 		if round == -1 {
 			calls = 1 + int(roundScale*roundSeconds/seconds)
@@ -67,12 +74,13 @@ func repeat(job *bind.Job, rounds int, roundSeconds float64, f func() error) (ti
 			times = append(times, seconds/float64(calls))
 		}
 	}
-	return summarise(times), nil
+	return Summarise(times), nil
 }
 
-func summarise(times []float64) timing {
+// Summarise sorts the times of the rounds, and returns their timing.
+func Summarise(times []float64) Timing {
 	slices.Sort(times)
-	return timing{times[len(times)/2], times[0], times[len(times)-1]}
+	return Timing{times[len(times)/2], times[0], times[len(times)-1]}
 }
 
 // CopyRate returns the bytes a second, read and written, that all ranks reach
@@ -95,10 +103,10 @@ func CopyRate(job *bind.Job) (float64, error) {
 	if err := mpi.Agree(job.World, err); err != nil {
 		return 0, err
 	}
-	t, err := repeat(job, 3, 0.01, copyOnce)
+	t, err := Repeat(job, 3, 0.01, copyOnce)
 	total := []int{2 * bytes}
 	err = errors.Join(err, mpi.Allreduce(job.World, total, total, mpi.Sum))
-	return float64(total[0]) / t.median, err
+	return float64(total[0]) / t.Median, err
 }
 
 func hostCopy(_ *bind.Job, share node.Share) (bytes int, copyOnce func() error, release func(), err error) {
