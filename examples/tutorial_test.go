@@ -1,10 +1,15 @@
 package examples
 
 import (
+	"bytes"
 	"fmt"
+	"image/color"
+	"image/png"
 	"math"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -17,11 +22,74 @@ import (
 	"github.com/halogo/halogo/internal/testing/testenv"
 )
 
-// inTutorial fails the test unless the tutorial shows the output. A GPU bundle has no pages to compare with.
-func inTutorial(t *testing.T, printed string) {
+// inStart fails the test unless that page of docs/start shows the text. A GPU bundle has no pages to compare with.
+func inStart(t *testing.T, page, text string) {
 	t.Helper()
-	if testenv.Root() != "" && !strings.Contains(manual(t)["docs/start/tutorial.md"], "\n"+printed) {
-		t.Errorf("the tutorial does not show:\n%s", printed)
+	if testenv.Root() != "" && !strings.Contains(manual(t)["docs/start/"+page], "\n"+text) {
+		t.Errorf("%s does not show:\n%s", page, text)
+	}
+}
+
+// plateCentre returns the exact temperature at the plate's centre: the steady state, less its decaying sine series in x.
+func plateCentre(at float64) float64 {
+	u := math.Cosh(math.Pi/2) / math.Cosh(math.Pi)
+	for k := 0.5; k < 20; k++ {
+		m := k * math.Pi
+		rate := m*m + math.Pi*math.Pi
+		u -= 2 * m / rate * math.Sin(m/2) * math.Exp(-rate*at)
+	}
+	return u
+}
+
+// runPlate returns what the command prints, and the picture that it draws.
+func runPlate(t *testing.T, cmd *exec.Cmd) (printed string, picture []byte) {
+	cmd.Dir = t.TempDir()
+	printed = output(t, cmd)
+	return printed, must.Get(os.ReadFile(filepath.Join(cmd.Dir, "plate.png")))
+}
+
+func TestPlate(t *testing.T) {
+	t.Setenv("HALOGO_DEVICE", "cpu") // as on the page; the simulator would take long over so many steps
+	printed, picture := runPlate(t, exec.Command(build(t, "plate")))
+	var centre float64
+	must.Get(fmt.Sscanf(printed, "at t = 0.05, u at the centre is %f\n", &centre))
+	const h = 1.0 / 128
+	if want := plateCentre(0.05); !(math.Abs(centre-want) < h*h) {
+		t.Errorf("the centre has %v, want %v", centre, want)
+	}
+	inStart(t, "heat.md", printed)
+
+	drawn := must.Get(png.Decode(bytes.NewReader(picture)))
+	side := drawn.Bounds().Dx()
+	grey := func(x, y int) uint8 { return color.GrayModel.Convert(drawn.At(x, y)).(color.Gray).Y }
+	if left, top := grey(0, side/2), grey(side/2, 0); left < 250 || top > 5 {
+		t.Errorf("the hot edge has the brightness %d and a cold one %d, want white and black", left, top)
+	}
+}
+
+// This takes the program from the page and changes its equation, as a reader does.
+func TestDocsOwnEquationRunsOnThreeRanks(t *testing.T) {
+	t.Setenv("HALOGO_DEVICE", "cpu")
+	blocks, _ := split("heat.md", manual(t)["docs/start/heat.md"])
+	blocks = slices.DeleteFunc(blocks, func(b block) bool { return b.language != "go" })
+	source, equation := blocks[0].code, blocks[1].code
+	if source != string(must.Get(os.ReadFile("plate/main.go"))) {
+		t.Error("the page's program is not examples/plate/main.go")
+	}
+	source = regexp.MustCompile("const equation = .*\n").ReplaceAllLiteralString(source, equation)
+	program := filepath.Join(t.TempDir(), "plate")
+	must.OK(t, os.WriteFile(program+".go", []byte(source), 0o644))
+	output(t, exec.Command("go", "build", "-ldflags=-s -w", "-o", program, program+".go"))
+
+	printed, picture := runPlate(t, exec.Command(program))
+	inStart(t, "heat.md", printed)
+	inStart(t, "ranks.md", printed)
+	onThree, pictureOnThree := runPlate(t, mpirun.All(t)[0].Command(t, 2*time.Minute, 3, program))
+	if onThree != printed {
+		t.Errorf("three ranks printed %q, and one %q", onThree, printed)
+	}
+	if !bytes.Equal(pictureOnThree, picture) {
+		t.Error("three ranks drew another picture than one")
 	}
 }
 
@@ -31,7 +99,7 @@ func TestMessage(t *testing.T) {
 	if got := output(t, mpirun.All(t)[0].Command(t, time.Minute, 2, build(t, "message"))); got != want {
 		t.Errorf("it printed %q, want %q", got, want)
 	}
-	inTutorial(t, want)
+	inStart(t, "gpu.md", want)
 }
 
 // centreAfter returns the exact value at the centre of the cube: each step divides a sine mode by 1 + its eigenvalue.
@@ -65,7 +133,7 @@ func TestImplicitResumesOnOtherRanks(t *testing.T) {
 			t.Errorf("it printed %q, want %q", line, want)
 		}
 	}
-	inTutorial(t, whole)
+	inStart(t, "implicit.md", whole)
 
 	if _, _, err := hdf5.Library(); err != nil {
 		testenv.Missing(t, testenv.HDF5, err)
@@ -84,5 +152,5 @@ func TestImplicitResumesOnOtherRanks(t *testing.T) {
 	for i, file := range saved {
 		saved[i] = filepath.Base(file)
 	}
-	inTutorial(t, strings.Join(saved, "  ")+"\n")
+	inStart(t, "implicit.md", strings.Join(saved, "  ")+"\n")
 }

@@ -17,7 +17,7 @@ func main() {
 		centre := stencil.Box{Lo: []int{32, 32, 32}, Hi: []int{33, 33, 33}}
 		err := u.Set(centre, []float64{1})
 		for n := 0; n < 100 && err == nil; n++ {
-			err = step.Run() // exchanges ghost cells while it computes
+			err = step.Run() // exchanges halos while it computes
 		}
 		fmt.Printf("rank %d: %.6f\n", job.World.Rank(), must(u.Gather(centre))) // rank 0 gets the values
 		return err
