@@ -13,6 +13,7 @@
 #include <cstdio>
 #include <cstring>
 #include <random>
+#include <utility>
 
 #include "sim.h"
 
@@ -253,6 +254,7 @@ struct Trap {
   static inline struct sigaction saved[NSIG];
   static inline pthread_t owner;
   static inline volatile bool armed;
+  static inline bool installed;
 
   static void handle(int signal, siginfo_t* info, void* context) {
     if (armed && pthread_equal(pthread_self(), owner)) _longjmp(escape, signal);
@@ -263,12 +265,10 @@ struct Trap {
     struct sigaction action = {};
     action.sa_sigaction = handle, action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
     owner = pthread_self(), armed = true;
+    if (std::exchange(installed, true)) return;
     for (int s : signals) sigaction(s, &action, &saved[s]);
   }
-  ~Trap() {
-    armed = false;
-    for (int s : signals) sigaction(s, &saved[s], nullptr);
-  }
+  ~Trap() { armed = false; }
 };
 
 // Returns this thread's copy of the program's thread-local data: its static shared memory.
@@ -307,6 +307,11 @@ const char* run_blocks(const Launch& launch, std::vector<Lane>& lanes, const std
 }
 
 }  // namespace
+
+void restore_handlers() {
+  if (!std::exchange(Trap::installed, false)) return;
+  for (int s : Trap::signals) sigaction(s, &Trap::saved[s], nullptr);
+}
 
 void run_grid(const Launch& launch) {
   std::vector<void*> args;

@@ -37,6 +37,8 @@ Result allocate(Device* device, size_t size, char** address) {
   char* mapping = static_cast<char*>(mmap(nullptr, mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   if (mapping == MAP_FAILED) return out_of_memory;
   auto block = std::make_shared<Block>(Block{device, mapping, mapping + mapped - page - padded, mapped, size});
+  // Opening a block takes time for each of its pages, so a large one asks for large pages.
+  if (size >= 4 << 20) madvise(mapping, mapped, MADV_HUGEPAGE);
   protect(*block, PROT_READ | PROT_WRITE);
   memset(mapping + page, poison, mapped - 2 * page);
   if (guarded(*block)) protect(*block, PROT_NONE);
@@ -49,6 +51,7 @@ Result release(char* address, bool on_device) {
   auto found = blocks.find(address);
   if (found == blocks.end() || bool(found->second->device) != on_device) return invalid_value;
   if (found->second.use_count() > 1) return fault(illegal_address, "memory was freed before the queued work that uses it");
+  close_memory();
   Block& b = *found->second;
   if (b.device) b.device->used -= b.size;
   if (!b.registered) munmap(b.mapping, b.mapped);
@@ -82,12 +85,19 @@ std::vector<Watch> watch(const std::vector<Range>& ranges) {
   return watches;
 }
 
-void set_open(const std::vector<Range>& ranges, bool open) {
-  for (auto r = ranges.begin(); r != ranges.end(); r++) {
-    if (!r->block || !guarded(*r->block)) continue;
-    if (std::none_of(ranges.begin(), r, [&](const Range& earlier) { return earlier.block == r->block; }))
-      protect(*r->block, open ? PROT_READ | PROT_WRITE : PROT_NONE);
-  }
+auto& open_blocks = *new std::vector<const Block*>;  // the guarded ones
+
+// Opens the blocks of the ranges, and closes all others.
+void open_only(const std::vector<Range>& ranges) {
+  const auto has = [](const auto& list, const Block* b) { return std::count(list.begin(), list.end(), b) > 0; };
+  std::vector<const Block*> wanted;
+  for (const Range& r : ranges)
+    if (r.block && guarded(*r.block) && !has(wanted, r.block.get())) wanted.push_back(r.block.get());
+  for (const Block* b : open_blocks)
+    if (!has(wanted, b)) protect(*b, PROT_NONE);
+  for (const Block* b : wanted)
+    if (!has(open_blocks, b)) protect(*b, PROT_READ | PROT_WRITE);
+  open_blocks.swap(wanted);
 }
 
 // Queues work that is known to stay inside its ranges.
@@ -95,9 +105,9 @@ Result enqueue(Call& call, void* handle, std::vector<Range> ranges, std::functio
   Stream* stream = find_stream(handle, call.device);
   if (!stream) return invalid_handle;
   auto opened = [=] {
-    set_open(ranges, true);
+    const Burst burst;
+    open_only(ranges);
     work();
-    set_open(ranges, false);
   };
   stream->submit({opened, {}});
   return success;
@@ -117,7 +127,8 @@ Result find_range(uintptr_t address, size_t size, bool writes, Range* range) {
 }
 
 void with_access(const std::vector<Range>& ranges, const std::string& what, const std::function<void()>& work) {
-  set_open(ranges, true);
+  const Burst burst;
+  open_only(ranges);
   auto watches = watch(ranges);
   work();
   for (const Watch& w : watches)
@@ -125,8 +136,9 @@ void with_access(const std::vector<Range>& ranges, const std::string& what, cons
       fault(illegal_address, what + " changed an argument declared read-only");
   for (const Range& r : ranges)
     if (r.block && !slack_intact(*r.block)) fault(illegal_address, what + " wrote outside an allocation");
-  set_open(ranges, false);
 }
+
+void close_memory() { open_only({}); }
 
 extern "C" {
 

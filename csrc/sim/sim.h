@@ -97,6 +97,16 @@ Result find_range(uintptr_t address, size_t size, bool writes, Range* range);
 // Runs work with the device memory of ranges open to it, and faults if it writes where it should not.
 void with_access(const std::vector<Range>& ranges, const std::string& what, const std::function<void()>& work);
 
+// Operations that run one after another share their system calls. While a Burst lives, an operation's memory stays open
+// until the next one needs other memory, and the handlers for a kernel's crash stay in place. It needs the lock.
+struct Burst {
+  Burst();
+  ~Burst();
+  Burst(const Burst&) = delete;
+};
+void close_memory();
+void restore_handlers();
+
 // Launch is a kernel with all that it runs on.
 struct Launch {
   std::shared_ptr<void> module;  // which it keeps loaded

@@ -26,6 +26,8 @@ auto& streams = *new std::map<void*, std::shared_ptr<Stream>>;
 auto& events = *new std::map<void*, std::unique_ptr<Event>>;
 auto& joint_work_ended = *new std::condition_variable;
 
+int bursts;  // that are alive, one inside another
+
 Event* find_event(void* handle) {
   auto found = events.find(handle);
   return found == events.end() ? nullptr : found->second.get();
@@ -41,7 +43,16 @@ Stream* find_stream(void* handle, Device* device) {
 
 bool Point::reached() const { return !stream || stream->finished >= count; }
 
+Burst::Burst() { bursts++; }
+
+Burst::~Burst() {
+  if (--bursts > 0) return;
+  close_memory();
+  restore_handlers();
+}
+
 bool Point::advance() const {
+  const Burst burst;
   while (!reached() && !faulted()) {
     if (!stream->queue.front()()) return false;
     stream->queue.pop_front();
@@ -103,7 +114,12 @@ Result cuLaunchHostFunc(void* handle, void (*function)(void*), void* data) {
   HALOGO_SIM_ENTER(call);
   Stream* stream = find_stream(handle, call.device);
   if (!stream) return invalid_handle;
-  stream->submit({[=] { std::thread(function, data).join(); }, {}});
+  auto run = [=] {
+    close_memory();
+    restore_handlers();
+    std::thread(function, data).join();
+  };
+  stream->submit({run, {}});
   return success;
 }
 
