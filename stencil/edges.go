@@ -67,7 +67,7 @@ func Dirichlet[V Formula](value V) Boundary {
 // Neumann is the condition du/dn = slope, where n points out of the grid.
 func Neumann[V Formula](slope V) Boundary {
 	if fmt.Sprint(slope) == "0" {
-		return Mirror
+		return condition{Edge: geom.Edge{Kind: geom.Mirror, Insulates: true}}
 	}
 	return newCondition(geom.Edge{Kind: geom.Robin, A: "0", B: "1", Value: fmt.Sprint(slope)}, slope)
 }

@@ -23,6 +23,7 @@ func TestManufacturedSolutions(t *testing.T) {
 		check{"Corners", cornerOrders},
 		check{"Coefficients", coefficientOrders},
 		check{"Fluxes", fluxOrders},
+		check{"Drift", driftOrders},
 		check{"Clamp", clampOrders},
 	)
 }
@@ -317,6 +318,24 @@ func fluxOrders(t *testing.T, job *bind.Job) {
 				}
 			}
 			converges(t, job, fmt.Sprintf("case %d, %+v", turn, l), 32, p.errors)
+		}
+	}
+}
+
+// driftOrders carries u through insulated walls, at a speed that has a slope there and no edges of its own.
+func driftOrders(t *testing.T, job *bind.Job) {
+	const text = `w := x*x*(3 - 2*x) + 1; source := w + (1 + t)*(2*w + (1 + 2*x)*6*x*(1 - x) - 6 + 12*x)
+		next(u) = u + dt*(dxx(u, order) - dx(k*u, order) + source)`
+	for turn, wall := range []stencil.Boundary{stencil.Neumann(0), stencil.Robin(0, 2, 0)} {
+		for _, l := range layouts(job, 4, testenv.Extent(3, 5), turn) {
+			l.staggered = false
+			p := diffusion(l, text, []stencil.Boundary{wall, wall})
+			p.exact = func(x, _, t float64) float64 { return (1 + t) * (x*x*(3-2*x) + 1) }
+			p.bind = func(grid *stencil.Grid, cells int, names fd.Names) {
+				x := l.places(cells)
+				names["k"] = filled(t, grid, func(p []int) float64 { return 1 + 2*x[p[0]] })
+			}
+			converges(t, job, fmt.Sprintf("wall %d, %+v", turn, l), 32, p.errors)
 		}
 	}
 }

@@ -19,6 +19,7 @@ const (
 type Edge struct {
 	Kind
 	Half        bool   // the wall stands half a cell beyond the grid's end point
+	Insulates   bool   // a Mirror stands for du/dn = 0, and is no plane of symmetry for the coefficients
 	A, B, Value string // formulas
 }
 
@@ -64,8 +65,11 @@ func (e Edge) Sign() float64 {
 // Computed reports whether a ghost is other than what an exchange leaves in memory.
 func (e Edge) Computed() bool { return e.Kind >= Outflow && e.Sign() > 0 }
 
-// HasFlux reports whether the edge gives an array a slope, other than 0.
-func (e Edge) HasFlux() bool { return e.Kind == Robin && e.B != "0" && (e.A != "0" || e.Value != "0") }
+// GivesSlope reports whether the edge is a condition on the slope of an array.
+func (e Edge) GivesSlope() bool { return e.Insulates || e.Kind == Robin && e.B != "0" }
+
+// Level reports whether that slope is 0.
+func (e Edge) Level() bool { return e.Insulates || e.A == "0" && e.Value == "0" }
 
 // Wall is an edge in its place, for one array.
 type Wall struct {

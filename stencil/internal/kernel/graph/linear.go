@@ -50,8 +50,10 @@ func vanishes(n *Node, a, b, c bool) bool {
 		return n.Number() == 0
 	case Neg, Convert, Div:
 		return a
-	case Add, Sub:
+	case Add:
 		return a && b
+	case Sub:
+		return a && b || n.Args[0] == n.Args[1]
 	case Mul:
 		return a || b
 	case Fma:
@@ -185,17 +187,25 @@ func (g Sparse) factor(n *Node, a, b, c Value) Value {
 	return a
 }
 
-// Difference returns a - b, for values of one shape, without the terms that they share. It has no node if they are equal.
+// Difference returns a - b, for values of one shape, without the terms that they share or that vanish.
+// It has no node if none are left.
 func (g *Graph) Difference(a, b Value) Value {
 	s, known := Sparse{g}, map[[2]Value]Value{}
+	zero := map[*Node]bool{}
+	for _, n := range Nodes(a, b) {
+		zero[n] = vanishes(n, zero[n.Args[0].Node], zero[n.Args[1].Node], zero[n.Args[2].Node])
+	}
 	var of func(a, b Value) Value
 	product := func(a, b Value) Value {
+		if (zero[a.Args[0].Node] || zero[a.Args[1].Node]) && (zero[b.Args[0].Node] || zero[b.Args[1].Node]) {
+			return Value{}
+		}
 		return s.Sum(s.Times(of(a.Arg(0), b.Arg(0)), a.Arg(1)), s.Times(b.Arg(0), of(a.Arg(1), b.Arg(1))))
 	}
 	of = func(a, b Value) Value {
 		d, found := known[[2]Value{a, b}]
 		switch {
-		case found || a == b:
+		case found || a == b || zero[a.Node] && zero[b.Node]:
 		case a.Op == Add && b.Op == Add:
 			d = s.Sum(of(a.Arg(0), b.Arg(0)), of(a.Arg(1), b.Arg(1)))
 		case a.Op == Sub && b.Op == Sub:

@@ -1,6 +1,7 @@
 package lang
 
 import (
+	"cmp"
 	"go/token"
 	"maps"
 	"math"
@@ -10,18 +11,18 @@ import (
 	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 )
 
-// A mirrored coefficient has a kink at the wall. Where an unknown has a slope there, the flux through the wall would be
-// that slope times the coefficient half a cell inside, which is of first order. So the points near such a wall gain the
+// A mirrored coefficient has a kink at the wall. A flux through the wall, such as k*du/dn or k*u, would then take the
+// coefficient half a cell inside, which is of first order. So the points near a Neumann or a Robin wall gain the
 // difference that an extrapolated coefficient makes to the straight line with the wall's slope. Unlike an extrapolation
 // in the stencil itself, that leaves the stencil conservative and symmetric.
 
-// line is an unknown near a wall with a flux: its last value, and from there the slope that the wall gives it.
+// line is an unknown near such a wall: its last value, and from there the slope that the wall gives it.
 type line struct {
 	boundary
 	values, slope number
 }
 
-// crossing is a value that reads beyond walls with a flux. Its coefficients are known only when all equations have been read.
+// crossing is a value that reads beyond such walls. Its coefficients are known only when all equations have been read.
 type crossing struct {
 	plain    graph.Value // without its boundary conditions
 	box      geom.Box
@@ -33,7 +34,7 @@ type crossing struct {
 func (b boundary) line(values number) (line, error) {
 	r := b.reader
 	given, err := b.given()
-	if err != nil || b.A == "0" && b.B == "1" {
+	if err != nil || b.Level() || b.A == "0" && b.B == "1" {
 		return line{b, values, given[2]}, err
 	}
 	// A Robin condition takes the last value, not a ghost's image, so that only the diagonal changes and symmetry is kept.
@@ -48,6 +49,9 @@ func (b boundary) line(values number) (line, error) {
 // at returns the line's value at an index, for a point whose own index is that of the last value.
 func (l line) at(index int) number {
 	r := l.reader
+	if l.Level() {
+		return l.values
+	}
 	return r.combine(token.ADD, l.values, r.times(number{re: r.Const(l.distance(l.Last, index))}, l.slope))
 }
 
@@ -55,17 +59,21 @@ func shifted(z number, axis, by int) number {
 	return z.each(func(v graph.Value) graph.Value { return v.Shift(moved(geom.Vec{}, axis, by)) })
 }
 
-// marked returns a value with its boundary conditions, and with a mark if it reads beyond a wall with a flux.
+// marked returns a value with its boundary conditions, and with a mark if it reads beyond a wall that gives a slope.
 func (r *reader) marked(walled graph.Value, c crossing) (graph.Value, error) {
 	reads := graph.Reads(c.plain)
 	c.lines = map[geom.Face]map[int]line{}
-	for _, operand := range slices.Sorted(maps.Keys(c.extended)) {
-		s, offsets := r.arrays[operand], reads[operand]
+	for _, operand := range slices.Sorted(maps.Keys(reads)) {
+		s, named := r.arrays[operand]
+		if !named {
+			continue
+		}
+		offsets, values := reads[operand], cmp.Or(c.extended[operand], r.leaf(s))
 		for _, w := range r.patch(s).Walls() {
-			if !w.HasFlux() || len(rowsBeyond(w, c.box, geom.Hull(offsets...))) == 0 {
+			if !w.GivesSlope() || len(rowsBeyond(w, c.box, geom.Hull(offsets...))) == 0 {
 				continue
 			}
-			l, err := boundary{r, s, w, r.when(s), geom.ReachOf(offsets).Depth}.line(c.extended[operand])
+			l, err := boundary{r, s, w, r.when(s), geom.ReachOf(offsets).Depth}.line(values)
 			if err != nil {
 				return walled, err
 			}
@@ -125,12 +133,22 @@ func (r *reader) mended(v graph.Value, c crossing, fallbacks map[int]geom.Fallba
 		slices.Sort(rows)
 		for _, row := range slices.Compact(rows) {
 			term := r.Difference(r.straightened(c, face, row, coefficients), r.straightened(c, face, row, nil))
-			if term.Node != nil {
+			if term.Node != nil && c.takesLine(term, face) {
 				v = r.Op(graph.Select, r.Between(face.Axis, row, row+1), r.Op(graph.Add, v, term), v)
 			}
 		}
 	}
 	return v
+}
+
+// takesLine reports whether a term reads an unknown that has a line on a face.
+func (c crossing) takesLine(term graph.Value, face geom.Face) bool {
+	for operand := range graph.Reads(term) {
+		if _, is := c.lines[face][operand]; is {
+			return true
+		}
+	}
+	return false
 }
 
 // kinked returns the wall of a coefficient whose edge is unstated on a face.
