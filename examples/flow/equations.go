@@ -74,15 +74,18 @@ const (
 	`
 )
 
-// stages are the updates of the classical Runge-Kutta method. The last also tells whether any state is unphysical.
+// stages are the updates of the classical Runge-Kutta method.
 var stages = [4]string{
 	change + `before = u; after = u + k/6; u += k/2`,
 	change + `after += k/3; u = before + k/2`,
 	change + `after += k/3; u = before + k`,
-	change + `u = after + k/6; trouble = max(!(u[0] > 0 && pressure(state(u)) > 0))`,
+	change + `u = after + k/6`,
 }
 
 const change = `k := -dt/geometry[9]*divergence;`
+
+// unphysical tells whether any state is.
+const unphysical = `trouble = max(!(u[0] > 0 && pressure(state(u)) > 0))`
 
 // These follow a problem's flow.
 const (

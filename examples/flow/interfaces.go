@@ -8,14 +8,13 @@ import (
 	"github.com/halogo/halogo/stencil/element"
 )
 
-// interfaces is the work on joints and walls, in three phases.
+// interfaces is the work on joints and walls, in two phases.
 //
 // Where a joint lies between two ranks, the right side sends its state, and the left side sends the common flux back.
 // So no gradient travels, and a joint has the same bits wherever it lies.
 type interfaces struct {
-	jumps       element.Part
-	earlyFluxes element.Part // those that other ranks wait for
-	lateFluxes  element.Part
+	jumps  element.Part
+	fluxes element.Part // first those that other ranks wait for
 }
 
 // The tags of the messages.
@@ -67,9 +66,8 @@ func (s *solver[T]) newInterfaces() interfaces {
 		}
 	}
 	return interfaces{
-		jumps:       element.Unordered(slices.Concat(send, jumps, receive)...),
-		earlyFluxes: element.Unordered(early...),
-		lateFluxes:  element.Unordered(slices.Concat(late, last)...),
+		jumps:  element.Unordered(slices.Concat(send, jumps, receive)...),
+		fluxes: element.Unordered(slices.Concat(early, late, last)...),
 	}
 }
 

@@ -61,7 +61,7 @@ func newMeter[T stencil.Real](s *solver[T]) func(now float64) sample {
 		totals[i] = must(s.NewScalar())
 	}
 	volume := must(s.NewScalar())
-	plan := must(s.NewPlan(s.findSlopes, s.compile(physics+integrals, element.Names{
+	plan := must(s.NewPlan(s.findFaces, s.findSlopes, s.compile(physics+integrals, element.Names{
 		"u": s.u, "slopes": s.slopes, "geometry": s.geometry, "weight": s.weight, "totals": totals, "volume": volume,
 	})))
 	mean := func(i int) float64 { return float64(must(totals[i].Value())) / float64(must(volume.Value())) }

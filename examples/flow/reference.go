@@ -68,18 +68,25 @@ func (r reference) gradient(jumping []int) *mat.Dense {
 	return stacked(slopes...)
 }
 
-// divergence takes the fluxes along each axis in the volume, and below them the common outward ones on all faces,
-// to the corrected divergence. The element's own flux on a face, which the correction subtracts, is folded in.
+// divergence takes the fluxes along each axis in the volume to their share of the corrected divergence.
+// The element's own flux on a face, which the correction subtracts, is folded in.
 func (r reference) divergence() *mat.Dense {
 	var own [3]*mat.Dense
 	for axis := range own {
 		own[axis] = alongAxis(axis, lagrange.Differentiation(r.points))
 	}
-	parts := []mat.Matrix{own[0], own[1], own[2]}
 	for face, f := range faces {
 		correction := product(r.lift(face), r.toFaces(face))
 		correction.Scale(outward(face), correction)
 		own[f.axis].Sub(own[f.axis], correction)
+	}
+	return sideBySide(own[0], own[1], own[2])
+}
+
+// correction takes the common outward fluxes on all faces to their share.
+func (r reference) correction() *mat.Dense {
+	var parts []mat.Matrix
+	for face := range faces {
 		parts = append(parts, r.lift(face))
 	}
 	return sideBySide(parts...)

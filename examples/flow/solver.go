@@ -3,6 +3,8 @@ package main
 import (
 	"maps"
 
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
@@ -13,12 +15,8 @@ const variables = 5
 
 // solver is the discrete equations on a rank's elements.
 //
-// What a product reads or writes lies in the rows of one matrix, so that it is one pass over memory:
-//
-//	input   u, jumps
-//	work    faceSlopes, slopes (then the fluxes), onFaces (the states, then the common fluxes)
-//
-// The divergence takes the place of faceSlopes, which have been used by then.
+// The work within elements comes in two runs of parts, before the fluxes on the faces and after them, so that a plan
+// can join each run into one launch. The slopes, which the fluxes in the volume replace, then never reach memory.
 type solver[T stencil.Real] struct {
 	*element.Backend[T]
 	*domain
@@ -26,13 +24,14 @@ type solver[T stencil.Real] struct {
 	world   *mpi.Comm
 	options *options
 
-	u, jumps, onFaces, divergence *element.Matrix[T]
-	faceSlopes, slopes            [3]*element.Matrix[T]
-	geometry, faceGeometry        *element.Matrix[T]
-	weight                        *element.Matrix[T]
+	u, jumps               *element.Matrix[T] // rows of one matrix, which is the input of the gradient
+	onFaces                *element.Matrix[T] // the states, and then the common fluxes
+	faceSlopes, slopes     [3]*element.Matrix[T]
+	divergence             *element.Matrix[T]
+	geometry, faceGeometry *element.Matrix[T]
+	weight                 *element.Matrix[T]
 
-	// All of these start from u.
-	findFaces      *element.Product
+	findFaces      *element.Product // from u; the others start from its result
 	findSlopes     element.Part
 	findDivergence element.Part // of the flux in the reference element
 }
@@ -48,31 +47,37 @@ func newSolver[T stencil.Real](job *bind.Job, d *domain, o *options) (*solver[T]
 	s.faceGeometry = s.constant(len(d.leading)*g.rowsAFace, faceVariables, len(d.mine), g.faces)
 	s.weight = s.constant(s.inVolume(), 1, 1, s.volumeWeights())
 
-	volume, leading, all := s.inVolume(), len(d.leading)*s.onFace(), len(faces)*s.onFace()
-	input, work := s.matrix(volume+leading), s.matrix(3*leading+3*volume+all)
-	rows := func(m *element.Matrix[T], first, count int) *element.Matrix[T] {
-		return must(m.Rows(first, first+count))
-	}
-	s.u, s.jumps = rows(input, 0, volume), rows(input, volume, leading)
-	for axis := range 3 {
-		s.faceSlopes[axis] = rows(work, axis*leading, leading)
-		s.slopes[axis] = rows(work, 3*leading+axis*volume, volume)
-	}
-	s.onFaces, s.divergence = rows(work, 3*leading+3*volume, all), rows(work, 0, volume)
-
-	s.findFaces = must(s.Mul(s.onFaces, s.toFaces(0, 1, 2, 3, 4, 5), s.u))
-	gradient := must(s.Mul(rows(work, 3*leading, 3*volume), s.gradient(d.leading), input))
+	volume, leading := s.inVolume(), len(d.leading)*s.onFace()
+	input, slopes := s.matrix(volume+leading), s.scratch(3*volume)
+	s.u, s.jumps = must(input.Rows(0, volume)), must(input.Rows(volume, volume+leading))
+	s.onFaces, s.divergence = s.matrix(len(faces)*s.onFace()), s.scratch(volume)
 	var slopesToFaces []element.Part
 	for axis := range 3 {
-		slopesToFaces = append(slopesToFaces, must(s.Mul(s.faceSlopes[axis], s.toFaces(d.leading...), s.slopes[axis])))
+		s.slopes[axis], s.faceSlopes[axis] = must(slopes.Rows(axis*volume, (axis+1)*volume)), s.matrix(leading)
+		slopesToFaces = append(slopesToFaces, s.product(s.faceSlopes[axis], s.toFaces(d.leading...), s.slopes[axis], 0))
 	}
-	divergence := must(s.Mul(s.divergence, s.reference.divergence(), rows(work, 3*leading, 3*volume+all)))
-	fluxes := s.compile(physics+inVolume, element.Names{"u": s.u, "slopes": s.slopes, "geometry": s.geometry})
+
 	f := s.newInterfaces()
-	s.findSlopes = element.Unordered(s.findFaces, f.jumps, gradient)
-	s.findDivergence = element.Unordered(s.findSlopes, element.Unordered(slopesToFaces...),
-		f.earlyFluxes, fluxes, f.lateFluxes, divergence)
+	s.findFaces = s.product(s.onFaces, s.toFaces(0, 1, 2, 3, 4, 5), s.u, 0)
+	s.findSlopes = element.Unordered(f.jumps, s.product(slopes, s.gradient(d.leading), input, 0))
+	s.findDivergence = element.Unordered(
+		s.findSlopes,
+		element.Unordered(slopesToFaces...),
+		s.compile(physics+inVolume, element.Names{"u": s.u, "slopes": s.slopes, "geometry": s.geometry}),
+		s.product(s.divergence, s.reference.divergence(), slopes, 0),
+		f.fluxes,
+		s.product(s.divergence, s.correction(), s.onFaces, 1),
+	)
 	return s, nil
+}
+
+// product returns that for c = a*x + beta*c. Only a generated one can be joined with other parts.
+func (s *solver[T]) product(c *element.Matrix[T], a mat.Matrix, x *element.Matrix[T], beta float64) *element.Product {
+	return must(s.Mul(c, a, x, element.Factors(1, beta), element.Using(element.Generated)))
+}
+
+func (s *solver[T]) scratch(rows int) *element.Matrix[T] {
+	return must(s.NewScratch(rows, variables, len(s.mine)))
 }
 
 func (s *solver[T]) matrix(rows int) *element.Matrix[T] {

@@ -17,6 +17,7 @@ type stepper[T stencil.Real] struct {
 	before  *element.Matrix[T]
 	trouble *stencil.Scalar[T]
 	stages  []*element.Plan
+	check   *element.Kernel
 }
 
 func newStepper[T stencil.Real](s *solver[T], dt float64) *stepper[T] {
@@ -25,25 +26,32 @@ func newStepper[T stencil.Real](s *solver[T], dt float64) *stepper[T] {
 		"u": s.u, "before": st.before, "after": s.matrix(s.inVolume()),
 		"divergence": s.divergence, "geometry": s.geometry, "trouble": st.trouble, "dt": &dt,
 	}
-	for _, update := range stages {
-		st.stages = append(st.stages, must(s.NewPlan(s.findDivergence, s.compile(physics+update, names))))
+	for i, update := range stages {
+		parts := []element.Part{s.findDivergence, s.compile(update, names)}
+		if i+1 < len(stages) { // here the plan can join it with the update
+			parts = append(parts, s.findFaces)
+		}
+		st.stages = append(st.stages, must(s.NewPlan(parts...)))
 	}
+	st.check = s.compile(physics+unphysical, names)
 	return st
 }
 
 // step reports a state that has become unphysical.
 func (st *stepper[T]) step() error {
+	check(st.findFaces.Run())
 	for _, stage := range st.stages {
 		check(stage.Run())
 	}
+	check(st.check.Run())
 	if must(st.trouble.Value()) == 0 {
 		return nil
 	}
 	// A NaN spreads to the neighbours in each stage. So the step is taken again, to see where it starts.
 	// One that starts on a face reaches both its sides at once, so there the states before the stage tell.
 	check(must(st.Copy(st.u, st.before)).Run())
+	check(st.findFaces.Run())
 	for _, stage := range st.stages {
-		check(st.findFaces.Run())
 		onFace := st.inspect(st.onFaces, "on a face")
 		check(stage.Run())
 		if inside := st.inspect(st.u, "inside"); inside != nil {

@@ -18,6 +18,7 @@ type summary struct {
 	sample
 	Distance *float64 `json:"l2_error,omitempty"`  // from an exact solution
 	Peak     *float64 `json:"peak_time,omitempty"` // of the dissipation
+	Fused    []int    `json:"fused,omitempty"`     // the parts that each joined launch of rank 0's first stage does
 	Results  []timing `json:"results"`
 }
 
@@ -36,7 +37,7 @@ type timing struct {
 func (r *run[T]) summarise(job *bind.Job) error {
 	o := r.options
 	s := summary{Device: "the CPU", Ranks: r.ranks, Elements: len(r.hexes), Steps: r.done, Dt: r.dt, Results: []timing{}}
-	s.sample = r.measure(r.now())
+	s.sample, s.Fused = r.measure(r.now()), r.stages[0].Fused()
 	var bytes int64
 	if job.Device != nil {
 		s.Device, bytes = job.Device.Properties().Name, job.Device.Counters().Bytes

@@ -15,7 +15,7 @@ import (
 
 // alike reports operands that are not the back end's, or differ in their shape.
 func (b *Backend[T]) alike(operands ...Operand[T]) error {
-	if err := b.owns(operands...); err != nil {
+	if err := b.computesOn(operands...); err != nil {
 		return err
 	}
 	for _, o := range operands[1:] {

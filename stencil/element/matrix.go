@@ -27,6 +27,7 @@ type storage[T stencil.Real] struct {
 	device.Array[T]
 	len      int
 	constant bool
+	scratch  bool
 	users    int // of a constant
 }
 
@@ -37,6 +38,7 @@ type Matrix[T stencil.Real] struct {
 	storage                   *storage[T]
 	origin, stride            int
 	rows, variables, elements int
+	firstRow                  int // in the storage
 	slice                     bool
 	ragged                    bool // its last group goes on in the matrix that it is a slice of
 }
@@ -137,7 +139,17 @@ func (m *Matrix[T]) runs(f func(at, dense, n int)) {
 	}
 }
 
+// usable reports what forbids using the matrix's values in any way.
 func (m *Matrix[T]) usable() error {
+	err := m.open()
+	if err == nil && m.storage.scratch {
+		return errScratch
+	}
+	return err
+}
+
+// open is usable for the calls that take a scratch matrix too.
+func (m *Matrix[T]) open() error {
 	if m == nil || m.life == nil {
 		return errors.New("the matrix is nil")
 	}
@@ -164,13 +176,13 @@ func describe(rows, variables, elements int) string {
 
 // Rows returns the slice with those from lo up to hi. A slice shares the matrix's memory, and is closed with it.
 func (m *Matrix[T]) Rows(lo, hi int) (*Matrix[T], error) {
-	if err := m.usable(); err != nil {
+	if err := m.open(); err != nil {
 		return nil, wrap("Matrix.Rows", err)
 	} else if lo < 0 || hi <= lo || hi > m.rows {
 		return nil, fmt.Errorf("element.Matrix.Rows: those from %d up to %d are not some of %d", lo, hi, m.rows)
 	}
 	s := *m
-	s.origin, s.rows, s.slice = m.index(lo, 0), hi-lo, true
+	s.origin, s.firstRow, s.rows, s.slice = m.index(lo, 0), m.firstRow+lo, hi-lo, true
 	return &s, nil
 }
 
@@ -269,7 +281,7 @@ func (m *Matrix[T]) vector() []algebra.Flat {
 
 // Close frees the matrix. Its slices and views, and all work on them, can then no longer be used.
 func (m *Matrix[T]) Close() error {
-	if err := m.usable(); err != nil {
+	if err := m.open(); err != nil {
 		return wrap("Matrix.Close", err)
 	} else if m.slice {
 		return errors.New("element.Matrix.Close: a slice is closed with its matrix")

@@ -108,7 +108,7 @@ func (b *Backend[T]) ownsScalar(s *stencil.Scalar[T]) error {
 
 // variable returns the parser's number for one of an operand.
 func (e *equations[T]) variable(name string, o Operand[T], index string, indexed bool) (int, error) {
-	if err := e.backend.owns(o); err != nil {
+	if err := e.backend.computesOn(o); err != nil {
 		return 0, err
 	}
 	v := variable{source: slices.IndexFunc(e.sources, func(s Operand[T]) bool { return same(s, o) })}

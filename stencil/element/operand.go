@@ -12,6 +12,7 @@ type Operand[T stencil.Real] interface {
 	Shape() (rows, variables, elements int)
 
 	usable() error
+	open() error
 	home() *Backend[T]
 	resources() []*resource
 	memory() []*storage[T]
@@ -31,6 +32,7 @@ func (m *Matrix[T]) each(f func(s *storage[T], at int)) {
 	}
 }
 
+func (v *View[T]) open() error            { return v.usable() }
 func (v *View[T]) home() *Backend[T]      { return v.backend }
 func (v *View[T]) resources() []*resource { return append([]*resource{v.life}, v.needs...) }
 func (v *View[T]) memory() []*storage[T]  { return v.storages }
@@ -46,13 +48,22 @@ func (v *View[T]) at(element int) (*storage[T], int) {
 	return v.storages[index&255], int(index >> 8)
 }
 
-// owns reports an operand that is nil, closed or another back end's.
+// owns reports an operand that is nil, closed, another back end's or a scratch matrix.
 func (b *Backend[T]) owns(operands ...Operand[T]) error {
+	err := b.computesOn(operands...)
+	for i := 0; i < len(operands) && err == nil; i++ {
+		err = operands[i].usable()
+	}
+	return err
+}
+
+// computesOn is owns for kernels and products, which take scratch matrices too.
+func (b *Backend[T]) computesOn(operands ...Operand[T]) error {
 	err := b.usable()
 	for i := 0; i < len(operands) && err == nil; i++ {
 		if o := operands[i]; o == nil {
 			err = errors.New("an operand is nil")
-		} else if err = o.usable(); err == nil && o.home() != b {
+		} else if err = o.open(); err == nil && o.home() != b {
 			err = errors.New("an operand belongs to another back end")
 		}
 	}

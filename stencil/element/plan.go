@@ -31,6 +31,10 @@ type Plan struct {
 // message, and starts each send once its own pack is done. On a GPU the kernels replay as graphs.
 // Making a plan and running it are collective.
 //
+// Kernels and generated products that follow each other on the same elements may be joined into one launch, which
+// changes no bit of a result. For large matrices NewPlan times the ways to do that, once for a device, and remembers the
+// fastest on disk. What such parts hand on through a matrix from [Backend.NewScratch] then never reaches memory.
+//
 // It is an error if the ranks' messages do not match or would deadlock, or if their sums differ or
 // come in another order.
 func (b *Backend[T]) NewPlan(parts ...Part) (*Plan, error) {
@@ -51,6 +55,12 @@ func (b *Backend[T]) NewPlan(parts ...Part) (*Plan, error) {
 		} else if s.sums != "" {
 			collective = append(collective, s.sums)
 		}
+	}
+	if err == nil {
+		err = checkScratch(l.steps)
+	}
+	if err == nil {
+		l.steps, err = b.fuse(l.steps)
 	}
 	if err = agree(err); err == nil {
 		err = mesh.SameEverywhere(comm, "plans", fmt.Sprintf("one with the sums %q", collective))
@@ -175,6 +185,16 @@ func (p *Plan) graph(steps []int) (func() error, error) {
 	}
 	p.life.own(graph.Close)
 	return func() error { return graph.Launch(d.Stream()) }, nil
+}
+
+// Fused returns, for each launch that joins several kernels and products, how many it does.
+func (p *Plan) Fused() (counts []int) {
+	for i := 0; p != nil && i < len(p.steps); i++ {
+		if p.steps[i].joins > 0 {
+			counts = append(counts, p.steps[i].joins)
+		}
+	}
+	return counts
 }
 
 func (p *Plan) usable() error {

@@ -21,7 +21,8 @@ type variable struct{ source, index int }
 // task returns the one that computes the equations at each point.
 // To the compiler, the points are a box of rows, groups and the elements of a group.
 func (e *equations[T]) task(rows, elements int, work *algebra.Workspace) (*task, error) {
-	k, o, err := e.kernel()
+	t := &task{writes: []any{work}}
+	k, o, err := e.kernel(t)
 	if err != nil {
 		return nil, err
 	}
@@ -29,7 +30,6 @@ func (e *equations[T]) task(rows, elements int, work *algebra.Workspace) (*task,
 	if arrays := len(o.Buffers) - len(k.Uses().Indices); arrays > maxArrays {
 		return nil, fmt.Errorf("the operands span %d matrices, and the limit is %d", arrays, maxArrays)
 	}
-	t := &task{writes: []any{work}}
 	for i, source := range e.sources {
 		use(t, source, e.writes(i))
 	}
@@ -43,6 +43,9 @@ func (e *equations[T]) task(rows, elements int, work *algebra.Workspace) (*task,
 		}
 		return err
 	}
+	if s := e.stage(k, o, rows, elements); s != nil {
+		s.offer(t)
+	}
 	whole := elements / Group
 	launch, err := kernel.New(e.backend.home.Device, k, kernel.Setting{}).Over(
 		geom.Box{Hi: geom.Vec{rows, whole, Group}},
@@ -55,9 +58,46 @@ func (e *equations[T]) task(rows, elements int, work *algebra.Workspace) (*task,
 	return t, err
 }
 
+// stage returns nil for a kernel with a view or a reduction.
+func (e *equations[T]) stage(k *graph.Kernel, o *kernel.Operands, rows, elements int) *stage[T] {
+	if len(k.Sums) > 0 || e.folds != nil {
+		return nil
+	}
+	s := &stage[T]{Stage: graph.Stage{Rows: rows, Kernel: k}, elements: elements, operands: o, numbers: k.Uses().Numbers}
+	for i, source := range e.sources {
+		m, is := source.(*Matrix[T])
+		if !is {
+			return nil
+		}
+		s.matrices, s.written = append(s.matrices, m), append(s.written, e.writes(i))
+	}
+	return s
+}
+
+// noteScratch tells a task what the equations do to scratch matrices. The kernel's operands are still the variables.
+func (e *equations[T]) noteScratch(t *task, k *graph.Kernel) {
+	note := func(v variable, written bool) {
+		if v.source >= 0 {
+			touchScratch(t, e.sources[v.source], v.index, written)
+		}
+	}
+	for _, n := range graph.Nodes(k.Results()...) {
+		if n.Op == graph.Load {
+			note(e.variables[n.Index], false)
+		}
+	}
+	for _, s := range k.Stores {
+		note(e.variables[s.To.Index], true)
+	}
+	for _, f := range e.folds {
+		note(f.target, true)
+	}
+}
+
 // kernel returns that of the equations, in which each source is an operand, and its memory.
-func (e *equations[T]) kernel() (*graph.Kernel, *kernel.Operands, error) {
+func (e *equations[T]) kernel(t *task) (*graph.Kernel, *kernel.Operands, error) {
 	k, o := schedule.Fuse(graph.Kernel{Name: "pointwise", Graph: &e.graph}, e.updates), &kernel.Operands{}
+	e.noteScratch(t, k)
 	var arrays []any
 	number := func(owner any, a device.Ref) int {
 		if !slices.Contains(arrays, owner) {

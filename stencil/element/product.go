@@ -11,6 +11,7 @@ import (
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/kernel"
+	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 )
 
 // Provider is a way to multiply. The two round differently.
@@ -89,15 +90,16 @@ func (b *Backend[T]) Mul(c *Matrix[T], a mat.Matrix, x *Matrix[T], options ...Mu
 	if err != nil {
 		return nil, wrap("Backend.Mul", err)
 	}
-	p, t := &Product{kernel: b.newKernel()}, &task{}
-	use(t, x, false)
-	use(t, c, true)
+	p, t := &Product{kernel: b.newKernel()}, m.task()
 	p.kernel.add(t)
 	chosen, err := m.choose(s.provider)
 	if p.provider, p.reason = chosen.Provider, chosen.Reason; err == nil && c.elements > 0 {
 		t.queue, err = m.prepare(p.kernel.life, chosen, c)
 	} else {
 		t.queue = func(*cuda.Stream) error { return nil }
+	}
+	if chosen.Provider == Generated && m.entries <= maxEntries { // a chain has its bits
+		m.stage().offer(t)
 	}
 	if err := p.kernel.life.made(err); err != nil {
 		return nil, wrap("Backend.Mul", err)
@@ -115,8 +117,36 @@ type multiplication[T stencil.Real] struct {
 	alpha, beta T
 }
 
+// task returns the product's, still without its work.
+func (m *multiplication[T]) task() *task {
+	t := &task{}
+	use(t, m.x, false)
+	use(t, m.c, true)
+	for v := range m.c.variables {
+		touchScratch(t, m.x, v, false)
+		if m.beta != 0 {
+			touchScratch(t, m.c, v, false)
+		}
+		touchScratch(t, m.c, v, true)
+	}
+	return t
+}
+
+func (m *multiplication[T]) stage() *stage[T] {
+	operator := &graph.Operator{Rows: make([][]graph.Factor, m.c.rows), Alpha: float64(m.alpha), Beta: float64(m.beta)}
+	for i, entry := range m.dense {
+		if row := i / m.x.rows; entry != 0 {
+			operator.Rows[row] = append(operator.Rows[row], graph.Factor{Column: i % m.x.rows, Value: float64(entry)})
+		}
+	}
+	return &stage[T]{
+		Stage:    graph.Stage{Rows: m.c.rows, Operator: operator},
+		matrices: []*Matrix[T]{m.c, m.x}, written: []bool{true, false}, elements: m.c.elements,
+	}
+}
+
 func (b *Backend[T]) multiplication(c *Matrix[T], a mat.Matrix, x *Matrix[T], s mulSettings) (*multiplication[T], error) {
-	if err := b.owns(c, x); err != nil {
+	if err := b.computesOn(c, x); err != nil {
 		return nil, err
 	} else if v := reflect.ValueOf(a); a == nil || v.Kind() == reflect.Pointer && v.IsNil() {
 		return nil, errors.New("the operator is nil")

@@ -18,6 +18,10 @@ type task struct {
 	sums    string                   // what it is, if it is collective; no graph can hold it then
 	message *message                 // instead of queue
 
+	touches []touch
+	stage   any // a *stage, if a chain may take it
+	joins   int // the tasks that it does, if it is a chain's
+
 	travels bool           // it is a message, its pack or its unpack
 	packs   any            // the operand, if it is a pack
 	meets   func(any) bool // for an unpack: whether an operand has one of its points
@@ -39,10 +43,10 @@ func (t *task) conflicts(o *task) bool {
 	if t.packs != nil && o.meets != nil { // so that a matrix may take in its neighbours' values before it gives out its own
 		return o.meets(t.packs)
 	}
-	touches := func(t *task) func(any) bool {
+	uses := func(t *task) func(any) bool {
 		return func(x any) bool { return slices.Contains(t.reads, x) || slices.Contains(t.writes, x) }
 	}
-	return slices.ContainsFunc(t.writes, touches(o)) || slices.ContainsFunc(o.writes, touches(t))
+	return slices.ContainsFunc(t.writes, uses(o)) || slices.ContainsFunc(o.writes, uses(t))
 }
 
 // ready finds what has been closed since, before anything changes.
@@ -83,6 +87,9 @@ func (k *Kernel) usable() error {
 // A kernel with a sum or a norm is collective.
 func (k *Kernel) Run() error {
 	err := k.usable()
+	if err == nil && slices.ContainsFunc(k.tasks, func(t *task) bool { return t.touches != nil }) {
+		err = errors.New("a scratch matrix has values only within a plan: run this as a part of one")
+	}
 	for i := 0; err == nil && i < len(k.tasks); i++ {
 		err = k.tasks[i].ready()
 	}

@@ -89,8 +89,25 @@ func programs[T mesh.Real]() []nvrtc.Program {
 	return []nvrtc.Program{
 		emit.Product(schedule.NewMarch(product, whole, false)), emit.Product(schedule.NewMarch(product, parted, false)),
 		program(wide, plain), program(wide, keeping), program(scheme.Unroll(2), narrow), program(&views, narrow),
-		program(&tables, narrow), taps.Program[T](), mesh.CopyProgram[T](),
+		program(&tables, narrow), taps.Program[T](), mesh.CopyProgram[T](), chainProgram(k.Graph),
 	}
+}
+
+// chainProgram has a product with uneven rows, and then a kernel with a number, a scalar and a uniform operand.
+func chainProgram(g *graph.Graph) nvrtc.Program {
+	own, uniform := g.Load(0, 1, graph.Everywhere), g.Load(1, 0, graph.Everywhere)
+	factor := g.Add(g.Make(graph.Recipe{Op: graph.Live}), g.Make(graph.Recipe{Op: graph.Cell}))
+	scale := &graph.Kernel{Graph: g, Stores: []graph.Store{{To: own, Value: g.Add(g.Mul(factor, own), uniform)}}}
+	operator := &graph.Operator{Rows: [][]graph.Factor{{{Column: 0, Value: 1}, {Column: 2, Value: -2}}, nil}, Alpha: 2, Beta: -1}
+	c, x := graph.Band{Rows: 2}, graph.Band{First: 2, Rows: 3}
+	chain := &graph.Chain{
+		Single: g.Single, Group: 32, Arrays: []graph.Array{{Variables: 2}, {Variables: 1, Uniform: true}},
+		Stages: []graph.Stage{
+			{Rows: 2, Bands: []graph.Band{c, x}, Operator: operator},
+			{Rows: 2, Bands: []graph.Band{c, {Array: 1, Rows: 1}}, Kernel: scale},
+		},
+	}
+	return emit.NewChain(schedule.NewChain(chain), schedule.Schedule{Bytes: 64, Threads: 256, Blocks: 2}, 1).CUDA()
 }
 
 func TestNoKernelFileIsLeftOut(t *testing.T) {
