@@ -44,7 +44,7 @@ func (c *Chain) Seeds() (all []schedule.Schedule) {
 		}
 	case device.C:
 		room = hostBytes
-		all = vary(setBytes, 128, 256, 64)(schedule.Schedule{Blocks: 1})
+		all = vary(setBytes, 64, 128, 256)(schedule.Schedule{Blocks: 1})
 	}
 	return slices.DeleteFunc(all, func(how schedule.Schedule) bool { return how.Blocks*c.keptBytes(how) > room })
 }

@@ -126,7 +126,20 @@ func (e *Chain) pointwise(stage int) {
 	for n, store := range s.Kernel.Stores {
 		e.write(&body, step.Use(store.To.Index, true), fmt.Sprint(store.To.Part), fmt.Sprint("out", n))
 	}
-	e.Body.Block(fmt.Sprintf("EACH_ROW(%d) EACH_ELEMENT", s.Rows), body)
+	e.eachRow(stage, "EACH_ELEMENT", body)
+}
+
+// eachRow adds a stage's loop. The host meanwhile calls what the next block needs from memory into its cache.
+func (e *Chain) eachRow(stage int, head string, body Lines) {
+	var all Lines
+	for _, u := range e.Steps[stage].Uses {
+		line := fmt.Sprintf("COMING(%d, %s, %d);", u.Array, row(u.Band, 0), e.Arrays[u.Array].Variables)
+		if u.InMemory && u.Rows > 1 && !e.Arrays[u.Array].Uniform && !slices.Contains(all, line) {
+			all = append(all, line)
+		}
+	}
+	all.Block(head, body)
+	e.Body.Block(fmt.Sprintf("EACH_ROW(%d)", e.Stages[stage].Rows), all)
 }
 
 // batch returns how many variables of a product share the reading of an entry.
@@ -174,7 +187,7 @@ func (e *Chain) product(stage int) {
 		body.Block("for (int n = 0;; n++)", term)
 	}
 	body.Block(each, result)
-	e.Body.Block(fmt.Sprintf("EACH_ROW(%d) for (int v = 0; v < %d; v += %d)", s.Rows, variables, e.batch(variables)), body)
+	e.eachRow(stage, fmt.Sprintf("for (int v = 0; v < %d; v += %d)", variables, e.batch(variables)), body)
 }
 
 // tabulate adds the tables of a product: the first terms of all rows, then the second, and so on.
