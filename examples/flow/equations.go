@@ -76,10 +76,10 @@ const (
 
 // stages are the updates of the classical Runge-Kutta method.
 var stages = [4]string{
-	change + `before = u; after = u + k/6; u += k/2`,
-	change + `after += k/3; u = before + k/2`,
-	change + `after += k/3; u = before + k`,
-	change + `u = after + k/6`,
+	change + `before = u; after = u + k*(1/6); u += k/2`,
+	change + `after += k*(1/3); u = before + k/2`,
+	change + `after += k*(1/3); u = before + k`,
+	change + `u = after + k*(1/6)`,
 }
 
 const change = `k := -dt/geometry[9]*divergence;`
