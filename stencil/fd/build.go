@@ -18,8 +18,9 @@ func (s *step[T]) build(hoist bool) error {
 	fresh := map[mesh.Level]geom.Reach{} // ghosts that an earlier stage has filled, of what is still unchanged
 	var fixed []mesh.Reading
 	tallies := 0
-	for _, updates := range schedule.Stages(s.placeNext()) {
-		k, needs, err := s.withGhosts(updates, fresh)
+	stages := schedule.Stages(s.placeNext())
+	for n, updates := range stages {
+		k, needs, err := s.withGhosts(updates, slices.Concat(stages[n+1:]...), fresh)
 		if err != nil {
 			return err
 		}

@@ -15,8 +15,9 @@ import (
 
 // withGhosts returns the kernel of a stage, with the ghosts that it reads and that are not fresh. It makes room for them.
 //
-// On a GPU a narrow kernel can do without some. Along a row, that saves filling ghosts that lie a few words to a cache line.
-func (s *step[T]) withGhosts(stage []graph.Update, fresh map[mesh.Level]geom.Reach) (k *graph.Kernel, needs []mesh.Reading, err error) {
+// On a GPU a narrow kernel can do without some, and take others straight from their messages if no later stage needs them.
+// Along a row, both save filling ghosts that lie a few words to a cache line.
+func (s *step[T]) withGhosts(stage, later []graph.Update, fresh map[mesh.Level]geom.Reach) (k *graph.Kernel, needs []mesh.Reading, err error) {
 	k = schedule.Fuse(s.newKernel("update"), stage)
 	simple := s.grid.Device().Traits().Language == device.CUDA && !schedule.Keeps(k)
 	written, turned := k.Uses().Written, map[int]*geom.Patch{}
@@ -46,6 +47,8 @@ func (s *step[T]) withGhosts(stage []graph.Update, fresh map[mesh.Level]geom.Rea
 				k.Operands[o].Wraps[axis], reach.Depth[axis] = true, 0
 			}
 		}
+		wantedLater := slices.ContainsFunc(later, func(u graph.Update) bool { return u.Ghosts()[o] })
+		reach.ReadsMail = simple && !written[o] && k.Operands[o].Padded && !reach.Corners && !wantedLater && s.sendsRowEnds()
 		have, has := fresh[f]
 		if (reach.Depth != geom.Vec{} || slices.Contains(images, o)) && (!has || !have.Covers(reach)) {
 			needs, fresh[f] = append(needs, mesh.Reading{Level: f, Reach: reach}), reach
@@ -53,6 +56,12 @@ func (s *step[T]) withGhosts(stage []graph.Update, fresh map[mesh.Level]geom.Rea
 		}
 	}
 	return k, needs, err
+}
+
+// sendsRowEnds reports whether the ghosts along the last axis may come in messages.
+func (s *step[T]) sendsRowEnds() bool {
+	g := s.grid.Geometry()
+	return g.Ranks[2] > 1 || g.Looped[2]
 }
 
 // wraps reports whether a kernel can take neighbours along an axis from the rank's own other end.

@@ -141,6 +141,13 @@ func (*gpu) code(s schedule.Schedule, shares bool) schedule.Schedule {
 func (g *gpu) fits(m *schedule.March) bool {
 	const registers, mostEach, forTheRest = 1 << 16, 255, 20
 	b := emit.NewBlock(m)
+	for _, o := range m.Operands {
+		for _, n := range o.Outside() { // its rows are as short as the ghosts are deep, and must hold whole vectors
+			if g.Places[n].Origin%m.Lanes != 0 || g.Places[n].Row%m.Lanes != 0 {
+				return false
+			}
+		}
+	}
 	if m.Shares() {
 		overlap := b.Before.Add(b.After)
 		if g.Owned.Size()[1]*g.Owned.Size()[2] > 1<<30 || overlap[1] >= m.Threads/m.RowThreads*m.Rows ||

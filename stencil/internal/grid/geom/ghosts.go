@@ -8,11 +8,15 @@ type Reach struct {
 	Corners  bool // also those that are outside along several axes
 	Turns    bool // the reader finds images itself, so none is copied
 	Fallback Fallback
+
+	// ReadsMail says that the reader is the only one, and can take the ghosts beyond the ends of the rows from the
+	// messages. It reads no corners.
+	ReadsMail bool
 }
 
 // Covers reports whether the ghosts of r include those of another.
 func (r Reach) Covers(o Reach) bool {
-	return r.Depth.Max(o.Depth) == r.Depth && (r.Corners || !o.Corners) && (o.Turns || !r.Turns)
+	return r.Depth.Max(o.Depth) == r.Depth && (r.Corners || !o.Corners) && (o.Turns || !r.Turns) && !r.ReadsMail
 }
 
 // ReachOf returns the ghosts that reads at some offsets need.

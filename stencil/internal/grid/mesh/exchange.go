@@ -40,6 +40,7 @@ type Exchange[T Number] struct {
 	arrays   []device.Array[T]
 	local    []link // those that need no message
 	boxes    [firstSupply]mailbox[T]
+	inboxes  []Inbox
 	routes   [2]*route[T] // by direction, each made on first need
 	active   *route[T]
 	stream   *cuda.Stream // of the active route
@@ -105,7 +106,11 @@ func (e *Exchange[T]) plan() {
 		e.local = append(e.local, own.links(first, plan.Local)...)
 		for box, messages := range [...][]geom.Message{owed: plan.Sends, wanted: plan.Receives} {
 			for _, m := range messages {
-				remote[box][m.Peer] = append(remote[box][m.Peer], own.links(first, m.Pieces)...)
+				links := own.links(first, m.Pieces)
+				if box == wanted {
+					e.markInboxes(n, links)
+				}
+				remote[box][m.Peer] = append(remote[box][m.Peer], links...)
 			}
 		}
 	}
@@ -118,6 +123,7 @@ func (e *Exchange[T]) plan() {
 		e.boxes[box] = newMailbox[T](&e.pool, box, links)
 		e.arrays[box] = e.boxes[box].memory
 	}
+	e.inboxes = listInboxes(e.boxes[wanted].links)
 }
 
 // links places pieces of the store's ghosts. The arrays of the joined stores are numbered from first on.

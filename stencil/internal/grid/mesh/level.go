@@ -65,6 +65,7 @@ type anyExchange interface {
 	Launches() int
 	Free() error
 	interior() geom.Box
+	mail() ([]Inbox, device.Ref)
 }
 
 func (e *Exchange[T]) interior() geom.Box { return e.Interior }

@@ -20,6 +20,7 @@ type link struct {
 	geom.Piece
 	ghosts, points side
 	copies         int
+	inbox          *Inbox // if the ghosts stay in the mailbox
 }
 
 // moves returns what carries the links' values one way.
@@ -107,7 +108,7 @@ func (e *Exchange[T]) newRoute(d Direction, tag int) *route[T] {
 	if d == Fill {
 		// Ghosts that need no message are filled by the launch that packs.
 		r.before = newMover[T](p, moves(d, opAssign, slices.Concat(out.links, e.local)))
-		r.after = newMover[T](p, moves(d, opAssign, in.links))
+		r.after = newMover[T](p, moves(d, opAssign, unpacked(in.links)))
 	} else {
 		out, in = in, out
 		r.before = newMover[T](p, moves(d, opAssign, out.links))

@@ -42,6 +42,8 @@ type Stage struct {
 	Tuned         bool
 	Seconds       float64 // that tuning has found
 	inner         geom.Box
+	inboxes       []mesh.Inbox
+	rimSweep      *kernel.Sweep // the same, unless there are inboxes
 	interior, rim kernel.Launch
 }
 
@@ -87,8 +89,17 @@ func (st *Stage) renew() (err error) {
 		err = st.Sweep.Close()
 		st.Sweep = kernel.New(g.Device(), st.Kernel, kernel.Setting{Owned: g.Owned(), Places: st.Now.Places, Tuned: true})
 	}
-	st.Tuned, st.interior = !st.Sweep.Tuned, nil
-	return errors.Join(err, st.Exchange.Prepare())
+	st.Tuned, st.rimSweep = !st.Sweep.Tuned, nil
+	return errors.Join(err, st.prepareExchange())
+}
+
+// prepareExchange follows the fields through a join too, which moves none of them.
+func (st *Stage) prepareExchange() error {
+	if err := st.Exchange.Prepare(); err != nil {
+		return err
+	}
+	st.findMail()
+	return nil
 }
 
 // Prepare compiles the stage, and tunes it if that changes no value. It sends no message.
@@ -99,9 +110,9 @@ func (st *Stage) Prepare() error {
 		return st.divide()
 	} else if !st.Sweep.Harmless() {
 		inner, slabs, ends := st.Parts()
-		for _, boxes := range [][]geom.Box{{inner}, slabs, ends} {
-			st.Sweep.Recall(boxes...)
-		}
+		st.Sweep.Recall(inner)
+		st.rimSweep.Recall(slabs...)
+		st.rimSweep.Recall(ends...)
 		return st.divide()
 	}
 	if err := st.locate(true); err != nil {
@@ -121,8 +132,8 @@ func (st *Stage) locate(peek bool) (err error) {
 func (st *Stage) tune() error {
 	inner, slabs, ends := st.Parts()
 	first, err1 := st.Sweep.Tune(&st.Now, inner)
-	second, err2 := st.Sweep.Tune(&st.Now, slabs...)
-	third, err3 := st.Sweep.Tune(&st.Now, ends...)
+	second, err2 := st.rimSweep.Tune(&st.Now, slabs...)
+	third, err3 := st.rimSweep.Tune(&st.Now, ends...)
 	err := errors.Join(err1, err2, err3)
 	st.Tuned, st.Seconds, st.interior = err == nil, first+second+third, nil
 	return err
@@ -163,8 +174,8 @@ func (st *Stage) divide() error {
 	}
 	first, err1 := st.Sweep.Like([]geom.Box{inner}, early)
 	second, err2 := st.Sweep.Like([]geom.Box{inner}, late)
-	third, err3 := st.Sweep.Over(slabs...)
-	last, err4 := st.Sweep.Over(ends...)
+	third, err3 := st.rimSweep.Over(slabs...)
+	last, err4 := st.rimSweep.Over(ends...)
 	err := errors.Join(err1, err2, err3, err4)
 	if err == nil {
 		st.interior, st.rim, st.inner = kernel.Then(first, second), kernel.Then(third, last), st.Exchange.Interior()
@@ -186,6 +197,9 @@ func (st *Stage) Gather(stream *cuda.Stream, numbers *graph.Numbers) error {
 // Run queues the stage on the grid's stream, or on a capture's once it has run. A replay reads the numbers again.
 func (st *Stage) Run(stream *cuda.Stream, numbers *graph.Numbers) error {
 	err := st.Gather(stream, numbers)
+	if err == nil {
+		err = st.prepareExchange()
+	}
 	if err == nil && !st.Tuned {
 		err = st.tune()
 	}

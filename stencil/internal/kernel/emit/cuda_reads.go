@@ -98,6 +98,12 @@ func (b *Block) address(load graph.Value) string {
 	if load.Part > 0 {
 		text += " + " + part(b.Kernel, load)
 	}
+	switch by, beyond := load.At[2], b.Operands[load.Index].Beyond; {
+	case by < 0 && beyond[0] > 0:
+		return fmt.Sprintf("k + %d < 0 ? a%d + %[1]d : %[3]s", by, beyond[0], text)
+	case by > 0 && beyond[1] > 0:
+		return fmt.Sprintf("k + %d >= sweeps.size[2] ? a%d + %[1]d : %[3]s", by, beyond[1], text)
+	}
 	return text
 }
 

@@ -32,10 +32,19 @@ type Operand struct {
 	Padded  bool    // rows start on whole vectors, and there is room for one beyond every point and ghost
 	Wraps   [3]bool // along these axes a neighbour comes from the other end of the rank's points, not from a ghost
 
+	// Beyond has, for the low and the high end of the rows, 0 or the operand that holds the ghosts there. Only a GPU's
+	// kernel that keeps no value and reads no corners has any.
+	Beyond [2]int
+
 	// Table, unless it is 0, is a buffer with the operand's own index for each of the kernel's along the axis Along,
 	// which lets a kernel read a finer or a coarser grid. Such an operand is not padded, is not stored, and is read at no
 	// offset along that axis. Its sweep must roam.
 	Table, Along int
+}
+
+// Outside returns the operands that are Beyond it.
+func (o *Operand) Outside() []int {
+	return slices.DeleteFunc(slices.Clone(o.Beyond[:]), func(n int) bool { return n == 0 })
 }
 
 // LooksUp reports whether the operand's index along an axis comes from its table.
@@ -121,6 +130,7 @@ func (k *Kernel) Uses() Uses {
 		switch n.Op {
 		case Load:
 			u.Operands = append(u.Operands, n.Index)
+			u.Operands = append(u.Operands, k.Operands[n.Index].Outside()...)
 		case Entry:
 			u.Buffers = append(u.Buffers, n.Index)
 		case Cell:
