@@ -30,9 +30,12 @@ type step[T stencil.Real] struct {
 	jumps   []lang.Jump
 	stages  []*stage.Stage
 	roles   lang.Roles
-	fixed   fixedGhosts
-	images  *mesh.Exchanges // that ends a step, of what it has set beyond a wall
-	next    []mesh.Level    // for each advanced field, the level that takes its next values
+
+	differenced [3]bool // along these axes
+
+	fixed  fixedGhosts
+	images *mesh.Exchanges // that ends a step, of what it has set beyond a wall
+	next   []mesh.Level    // for each advanced field, the level that takes its next values
 
 	volatile []mesh.Level // that its caller changes between steps
 	work     *algebra.Workspace
@@ -69,6 +72,7 @@ func parse[T stencil.Real](g *mesh.Grid, text string, names Names, set settings)
 	}
 	system, err := lang.Parse(text, scope)
 	s.updates, s.jumps, s.roles = system.Updates, system.Jumps, system.Roles
+	s.differenced = system.Differenced
 	return s, err
 }
 
@@ -132,8 +136,8 @@ func (s *step[T]) usable() (err error) {
 	for i := 0; i < len(s.actions) && err == nil; i++ {
 		err = s.actions[i].usable()
 	}
-	if err == nil && slices.ContainsFunc(s.fields, func(f mesh.Level) bool { return f.Number() >= mesh.Work && f.Joined() }) {
-		err = errors.New("a time integrator cannot step a joined field, as a patch takes all its stages before the next patch's first")
+	if err == nil && slices.ContainsFunc(s.fields, mesh.Level.Joined) {
+		err = s.checkJoins()
 	}
 	return err
 }

@@ -55,6 +55,17 @@ func (f *Field[T]) Join(face geom.Face, other *Field[T], otherFace geom.Face, ax
 	s.changed()
 }
 
+// SpacingBeyond returns that of the patch which is joined to a face, along the axis that crosses the face.
+func (f *Field[T]) SpacingBeyond(face geom.Face) (spacing float64, joined bool) {
+	seam := f.store.patch.Seams[face.Axis][face.Side]
+	for _, other := range f.store.joined {
+		if seam != nil && &other.patch == seam.To {
+			return other.grid.geometry.Lines[seam.Map.Axis[face.Axis]].Spacing, true
+		}
+	}
+	return 0, false
+}
+
 // changed has every exchange that reads the store planned anew.
 func (s *store[T]) changed() {
 	for _, member := range s.joined {

@@ -25,6 +25,7 @@ type Level interface {
 	Operand
 	Name() string
 	Joined() bool
+	SpacingBeyond(face geom.Face) (spacing float64, joined bool)
 	Flow() *flow.Node
 	Deepen(depth geom.Vec) error
 	Allocate() error

@@ -59,7 +59,8 @@ type reader struct {
 	stage  *stage                     // of the time integrator whose loop is being read
 	onWall func(axis int) graph.Value // gives the coordinates, if the text is a boundary's
 
-	integrated bool // an integrator's loop has been met
+	integrated  bool // an integrator's loop has been met
+	differenced [3]bool
 
 	draws int // of random numbers
 
@@ -91,6 +92,8 @@ type System struct {
 	Updates []graph.Update
 	Jumps   []Jump
 	Roles
+
+	Differenced [3]bool // the axes whose even spacing a difference relies on
 }
 
 // Jump is a value that the system has no derivative by.
@@ -126,7 +129,7 @@ func Parse(text string, scope Scope) (System, error) {
 	}
 	r.mendFluxes(roles.Fallbacks)
 	r.reflect(roles.Fallbacks)
-	return System{r.updates, r.jumps, roles}, nil
+	return System{r.updates, r.jumps, roles, r.differenced}, nil
 }
 
 // statements parses the text as the body of a function.

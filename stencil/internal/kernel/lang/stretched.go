@@ -18,6 +18,7 @@ func (r *reader) unit(axis int) float64 {
 	if r.isStretched(axis) {
 		return 1
 	}
+	r.differenced[axis] = true
 	return r.Lines[axis].Spacing
 }
 
