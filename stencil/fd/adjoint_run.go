@@ -102,10 +102,8 @@ func (a *Adjoint[T]) fixedFacts() (facts string, err error) {
 			continue
 		}
 		switch o := a.operands[v.Index].(type) {
-		case *mesh.Field[T]:
-			note(stencil.Norm((*stencil.Field[T])(o), 2))
-		case *mesh.Field[complex128]:
-			note(stencil.Norm((*stencil.Field[complex128])(o), 2))
+		case mesh.Level:
+			note(fingerprint(o, a.primal.graph.Single))
 		case *mesh.Profile[T]:
 			note(o.Fills(), nil)
 		}

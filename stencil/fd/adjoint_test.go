@@ -164,8 +164,16 @@ func derivativeErrors(t *testing.T, job *bind.Job) {
 	must.Say(t, adjoint.Backward(), "call Forward first")
 	must.OK(t, adjoint.Forward())
 	must.Say(t, adjoint.Forward(), "Backward or Rewind")
-	must.OK(t, adjoint.Rewind(), adjoint.Forward(), stencil.Scale(k, 2.0, k))
-	must.Say(t, adjoint.Backward(), "has changed since Forward")
+	must.OK(t, adjoint.Rewind())
+	bump := func(at int) func([]int) float64 { return func(p []int) float64 { return 1 + truth(p[0] == at) } }
+	for _, change := range []func() error{
+		func() error { return stencil.Scale(k, 2.0, k) },
+		func() error { return stencil.Scale(k, -1.0, k) },
+		func() error { return k.Fill(bump(6)) },
+	} {
+		must.OK(t, k.Fill(bump(2)), adjoint.Forward(), change())
+		must.Say(t, adjoint.Backward(), "has changed since Forward")
+	}
 	within(t, "the field after refused runs", gathered(t, u)[:2], []float64{1, 1}, 0)
 	must.OK(t, adjoint.Close())
 	must.Be(t, adjoint.Forward(), cuda.ErrClosed)

@@ -84,6 +84,12 @@ func (b *Builder) Raise(tally int, terms graph.Value) {
 	k.Sums = append(k.Sums, graph.Sum{Terms: b.Convert(b.Or(terms), false), Max: true, Tally: tally})
 }
 
+// Total adds some terms to a tally, exactly. The caller finishes the tally.
+func (b *Builder) Total(tally int, terms graph.Value) {
+	k := b.program.kernel
+	k.Sums = append(k.Sums, graph.Sum{Terms: b.Convert(terms, false), Tally: tally})
+}
+
 // Scalar returns one of the cells that the kernel is given.
 func (b *Builder) Scalar(n int) graph.Value { return b.Make(graph.Recipe{Op: graph.Cell, Index: n}) }
 
