@@ -84,6 +84,7 @@ func TestNoBackendIsChosenSilently(t *testing.T) {
 		{"VariableAsksForCUDA", "auto", noGPU + " HALOGO_DEVICE=cuda", 1, "the device cuda was asked for"},
 		{"VariableAsksForCPU", "auto", "HALOGO_DEVICE=cpu", 0, "has the CPU: HALOGO_DEVICE asks for the CPU"},
 		{"ProgramOverrulesVariable", "cuda", "HALOGO_DEVICE=cpu", 0, "has GPU 0"},
+		{"VariableOverrulesAuto", "namesAuto", "HALOGO_DEVICE=cpu", 0, "has the CPU: HALOGO_DEVICE asks for the CPU"},
 		{"BadVariable", "auto", "HALOGO_DEVICE=gpu", 1, `HALOGO_DEVICE asks for the device "gpu": use auto, cpu,`},
 		{"BrokenDriver", "auto", brokenDriver, 1, "check nvidia-smi; to run without the GPU, set HALOGO_DEVICE=cpu"},
 		{"NotADriver", "auto", cu.Env + "=libc.so.6", 1, "the CUDA driver cannot be used"},
@@ -102,6 +103,7 @@ func TestSimulatorServesWhoeverAsks(t *testing.T) {
 	want(t, alone(t), "auto", env, 0, asked)
 	want(t, alone(t), "cuda", env, 0, asked)
 	want(t, alone(t), "cpu", env, 0, "has the CPU")
+	want(t, alone(t), "simulator", env[:1], 0, "has GPU 0: the program asks for the simulator")
 	want(t, alone(t), "auto", append(env, noGPU), 1, "the device sim was asked for")
 	want(t, alone(t), "auto", append(env, "PATH=", "HALOGO_CACHE_DIR="+t.TempDir()), 1, "needs a C++17 compiler")
 }

@@ -43,6 +43,8 @@ func TestChosenGPUAloneGetsAContext(t *testing.T) {
 		{"IndexInCode", "second", "", "", "1", "the program asks for 1"},
 		{"VariableOverrulesCode", "second", "HALOGO_GPU=2", "", "2", "HALOGO_GPU asks for 2"},
 		{"LocalRank", "second", "HALOGO_GPU=local-rank", "", "0", "local rank 0"},
+		{"LocalRankInCode", "localRank", "LOCAL_RANK=5", "", "2", "local rank 5 modulo 3 visible"},
+		{"RoundRobinInCode", "roundRobin", exclusive, "0 1", "2", "the first of 3 visible to accept a context"},
 		{"UUID", "auto", "HALOGO_GPU=" + thirdUUID, "", "2", "HALOGO_GPU asks for " + thirdUUID},
 		{"Prefix", "auto", "HALOGO_GPU=GPU-5101", "", "1", "HALOGO_GPU asks for GPU-5101"},
 		{"MIGInstance", "auto", "HALOGO_GPU=MIG-5101", "", "1", "HALOGO_GPU asks for MIG-5101"},

@@ -64,6 +64,11 @@ var programs = map[string]func(){
 	"second": func() { bind.Main(describe, bind.WithGPU("1")) },
 	"late":   late,
 
+	"simulator":  func() { bind.Main(describe, bind.WithBackend(bind.Simulator)) },
+	"namesAuto":  func() { bind.Main(describe, bind.WithBackend(bind.Auto)) },
+	"localRank":  func() { bind.Main(describe, bind.WithGPU(bind.LocalRank)) },
+	"roundRobin": func() { bind.Main(describe, bind.WithGPU(bind.RoundRobin)) },
+
 	"goroutinePanics": rankOneDoes(func() { panic("the index is off") }),
 	"logsFatal":       rankOneDoes(func() { log.SetFlags(0); log.Fatal("the disk is full") }),
 	"runtimeFails":    rankOneDoes(func() { new(sync.Mutex).Unlock() }),

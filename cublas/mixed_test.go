@@ -107,3 +107,10 @@ func TestAnEmptyProductScalesALongRowOfHalves(t *testing.T) {
 	must.OK(t, cublas.GemmEx(h, s, cublas.Compute32F, no, no, 0, a, b, 2, c))
 	holds(t, "c", s, c.Data, cuda.ToBFloat16(6))
 }
+
+func TestAComputeTypePrintsItsName(t *testing.T) {
+	known, unknown := cublas.Compute32FFastTF32.String(), cublas.Compute(-1).String()
+	if known != "Compute32FFastTF32" || unknown != "Compute(-1)" {
+		t.Errorf("the names are %s and %s", known, unknown)
+	}
+}

@@ -18,7 +18,7 @@ import (
 
 // A fault is final for its process, so each case has its own. Leave this test out under compute-sanitizer.
 func TestFaultNamesItsKernels(t *testing.T) {
-	for _, synchronous := range []string{"0", "1"} {
+	for _, synchronous := range []string{"0", "1", "call"} {
 		t.Run("sync="+synchronous, func(t *testing.T) {
 			if !testenv.Isolated(t, "HALOGO_CUDA_SYNC="+synchronous) {
 				return
@@ -28,6 +28,7 @@ func TestFaultNamesItsKernels(t *testing.T) {
 			wild := compile(t, "wild", `extern "C" __global__ void wild(double* x) { x[-100000000000] = 1; }`)
 			r.add(y, x, 0)
 			must.OK(t, r.s.Sync())
+			r.s.Device().SetSynchronous(synchronous == "call") // which cannot overrule the variable
 			r.fill(x, 1, slow)
 			err := wild.Launch(r.s, cuda.Over(1), cuda.Out(x))
 			want := "the kernel that may have caused it: wild"

@@ -1,6 +1,7 @@
 package cuda_test
 
 import (
+	"errors"
 	"math"
 	"runtime"
 	"slices"
@@ -113,7 +114,15 @@ func TestResourcesAndOccupancy(t *testing.T) {
 	}
 	const carveout = 9
 	must.OK(t, k.SetAttribute(carveout, 50))
-	must.Say(t, k.SetAttribute(carveout, 500), "INVALID_VALUE")
+	var refusal *cuda.Error
+	if err := k.SetAttribute(carveout, 500); !errors.As(err, &refusal) || refusal.Call != "cuFuncSetAttribute" ||
+		refusal.Code != 1 || refusal.Name != "CUDA_ERROR_INVALID_VALUE" || refusal.Text == "" {
+		t.Errorf("a carveout of 500%% gives %v, with the driver's error %#v", err, refusal)
+	}
+	const registers = 4 // CU_FUNC_ATTRIBUTE_NUM_REGS
+	if got, want := must.Get(k.Attribute(registers)), must.Get(k.Resources()).Registers; got != want {
+		t.Errorf("the attribute gives %d registers, and the resources %d", got, want)
+	}
 	must.Say(t, must.Err(k.Occupancy(2000, 0)), "1 to 1024")
 }
 

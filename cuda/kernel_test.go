@@ -134,7 +134,7 @@ func TestCompileErrorCarriesTheLog(t *testing.T) {
 	d := newRig(t).s.Device()
 	_, err := d.Compile(nvrtc.Program{Name: "broken.cu", Source: "\n__global__ void k() { misspelt(); }", Kernels: []string{"k"}})
 	var compileError *nvrtc.Error
-	if !errors.As(err, &compileError) {
+	if !errors.As(err, &compileError) || compileError.Name != "broken.cu" {
 		t.Fatalf("the error is %v", err)
 	}
 	must.Say(t, err, "broken.cu", "misspelt")

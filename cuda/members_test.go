@@ -95,6 +95,9 @@ func TestBFloat16RoundsToEven(t *testing.T) {
 	if want := []float32{1, 1 + 0x1p-6, 1 + 0x1p-7, -3, float32(math.Inf(1))}; !slices.Equal(got, want) {
 		t.Errorf("the results are %v, want %v", got, want)
 	}
+	if text := cuda.ToBFloat16(-2.5).String(); text != "-2.5" {
+		t.Errorf("-2.5 prints as %s", text)
+	}
 	if x := cuda.ToBFloat16(math.Float32frombits(0x7f800001)).Float32(); !math.IsNaN(float64(x)) {
 		t.Errorf("a NaN has become %v", x)
 	}

@@ -26,6 +26,9 @@ func roundTrip[T comparable](t *testing.T, values ...T) {
 	if got := download(s, a); !slices.Equal(got, make([]T, len(values))) || s.Device().Counters().Uploads != before.Uploads {
 		t.Errorf("a new buffer holds %v, or was uploaded", got)
 	}
+	if half := must.Get(p.Slice(0, p.Len()/2)); half.Len() != len(values)/2 {
+		t.Errorf("half of %d pinned values are %d", len(values), half.Len())
+	}
 	must.OK(t, a.Upload(s, values), cuda.Copy(s, p, a), cuda.Copy(s, b, p))
 	if got := download(s, b); !slices.Equal(got, values) {
 		t.Errorf("%v came back as %v", values, got)

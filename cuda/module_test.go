@@ -150,7 +150,7 @@ func TestDeviceDescribesItself(t *testing.T) {
 	d := cudatest.Device(t)
 	const warpSize = 10 // CU_DEVICE_ATTRIBUTE_WARP_SIZE
 	p, free := d.Properties(), must.Get(d.FreeBytes())
-	if must.Get(d.Attribute(warpSize)) != 32 || len(p.UUID) != 40 || free <= 0 || free > p.MemoryBytes || p.SharedBytes < 48<<10 || p.CacheBytes <= 0 ||
+	if must.Get(d.Attribute(warpSize)) != 32 || p.Name == "" || len(p.UUID) != 40 || free <= 0 || free > p.MemoryBytes || p.SharedBytes < 48<<10 || p.CacheBytes <= 0 ||
 		!slices.Contains(must.Get(cuda.Devices()), p) {
 		t.Errorf("the device is %+v, with %d bytes free", p, free)
 	}

@@ -56,6 +56,15 @@ func TestCartNumbersTheLastAxisFastest(t *testing.T) {
 func checkCart(t *testing.T, world *mpi.Comm, dims []int, periodic []bool) {
 	cart := must(world.Cart(dims, periodic))
 	wantEqual(t, cart.Dims(), dims)
+	own, _ := cart.Transport()
+	worlds, _ := world.Transport()
+	wantEqual(t, []mpi.Transport{own}, []mpi.Transport{worlds})
+	if last := must(cart.Create(must(cart.Group())[cart.Size()-1:])); cart.Rank() == cart.Size()-1 {
+		wantEqual(t, must(last.Group()), []int{must(world.Group())[cart.Rank()]})
+		check(t, last.Close())
+	} else if last != nil {
+		t.Errorf("rank %d is in the communicator of the last rank", cart.Rank())
+	}
 	for axis, n := range dims {
 		for _, by := range []int{1, -1, 4} {
 			want := cart.Coords()

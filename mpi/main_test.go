@@ -84,6 +84,11 @@ func TestErrorOnOneRankEndsBlockedOthers(t *testing.T) {
 	})
 }
 
+func TestAbortOnAGridEndsBlockedOthers(t *testing.T) {
+	alone(t, "gridAborts").want(t, 7)
+	job(t, mpirun.All(t)[0], "gridAborts").want(t, anyFailure)
+}
+
 func TestPanicOnOneRankEndsBlockedOthers(t *testing.T) {
 	mpirun.Each(t, func(t *testing.T, l mpirun.Launcher) {
 		for range repeats(l) {

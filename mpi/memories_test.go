@@ -1,6 +1,7 @@
 package mpi_test
 
 import (
+	"os"
 	"testing"
 
 	"github.com/halogo/halogo/cuda"
@@ -32,6 +33,9 @@ func shareBuffers(t *testing.T, c *mpi.Comm, s *cuda.Stream) {
 	own, other := alloc[float64](t, s, 2*half), 1-c.Rank()
 	check(t, slowRamp(s, own, 10*c.Rank()))
 	mine, theirs := []cuda.Shared{must(must(own.Slice(half, 2*half)).Share())}, make([]cuda.Shared, 1)
+	if name := mine[0]; name.Bytes != 8*half || name.Process != int64(os.Getpid()) {
+		t.Errorf("the name of %d values in process %d is %+v", half, os.Getpid(), name)
+	}
 	must(mpi.Sendrecv(c, mine, other, 1, theirs, other, 1))
 	if _, err := cuda.OpenShared[float32](s.Device(), theirs[0]); err == nil {
 		t.Error("a buffer of float64 opens as float32")

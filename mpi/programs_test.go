@@ -43,6 +43,10 @@ var programs = map[string]func(*mpi.Comm) error{
 	"lastFails":   lastRankDoes(func() error { return coded{errors.New("the disk is full"), 7} }),
 	"lastPanics":  lastRankDoes(func() error { panic("the index is off") }),
 	"lastGoexits": lastRankDoes(func() error { runtime.Goexit(); return nil }),
+	"gridAborts": func(c *mpi.Comm) error {
+		grid := must(c.Cart([]int{c.Size()}, nil))
+		return lastRankDoes(func() error { grid.Abort(7); return nil })(c)
+	},
 	"lastFailsLate": func(c *mpi.Comm) error {
 		if c.Rank() < c.Size()-1 {
 			return nil

@@ -376,3 +376,23 @@ func TestKernelSpansMoreRowsThanOneLaunch(t *testing.T) {
 	}
 	must.OK(t, grid.Close())
 }
+
+func TestAViewsStridesLeadToTheNeighbours(t *testing.T) {
+	grid := tempGrid(t, testjob.CPU(t), []int{2, 3}, stencil.Periodic(0, 1))
+	u, v := tempField(grid), tempField(grid)
+	must.OK(t, u.Fill(func(i []int) float32 { return float32(1 + 3*i[0] + i[1]) }))
+	k := must.Get(stencil.NewKernel(grid, stencil.KernelSpec[float32]{
+		Fields: []stencil.Access{stencil.Write(), stencil.ReadStar(1)},
+		Go: func(r stencil.Region, f []stencil.View[float32], _ []float64) {
+			to, from := &f[0], &f[1]
+			for _, i := range (stencil.Box{Lo: r.Lo[:2], Hi: r.Hi[:2]}).Points() {
+				at := from.Index(i...)
+				to.Data[to.Index(i...)] = 10*from.Data[at+from.Stride[0]] + from.Data[at+from.Stride[1]]
+			}
+		},
+	}))
+	must.OK(t, k.Run([]*stencil.Field[float32]{v, u}))
+	if got := must.Get(v.Gather(grid.Bounds())); !slices.Equal(got, []float32{42, 53, 61, 15, 26, 34}) {
+		t.Errorf("the neighbours are %v", got)
+	}
+}

@@ -131,3 +131,27 @@ func transfersOff(t *testing.T, job *bind.Job) {
 		t.Errorf("the sum is %v", got)
 	}
 }
+
+func TestAMirrorActsAsItsFieldAndLeavesTheSlice(t *testing.T) {
+	grid := tempGrid(t, testjob.CPU(t), []int{4})
+	host := []float32{9, 9, 9, 9}
+	m := must.Get(stencil.NewMirrored(grid, host, stencil.CopyIn))
+	point := func(i int) stencil.Box { return stencil.Box{Lo: []int{i}, Hi: []int{i + 1}} }
+	local := make([]float32, 4)
+	must.OK(t,
+		m.Fill(func([]int) float32 { return 1 }),
+		m.Set(point(1), []float32{2}),
+		m.Scatter(point(2), []float32{3}),
+		m.WriteLocal(point(3), []float32{4}),
+		stencil.Scale[float32](m, 2, m),
+		m.ReadLocal(grid.Owned(), local))
+	if got := must.Get(m.Gather(grid.Bounds())); !slices.Equal(got, []float32{2, 4, 6, 8}) || !slices.Equal(local, got) {
+		t.Errorf("Gather gives %v, and ReadLocal %v", got, local)
+	}
+	if m.Grid() != grid || m.Prev() != m.Field.Prev() || !slices.Equal(m.Fields(), m.Field.Fields()) {
+		t.Error("the mirror's grid, previous level or parts are not its field's")
+	}
+	if !slices.Equal(host, []float32{9, 9, 9, 9}) {
+		t.Errorf("without a download the slice has become %v", host)
+	}
+}

@@ -1,6 +1,7 @@
 package stencil_test
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"testing"
@@ -157,4 +158,21 @@ func TestChunksFollowRowMajorOrder(t *testing.T) {
 			t.Errorf("chunks of %d give %v", limit, got)
 		}
 	}
+}
+
+func TestRanksByNodeAreTheDefaultOnOneNode(t *testing.T) {
+	testjob.Each(t, func(t *testing.T, job *bind.Job) {
+		for _, shape := range [][]int{{8, 8}, {1, 9}, {4, 5, 30}} {
+			got, want := tempGrid(t, job, shape, stencil.RanksByNode()).Ranks(), tempGrid(t, job, shape).Ranks()
+			if !slices.Equal(got, want) {
+				t.Errorf("%v has the ranks %v, want %v", shape, got, want)
+			}
+		}
+	}, 4)
+}
+
+func TestASpacePrintsItsShapes(t *testing.T) {
+	job := testjob.CPU(t)
+	space := stencil.Space{tempGrid(t, job, []int{4, 5}), tempGrid(t, job, []int{6})}
+	must.Say(t, fmt.Errorf("%s", space.String()), "[4 5]", "[6]")
 }

@@ -3,6 +3,7 @@ package cusolver_test
 import (
 	"errors"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -150,8 +151,9 @@ func TestAMissingLibraryIsALibraryError(t *testing.T) {
 	if testenv.Isolated(t, libsolver.Env+"=/absent.so") {
 		_, err := cusolver.New(cudatest.Device(t))
 		var missing *cuda.LibraryError
-		if !errors.As(err, &missing) || !strings.Contains(missing.Cure, "libcusolver=") {
-			t.Errorf("the error is %v; want a LibraryError with a cure", err)
+		if !errors.As(err, &missing) || !strings.Contains(missing.Cure, "libcusolver=") ||
+			!slices.Equal(missing.Tried, []string{"/absent.so"}) || len(missing.Folders) > 0 {
+			t.Errorf("the error is %v; want a LibraryError with a cure, about that file alone", err)
 		}
 	}
 }

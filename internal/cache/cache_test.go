@@ -38,5 +38,14 @@ func TestAClaimThatIsNeverReleasedIsPassedOver(t *testing.T) {
 	patience = 10 * time.Millisecond
 	stuck := Claim("s", Key())
 	defer stuck()
-	Claim("s", Key())()
+
+	release := Claim("s", Key())
+	Put("s", Key(), []byte("made"))
+	release()
+	if got, _ := Get("s", Key()); string(got) != "made" {
+		t.Errorf("the entry is %q", got)
+	}
+	if files, _ := os.ReadDir(filepath.Join(Dir(), "s")); len(files) != 1 {
+		t.Errorf("the stuck claim's file stays, so each later claim would wait for it: the folder holds %v", files)
+	}
 }

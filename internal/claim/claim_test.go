@@ -115,6 +115,8 @@ func TestHolderThatStoodStillLearnsOfItsLoss(t *testing.T) {
 func TestReusedPidIsNoSignOfLife(t *testing.T) {
 	dir, earlier := t.TempDir(), self()
 	earlier.start = "1"
-	must.OK(t, os.WriteFile(dir+"/"+earlier.fileName("A"), nil, 0o666))
-	must.Get(Take(dir)).Release()
+	stale := dir + "/" + earlier.fileName("A")
+	must.OK(t, os.WriteFile(stale, nil, 0o666))
+	defer must.Get(Take(dir)).Release()
+	must.Be(t, must.Err(os.Stat(stale)), os.ErrNotExist)
 }

@@ -61,7 +61,8 @@ func repeatedMisfit(t *testing.T, job *bind.Job) {
 		}
 		again, got := gradient(adjoint)
 		sameBits(t, "the gradient", append(got, float32(again)), append(want, float32(misfit)))
-		if p := adjoint.Plan(); p.Streamed != (len(options) == 2 && job.Stream != nil) || len(options) == 1 && p.Recomputed == 0 {
+		if p := adjoint.Plan(); p.Streamed != (len(options) == 2 && job.Stream != nil) || len(options) == 1 && p.Recomputed == 0 ||
+			p.Recomputed > 0 && p.Checkpoints == 0 {
 			t.Errorf("%d budgets give the plan %+v", len(options), p)
 		}
 		must.OK(t, adjoint.Close())

@@ -145,6 +145,9 @@ func TestMultigridTakesFewIterations(t *testing.T) {
 				t.Errorf("%s: %v", p.name, err)
 				continue
 			}
+			if !slices.Equal(mg.Domain(), a.Domain()) || !slices.Equal(mg.Codomain(), a.Domain()) {
+				t.Errorf("%s: the cycle maps %v to %v", p.name, mg.Domain(), mg.Codomain())
+			}
 			x := must.Get(stencil.NewBlock[float64](a.Domain()))
 			result, err := mg.Solve(t.Context(), x, b)
 			if err != nil || result.Iterations > p.most {

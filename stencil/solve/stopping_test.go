@@ -187,3 +187,16 @@ func TestRanksMustAgreeOnTheSettings(t *testing.T) {
 		must.Say(t, must.Err(solve.New(everyMethod[rank], a)), "different solvers")
 	})
 }
+
+func TestEveryReasonHasItsOwnWords(t *testing.T) {
+	seen := map[string]bool{"": true}
+	for r := solve.Converged; r <= solve.NotSymmetric; r++ {
+		if seen[r.String()] || strings.HasPrefix(r.String(), "Reason(") {
+			t.Errorf("reason %d prints as %q", int(r), r)
+		}
+		seen[r.String()] = true
+	}
+	if limit, none := solve.IterationLimit.String(), solve.Reason(0).String(); limit != "iteration limit" || none != "Reason(0)" {
+		t.Errorf("the words are %q and %q", limit, none)
+	}
+}
