@@ -2,10 +2,9 @@ package linop
 
 import (
 	"errors"
-	"fmt"
 	"io"
 
-	"github.com/halogo/halogo/internal/elem"
+	"github.com/halogo/halogo/internal/market"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
 )
@@ -29,9 +28,9 @@ func (e *exported[T]) write(w io.Writer) error {
 	if err := mpi.Allreduce(comm, total, []int{len(e.entries)}, mpi.Sum); err != nil {
 		return err
 	}
-	text, field := e.lines(), "real"
-	if elem.IsComplex[T]() {
-		field = "complex"
+	var text []byte
+	for _, entry := range e.entries {
+		text = market.AppendEntry(text, entry.Row, entry.Column, entry.Value)
 	}
 	lengths := make([]int, comm.Size())
 	if err := mpi.Allgather(comm, lengths, []int{len(text)}); err != nil {
@@ -41,7 +40,7 @@ func (e *exported[T]) write(w io.Writer) error {
 	var failed error // rank 0 goes on receiving after it, so that no rank is left waiting
 	if comm.Rank() == 0 {
 		if failed = errors.New("the writer is nil"); w != nil {
-			_, failed = fmt.Fprintf(w, "%%%%MatrixMarket matrix coordinate %s general\n%d %d %d\n", field, e.rows, e.columns, total[0])
+			_, failed = io.WriteString(w, market.Header[T](e.rows, e.columns, total[0]))
 		}
 	}
 	for rank, length := range lengths { // in turn, so that rank 0 never holds the whole text
@@ -61,16 +60,4 @@ func (e *exported[T]) write(w io.Writer) error {
 		}
 	}
 	return mpi.Agree(comm, failed)
-}
-
-// lines gives a float32 the digits of the equal float64, since that is what readers parse.
-func (e *exported[T]) lines() (text []byte) {
-	for _, entry := range e.entries {
-		z := elem.Complex(entry.Value)
-		if text = fmt.Appendf(text, "%d %d %v", entry.Row+1, entry.Column+1, real(z)); elem.IsComplex[T]() {
-			text = fmt.Appendf(text, " %v", imag(z))
-		}
-		text = append(text, '\n')
-	}
-	return text
 }

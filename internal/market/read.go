@@ -1,4 +1,4 @@
-// Package market reads small real matrices in the Matrix Market format.
+// Package market is the Matrix Market format. It reads small real matrices, and writes the lines of any sparse one.
 package market
 
 import (
