@@ -50,7 +50,7 @@ func TestMistakeFailsBeforeMPIStarts(t *testing.T) {
 }
 
 func TestNilIsAMistake(t *testing.T) {
-	want(t, alone(t), "nilOption", nil, 1, "an option of bind is nil")
+	want(t, alone(t), "nilOption", nil, 1, "an option is nil")
 	want(t, alone(t), "nilFunction", nil, 1, "the function is nil")
 }
 

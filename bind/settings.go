@@ -1,11 +1,11 @@
 package bind
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"slices"
 
+	"github.com/halogo/halogo/internal/api"
 	"github.com/halogo/halogo/internal/native/simulator"
 	"github.com/halogo/halogo/mpi"
 )
@@ -75,11 +75,8 @@ func settle(options []Option) (settings, error) {
 		gpu:       setting[GPU]{LocalRank, program},
 		transport: setting[mpi.Transport]{mpi.Auto, program},
 	}
-	for _, option := range options {
-		if option == nil {
-			return s, errors.New("an option of bind is nil")
-		}
-		option(&s)
+	if err := api.Apply(&s, options); err != nil {
+		return s, err
 	}
 	if s.backend.value == Auto || s.backend.value == CUDA && os.Getenv(backendEnv) == simulator.Name {
 		s.backend.overrule(backendEnv)

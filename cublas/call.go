@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/blas"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/internal/api"
 	"github.com/halogo/halogo/internal/native/libblas"
 	"github.com/halogo/halogo/internal/track"
 )
@@ -251,9 +252,4 @@ func (c *call) run(routine string, body func(q *session)) error {
 	return wrap(routine, err)
 }
 
-func wrap(routine string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("cublas.%s: %w", routine, err)
-}
+var wrap = api.Wrapper("cublas")

@@ -2,8 +2,8 @@ package cuda
 
 import (
 	"errors"
-	"fmt"
 
+	"github.com/halogo/halogo/internal/api"
 	"github.com/halogo/halogo/internal/native/cu"
 	"github.com/halogo/halogo/internal/native/dl"
 	"github.com/halogo/halogo/internal/track"
@@ -42,10 +42,4 @@ var (
 	errNoWork     = errors.New("the work is nil")
 )
 
-// wrap names the call in which err arose.
-func wrap(call string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("cuda.%s: %w", call, err)
-}
+var wrap = api.Wrapper("cuda")

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/internal/api"
 	"github.com/halogo/halogo/internal/launch"
 	"github.com/halogo/halogo/internal/native/dl"
 	"github.com/halogo/halogo/internal/native/libmpi"
@@ -133,13 +134,7 @@ func start(options []Option) (world *Comm, mistake, err error) {
 
 // settle applies the options, and the environment's choice of a thread level.
 func (s *session) settle(options []Option) (mistake error) {
-	for _, option := range options {
-		if option == nil {
-			mistake = errors.New("mpi.Init: an option is nil")
-		} else {
-			option(s)
-		}
-	}
+	mistake = wrap("Init", api.Apply(s, options))
 	switch level := os.Getenv(threadsEnv); level {
 	case "":
 	case "serialized", "multiple":
@@ -364,10 +359,4 @@ func Finalize() error {
 	return wrap("Finalize", s.end())
 }
 
-// wrap names the call in which err arose.
-func wrap(call string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("mpi.%s: %w", call, err)
-}
+var wrap = api.Wrapper("mpi")

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"unsafe"
 
+	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/internal/native/offheap"
 	"github.com/halogo/halogo/internal/track"
 )
@@ -258,6 +259,5 @@ func (s *session) copyOf(m memory) (memory, error) {
 
 // as returns aligned bytes as numbers.
 func as[T any](data []byte) []T {
-	var value T
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/int(unsafe.Sizeof(value)))
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/elem.Size[T]())
 }

@@ -42,12 +42,11 @@ func wantedTransport(inCode Transport) (t Transport, origin string, err error) {
 	return t, origin, err
 }
 
-// AskedTransport returns the transport that was asked for, and what asked for it.
-func (c *Comm) AskedTransport() (t Transport, origin string) {
-	if c.isNil() {
-		return Standard, errNilComm.Error()
+func init() {
+	launch.AskedTransport = func(comm any) (transport, origin string) {
+		asked := comm.(*Comm).session.asked
+		return string(asked.transport), asked.origin
 	}
-	return c.session.asked.transport, c.session.asked.origin
 }
 
 // wish is a transport as the program or the environment has asked for it.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/halogo/halogo/internal/api"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
@@ -143,7 +144,7 @@ func settle(g mesh.Geometry, options []FieldOption) (s fieldSettings, err error)
 	s.Partition = g.Partition
 	for _, option := range options {
 		if option == nil {
-			return s, errNilOption
+			return s, api.ErrNilOption
 		} else if err := option(g, &s); err != nil {
 			return s, err
 		}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/internal/api"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
@@ -21,8 +22,6 @@ var ErrTooManyRanks = errors.New("too many ranks for the grid")
 
 // ErrTransfer means that a call would have moved data between host and GPU, which NoImplicitTransfers forbids.
 var ErrTransfer = mesh.ErrTransfer
-
-var errNilOption = errors.New("an option is nil")
 
 // GridOption changes a new grid.
 type GridOption func(*gridSettings)
@@ -256,10 +255,4 @@ func (g *Grid) Owned() Box { return g.narrow(g.orEmpty().Owned()) }
 // Close closes the grid, and every field, profile and operator still open on it.
 func (g *Grid) Close() error { return wrap("Grid.Close", g.inner().Close()) }
 
-// wrap names the call in which err arose.
-func wrap(call string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("stencil.%s: %w", call, err)
-}
+var wrap = api.Wrapper("stencil")

@@ -15,7 +15,10 @@ import (
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/element"
 	"github.com/halogo/halogo/stencil/fd"
+	"github.com/halogo/halogo/stencil/invert"
 	"github.com/halogo/halogo/stencil/linop"
+	"github.com/halogo/halogo/stencil/particle"
+	"github.com/halogo/halogo/stencil/segy"
 	"github.com/halogo/halogo/stencil/solve"
 	"github.com/halogo/halogo/stencil/spline"
 )
@@ -60,6 +63,7 @@ func TestNilReceiversAreErrors(t *testing.T) {
 		(*element.Product)(nil), (*element.Message)(nil), (*element.Plan)(nil),
 		(*solve.Multigrid[T])(nil), (*solve.Newton[T])(nil), (*fd.Nonlinear[T])(nil), (*spline.Nonlinear)(nil),
 		(*spline.Basis)(nil), (*spline.Domain)(nil), (*spline.Space)(nil), (*spline.Function)(nil), (*spline.Points)(nil),
+		(*spline.View)(nil), (*particle.Set)(nil), (*invert.Problem[T])(nil), (*segy.Reader)(nil), (*segy.Writer[T])(nil),
 	} {
 		v := reflect.ValueOf(receiver)
 		for i := range v.NumMethod() {

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/internal/api"
 	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/internal/native/libfft"
 	"github.com/halogo/halogo/internal/track"
@@ -172,9 +173,4 @@ func (p *Plan[T, C]) Close() error {
 	return wrap("Plan.Close", err)
 }
 
-func wrap(call string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("cufft.%s: %w", call, err)
-}
+var wrap = api.Wrapper("cufft")

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+
+	"github.com/halogo/halogo/internal/api"
 )
 
 // Causes to test for with errors.Is.
@@ -100,9 +102,4 @@ func failure(word int64) error {
 	return nil
 }
 
-func wrap(call string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("cusolver.%s: %w", call, err)
-}
+var wrap = api.Wrapper("cusolver")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/halogo/halogo/cublas"
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/internal/api"
 	"github.com/halogo/halogo/internal/source"
 	"github.com/halogo/halogo/internal/track"
 )
@@ -206,9 +207,4 @@ func (m *stored[T, I]) destroy() error {
 	return m.session.err
 }
 
-func wrap(call string, err error) error {
-	if err != nil {
-		err = fmt.Errorf("cusparse.%s: %w", call, err)
-	}
-	return err
-}
+var wrap = api.Wrapper("cusparse")

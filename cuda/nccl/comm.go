@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/internal/api"
 	"github.com/halogo/halogo/internal/native/libnccl"
 	"github.com/halogo/halogo/internal/track"
 	"github.com/halogo/halogo/mpi"
@@ -162,9 +163,4 @@ func (c *comm) withHandle(f func(handle uintptr) error) error {
 // use is that of the communicator by any of its work.
 func (c *comm) use() track.Use { return track.Use{Span: c.life.Whole(), Writes: true} }
 
-func wrap(call string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("nccl.%s: %w", call, err)
-}
+var wrap = api.Wrapper("nccl")

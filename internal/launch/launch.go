@@ -124,3 +124,7 @@ func ancestor() string {
 		}
 	}
 }
+
+// AskedTransport returns the transport that the job of an *mpi.Comm was started with, and what asked for it.
+// Package mpi sets it.
+var AskedTransport func(comm any) (transport, origin string)

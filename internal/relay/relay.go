@@ -17,6 +17,7 @@ import (
 
 	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/cuda/nccl"
+	"github.com/halogo/halogo/internal/launch"
 	"github.com/halogo/halogo/internal/track"
 	"github.com/halogo/halogo/mpi"
 )
@@ -56,7 +57,7 @@ func Open(world, hosts *mpi.Comm, gpu *cuda.Device) (l *Link, reason string, err
 	wanted, reason, err := choose(world, gpu, s != nil)
 	if wanted && s == nil {
 		s, err = connect(key)
-		if asked, _ := world.AskedTransport(); err != nil && asked == mpi.Auto {
+		if asked, _ := askedTransport(world); err != nil && asked == mpi.Auto {
 			return nil, err.Error(), nil
 		}
 	}
@@ -79,9 +80,14 @@ func retain(key job) *shared {
 	return s
 }
 
+func askedTransport(world *mpi.Comm) (t mpi.Transport, origin string) {
+	name, origin := launch.AskedTransport(world)
+	return mpi.Transport(name), origin
+}
+
 // choose gives all ranks the same answer.
 func choose(world *mpi.Comm, gpu *cuda.Device, connected bool) (wanted bool, reason string, err error) {
-	asked, origin := world.AskedTransport()
+	asked, origin := askedTransport(world)
 	all, err := mpi.AllgatherText(world, fmt.Sprintf("%s %t/%s", asked, connected, gpu.Properties().UUID))
 	if err != nil {
 		return false, "", err

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/halogo/halogo/internal/api"
 	"github.com/halogo/halogo/internal/native/hdf5"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 )
@@ -194,10 +195,4 @@ func describe(f *hdf5.File, name string, version int) (d stored, err error) {
 	return d, err
 }
 
-// wrap names the call in which err arose.
-func wrap(call string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("checkpoint.%s: %w", call, err)
-}
+var wrap = api.Wrapper("checkpoint")

@@ -41,7 +41,7 @@ func (r *Reader) Close() error {
 	if r == nil {
 		return wrap("Reader.Close", errNoReader)
 	}
-	return r.file.Close()
+	return wrap("Reader.Close", r.file.Close())
 }
 
 var errNoReader, errNoDataset = errors.New("the reader is nil"), errors.New("the dataset is nil")

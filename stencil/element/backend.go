@@ -8,6 +8,7 @@ import (
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cublas"
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/internal/api"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
@@ -144,10 +145,4 @@ func (r *resource) adopt(other *resource) {
 	})
 }
 
-// wrap names the call in which err arose.
-func wrap(call string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("element.%s: %w", call, err)
-}
+var wrap = api.Wrapper("element")

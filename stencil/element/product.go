@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/internal/api"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/kernel"
 	"github.com/halogo/halogo/stencil/internal/kernel/graph"
@@ -80,11 +81,8 @@ func Using(p Provider) MulOption { return func(s *mulSettings) { s.provider = p 
 // Where x is wide it times the providers, once for a device, and remembers the result on disk.
 func (b *Backend[T]) Mul(c *Matrix[T], a mat.Matrix, x *Matrix[T], options ...MulOption) (*Product, error) {
 	s := mulSettings{alpha: 1}
-	for _, option := range options {
-		if option == nil {
-			return nil, errors.New("element.Backend.Mul: an option is nil")
-		}
-		option(&s)
+	if err := api.Apply(&s, options); err != nil {
+		return nil, wrap("Backend.Mul", err)
 	}
 	m, err := b.multiplication(c, a, x, s)
 	if err != nil {

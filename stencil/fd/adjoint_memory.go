@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/internal/api"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
@@ -35,13 +36,7 @@ func HostBudget(bytes int64) AdjointOption { return func(b *budgets) { b.host = 
 
 // settleBudgets is collective.
 func settleBudgets(g *mesh.Grid, steps int, options []AdjointOption) (b budgets, err error) {
-	for _, option := range options {
-		if option == nil {
-			err = errors.New("an option is nil")
-		} else {
-			option(&b)
-		}
-	}
+	err = api.Apply(&b, options)
 	if steps < 1 || b.own < 0 || b.host < 0 {
 		err = fmt.Errorf("the steps, %d, must be positive, and no budget may be negative", steps)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/internal/api"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
@@ -45,14 +46,7 @@ func NewHistory[T stencil.Number](u *stencil.Field[T], steps int, options ...His
 	}
 	s := historySettings{every: 1, limit: noDeviceLimit}
 	g := f.Grid()
-	var err error
-	for _, option := range options {
-		if option == nil {
-			err = errors.New("an option is nil")
-		} else {
-			option(&s)
-		}
-	}
+	err := api.Apply(&s, options)
 	if err := mpi.Agree(g.Comm(), err); err != nil {
 		return nil, wrap("NewHistory", err)
 	}

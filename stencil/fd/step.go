@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/halogo/halogo/internal/api"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/kernel/lang"
@@ -34,7 +35,7 @@ func Compile(grid *stencil.Grid, equations string, names Names, options ...Optio
 	var err error
 	for _, option := range options {
 		if option == nil {
-			err = errors.New("an option is nil")
+			err = api.ErrNilOption
 		} else {
 			err = errors.Join(err, option(&set))
 		}
@@ -118,10 +119,4 @@ func Weights(derivative, order int) ([]float64, error) {
 	return weights, wrap("Weights", err)
 }
 
-// wrap names the call in which err arose.
-func wrap(call string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("fd.%s: %w", call, err)
-}
+var wrap = api.Wrapper("fd")

@@ -8,12 +8,18 @@ import (
 
 	"gonum.org/v1/gonum/optimize"
 
+	"github.com/halogo/halogo/internal/api"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
 const cure = "if the scheme is unstable there, give the unknowns bounds or a smaller Scale"
+
+var (
+	wrap         = api.Wrapper("invert")
+	errNoProblem = errors.New("the problem is nil")
+)
 
 // Problem is an objective as a function of a vector, which has an entry for each value that is not fixed.
 // The vector of zeros stands for the first guess. A problem serves one goroutine at a time.
@@ -75,14 +81,19 @@ func (p *Problem[T]) add(u Unknown[T]) error {
 }
 
 // Dim returns the length of the vector.
-func (p *Problem[T]) Dim() int { return p.dim }
+func (p *Problem[T]) Dim() int {
+	if p == nil {
+		return 0
+	}
+	return p.dim
+}
 
 // Store sets the unknowns' fields to the point x, which is the same on all ranks.
 func (p *Problem[T]) Store(x []float64) error {
-	if err := p.store(x); err != nil {
-		return fmt.Errorf("invert.Problem.Store: %w", err)
+	if p == nil {
+		return wrap("Problem.Store", errNoProblem)
 	}
-	return nil
+	return wrap("Problem.Store", p.store(x))
 }
 
 func (p *Problem[T]) store(x []float64) error {
@@ -101,6 +112,9 @@ func (p *Problem[T]) store(x []float64) error {
 // Gonum returns the problem for optimize.Minimize, which [Problem.Minimize] calls for you. Func and Grad share one
 // evaluation at a point. After an error on any rank they give NaN, and Status returns that error on all.
 func (p *Problem[T]) Gonum() optimize.Problem {
+	if p == nil {
+		return optimize.Problem{}
+	}
 	return optimize.Problem{
 		Func: func(x []float64) float64 {
 			p.visit(x)
@@ -166,6 +180,9 @@ func (p *Problem[T]) evaluate(x []float64) error {
 // The ranks must decide alike. So the settings may have no Runtime and no Concurrent evaluations, a Recorder must
 // fail on all ranks or none, and a random method needs the same seed on all.
 func (p *Problem[T]) Minimize(settings *optimize.Settings, method optimize.Method) (*optimize.Result, error) {
+	if p == nil {
+		return nil, wrap("Problem.Minimize", errNoProblem)
+	}
 	if settings != nil && (settings.Runtime != 0 || settings.Concurrent > 1) {
 		return nil, errors.New("invert.Problem.Minimize: Runtime and Concurrent would put ranks out of step: " +
 			"leave them zero, and limit MajorIterations or FuncEvaluations")
@@ -181,8 +198,5 @@ func (p *Problem[T]) Minimize(settings *optimize.Settings, method optimize.Metho
 	if result != nil {
 		best = result.X
 	}
-	if err := errors.Join(err, p.store(best)); err != nil {
-		return result, fmt.Errorf("invert.Problem.Minimize: %w", err)
-	}
-	return result, nil
+	return result, wrap("Problem.Minimize", errors.Join(err, p.store(best)))
 }

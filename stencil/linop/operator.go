@@ -1,8 +1,7 @@
 package linop
 
 import (
-	"fmt"
-
+	"github.com/halogo/halogo/internal/api"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
@@ -97,10 +96,4 @@ func made[T stencil.Number](call string) func(*op.Matrix[T], error) (*Matrix[T],
 	return func(m *op.Matrix[T], err error) (*Matrix[T], error) { return (*Matrix[T])(m), wrap(call, err) }
 }
 
-// wrap names the call in which err arose.
-func wrap(call string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("linop.%s: %w", call, err)
-}
+var wrap = api.Wrapper("linop")

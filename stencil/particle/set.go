@@ -1,8 +1,7 @@
 package particle
 
 import (
-	"fmt"
-
+	"github.com/halogo/halogo/internal/api"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/operator/swarm"
 	"github.com/halogo/halogo/stencil/linop"
@@ -38,12 +37,7 @@ func (s *Set) do(name string, f func(*swarm.Set) error) error {
 	return err
 }
 
-func wrap(call string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("particle.%s: %w", call, err)
-}
+var wrap = api.Wrapper("particle")
 
 // Len returns the number of particles on all ranks.
 func (s *Set) Len() int {

@@ -203,10 +203,15 @@ func (r *Reader) countTraces(head block, size int) error {
 // stride is the bytes of a trace, with its headers.
 func (r *Reader) stride() int { return traceSize*(1+r.extra) + r.info.Samples*r.format.size }
 
-// Close closes a file from [Open].
+// Close closes a file from [Open]. A second call does nothing.
 func (r *Reader) Close() error {
-	if r == nil || r.file == nil {
+	if r == nil || r.source == nil {
+		return errNoReader
+	}
+	file := r.file
+	if file == nil {
 		return nil
 	}
-	return wrap("Reader.Close", r.name, r.file.Close())
+	r.file = nil
+	return wrap("Reader.Close", r.name, file.Close())
 }

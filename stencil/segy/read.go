@@ -15,13 +15,21 @@ var errNoReader = errors.New("segy: the reader is nil, or not from Open or NewRe
 
 // Info describes the file.
 func (r *Reader) Info() Info {
+	if r == nil {
+		return Info{}
+	}
 	info := r.info
 	info.Text = slices.Clone(info.Text)
 	return info
 }
 
 // ExtendedText returns the extended textual headers, of 3200 characters each.
-func (r *Reader) ExtendedText() []string { return slices.Clone(r.extended) }
+func (r *Reader) ExtendedText() []string {
+	if r == nil {
+		return nil
+	}
+	return slices.Clone(r.extended)
+}
 
 // Bounds returns the box of all traces and samples.
 func (i Info) Bounds() stencil.Box {

@@ -165,7 +165,10 @@ func (w *Writer[T]) Commit() error {
 
 // Close discards a file that was not committed. After Commit it does nothing.
 func (w *Writer[T]) Close() error {
-	if w == nil || w.draft == nil {
+	if w == nil {
+		return errNoWriter
+	}
+	if w.draft == nil {
 		return nil
 	}
 	_ = w.file.Close() // Commit has closed it, or its content is not wanted

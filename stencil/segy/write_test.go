@@ -62,7 +62,7 @@ func TestRoundTripInTheOldestRevisionThatServes(t *testing.T) {
 		same(t, must.Get(r.Header(2)), marine(2))
 		sameValues(t, all[float64](t, r), values)
 		same(t, must.Get(os.ReadFile(path))[3500], c.revision)
-		must.OK(t, r.Close())
+		must.OK(t, r.Close(), r.Close()) // as by a deferred call too
 	}
 }
 

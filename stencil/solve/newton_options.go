@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/halogo/halogo/internal/api"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/linop"
 )
@@ -36,7 +37,7 @@ func (o newtonOption) setNewton(s *newtonSettings) error { return o(s) }
 
 func (o Option) setNewton(s *newtonSettings) error {
 	if o == nil {
-		return errors.New("an option is nil")
+		return api.ErrNilOption
 	}
 	return o(&s.own)
 }
@@ -83,7 +84,7 @@ func newtonSettingsOf[T stencil.Real](method Method, options []NewtonOption) (s 
 	}
 	for _, option := range options {
 		if option == nil {
-			return s, errors.New("an option is nil")
+			return s, api.ErrNilOption
 		} else if err := option.setNewton(&s); err != nil {
 			return s, err
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/halogo/halogo/internal/api"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/linop"
 )
@@ -124,7 +125,7 @@ func krylovSettingsOf[T stencil.Number](method Method, options []Option) (krylov
 	}
 	for _, option := range options {
 		if option == nil {
-			return s, errors.New("an option is nil")
+			return s, api.ErrNilOption
 		}
 		if err := option(&s); err != nil {
 			return s, err

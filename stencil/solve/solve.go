@@ -1,9 +1,9 @@
 package solve
 
 import (
-	"fmt"
 	"reflect"
 
+	"github.com/halogo/halogo/internal/api"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
@@ -11,13 +11,7 @@ import (
 	"github.com/halogo/halogo/stencil/linop"
 )
 
-// wrap names the call in which err arose.
-func wrap(call string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("solve.%s: %w", call, err)
-}
+var wrap = api.Wrapper("solve")
 
 // inside returns an operator's inner face, which stays the caller's to close. It is local.
 // A user's type that embeds one of the library's may have its own Apply, and so is foreign.

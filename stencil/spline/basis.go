@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/halogo/halogo/internal/api"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/operator/sample"
 )
@@ -19,8 +20,6 @@ type Basis struct {
 	breakOf []int // each knot's number among the breaks, which go on beyond a period
 	derived *Basis
 }
-
-var errNilOption = errors.New("an option is nil")
 
 // BasisOption changes a new basis.
 type BasisOption func(*basisSettings)
@@ -62,11 +61,8 @@ func NewBasis(breaks []float64, degree int, options ...BasisOption) (*Basis, err
 
 func newBasis(breaks []float64, degree int, options []BasisOption) (*Basis, error) {
 	s := basisSettings{multiplicity: []int{1}}
-	for _, option := range options {
-		if option == nil {
-			return nil, errNilOption
-		}
-		option(&s)
+	if err := api.Apply(&s, options); err != nil {
+		return nil, err
 	}
 	cells := len(breaks) - 1
 	if degree < 1 || degree > sample.MaxDegree {
@@ -260,10 +256,4 @@ func (b *Basis) rounding() float64 {
 	return 0x1p-50 * max(-lo, hi)
 }
 
-// wrap names the call in which err arose.
-func wrap(call string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("spline.%s: %w", call, err)
-}
+var wrap = api.Wrapper("spline")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/halogo/halogo/internal/api"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
 )
@@ -73,13 +74,7 @@ func (s settings) option() Option {
 }
 
 func collect(options []Option) (s settings, err error) {
-	for _, option := range options {
-		if option == nil {
-			err = errNilOption
-		} else {
-			option(&s)
-		}
-	}
+	err = api.Apply(&s, options)
 	return s, err
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/halogo/halogo/cuda"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/operator/op"
@@ -23,6 +24,8 @@ type View struct {
 
 // positionValues names the mesh's among a view's values.
 const positionValues = "position"
+
+var errClosedView = fmt.Errorf("the view is closed: %w", cuda.ErrClosed)
 
 // NewView returns a view whose meshes cut each cell into some equal parts along each axis. They stop a millionth of a
 // part short of a pole, where not all functions have a value.
@@ -123,7 +126,7 @@ func (v *View) Set(name, formula string, names Names) error {
 		return wrap("View.Set", err)
 	}
 	if len(v.patches) == 0 {
-		err = errors.New("the view is closed")
+		err = errClosedView
 	} else if name == positionValues || strings.Trim(name, ".") == "" || strings.ContainsAny(name, "/:\x00") {
 		err = fmt.Errorf("%q cannot name values: it must not be %q or only dots, or hold a slash or a colon",
 			name, positionValues)
@@ -178,6 +181,9 @@ func (v *View) Meshes() (meshes []map[string]stencil.Block[float64]) {
 func (v *View) Close() error {
 	if err := v.usable(); err != nil {
 		return wrap("View.Close", err)
+	}
+	if len(v.patches) == 0 {
+		return wrap("View.Close", errClosedView)
 	}
 	var err error
 	for _, values := range v.patches {

@@ -142,7 +142,7 @@ func CreateDataset[T elem.Number](f *File, name string, shape []int) (*Dataset, 
 		if err := checkName(d.name); err != nil {
 			return err
 		}
-		if err := checkShape(shape, int(unsafe.Sizeof(T(0)))); err != nil {
+		if err := checkShape(shape, elem.Size[T]()); err != nil {
 			return err
 		}
 		if err := op.makeGroups(f.id, d.name); err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cmd/halogo/internal/cli"
 	"github.com/halogo/halogo/cmd/halogo/internal/measure"
+	"github.com/halogo/halogo/internal/elem"
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/fd"
 )
@@ -78,7 +79,7 @@ func (s scheme[T]) checkedStep(job *bind.Job, grid *stencil.Grid) (*fd.Step, err
 		return nil, err
 	}
 	tolerance := 2e-6
-	if reflect.TypeFor[T]().Size() == 8 {
+	if elem.Size[T]() == 8 {
 		tolerance = 1e-14
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.after)) {

@@ -2,11 +2,11 @@ package mesh
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"hash/crc32"
 
 	"github.com/halogo/halogo/bind"
+	"github.com/halogo/halogo/internal/api"
 )
 
 // Settings is what the options of package stencil set.
@@ -29,13 +29,7 @@ func (p Positions) String() string {
 // It is collective.
 func Settle[Option ~func(*Settings)](job *bind.Job, what string, shape []int, options []Option) (s Settings, err error) {
 	s.Spacing, s.Origin, s.Coordinates = []float64{1}, []float64{0}, map[int]Positions{}
-	for _, option := range options {
-		if option == nil {
-			err = errors.New("an option is nil")
-		} else {
-			option(&s)
-		}
-	}
+	err = api.Apply(&s, options)
 	where := " on a GPU" // the devices send different messages
 	if job.Stream == nil {
 		where = " on the CPU"

@@ -2,10 +2,11 @@ package swarm
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"go/token"
 	"slices"
+
+	"github.com/halogo/halogo/internal/api"
 )
 
 // Settings is what the options of package particle set.
@@ -34,13 +35,8 @@ type Wall struct {
 // Settle applies some options.
 func Settle[Option ~func(*Settings)](options []Option) (s Settings, err error) {
 	s.Walls = map[int][2]Wall{}
-	for _, option := range options {
-		if option == nil {
-			return s, errors.New("an option is nil")
-		}
-		option(&s)
-	}
-	return s, nil
+	err = api.Apply(&s, options)
+	return s, err
 }
 
 func (s Settings) String() string {
