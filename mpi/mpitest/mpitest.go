@@ -136,7 +136,7 @@ func beRank(t *testing.T, s settings, f func(*testing.T, *mpi.Comm)) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if world.Size() > runtime.NumCPU() {
+	if world.Size() >= runtime.NumCPU() { // no core is left for the packages that are tested beside this one
 		sleepWhenIdle()
 	}
 	launch.NameRank(world.Rank())

@@ -114,6 +114,7 @@ func (l Launcher) Command(t testing.TB, limit time.Duration, ranks int, program 
 	cmd := exec.CommandContext(ctx, l.command[0], slices.Concat(l.command[1:], []string{"-n", strconv.Itoa(ranks)}, program)...)
 	// The folder holds no plugin of hwloc. Those load X11, OpenCL and ICU into every rank, and look for displays.
 	cmd.Env = append(os.Environ(), "OMPI_MCA_orte_tmpdir_base="+dir, "HWLOC_PLUGINS_PATH="+dir)
+	cmd.Env = append(cmd.Env, sleepWhenIdle(t, ranks, dir)...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // the launcher then ends its ranks
 	cmd.WaitDelay = 10 * time.Second
 	return cmd
