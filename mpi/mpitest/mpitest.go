@@ -77,6 +77,18 @@ type variant struct {
 	env    []string
 }
 
+func simulatedVariants(s settings) []variant {
+	staged := variant{"_staged", []string{"HALOGO_MPI_TRANSPORT=standard"}}
+	direct := variant{"_direct", []string{"HALOGO_MPI_TRANSPORT=cuda-aware", sim.HostAccessEnv + "=1"}}
+	switch only := os.Getenv(sim.TransportEnv); {
+	case s.staged || only == sim.Staged:
+		return []variant{staged}
+	case only == sim.Direct:
+		return []variant{direct}
+	}
+	return []variant{staged, direct}
+}
+
 func start(t *testing.T, s settings, ranks int) {
 	launchers := mpirun.All(t)
 	if !s.everyLibrary {
@@ -84,13 +96,7 @@ func start(t *testing.T, s settings, ranks int) {
 	}
 	variants := []variant{{}}
 	if s.gpu && cudatest.Device(t).Properties().Simulated {
-		variants = []variant{
-			{"_staged", []string{"HALOGO_MPI_TRANSPORT=standard"}},
-			{"_direct", []string{"HALOGO_MPI_TRANSPORT=cuda-aware", sim.HostAccessEnv + "=1"}},
-		}
-	}
-	if s.staged {
-		variants = variants[:1]
+		variants = simulatedVariants(s)
 	}
 	self, err := os.Executable()
 	if err != nil {

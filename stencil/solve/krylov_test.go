@@ -23,32 +23,34 @@ func TestKrylov(t *testing.T) {
 	testjob.Each(t, func(t *testing.T, job *bind.Job) {
 		// The simulator compiles each pass for each type, and is slow on several ranks.
 		alone, cpu := job.World.Size() == 1, job.Stream == nil
+		// A case that does not depend on how the grid is cut takes one count of several ranks.
+		aloneOrOn := func(ranks int) bool { return alone || cpu && job.World.Size() == ranks }
 		for _, c := range []struct {
 			name string
 			runs bool
 			test func(*testing.T, *bind.Job)
 		}{
 			{"float64", true, krylovMatchesGonum[float64]},
-			{"complex128", testenv.Extent(cpu || alone, alone), krylovMatchesGonum[complex128]},
-			{"float32", testenv.Extent(cpu || alone, cpu && alone), krylovMatchesGonum[float32]},
+			{"complex128", testenv.Extent(aloneOrOn(3), alone), krylovMatchesGonum[complex128]},
+			{"float32", testenv.Extent(aloneOrOn(2), cpu && alone), krylovMatchesGonum[float32]},
 			{"Blocks", testenv.Extent(cpu || alone, alone), krylovOnBlocks},
 			{"Volume", cpu || alone, cgOnAVolume},
 			{"Rectangular", cpu || alone, lsmrOnRectangles},
-			{"InnerSolvers", testenv.Extent(cpu || alone, alone), innerSolvers},
+			{"InnerSolvers", testenv.Extent(aloneOrOn(4), alone), innerSolvers},
 			{"Degenerate", cpu || alone, degenerateSystems},
-			{"Drift", testenv.Extent(cpu || alone, alone), driftedResiduals},
-			{"Scales", testenv.Extent(alone || cpu && job.World.Size() == 2, cpu && alone), systemsOfAnyScale},
-			{"UnevenRows", alone || cpu && job.World.Size() == 3, unevenRows},
-			{"Weighted", testenv.Extent(cpu || alone, alone), weightedProducts[float64]},
+			{"Drift", testenv.Extent(aloneOrOn(2), alone), driftedResiduals},
+			{"Scales", testenv.Extent(aloneOrOn(2), cpu && alone), systemsOfAnyScale},
+			{"UnevenRows", aloneOrOn(3), unevenRows},
+			{"Weighted", testenv.Extent(aloneOrOn(3), alone), weightedProducts[float64]},
 			{"WeightedComplex", testenv.Extent(alone, cpu && alone), weightedProducts[complex128]},
 			{"WeightedSingle", testenv.Extent(alone, cpu && alone), weightedProducts[float32]},
-			{"Skew", testenv.Extent(cpu || alone, alone), skewOperators},
+			{"Skew", testenv.Extent(aloneOrOn(2), alone), skewOperators},
 			{"Singular", testenv.Extent(true, cpu || alone), singularSystems[float64]},
 			{"SingularComplex", testenv.Extent(alone, cpu && alone), singularSystems[complex128]},
 			{"SingularSingle", testenv.Extent(alone, cpu && alone), singularSystems[float32]},
 			{"SingularBlocks", testenv.Extent(cpu || alone, alone), nullSpacesOfBlocks},
 			{"BoundaryValues", testenv.Extent(cpu || alone, alone), boundaryValues},
-			{"SinglePreconditioners", testenv.Extent(cpu || alone, alone), singlePreconditioners},
+			{"SinglePreconditioners", testenv.Extent(aloneOrOn(3), alone), singlePreconditioners},
 			{"IllConditioned", alone, illConditionedSquares},
 			{"Frozen", alone, frozenIterates},
 			{"Cancelled", cpu || job.World.Size() <= 2, cancelledSolves},

@@ -16,6 +16,14 @@ const (
 	MemoryEnv     = "HALOGO_SIM_MEMORY_MIB"  // how large each is
 )
 
+// TransportEnv names the one way, Staged or Direct, in which package mpitest passes the simulator's messages.
+// With any other value a test runs both ways.
+const (
+	TransportEnv = "HALOGO_TEST_TRANSPORT"
+	Staged       = "staged"
+	Direct       = "direct"
+)
+
 // Env returns the settings, as NAME=value, under which a process finds the simulator as if it were the installed
 // driver and NVRTC. HALOGO_DEVICE is then free for the test to set.
 func Env() ([]string, error) {

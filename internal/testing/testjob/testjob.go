@@ -2,6 +2,7 @@
 package testjob
 
 import (
+	"hash/crc32"
 	"os"
 	"sync"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/cuda/cudatest"
 	"github.com/halogo/halogo/internal/testing/must"
+	"github.com/halogo/halogo/internal/testing/sim"
 	"github.com/halogo/halogo/internal/testing/simnccl"
 	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/mpi"
@@ -91,11 +93,23 @@ func Each(t *testing.T, f func(t *testing.T, job *bind.Job), ranks ...int) {
 	})
 	t.Run("gpu", func(t *testing.T) {
 		t.Run("alone", func(t *testing.T) { f(t, GPU(t)) })
-		for _, n := range gpuRanks {
+		takesTurns := alternate && os.Getenv(sim.TransportEnv) == ""
+		first := int(crc32.ChecksumIEEE([]byte(t.Name())) % 2)
+		for i, n := range gpuRanks {
+			if takesTurns {
+				t.Setenv(sim.TransportEnv, []string{sim.Staged, sim.Direct}[(first+i)%2])
+			}
 			OnGPUs(t, n, f)
 		}
 	})
 }
+
+var alternate bool
+
+// AlternateTransports makes each job of [Each] on the simulator pass its messages in one way, staged or direct, and not
+// in both. The ways take turns among a test's rank counts, and the test's name decides which is first. It suits
+// a package with many such tests that leaves its messages to the layers below. HALOGO_TEST_TRANSPORT=both overrules it.
+func AlternateTransports() { alternate = true }
 
 // Share returns all the cases. Under go test -short it deals them in turn to the jobs of [Each]: the CPU alone,
 // the GPU alone, the CPU on ranks, and the GPU on ranks. Each job gets at least one.
