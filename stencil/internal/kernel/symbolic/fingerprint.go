@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
-	"math/big"
 	"math/bits"
 
 	"github.com/halogo/halogo/stencil/internal/kernel/graph"
@@ -33,15 +32,31 @@ func (a fingerprint) times(b fingerprint) fingerprint {
 	return fingerprint(bits.Rem64(hi, lo, prime))
 }
 
-// power takes a negative exponent too, unless a is zero.
-func (a fingerprint) power(n int64) fingerprint {
-	return fingerprint(new(big.Int).Exp(big.NewInt(int64(a)), big.NewInt(n), big.NewInt(prime)).Uint64())
+func (a fingerprint) power(n uint64) fingerprint {
+	result := fingerprint(1)
+	for ; n > 0; n /= 2 {
+		if n%2 == 1 {
+			result = result.times(a)
+		}
+		a = a.times(a)
+	}
+	return result
 }
+
+// inverse is by Fermat's little theorem.
+func (a fingerprint) inverse() fingerprint { return a.power(prime - 2) }
 
 // printOf returns the fingerprint of a finite number.
 func printOf(x float64) fingerprint {
+	const whole, half = 1 << 53, fingerprint((prime + 1) / 2)
+	if x == math.Trunc(x) && math.Abs(x) <= whole {
+		return fingerprint((int64(x) + prime) % prime)
+	}
 	fraction, exponent := math.Frexp(x)
-	return fingerprint((int64(fraction*(1<<53)) + prime) % prime).times(fingerprint(2).power(int64(exponent - 53)))
+	if exponent > 53 {
+		return printOf(fraction * whole).times(fingerprint(2).power(uint64(exponent - 53)))
+	}
+	return printOf(fraction * whole).times(half.power(uint64(53 - exponent)))
 }
 
 func fingerprintOf(r graph.Recipe) fingerprint {
@@ -61,7 +76,7 @@ func fingerprintOf(r graph.Recipe) fingerprint {
 	case r.Op == graph.Mul:
 		return args[0].times(args[1])
 	case r.Op == graph.Div && args[1] != 0:
-		return args[0].times(args[1].power(-1))
+		return args[0].times(args[1].inverse())
 	case r.Op == graph.Call:
 		return hash(r.Func.Name, args)
 	}
