@@ -46,8 +46,8 @@ func TestParityOfTheKernelsThatAreOnlyComplex(t *testing.T) {
 }
 
 func TestParityOfTheSplineKernels(t *testing.T) {
-	out := setup{device: "sim"}.succeed(t, "parity spline_sweep spline_formula spline_basis spline_gather spline_deposit").stdout
-	if !strings.Contains(out, ": 5 ok, 0 failed") {
+	out := setup{device: "sim"}.succeed(t, "parity spline_sweep spline_formula").stdout
+	if !strings.Contains(out, ": 2 ok, 0 failed") {
 		t.Error(out)
 	}
 }

@@ -99,7 +99,7 @@ func (s *share) count(c *mpi.Comm) error {
 	if err := mpi.Allgather(c, lengths, []int{s.Len}); err != nil {
 		return err
 	}
-	s.first, s.total = sum(lengths[:c.Rank()]), sum(lengths)
+	s.first, s.total = geom.Sum(lengths[:c.Rank()]), geom.Sum(lengths)
 	if !s.Numbered {
 		return nil
 	}
@@ -109,13 +109,6 @@ func (s *share) count(c *mpi.Comm) error {
 	}
 	slices.SortFunc(s.order, func(a, b int) int { return cmp.Compare(s.Numbers[a], s.Numbers[b]) })
 	return s.checkNumbers(c)
-}
-
-func sum(values []int) (total int) {
-	for _, v := range values {
-		total += v
-	}
-	return total
 }
 
 // checkNumbers reports numbers that are not those from 0 up to the total, once each. Each rank checks a range of them.
@@ -138,7 +131,7 @@ func (s *share) checkNumbers(c *mpi.Comm) (err error) {
 	if err := mpi.Alltoall(c, receiveCounts, sendCounts); err != nil {
 		return err
 	}
-	received := make([]int, sum(receiveCounts))
+	received := make([]int, geom.Sum(receiveCounts))
 	if err := mpi.Alltoallv(c, received, receiveCounts, sent, sendCounts); err != nil {
 		return err
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/halogo/halogo/stencil"
 	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
-	"github.com/halogo/halogo/stencil/internal/kernel/graph"
 	"github.com/halogo/halogo/stencil/internal/kernel/lang"
 	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
 	"github.com/halogo/halogo/stencil/internal/operator/swarm"
@@ -153,8 +152,8 @@ func (r *reading) Argument(vector any, role symbolic.Kind) (symbolic.Tensor, []s
 
 func (r *reading) Inputs() ([]float64, []swarm.Source) { return r.numbers, r.sources }
 
-func (r *reading) Settle(nodes []*symbolic.Node, facts ...any) error {
-	what := fmt.Sprintf("checksum %s with the numbers %v for %s", graph.Digest(symbolic.Values(nodes)...), r.numbers, fmt.Sprint(facts...))
+func (r *reading) Settle(description string) error {
+	what := fmt.Sprintf("%s with the numbers %v", description, r.numbers)
 	for _, source := range r.sources {
 		what += ", " + source.Field.Name()
 	}

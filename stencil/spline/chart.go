@@ -1,7 +1,6 @@
 package spline
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -124,16 +123,12 @@ func (c *chart) locally(fractions []point) ([]image, error) {
 		p := c.logical(f)
 		coordinates = append(coordinates, p[:c.domain.axes()]...)
 	}
-	cloud, err := c.domain.newPoints(coordinates, false)
-	if err != nil {
-		return nil, err
-	}
-	values, err := cloud.evaluate(c.reading, c.nodes, nil)
+	values, err := c.at(c.nodes, coordinates)
 	var images []image
 	for at := range slices.Chunk(values, len(c.nodes)) {
 		images = append(images, c.imageOf(at))
 	}
-	return images, errors.Join(err, cloud.Close())
+	return images, err
 }
 
 // orientation returns the sign of the Jacobian's determinant, which has one inside the box.

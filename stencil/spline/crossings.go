@@ -1,7 +1,6 @@
 package spline
 
 import (
-	"errors"
 	"math"
 	"slices"
 
@@ -36,12 +35,8 @@ func (r *reading) shared(nodes []*symbolic.Node, points []point) ([]float64, err
 	for i := 0; i < len(points) && d.home().Comm().Rank() == 0; i++ {
 		coordinates = append(coordinates, points[i][:d.axes()]...)
 	}
-	cloud, err := d.newPoints(coordinates, false)
+	values, err := r.at(nodes, coordinates)
 	if err != nil {
-		return nil, err
-	}
-	values, err := cloud.evaluate(r, nodes, nil)
-	if err = errors.Join(err, cloud.Close()); err != nil {
 		return nil, err
 	}
 	values = slices.Grow(values, len(points)*len(nodes)-len(values))[:len(points)*len(nodes)]

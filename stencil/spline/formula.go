@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
-	"strings"
 
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/kernel/graph"
@@ -54,8 +52,9 @@ type reading struct {
 	purpose    purpose
 	text       string // for messages
 	inputs     sample.Inputs
-	named      []named         // by the index of a spline among the inputs
-	steps      map[int][3]bool // by the index of a number, the axes along which it stands for a jump between patches
+	named      []named           // by the index of a spline among the inputs
+	steps      map[int][3]bool   // by the index of a number, the axes along which it stands for a jump between patches
+	lists      map[int][]float64 // by the index of an opaque input that is no function, its value at each of the points
 	here       *geometry
 	geometries map[*Domain]*geometry
 	minus      *meeting // if this reads the plus side of an interface; it keeps the numbers and the Go functions
@@ -74,7 +73,7 @@ type named struct {
 
 func newReading(d *Domain, p purpose, text string) *reading {
 	r := &reading{Graph: &symbolic.Graph{}, domain: d, purpose: p, text: text, steps: map[int][3]bool{},
-		geometries: map[*Domain]*geometry{}}
+		lists: map[int][]float64{}, geometries: map[*Domain]*geometry{}}
 	r.here = r.geometry(d)
 	r.inputs.Position = r.here.position.Nodes
 	return r
@@ -84,8 +83,7 @@ func newReading(d *Domain, p purpose, text string) *reading {
 type scope struct {
 	*reading
 	on    *Domain
-	names Names
-	known map[string]symbolic.Tensor // without nodes while it is being read
+	names symbolic.Names
 	side  *symbolic.Side
 }
 
@@ -96,18 +94,15 @@ func (r *reading) read(d *Domain, text string, names Names, own map[string]symbo
 
 func (r *reading) newScope(d *Domain, names Names, own map[string]symbolic.Tensor) scope {
 	g := r.geometry(d)
-	known := map[string]symbolic.Tensor{"pi": symbolic.Scalar(r.Const(math.Pi)), "s": g.logical, "J": g.jacobian}
-	for axis, x := range g.position.Nodes {
-		known["xyz"[axis:axis+1]] = symbolic.Scalar(x)
-	}
-	maps.Copy(known, own)
+	all := r.NewNames(names, g.logical, g.position, g.jacobian)
+	maps.Copy(all.Known, own)
 	for _, name := range slices.Sorted(maps.Keys(names)) {
 		if _, taken := own[name]; taken {
 			r.Fail("the name %s has its own meaning in %q: bind another", name, r.text)
 		}
-		delete(known, name)
+		delete(all.Known, name)
 	}
-	return scope{reading: r, on: d, names: names, known: known}
+	return scope{reading: r, on: d, names: all}
 }
 
 func (s scope) read(text string) symbolic.Tensor { return s.symbolic().Read(text) }
@@ -117,24 +112,7 @@ func (s scope) symbolic() symbolic.Scope {
 	return symbolic.Scope{Graph: s.Graph, Lookup: s.lookup, Inverse: g.inverse, Normals: g.adjugate, Side: s.side}
 }
 
-func (s scope) lookup(name string) symbolic.Tensor {
-	t, known := s.known[name]
-	value, bound := s.names[name]
-	switch {
-	case known && t.Nodes == nil:
-		return s.Wrong("%s is defined by itself", name)
-	case known:
-		return t
-	case !bound:
-		all := slices.AppendSeq(slices.Collect(maps.Keys(s.known)), maps.Keys(s.names))
-		slices.Sort(all)
-		return s.Wrong("there is no name %s; there are %s", name, strings.Join(slices.Compact(all), ", "))
-	}
-	s.known[name] = symbolic.Tensor{}
-	s.known[name] = s.bind(value)
-	s.Explain(name)
-	return s.known[name]
-}
+func (s scope) lookup(name string) symbolic.Tensor { return s.Resolve(s.names, name, s.bind) }
 
 func (s scope) bind(value any) symbolic.Tensor {
 	const deepest = 64
@@ -159,11 +137,12 @@ func (s scope) bind(value any) symbolic.Tensor {
 		return s.Wrong("a ByPatch is for a joined domain: on one patch, bind that patch's value")
 	case func([]float64) float64:
 		if v != nil {
-			return s.opaque(sample.Opaque{Func: v})
+			return s.opaque(v)
 		}
 	case []float64:
 		if s.purpose == scattered {
-			return s.opaque(sample.Opaque{Values: v})
+			s.lists[len(s.inputs.Opaques)] = v
+			return s.opaque(nil)
 		}
 	}
 	return s.Wrong("this %T is no number, formula, func([]float64) float64 or *spline.Function", value)
@@ -178,7 +157,7 @@ func (r *reading) number(x float64) *symbolic.Node {
 	return r.Input(symbolic.Leaf{Kind: symbolic.Number, Index: len(r.inputs.Numbers) - 1})
 }
 
-func (r *reading) opaque(o sample.Opaque) symbolic.Tensor {
+func (r *reading) opaque(o func([]float64) float64) symbolic.Tensor {
 	if r.minus != nil {
 		return r.minus.opaque(o)
 	}

@@ -142,15 +142,10 @@ func listsAt(names Names, points []int) Names {
 
 // evaluateAt returns a formula at logical points of one patch, and how many entries it has.
 func (d *Domain) evaluateAt(formula string, names Names, logical []float64) (_ []float64, entries int, err error) {
-	r := newReading(d, scattered, formula)
-	nodes := r.read(d, formula, names, nil).Nodes
-	if err := r.settle(nodes, "points"); err != nil {
-		return nil, 0, err
-	}
-	points, err := d.newPoints(logical, false)
+	points, err := d.newPoints(logical)
 	if err != nil {
 		return nil, 0, err
 	}
-	values, err := points.evaluate(r, nodes, r.notFinite())
-	return values, len(nodes), errors.Join(err, points.Close())
+	values, entries, err := points.evaluate(formula, names)
+	return values, entries, errors.Join(err, points.Close())
 }

@@ -26,7 +26,7 @@ func (d *Domain) NewParticles(options ...particle.Option) (*particle.Set, error)
 	if err := mesh.Agree(d.home().Comm(), err); err != nil {
 		return nil, wrap("Domain.NewParticles", err)
 	}
-	set, err := swarm.New(d.home().Home(), &medium{d, map[shapeKey]*swarm.Shape{}}, settings)
+	set, err := swarm.New(d.home().Home(), newMedium(d), settings)
 	return (*particle.Set)(set), wrap("Domain.NewParticles", err)
 }
 
@@ -35,6 +35,8 @@ type medium struct {
 	domain *Domain
 	shapes map[shapeKey]*swarm.Shape
 }
+
+func newMedium(d *Domain) *medium { return &medium{d, map[shapeKey]*swarm.Shape{}} }
 
 // shapeKey is a basis whose functions at each end are left out.
 type shapeKey struct {
@@ -88,6 +90,19 @@ func (m *medium) source(c *component, f *mesh.Field[float64], fixed [3][2]int) s
 	return source
 }
 
+// targets returns the components of a function, as a deposit sets them.
+func (m *medium) targets(f *Function) (sources []swarm.Source) {
+	for i, c := range f.Space.components {
+		sources = append(sources, m.source(c, (*mesh.Field[float64])(f.Block[i]), c.fixed))
+	}
+	return sources
+}
+
+// named returns a spline among the inputs of a reading.
+func (m *medium) named(r *reading, index int) swarm.Source {
+	return m.source(r.named[index].component, r.inputs.Splines[index].Coefficients, [3][2]int{})
+}
+
 func (m *medium) Read(text string) swarm.Reading {
 	return &particleReading{m, newReading(m.domain, pointwise, text)}
 }
@@ -116,20 +131,15 @@ func (r *particleReading) Argument(vector any, role symbolic.Kind) (symbolic.Ten
 	} else if f.Space.domain != r.domain {
 		return r.Wrong("mismatched spaces: the function and the particles must be of one domain, with one mapping"), nil
 	}
-	var sources []swarm.Source
-	for i, c := range f.Space.components {
-		sources = append(sources, r.medium.source(c, (*mesh.Field[float64])(f.Block[i]), c.fixed))
-	}
-	return r.here.push(f.Space, func(i int) *symbolic.Node { return r.Input(symbolic.Leaf{Kind: role, Index: i}) }), sources
+	leaf := func(i int) *symbolic.Node { return r.Input(symbolic.Leaf{Kind: role, Index: i}) }
+	return r.here.push(f.Space, leaf), r.medium.targets(f)
 }
 
 func (r *particleReading) Inputs() (numbers []float64, sources []swarm.Source) {
-	for i, spline := range r.inputs.Splines {
-		sources = append(sources, r.medium.source(r.named[i].component, spline.Coefficients, [3][2]int{}))
+	for i := range r.inputs.Splines {
+		sources = append(sources, r.medium.named(r.reading, i))
 	}
 	return slices.Clone(r.inputs.Numbers), sources
 }
 
-func (r *particleReading) Settle(nodes []*symbolic.Node, facts ...any) error {
-	return r.settle(nodes, facts...)
-}
+func (r *particleReading) Settle(description string) error { return r.settle(nil, description) }

@@ -3,20 +3,23 @@ package spline
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/halogo/halogo/cuda"
+	"github.com/halogo/halogo/internal/elem"
+	"github.com/halogo/halogo/mpi"
+	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 	"github.com/halogo/halogo/stencil/internal/kernel/symbolic"
-	"github.com/halogo/halogo/stencil/internal/operator/sample"
+	"github.com/halogo/halogo/stencil/internal/operator/swarm"
 )
 
 // Points is scattered points of a domain that stay in their place. Each rank has its own, anywhere. They are sent once
-// to the ranks whose functions they meet, and kept there on the back end. Their values come from the host and go to it.
+// to the ranks whose cells hold them, and kept there on the back end. Their values come from the host and go to it.
 type Points struct {
-	domain *Domain
-	route  *route
-	cloud  *sample.Cloud
-	closed bool
+	medium *medium
+	inner  *swarm.Points
 }
 
 // NewPoints takes the rank's logical coordinates: all of one point, then all of the next. It may have none.
@@ -24,28 +27,42 @@ func (d *Domain) NewPoints(coordinates []float64) (*Points, error) {
 	if err := d.usable(); err != nil {
 		return nil, wrap("Domain.NewPoints", err)
 	}
-	p, err := d.newPoints(coordinates, true)
+	p, err := d.newPoints(coordinates)
 	return p, wrap("Domain.NewPoints", err)
 }
 
-// newPoints spares points that take no deposit a table as long as the cells.
-func (d *Domain) newPoints(coordinates []float64, deposits bool) (*Points, error) {
-	r, arrived, err := newRoute(d.box, coordinates, deposits)
-	if err != nil {
+func (d *Domain) newPoints(coordinates []float64) (*Points, error) {
+	within, err := d.confine(coordinates)
+	if err := mesh.Agree(d.home().Comm(), err); err != nil {
 		return nil, err
 	}
-	p := &Points{domain: d, route: r}
-	p.cloud, err = sample.NewCloud(d.home(), arrived, r.cells.Size(), r.starts)
-	if err := d.home().Home().Adopt(p, err); err != nil {
+	p := &Points{medium: newMedium(d)}
+	if p.inner, err = swarm.NewPoints(d.home().Home(), p.medium, within); err != nil {
 		return nil, err
 	}
 	return p, nil
 }
 
+// confine returns the points' images in the box.
+func (b *box) confine(coordinates []float64) ([]float64, error) {
+	n, within := b.axes(), make([]float64, len(coordinates))
+	if len(coordinates)%n != 0 {
+		return nil, fmt.Errorf("%d coordinates are not whole points of %d", len(coordinates), n)
+	}
+	for i, x := range coordinates {
+		p, err := b.bases[i%n].point(x)
+		if err != nil {
+			return nil, fmt.Errorf("point %d, axis %d: %w", i/n, i%n, err)
+		}
+		within[i] = p.At
+	}
+	return within, nil
+}
+
 func (p *Points) usable() error {
-	if p == nil || p.domain == nil {
+	if p == nil || p.inner == nil {
 		return errors.New("the points are nil")
-	} else if p.closed {
+	} else if p.inner.Usable() != nil {
 		return fmt.Errorf("points: %w", cuda.ErrClosed)
 	}
 	return nil
@@ -57,72 +74,118 @@ func (p *Points) Evaluate(formula string, names Names) ([]float64, error) {
 	if err := p.usable(); err != nil {
 		return nil, wrap("Points.Evaluate", err)
 	}
-	r := newReading(p.domain, scattered, formula)
-	nodes := r.read(p.domain, formula, names, nil).Nodes
-	if err := r.settle(nodes, "points"); err != nil {
-		return nil, wrap("Points.Evaluate", err)
-	}
-	values, err := p.evaluate(r, nodes, r.notFinite())
+	values, _, err := p.evaluate(formula, names)
 	return values, wrap("Points.Evaluate", err)
 }
 
-// evaluate takes values that are not finite if notFinite is nil.
-func (p *Points) evaluate(r *reading, nodes []*symbolic.Node, notFinite error) ([]float64, error) {
-	if err := p.sendLists(r); err != nil {
-		return nil, err
+// evaluate also returns how many entries the formula has.
+func (p *Points) evaluate(formula string, names Names) (_ []float64, entries int, err error) {
+	d := p.medium.domain
+	r := newReading(d, scattered, formula)
+	nodes := r.read(d, formula, names, nil).Nodes
+	if err := r.settle(nodes, "points"); err != nil {
+		return nil, 0, err
 	}
-	var planes []float64
-	err := sample.Run(p.domain.home(), notFinite, func(w *sample.Work) { planes = w.At(p.cloud, &r.inputs, nodes) })
+	values, err := p.values(r, nodes)
+	if err != nil {
+		return nil, 0, err
+	}
+	spoilt := []int{device.Flag(slices.ContainsFunc(values, func(x float64) bool { return !elem.Finite(x) }))}
+	if err := mpi.Allreduce(d.home().Comm(), spoilt, spoilt, mpi.Max); err != nil {
+		return nil, 0, err
+	} else if spoilt[0] > 0 {
+		return nil, 0, r.notFinite()
+	}
+	return values, len(nodes), nil
+}
+
+// values returns those of some nodes, even where they are not finite. It is collective.
+func (p *Points) values(r *reading, nodes []*symbolic.Node) ([]float64, error) {
+	in, err := p.inputs(r, nodes)
 	if err != nil {
 		return nil, err
 	}
-	return p.route.carry(planes, len(nodes), p.route.inCloud, p.route.given)
+	return p.inner.Evaluate(in, nodes)
 }
 
-// sendLists replaces the values that the user has bound with those at the cloud's points.
-func (p *Points) sendLists(r *reading) (err error) {
-	for i, o := range r.inputs.Opaques {
-		if o.Func != nil {
-			continue
-		} else if len(o.Values) != p.route.given.points {
-			err = fmt.Errorf("a list has %d values for %d points", len(o.Values), p.route.given.points)
-		}
-		if err = mesh.Agree(p.domain.home().Comm(), err); err == nil {
-			r.inputs.Opaques[i].Values, err = p.route.carry(o.Values, 1, p.route.given, p.route.inCloud)
-		}
-		if err != nil {
-			return err
+// at returns the nodes at the rank's own points, as [Points.values] does. It is collective.
+func (r *reading) at(nodes []*symbolic.Node, coordinates []float64) ([]float64, error) {
+	p, err := r.domain.newPoints(coordinates)
+	if err != nil {
+		return nil, err
+	}
+	values, err := p.values(r, nodes)
+	return values, errors.Join(err, p.inner.Close())
+}
+
+// inputs returns what some nodes read. A Go function becomes the list of its values. It is collective.
+func (p *Points) inputs(r *reading, nodes []*symbolic.Node) (in swarm.Inputs, err error) {
+	in.Numbers, in.Sources = r.inputs.Numbers, make([]swarm.Source, len(r.inputs.Splines))
+	for _, leaf := range symbolic.Leaves(nodes, symbolic.Spline) {
+		in.Sources[leaf.Index] = p.medium.named(r, leaf.Index)
+	}
+	opaque := symbolic.Leaves(nodes, symbolic.Opaque)
+	if opaque == nil {
+		return in, nil
+	}
+	in.Lists = make([][]float64, len(r.inputs.Opaques))
+	for _, i := range slices.Sorted(maps.Keys(r.lists)) {
+		if in.Lists[i] = r.lists[i]; len(in.Lists[i]) != p.inner.Len() {
+			err = fmt.Errorf("a list has %d values for %d points", len(in.Lists[i]), p.inner.Len())
 		}
 	}
-	return nil
+	if err := mesh.Agree(r.domain.home().Comm(), err); err != nil {
+		return in, err
+	}
+	for _, leaf := range opaque {
+		if f := r.inputs.Opaques[leaf.Index]; f != nil && err == nil {
+			in.Lists[leaf.Index], err = p.call(r, f)
+		}
+	}
+	return in, err
+}
+
+// call returns a Go function at the rank's points. It is collective.
+func (p *Points) call(r *reading, f func([]float64) float64) ([]float64, error) {
+	positions, err := p.values(r, r.inputs.Position)
+	values := make([]float64, 0, p.inner.Len())
+	for x := range slices.Chunk(positions, len(r.inputs.Position)) {
+		values = append(values, f(x))
+	}
+	return values, err
 }
 
 // Deposit sets dst to the sums of a form over all ranks' points, with each basis function of its space as v.
 // With a list of weights w, "w*v" is the transpose of evaluating a scalar, and "dot(vec(wx, wy), v)" of a vector.
-// The sums of fixed coefficients are zero. Each has a fixed order: by cell, then by rank, then as the points were given.
+// The sums of fixed coefficients are zero. No bit of a sum depends on the order of the points, or on the ranks.
 func (p *Points) Deposit(dst *Function, form string, names Names) error {
+	return wrap("Points.Deposit", p.deposit(dst, form, names))
+}
+
+func (p *Points) deposit(dst *Function, form string, names Names) error {
 	if err := errors.Join(p.usable(), dst.usable()); err != nil {
-		return wrap("Points.Deposit", err)
-	} else if dst.Space.domain != p.domain {
-		return errors.New("spline.Points.Deposit: mismatched spaces: the function and the points must be of one domain, with one mapping")
+		return err
+	} else if dst.Space.domain != p.medium.domain {
+		return errors.New("mismatched spaces: the function and the points must be of one domain, with one mapping")
 	}
 	atPoints := func(s *settings) { s.purpose, s.logical, s.piecewise = scattered, true, true }
 	f, err := readForm(dst.Space, nil, form, names, atPoints)
-	if err == nil {
-		err = p.sendLists(f.reading)
-	}
 	if err != nil {
-		return wrap("Points.Deposit", err)
+		return err
 	}
-	return wrap("Points.Deposit", dst.replace(func(fresh *Function) error {
-		var deposits []sample.Deposit
-		for _, t := range f.regions[0].terms {
-			c := dst.Space.components[t.test.Index]
-			deposits = append(deposits, sample.Deposit{To: c.spline(fresh.Block[t.test.Index]),
-				Order: t.test.Order, Weight: t.weight, Cells: p.route.cellsOf(c)})
-		}
-		return f.run(func(w *sample.Work) { w.Deposit(p.cloud, &f.inputs, deposits) })
-	}))
+	in, err := p.inputs(f.reading, weightsOf(f.regions))
+	if err != nil {
+		return err
+	}
+	var terms []symbolic.Term
+	for _, t := range f.regions[0].terms {
+		terms = append(terms, symbolic.Term{Leaf: t.test, Weight: t.weight})
+	}
+	err = p.inner.Deposit(in, p.medium.targets(dst), terms)
+	if errors.Is(err, swarm.ErrNotFinite) {
+		return f.notFinite()
+	}
+	return err
 }
 
 // Close frees the points.
@@ -130,6 +193,5 @@ func (p *Points) Close() error {
 	if err := p.usable(); err != nil {
 		return wrap("Points.Close", err)
 	}
-	p.closed = true
-	return wrap("Points.Close", errors.Join(p.domain.home().Home().Disown(p), p.cloud.Free()))
+	return wrap("Points.Close", p.inner.Close())
 }

@@ -103,8 +103,8 @@ func (m *meeting) checkEven(terms []faceTerm, names Names, sum *symbolic.Node) {
 		if t.shared {
 			near, far := m.scopes(names, true)
 			for _, name := range []string{"x", "y", "z"} { // algebra cannot show that both sides have one position
-				if x, is := near.known[name]; is {
-					far.known[name] = m.Flip(x)
+				if x, is := near.names.Known[name]; is {
+					far.names.Known[name] = m.Flip(x)
 				}
 			}
 			swapped = m.Add(swapped, m.scalar(t, m.Flip(far.read(t.integrand))))

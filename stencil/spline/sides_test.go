@@ -2,6 +2,7 @@ package spline_test
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -128,10 +129,12 @@ func TestTermsOnInterfacesMatchTheValuesOfBothSides(t *testing.T) {
 			near(t, fmt.Sprint("case ", i, ": the matrix, the load and the integral"), got,
 				slices.Repeat([]float64{(want[0]+want[1])/2 + 7*want[0]}, 3), 1e-10)
 
+			// The integral may have deepened the ghosts of u, after which a load plans their exchange once more.
+			ofLoad := maps.Clone(names)
+			delete(ofLoad, "v")
+			must.OK(t, spline.Load(load, "", ofLoad, on...))
 			held := job.Device.Counters().Bytes
-			must.OK(t, must.Err(d.Integrate("", names, on...)))
-			delete(names, "v")
-			must.OK(t, spline.Load(load, "", names, on...))
+			must.OK(t, must.Err(d.Integrate("", names, on...)), spline.Load(load, "", ofLoad, on...))
 			if more := job.Device.Counters().Bytes - held; more != 0 {
 				t.Errorf("case %d: calls leave %d bytes on the device", i, more)
 			}

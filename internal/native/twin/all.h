@@ -64,7 +64,7 @@ const struct twin TABLE(ELEMENT_BYTES, VECTOR_BYTES)[] = {
     ENTRY(inject),           ENTRY(inject_row),       ENTRY(sample),
 #endif
 #if ELEMENT_BYTES == 8
-    ENTRY(spline_sweep),     ENTRY(spline_basis),    ENTRY(spline_gather), ENTRY(spline_deposit),
+    ENTRY(spline_sweep),
     ENTRY(particle_keys),    ENTRY(particle_bounds), ENTRY(particle_move), ENTRY(particle_deposit),
 #endif
     {0, 0},

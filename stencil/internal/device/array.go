@@ -111,6 +111,31 @@ func (a Array[T]) Values(dst []T) error {
 	return nil
 }
 
+// Download returns n of the values, from a place on. It returns that many even after an error.
+func (a Array[T]) Download(from, n int) ([]T, error) {
+	values := make([]T, n)
+	if n == 0 {
+		return values, nil
+	}
+	part, err := a.Slice(from, from+n)
+	if err != nil {
+		return values, err
+	}
+	return values, part.Values(values)
+}
+
+// Upload replaces some of the values, from a place on.
+func (a Array[T]) Upload(to int, values []T) error {
+	if len(values) == 0 {
+		return nil
+	}
+	part, err := a.Slice(to, to+len(values))
+	if err != nil {
+		return err
+	}
+	return part.Assign(values)
+}
+
 // Allocated reports whether the array has memory.
 func (a Array[T]) Allocated() bool { return a.Host != nil || a.Device != nil }
 

@@ -16,23 +16,8 @@ func splineChecks() []check {
 			do(d.Sample(values, "exp(c*z)*f + dy(f)", names, convert(awkward, func(n int) []float64 { return positions(t, n) })...))
 			keepField(t, values)
 		}),
-		newCheck[float64]("spline_basis spline_gather", equal, func(t *trial) {
-			d, f := randomSpline(t)
-			points := get(d.NewPoints(positions(t, 3*scattered)))
-			for _, formula := range []string{"f", "grad(f)"} {
-				keep(t, get(points.Evaluate(formula, spline.Names{"f": f}))...)
-			}
-		}),
-		newCheck[float64]("spline_deposit", equal, func(t *trial) {
-			d, f := randomSpline(t)
-			do(get(d.NewPoints(positions(t, 3*scattered))).Deposit(f, "w*v", spline.Names{"w": numbers[float64](t, scattered)}))
-			keepField(t, f.Block[0])
-		}),
 	}
 }
-
-// scattered is a number of points that fills more than one block of threads.
-const scattered = 301
 
 // randomSpline returns a function whose axes have unequal cells, are periodic, and repeat their knots, in turn.
 func randomSpline(t *trial) (*spline.Domain, *spline.Function) {

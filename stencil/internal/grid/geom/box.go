@@ -230,6 +230,14 @@ func (b Box) Layout() Layout {
 // Index returns where a point lies in the array.
 func (l Layout) Index(at Vec) int { return l.Origin + at.Dot(l.Stride) }
 
+// Sum adds some counts.
+func Sum(counts []int) (total int) {
+	for _, n := range counts {
+		total += n
+	}
+	return total
+}
+
 // FloorDiv returns a/b rounded down, for a positive b.
 func FloorDiv(a, b int) int { return (a - (a%b+b)%b) / b }
 

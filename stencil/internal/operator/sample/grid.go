@@ -96,10 +96,10 @@ func (s *gridSum) tile(rows, points geom.Box) {
 		start += len(s.lines[i])
 	}
 	s.run(at, func(l symbolic.Leaf, offset int) {
-		s.contract(dense(s.in.array, offset, points, oneSlot), points, []product{s.evaluation(l)}, false)
+		s.contract(dense(s.in.Array, offset, points, oneSlot), points, []product{s.evaluation(l)}, false)
 	})
 	for i, plane := range s.planeOf {
-		s.products[i].from = dense(s.out.array, plane*at.size.Count(), points, oneSlot)
+		s.products[i].from = dense(s.out.Array, plane*at.size.Count(), points, oneSlot)
 	}
 	s.contract(s.to, rows, s.products, true)
 }

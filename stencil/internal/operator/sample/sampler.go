@@ -17,18 +17,12 @@ type Spline struct {
 	Bases        []*Basis
 }
 
-// Opaque is a function that the host knows: by a physical position, or else at each point of a cloud.
-type Opaque struct {
-	Func   func(x []float64) float64
-	Values []float64
-}
-
 // Inputs is what leaves stand for, by their index.
 type Inputs struct {
 	Numbers  []float64
 	Splines  []Spline
-	Opaques  []Opaque
-	Position []*symbolic.Node // the physical one, which has no opaque leaf
+	Opaques  []func(x []float64) float64 // of the physical position, which only the host can call
+	Position []*symbolic.Node            // the physical one, which has no opaque leaf
 }
 
 // sampler computes some nodes, a box of points at a time.
@@ -46,8 +40,7 @@ func (w *Work) newSampler(in *Inputs, results []*symbolic.Node, lines [][]Point)
 	s := &sampler{Work: w, Inputs: *in, main: formula{results: results}}
 	s.Splines = slices.Clone(in.Splines)
 	s.leaves = symbolic.Leaves(results, symbolic.Spline, symbolic.Opaque)
-	called := func(l symbolic.Leaf) bool { return l.Kind == symbolic.Opaque && in.Opaques[l.Index].Func != nil }
-	if slices.ContainsFunc(s.leaves, called) {
+	if slices.ContainsFunc(s.leaves, func(l symbolic.Leaf) bool { return l.Kind == symbolic.Opaque }) {
 		s.position.results = in.Position
 		s.leaves = symbolic.Leaves(slices.Concat(results, in.Position), symbolic.Spline, symbolic.Opaque)
 	}
@@ -110,31 +103,25 @@ func (s *sampler) run(at places, evaluate func(l symbolic.Leaf, offset int)) {
 	var positions []float64
 	if s.position.results != nil {
 		s.compute(&s.position, at)
-		positions = s.download(s.out.array, len(s.Position)*count)
+		positions = s.download(s.out.Array, len(s.Position)*count)
 	}
 	for plane, l := range s.leaves {
 		if l.Kind != symbolic.Opaque || s.Err != nil || count == 0 {
 			continue
 		}
-		part, err := s.in.Slice(plane*count, (plane+1)*count)
-		if err == nil {
-			err = part.Assign(s.Opaques[l.Index].at(positions, count))
-		}
-		s.Fail(err)
+		s.Fail(s.in.Upload(plane*count, callAt(s.Opaques[l.Index], positions, count)))
 	}
 	s.compute(&s.main, at)
 }
 
-func (o Opaque) at(positions []float64, n int) []float64 {
-	if o.Func == nil {
-		return o.Values
-	}
+// callAt returns a function at n points, given the planes of their coordinates.
+func callAt(f func([]float64) float64, positions []float64, n int) []float64 {
 	values, x := make([]float64, n), make([]float64, len(positions)/n)
 	for k := range values {
 		for axis := range x {
 			x[axis] = positions[axis*n+k]
 		}
-		values[k] = o.Func(x)
+		values[k] = f(x)
 	}
 	return values
 }

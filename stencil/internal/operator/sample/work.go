@@ -61,40 +61,31 @@ func (w *Work) finite() bool {
 	return spoilt[0] == 0
 }
 
-// room is scratch memory that grows.
-type room struct {
-	array
-	len int
-}
+type room = device.Room[float64]
 
 func (w *Work) reserve(r *room, n int) array {
-	if n = max(n, 1); n > r.len && w.Err == nil {
-		r.len = n + n/4 // tiles differ a little
-		w.Err = r.Free()
-		var err error
-		r.array, err = device.NewArray[float64](w.Device, r.len)
-		w.Fail(err)
+	if max(n, 1) > r.Len() && w.Err == nil {
+		w.Fail(r.Reserve(w.Device, n+n/4)) // tiles differ a little
 	}
-	return r.array
+	return r.Array
 }
 
-// download returns an array's first values.
+// download returns an array's first values, or zeros after an error.
 func (w *Work) download(a array, n int) []float64 {
-	values := make([]float64, n)
-	if w.Err == nil && n > 0 {
-		if a, w.Err = a.Slice(0, n); w.Err == nil {
-			w.Err = a.Values(values)
-		}
+	if w.Err != nil {
+		return make([]float64, n)
 	}
+	values, err := a.Download(0, n)
+	w.Fail(err)
 	return values
 }
 
-// Program returns the kernels that are the same for all formulas.
+// Program returns the kernel that is the same for all formulas.
 func Program() nvrtc.Program {
-	return source.Program[float64]("splines.cu", source.Kernel("splines.cu"), "spline_sweep", "spline_basis", "spline_gather", "spline_deposit")
+	return source.Program[float64]("splines.cu", source.Kernel("splines.cu"), "spline_sweep")
 }
 
-// launch runs one of those, with so many operations for each of a GPU's threads.
+// launch runs it, with so many operations for each of a GPU's threads.
 func (w *Work) launch(name string, threads, operations int, args ...any) {
 	kernel := device.Load[float64](&w.Pool, Program(), name)
 	if w.Err == nil && threads > 0 {

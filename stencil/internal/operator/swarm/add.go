@@ -9,6 +9,7 @@ import (
 
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/internal/device"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
@@ -74,11 +75,11 @@ func (s *Set) Insert(lists map[string][]float64) error {
 	if err := mpi.Allgather(s.home.Comm, counts, []int{len(columns[0])}); err != nil {
 		return err
 	}
-	first := s.made + sum(counts[:s.home.Comm.Rank()])
+	first := s.made + geom.Sum(counts[:s.home.Comm.Rank()])
 	for i := range columns[0] {
 		columns[s.idColumn()][i] = float64(first + i)
 	}
-	return s.adopt(len(columns[0]), sum(counts), func() error { return s.upload(columns) })
+	return s.adopt(len(columns[0]), geom.Sum(counts), func() error { return s.upload(columns) })
 }
 
 // columnsFrom returns all columns, in which an attribute without a list is zero.
@@ -124,11 +125,8 @@ func (s *Set) confine(columns [][]float64) (err error) {
 }
 
 func (s *Set) upload(columns [][]float64) (err error) {
-	for c := 0; c < len(columns) && s.count > 0 && err == nil; c++ {
-		var part array
-		if part, err = s.columns[c].Slice(0, s.count); err == nil {
-			err = part.Assign(columns[c])
-		}
+	for c := 0; c < len(columns) && err == nil; c++ {
+		err = s.columns[c].Upload(0, columns[c])
 	}
 	if err := mesh.Agree(s.home.Comm, err); err != nil {
 		return err

@@ -45,7 +45,7 @@ func (s *Set) Bin(formula, weight string, names map[string]any, edges [][]float6
 		return nil, err
 	}
 	into.collect = func(scales [2]float64) error { return s.collectBins(sums, into.array, scales) }
-	if err := k.scatter(p, into); errors.Is(err, errNotFinite) {
+	if err := k.scatter(p, into); errors.Is(err, ErrNotFinite) {
 		return nil, fmt.Errorf("%q with the weight %q: %w", formula, weight, err)
 	} else if err != nil {
 		return nil, err
@@ -85,7 +85,7 @@ func (t *site) binned(values []value, edges [][]float64) scatter {
 }
 
 func (s *Set) collectBins(sums []float64, from array, scales [2]float64) error {
-	parts, err := download(from, 0, digits*len(sums))
+	parts, err := from.Download(0, digits*len(sums))
 	if err == nil {
 		err = from.Assign(make([]float64, len(parts)))
 	}

@@ -38,25 +38,35 @@ func (s *Set) readForm(text string, names map[string]any, vectors ...any) (*form
 		if _, bound := names[name]; bound {
 			c.Fail("the name %s is a function of the form: bind another", name)
 		}
-		c.known[name], *sources = c.reading.Argument(vector, role)
+		c.names.Known[name], *sources = c.reading.Argument(vector, role)
 	}
 	f.terms = c.terms(text, len(vectors) > 1)
-	var weights []*symbolic.Node
-	var leaves []symbolic.Leaf
-	for _, t := range f.terms {
-		weights, leaves = append(weights, t.weight), append(leaves, t.test, t.trial)
+	if err := s.order(); err != nil {
+		return nil, err
 	}
-	s.deposits = true
+	weights, leaves := f.parts()
 	var err error
+	f.call, err = c.prepare(weights, "a form", len(vectors), leaves)
+	return f, err
+}
+
+// order sorts the particles if a deposit needs that, or would gain by it. It is collective.
+func (s *Set) order() (err error) {
+	s.deposits = true
 	for range 2 { // the particles that arrive in a sort are out of order themselves
 		if err == nil && (s.astray || s.isDisordered()) {
 			err = s.tidy()
 		}
 	}
-	if err == nil {
-		f.call, err = c.prepare(weights, "a form", len(vectors), leaves)
+	return err
+}
+
+// parts returns the terms' weights, and what they multiply.
+func (f *form) parts() (weights []*symbolic.Node, leaves []symbolic.Leaf) {
+	for _, t := range f.terms {
+		weights, leaves = append(weights, t.weight), append(leaves, t.test, t.trial)
 	}
-	return f, err
+	return weights, leaves
 }
 
 // terms takes a form apart.
@@ -102,6 +112,12 @@ func (s *Set) Deposit(dst any, text string, names map[string]any) error {
 		return err
 	}
 	defer f.done()
+	return f.deposit()
+}
+
+// deposit sets the test function's vector to the sums. It is collective.
+func (f *form) deposit() error {
+	s := f.set
 	// The form may read the vector, which an error must leave as it was too.
 	var vector, sums algebra.Vector[float64]
 	for i, source := range f.test {
@@ -204,7 +220,7 @@ func (f *form) add(t *target, to *mesh.Field[float64], test, trial int) error {
 	if into.array, err = t.digits.Array(); err != nil {
 		return err
 	}
-	if err = f.scatter(p, into); errors.Is(err, errNotFinite) {
+	if err = f.scatter(p, into); errors.Is(err, ErrNotFinite) {
 		return fmt.Errorf("%q: %w", f.text, err)
 	}
 	return err

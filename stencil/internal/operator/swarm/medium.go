@@ -38,8 +38,8 @@ type Reading interface {
 	Argument(vector any, role symbolic.Kind) (symbolic.Tensor, []Source)
 	// Inputs returns what the leaves for numbers and for functions stand for.
 	Inputs() (numbers []float64, sources []Source)
-	// Settle fails on all ranks if the reading has failed on one, or if they differ in the nodes or in the other facts.
-	Settle(nodes []*symbolic.Node, facts ...any) error
+	// Settle fails on all ranks if the reading has failed on one, or if they differ in its numbers or in a description.
+	Settle(description string) error
 }
 
 // Geometry is a reading's graph, and the mapping in it.

@@ -10,11 +10,11 @@ import (
 
 // move gives the particle a new position. The names from ":=" keep the values that they had at the old one.
 func (c *script) move(to []*symbolic.Node) {
-	for _, name := range slices.Sorted(maps.Keys(c.known)) {
+	for _, name := range slices.Sorted(maps.Keys(c.names.Known)) {
 		if !lang.IsKept(name) {
 			continue
 		}
-		c.known[name] = c.known[name].Map(func(n *symbolic.Node) *symbolic.Node {
+		c.names.Known[name] = c.names.Known[name].Map(func(n *symbolic.Node) *symbolic.Node {
 			if symbolic.Leaves([]*symbolic.Node{n}, symbolic.Coordinate, symbolic.Spline) == nil {
 				return n
 			}
@@ -68,7 +68,7 @@ func (c *script) normal(axis int) symbolic.Tensor {
 
 // mirror reflects an attribute in the faces across an axis, where a test holds. A single number changes its sign.
 func (c *script) mirror(name string, axis int, test *symbolic.Node) {
-	old, normal := c.known[name].Nodes, c.normal(axis)
+	old, normal := c.names.Known[name].Nodes, c.normal(axis)
 	if len(old) == 1 {
 		normal = symbolic.Vector(c.Const(1))
 	}

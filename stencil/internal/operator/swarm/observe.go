@@ -41,9 +41,9 @@ func (c *call) inChunks(k *compiled, rows int, use func(first, n int, out window
 	s := c.set
 	pitch := min(max(s.chunkValues()/rows/rowLength, 1)*rowLength, s.capacity) + 8 // which spreads the rows over the cache's sets
 	chunk := pitch - 8
-	err := s.scratch.reserve(s.home.Device, rows*pitch)
+	err := s.scratch.Reserve(s.home.Device, rows*pitch)
 	for first := 0; first < s.count && err == nil; first += chunk {
-		n, out := min(chunk, s.count-first), window{s.scratch.array, pitch}
+		n, out := min(chunk, s.count-first), window{s.scratch.Array, pitch}
 		if err = c.run(k, first, n, out); err == nil {
 			err = use(first, n, out)
 		}
@@ -64,21 +64,26 @@ func (s *Set) Evaluate(formula string, names map[string]any) ([]float64, error) 
 		return nil, err
 	}
 	defer k.done()
-	p, err := k.program("", func(p *program) {
-		t := k.observer()
+	places, err := s.placesByID()
+	if err != nil {
+		return nil, err
+	}
+	return k.evaluate(nodes, places)
+}
+
+// evaluate returns all nodes at one of the rank's particles, and then at the next. Each has its place in that order.
+func (c *call) evaluate(nodes []*symbolic.Node, places []int) ([]float64, error) {
+	p, err := c.program("", func(p *program) {
+		t := c.observer()
 		t.compile(p, "particle_values", t.results(t.values(nodes)))
 	})
 	if err != nil {
 		return nil, err
 	}
-	places, err := s.placesByID()
-	if err != nil {
-		return nil, err
-	}
-	values := make([]float64, s.count*len(nodes))
-	return values, k.inChunks(p.kernels[0], len(nodes), func(first, n int, out window) error {
+	values := make([]float64, c.set.count*len(nodes))
+	return values, c.inChunks(p.kernels[0], len(nodes), func(first, n int, out window) error {
 		for entry := range nodes {
-			row, err := download(out.array, entry*out.pitch, n)
+			row, err := out.Download(entry*out.pitch, n)
 			if err != nil {
 				return err
 			}
@@ -107,7 +112,7 @@ func (t *site) results(values []value) (stores []graph.Store) {
 
 // placesByID returns that of each of the rank's particles in the order of the ids.
 func (s *Set) placesByID() ([]int, error) {
-	ids, err := download(s.columns[s.idColumn()], 0, s.count)
+	ids, err := s.columns[s.idColumn()].Download(0, s.count)
 	order, places := make([]int, s.count), make([]int, s.count)
 	for i := range order {
 		order[i] = i

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/bits"
 
 	"github.com/halogo/halogo/stencil/internal/device"
 	"github.com/halogo/halogo/stencil/internal/grid/algebra"
@@ -34,27 +35,39 @@ const (
 // call is a text that has been read, and what its leaves stand for now.
 type call struct {
 	*script
-	numbers []float64
 	sources []Source // without a field where no node reads it
+	lists   int      // the columns after the set's own, which hold the opaque leaves
 	key     string   // tells its kernels from all others
 }
 
 // prepare ends the reading of a script that wants some nodes, and brings the ghosts that those read. It is collective.
 func (c *script) prepare(nodes []*symbolic.Node, facts ...any) (*call, error) {
-	s := c.set
 	numbers, all := c.reading.Inputs()
 	if len(all) > mostSources {
 		c.Fail("it reads %d fields, and the limit is %d", len(all), mostSources)
 	}
-	if err := c.reading.Settle(nodes, facts...); err != nil {
+	key := keyOf(nodes, facts...)
+	if err := c.reading.Settle(key); err != nil {
 		return nil, err
 	}
-	k := &call{script: c, numbers: numbers, sources: make([]Source, len(all))}
+	return c.supply(key, nodes, numbers, all)
+}
+
+// keyOf describes the work on some nodes.
+func keyOf(nodes []*symbolic.Node, facts ...any) string {
+	return fmt.Sprint("checksum ", graph.Digest(symbolic.Values(nodes)...), " for ", facts)
+}
+
+// supply gives the device what some nodes read. It is collective.
+func (c *script) supply(key string, nodes []*symbolic.Node, numbers []float64, all []Source) (*call, error) {
+	s := c.set
+	k := &call{script: c, sources: make([]Source, len(all)), key: key}
 	for _, leaf := range symbolic.Leaves(nodes, symbolic.Spline) {
 		k.sources[leaf.Index] = all[leaf.Index]
 	}
-	live := copy(s.numbers[textNumbers:], numbers)
-	k.key = fmt.Sprint(graph.Digest(symbolic.Values(nodes)...), facts, numbers[live:])
+	if err := s.setNumbers(numbers); err != nil {
+		return nil, err
+	}
 	for _, source := range k.sources {
 		if source.Field == nil {
 			k.key += "unread"
@@ -66,6 +79,19 @@ func (c *script) prepare(nodes []*symbolic.Node, facts ...any) (*call, error) {
 		k.key += describe(source)
 	}
 	return k, nil
+}
+
+// setNumbers takes those of a text, which are the same on all ranks. It is collective.
+func (s *Set) setNumbers(numbers []float64) error {
+	further := numbers[copy(s.numbers[textNumbers:], numbers):]
+	if len(further) == 0 {
+		return nil
+	}
+	err := s.further.Reserve(s.home.Device, len(further))
+	if err == nil {
+		err = s.further.Upload(0, further)
+	}
+	return mesh.Agree(s.home.Comm, err)
 }
 
 // describe returns all of a source that its kernels depend on.
@@ -169,6 +195,8 @@ type compiled struct {
 	columns  int                   // that it may use
 	kept     int                   // of those, the ones that a move must carry
 	launches map[int]kernel.Launch // by the number of particles
+	calls    int
+	timed    geom.Box // the particles for which its schedule was chosen
 }
 
 // window is where a kernel's results go: to rows of an array, which start at its beginning and lie pitch apart.
@@ -178,8 +206,14 @@ type window struct {
 }
 
 // run computes n particles from the first on.
-func (c *call) run(k *compiled, first, n int, out window) (err error) {
-	s := c.set
+func (c *call) run(k *compiled, first, n int, out window) error {
+	o, err := c.operands(k, first, out)
+	if err == nil && first == 0 {
+		err = k.tune(o, n)
+	}
+	if err != nil {
+		return err
+	}
 	if k.launches[n] == nil {
 		if len(k.launches) > 2 {
 			clear(k.launches)
@@ -187,13 +221,39 @@ func (c *call) run(k *compiled, first, n int, out window) (err error) {
 		rows := n / rowLength
 		whole := geom.Box{Hi: geom.Vec{rows, 1, rowLength}}
 		rest := geom.Box{Lo: geom.Vec{rows}, Hi: geom.Vec{rows + 1, 1, n % rowLength}}
-		if k.launches[n], err = k.Over(whole, rest); err != nil {
+		if k.launches[n], err = k.Like([]geom.Box{k.timed}, whole, rest); err != nil {
 			return err
 		}
 	}
+	return k.launches[n](o)
+}
+
+// tune chooses the schedule of a kernel that is used again, right before it runs on n particles. It times a power
+// of two of them, so a count that changes a little in each step needs no new choice.
+func (k *compiled) tune(o *kernel.Operands, n int) error {
+	const mostRows = 1 << 24 / rowLength
+	k.calls++
+	if !k.Tuned || k.calls == 1 || n < rowLength {
+		return nil
+	}
+	rows := min(1<<(bits.Len(uint(n/rowLength))-1), mostRows)
+	if rows <= k.timed.Hi[0] {
+		return nil
+	}
+	k.timed = geom.Box{Hi: geom.Vec{rows, 1, rowLength}}
+	k.Owned = k.timed // which tells whether further compiles would pay
+	clear(k.launches)
+	_, err := k.Tune(o, k.timed)
+	return err
+}
+
+// operands returns those of a kernel, for the particles from the first on.
+func (c *call) operands(k *compiled, first int, out window) (_ *kernel.Operands, err error) {
+	s := c.set
 	s.numbers[drawnNumber], s.numbers[seedNumber] = float64(s.drawn), float64(s.seed)
 	o := &kernel.Operands{Stream: s.home.Device.Stream(), Numbers: &s.numbers, Sums: s.sums.Workspace}
-	o.Buffers, o.Places = []device.Ref{k.tables.Ref(), out.Ref()}, []graph.Place{{Plane: rowLength, Step: out.pitch}}
+	o.Buffers = []device.Ref{k.tables.Ref(), s.further.Ref(), out.Ref()}
+	o.Places = []graph.Place{{Plane: rowLength, Step: out.pitch}}
 	for _, source := range c.sources {
 		var ref device.Ref
 		if source.Field != nil && err == nil {
@@ -204,10 +264,7 @@ func (c *call) run(k *compiled, first, n int, out window) (err error) {
 	for _, column := range s.columns[:k.columns] {
 		o.Buffers, o.Places = append(o.Buffers, column.Ref()), append(o.Places, graph.Place{Origin: first, Plane: rowLength})
 	}
-	if err != nil {
-		return err
-	}
-	return k.launches[n](o)
+	return o, err
 }
 
 // totals returns a kernel's sums over all its runs and all ranks. It is collective, and waits for the device.

@@ -119,7 +119,7 @@ func (s *Set) tidy() error {
 // observe is prepare for formulas. They need the particles on their ranks only if they read a field.
 func (c *script) observe(nodes []*symbolic.Node, facts ...any) (*call, error) {
 	if c.set.astray {
-		if err := c.reading.Settle(nodes, facts...); err != nil { // so that the ranks decide alike
+		if err := c.reading.Settle(keyOf(nodes, facts...)); err != nil { // so that the ranks decide alike
 			return nil, err
 		}
 		if symbolic.Leaves(nodes, symbolic.Spline) != nil {

@@ -17,8 +17,8 @@ import (
 
 const digits = 4
 
-// errNotFinite is the error of a term that is not.
-var errNotFinite = errors.New("its value is not finite for some particle")
+// ErrNotFinite matches the error of a deposit with a term that is not.
+var ErrNotFinite = errors.New("its value is not finite for some particle")
 
 // scatter is what a particle adds to the elements of an array around a place.
 type scatter struct {
@@ -101,7 +101,7 @@ func (c *call) scatter(p *program, to sink) error {
 	if err != nil {
 		return err
 	} else if !(totals[0] <= math.MaxFloat64) {
-		return errNotFinite
+		return ErrNotFinite
 	}
 	// A sum of so many digits of this width is below 2^53.
 	width := min(40, 52-bits.Len(uint(s.total*len(p.terms)*to.repeats)))

@@ -3,7 +3,6 @@ package swarm
 import (
 	"fmt"
 	"maps"
-	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -17,9 +16,8 @@ type script struct {
 	Geometry
 	set     *Set
 	reading Reading
-	names   map[string]any
-	known   map[string]symbolic.Tensor // the values of names. One without nodes is being read.
-	stale   []string                   // those of formulas, which any assignment outdates
+	names   symbolic.Names
+	stale   []string // the names of formulas, which any assignment outdates
 	steps   []step
 	draws   int
 	depth   int // of names within names
@@ -37,18 +35,15 @@ type step struct {
 // begin reads no text yet.
 func (s *Set) begin(text string, names map[string]any) *script {
 	r := s.medium.Read(text)
-	c := &script{Geometry: r.Geometry(), set: s, reading: r, names: names}
-	c.KeepsZeros = true
-	c.known = map[string]symbolic.Tensor{"pi": symbolic.Scalar(c.Const(math.Pi)), "s": c.Logical, "J": c.Jacobian}
-	for axis, x := range c.Position.Nodes {
-		c.known["xyz"[axis:axis+1]] = symbolic.Scalar(x)
-	}
+	c := &script{Geometry: r.Geometry(), set: s, reading: r}
+	c.KeepsZeros, c.names = true, c.NewNames(names, c.Logical, c.Position, c.Jacobian)
 	for _, a := range s.allAttributes()[1:] {
 		first, _ := s.columnsOf(a.Name)
-		c.known[a.Name] = shaped(a.Entries, func(entry int) *symbolic.Node { return c.held(symbolic.Held, first+entry) })
+		column := func(entry int) *symbolic.Node { return c.held(symbolic.Held, first+entry) }
+		c.names.Known[a.Name] = shaped(a.Entries, column)
 	}
 	for _, name := range slices.Sorted(maps.Keys(names)) {
-		if _, taken := c.known[name]; taken {
+		if _, taken := c.names.Known[name]; taken {
 			c.Fail("the name %s is the particles' own: bind another", name)
 		}
 	}
@@ -79,27 +74,8 @@ func (c *script) draw() *symbolic.Node {
 	return c.held(symbolic.Random, c.draws-1)
 }
 
-func (c *script) allNames() []string {
-	all := slices.AppendSeq(slices.Collect(maps.Keys(c.known)), maps.Keys(c.names))
-	slices.Sort(all)
-	return slices.DeleteFunc(slices.Compact(all), lang.IsKept)
-}
-
 func (c *script) lookup(name string) symbolic.Tensor {
-	t, known := c.known[name]
-	value, bound := c.names[name]
-	switch {
-	case known && t.Nodes == nil:
-		return c.Wrong("%s is defined by itself", name)
-	case known:
-		return t
-	case !bound:
-		return c.Wrong("there is no name %s; there are %s", name, strings.Join(c.allNames(), ", "))
-	}
-	c.known[name] = symbolic.Tensor{}
-	c.known[name] = c.bind(name, value)
-	c.Explain(name)
-	return c.known[name]
+	return c.Resolve(c.names, name, func(value any) symbolic.Tensor { return c.bind(name, value) })
 }
 
 func (c *script) bind(name string, value any) symbolic.Tensor {
@@ -138,10 +114,10 @@ func (c *script) scalar(formula string) *symbolic.Node {
 
 // run reads equations.
 func (c *script) run(equations string) {
-	c.scope().Run(equations, c.allNames(), func(name string, entry int, value symbolic.Tensor) {
+	c.scope().Run(equations, c.names.All(), func(name string, entry int, value symbolic.Tensor) {
 		c.assign(name, entry, value)
 		for _, formula := range c.stale {
-			delete(c.known, formula)
+			delete(c.names.Known, formula)
 		}
 		c.stale = nil
 	})
@@ -152,7 +128,7 @@ func (c *script) assign(name string, entry int, value symbolic.Tensor) {
 	axis := slices.Index([]string{"x", "y", "z"}[:len(c.Logical.Nodes)], name)
 	switch {
 	case lang.IsKept(name):
-		c.known[name] = value
+		c.names.Known[name] = value
 	case axis >= 0 && !slices.Equal(c.Position.Nodes, c.Logical.Nodes):
 		c.Fail("under a mapping a particle moves in the box: write \"s += dt*dot(inv(J), velocity)\"")
 	case axis >= 0 && entry == lang.Whole:
@@ -162,7 +138,7 @@ func (c *script) assign(name string, entry int, value symbolic.Tensor) {
 	case entries == 0 || name == "id":
 		c.Fail("%s cannot be set: only the position and the attributes can, and \":=\" declares a new name", name)
 	default:
-		c.setAttribute(name, first, c.replaced(c.known[name], entry, value))
+		c.setAttribute(name, first, c.replaced(c.names.Known[name], entry, value))
 	}
 }
 
@@ -193,8 +169,8 @@ func (c *script) add(kind symbolic.Kind, s step) *symbolic.Node {
 }
 
 func (c *script) setAttribute(name string, first int, nodes []*symbolic.Node) {
-	old := c.known[name].Nodes
-	c.known[name] = shaped(len(nodes), func(entry int) *symbolic.Node {
+	old := c.names.Known[name].Nodes
+	c.names.Known[name] = shaped(len(nodes), func(entry int) *symbolic.Node {
 		if nodes[entry] == old[entry] {
 			return old[entry]
 		}

@@ -3,7 +3,7 @@
 // A text becomes a script of symbolic values (script.go), and that becomes kernels of the one compiler (site.go), which
 // read a field through tables of its basis functions (shape.go). Each rank has the particles in its own cells, nearly in
 // the order of those (settle.go). No result depends on that order: sums and deposits are exact, and a random number
-// follows from the particle's id.
+// follows from the particle's id. Scattered points are particles that never move (points.go).
 package swarm
 
 import (
@@ -32,13 +32,15 @@ type Set struct {
 	tally
 	tableSource
 
+	literal  bool // its bases are those of their breaks as they were rounded, which is slower than even ones
 	deposits bool // it has made one, and so is kept in better order
 	numbers  graph.Numbers
+	further  device.Room[float64] // the numbers of a text for which those have no room
 	sums     *algebra.Workspace
 	results  device.Array[complex128] // of a kernel's sums
 	starts   device.Array[int]        // in the sorted particles, of those for each rank and of those that have gone
 	sorter   device.Sorter
-	scratch  room
+	scratch  device.Room[float64]
 	written  map[string]device.Kernel
 	programs map[string]*program
 	depths   map[reader]depth
@@ -62,24 +64,38 @@ const (
 
 // New returns a set without particles. It is collective.
 func New(home *mesh.Home, medium Medium, settings Settings) (*Set, error) {
-	s := &Set{
-		home: home, medium: medium, axes: medium.Axes(), attributes: settings.Attributes, sums: algebra.NewWorkspace(home),
-		written: map[string]device.Kernel{}, programs: map[string]*program{}, depths: map[reader]depth{}, targets: map[targetKey]*target{},
-	}
-	s.tableSource = table.NewSource(s.table)
+	s := newSet(home, medium)
+	s.attributes, s.tableSource = settings.Attributes, table.NewSource(s.table)
 	err := s.apply(settings)
 	if err := mesh.AgreeOn(home.Comm, err, "particles", settings.String()); err != nil {
 		return nil, err
 	}
 	s.seed = int(settings.Seed) + home.Service(census{}, func() io.Closer { return &census{} }).(*census).next()<<32
-	pool := device.Pool{Device: home.Device}
-	s.results, s.starts = device.Zeros[complex128](&pool, 2), device.Zeros[int](&pool, home.Comm.Size()+1)
-	pool.Fail(s.sums.Reserve(2))
-	pool.Fail(s.reserve(home.Device, s.width(), 0))
-	if err := home.Adopt(s, pool.Err); err != nil {
+	if err := s.open(make([][]float64, s.width())); err != nil {
 		return nil, err
 	}
 	return s, nil
+}
+
+func newSet(home *mesh.Home, medium Medium) *Set {
+	return &Set{
+		home: home, medium: medium, axes: medium.Axes(), sums: algebra.NewWorkspace(home),
+		written: map[string]device.Kernel{}, programs: map[string]*program{},
+		depths: map[reader]depth{}, targets: map[targetKey]*target{},
+	}
+}
+
+// open gives the set its memory and the rank's first particles, and hands it to its home. It is collective.
+func (s *Set) open(columns [][]float64) error {
+	pool := device.Pool{Device: s.home.Device}
+	s.results, s.starts = device.Zeros[complex128](&pool, 2), device.Zeros[int](&pool, s.home.Comm.Size()+1)
+	pool.Fail(s.sums.Reserve(2))
+	pool.Fail(s.reserve(s.home.Device, s.width(), len(columns[0])))
+	for c := 0; c < len(columns) && pool.Err == nil; c++ {
+		pool.Fail(s.columns[c].Upload(0, columns[c]))
+	}
+	s.count = len(columns[0])
+	return s.home.Adopt(s, pool.Err)
 }
 
 // census counts a home's sets, so that each has other random numbers.
@@ -173,7 +189,7 @@ func (s *Set) Close() error {
 		return err
 	}
 	s.closed = true
-	err := errors.Join(s.home.Disown(s), s.free(), s.forget(), s.scratch.Free())
+	err := errors.Join(s.home.Disown(s), s.free(), s.forget(), s.scratch.Free(), s.further.Free())
 	for _, t := range s.targets {
 		err = errors.Join(err, t.close())
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/halogo/halogo/internal/relay"
 	"github.com/halogo/halogo/mpi"
 	"github.com/halogo/halogo/stencil/internal/device"
+	"github.com/halogo/halogo/stencil/internal/grid/geom"
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
@@ -29,7 +30,7 @@ func (s *Set) settle(columns int) (gone int, err error) {
 	if err = mesh.Agree(s.home.Comm, err); err != nil {
 		return 0, err
 	}
-	counts := []int{s.count, sum(leaving)}
+	counts := []int{s.count, geom.Sum(leaving)}
 	if err := mpi.Allreduce(s.home.Comm, counts, counts, mpi.Sum); err != nil {
 		return 0, err
 	}
@@ -38,13 +39,6 @@ func (s *Set) settle(columns int) (gone int, err error) {
 		err = s.migrate(columns, leaving)
 	}
 	return before - s.total, err
-}
-
-func sum(counts []int) (total int) {
-	for _, n := range counts {
-		total += n
-	}
-	return total
 }
 
 // bounds is the Bounds of csrc/kernels/particles.cu.
@@ -86,30 +80,29 @@ func (s *Set) migrate(columns int, leaving []int) error {
 	if err := mpi.Alltoall(s.home.Comm, arriving, leaving); err != nil {
 		return err
 	}
-	out, in := sum(leaving), sum(arriving)
+	out, in := geom.Sum(leaving), geom.Sum(arriving)
 	staying := s.count - out
 	err := s.reserve(s.home.Device, columns, staying+in)
 	if err == nil {
-		err = s.scratch.reserve(s.home.Device, (out+in)*columns)
+		err = s.scratch.Reserve(s.home.Device, (out+in)*columns)
 	}
 	if err = mesh.Agree(s.home.Comm, err); err != nil {
 		return fmt.Errorf("the particles have stayed on their old ranks, and none is lost: %w", err)
 	}
 	for c := 0; c < columns && err == nil; c++ {
-		err = s.move(s.scratch.array, s.columns[c], move{count: out, to: c, toStep: columns, from: staying, fromStep: 1})
+		err = s.move(s.scratch.Array, s.columns[c], move{count: out, to: c, toStep: columns, from: staying, fromStep: 1})
 	}
 	if err == nil {
 		err = s.trade(scaled(leaving, columns), scaled(arriving, columns))
 	}
 	for c := 0; c < columns && err == nil; c++ {
-		err = s.move(s.columns[c], s.scratch.array, move{count: in, to: staying, toStep: 1, from: out*columns + c, fromStep: columns})
+		err = s.move(s.columns[c], s.scratch.Array, move{count: in, to: staying, toStep: 1, from: out*columns + c, fromStep: columns})
 	}
 	if err != nil {
 		return err
 	}
 	s.count, s.astray = staying+in, false
-	if s.scratch.len > max(s.capacity, s.chunkValues()) { // as when most particles have travelled
-		s.scratch.len = 0
+	if s.scratch.Len() > max(s.capacity, s.chunkValues()) { // as when most particles have travelled
 		return s.scratch.Free()
 	}
 	return nil
@@ -132,7 +125,7 @@ func (s *Set) trade(sent, received []int) error {
 		return part
 	}
 	if s.home.Link == nil {
-		out, in := next(sum(sent)), next(sum(received))
+		out, in := next(geom.Sum(sent)), next(geom.Sum(received))
 		if pool.Err != nil {
 			return pool.Err
 		}

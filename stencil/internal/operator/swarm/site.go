@@ -23,9 +23,11 @@ type site struct {
 	placed  []span // each table
 }
 
-// A kernel's buffers are its tables, its results, the sources and the columns. Its operands are the results and the columns.
+// A kernel's buffers are its tables, the further numbers, its results, the sources and the columns.
+// Its operands are the results and the columns.
 const (
 	tablesBuffer = iota
+	numbersBuffer
 	resultsBuffer
 	firstSource
 )
@@ -44,7 +46,7 @@ func (c *call) newSite(columns int) *site {
 
 // observer returns a site for formulas, in which the attributes are as they are stored.
 func (c *call) observer() *site {
-	t := c.newSite(c.set.width())
+	t := c.newSite(c.set.width() + c.lists)
 	for column, v := range t.columns {
 		t.held[column] = v
 	}
@@ -79,9 +81,11 @@ func (t *site) leaf(v value) value {
 	case symbolic.Random:
 		sequence := t.Add(t.number(drawnNumber), t.Const(float64(l.Index)))
 		return t.Call(graph.Draw, t.columns[t.call.set.idColumn()], sequence, t.number(seedNumber))
+	case symbolic.Opaque:
+		return t.columns[t.call.set.width()+l.Index]
 	case symbolic.Number:
-		if textNumbers+l.Index >= len(graph.Numbers{}) {
-			return t.Const(t.call.numbers[l.Index])
+		if further := textNumbers + l.Index - len(graph.Numbers{}); further >= 0 {
+			return t.Entry(numbersBuffer, t.Const(0), further)
 		}
 		return t.number(textNumbers + l.Index)
 	default:
@@ -113,7 +117,8 @@ func (t *site) compile(p *program, name string, stores []graph.Store, sums ...gr
 	for column := range t.columns {
 		k.Operands = append(k.Operands, graph.Operand{Buffers: []int{firstSource + len(t.call.sources) + column}, Varies: alongParticles})
 	}
-	sweep := kernel.New(p.Device, k, kernel.Setting{})
+	// On the host a schedule hardly matters, as these kernels are bound by their arithmetic.
+	sweep := kernel.New(p.Device, k, kernel.Setting{Tuned: p.Device.Traits().Queues})
 	p.Defer(sweep.Close)
 	p.kernels = append(p.kernels, &compiled{
 		Sweep: sweep, sums: k.Sums, tables: device.Upload(&p.Pool, t.tables), columns: len(t.columns), launches: map[int]kernel.Launch{},

@@ -166,7 +166,7 @@ func (g *stage) end(p *program) {
 	if g.moved {
 		key := g.choose(g.unless(g.gone, fault), g.goneKey(), g.key(g.position()))
 		stores = append(stores, graph.Store{To: g.result(0), Value: key})
-		sums = []graph.Sum{{Terms: g.status(key), Max: true}, {Terms: g.is(key, token.NEQ, g.key(g.start))}}
+		sums = []graph.Sum{{Terms: g.status(key), Max: true}, {Terms: g.changesCell(g.start)}}
 	}
 	g.compile(p, "particle_push", stores, sums...)
 	p.kernels[len(p.kernels)-1].kept = kept

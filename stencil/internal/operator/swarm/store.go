@@ -85,36 +85,6 @@ func (t *store) free() error {
 	return err
 }
 
-// room is scratch memory that grows.
-type room struct {
-	array
-	len int
-}
-
-func (r *room) reserve(d device.Device, n int) (err error) {
-	if n = max(n, 1); n <= r.len {
-		return nil
-	}
-	r.len = 0
-	if err = r.Free(); err == nil {
-		r.array, err = device.NewArray[float64](d, n)
-	}
-	if err == nil {
-		r.len = n
-	}
-	return err
-}
-
-// download returns some values of an array.
-func download(a array, from, n int) ([]float64, error) {
-	values := make([]float64, n)
-	part, err := a.Slice(from, from+n)
-	if err == nil && n > 0 {
-		err = part.Values(values)
-	}
-	return values, err
-}
-
 // Program returns the kernels that are the same for all texts.
 func Program() nvrtc.Program {
 	return source.Program[float64]("particles.cu", source.Kernel("particles.cu"),

@@ -34,7 +34,7 @@ func (s *Set) table() (*table.Table, error) {
 		if places == nil {
 			places, err = s.placesByID()
 		}
-		stored, bad := download(s.columns[column], 0, s.count)
+		stored, bad := s.columns[column].Download(0, s.count)
 		values := make([]float64, len(stored))
 		for i, x := range stored {
 			values[places[i]] = x

@@ -12,7 +12,8 @@ import (
 	"github.com/halogo/halogo/stencil/internal/grid/mesh"
 )
 
-// This file finds a particle's cell and basis functions. All that differs between ranks lies in tables, so ranks share their kernels.
+// This file finds a particle's cell and basis functions. All that differs between ranks lies in tables, but for the
+// strides of fields, so ranks mostly share their kernels.
 
 // entry returns that of a table. Equal tables are one, so that what is read from them is shared.
 func (t *site) entry(values []float64, index value, offset int) value {
@@ -79,7 +80,10 @@ func (t *site) functions(s *Shape, axis, order int) []value {
 	rising := t.powers(t.Mul(t.Sub(x, t.entry(s.Breaks, piece, 0)), inverse), degree)
 	falling := t.powers(t.Mul(t.Sub(t.entry(s.Breaks, piece, 1), x), inverse), degree)
 	// Pieces that differ only by the rounding of their breaks have one polynomial, which needs no table.
-	tolerance := s.rounding() * slices.Min(s.bounds(order))
+	tolerance := 0.0
+	if !t.call.set.literal {
+		tolerance = s.rounding() * slices.Min(s.bounds(order))
+	}
 	for function := range values {
 		factors := s.factors(function, order)
 		for m := range degree + 1 {
@@ -122,24 +126,22 @@ func (t *site) place(f *mesh.Field[float64], shapes [3]*Shape) (place value) {
 // gather returns a derivative of a source at the particle. It sums along one axis at a time, so derivatives share the inner sums.
 func (t *site) gather(source int, order [3]int) value {
 	from, axes := t.call.sources[source], geom.Axes(len(t.position()))
-	functions, strides := make([][]value, len(axes)), make([]value, len(axes))
-	for axis, wide := range axes {
+	functions, first := make([][]value, len(axes)), t.place(from.Field, from.Shapes)
+	for axis := range axes {
 		functions[axis] = t.functions(from.Shapes[axis], axis, order[axis])
-		strides[axis] = t.parameter(from.Field.Layout().Stride[wide])
 	}
-	var along func(axis int, place value) value
-	along = func(axis int, place value) (sum value) {
+	// With constant offsets all coefficients share one address, which spares a GPU many registers.
+	var along func(axis, offset int) value
+	along = func(axis, offset int) (sum value) {
+		if axis == len(axes) {
+			return t.Entry(firstSource+source, first, offset)
+		}
 		for i, f := range functions[axis] {
-			coefficient := t.Entry(firstSource+source, place, i)
-			if axis < len(axes)-1 {
-				coefficient = along(axis+1, place)
-				place = t.Add(place, strides[axis])
-			}
-			sum = t.Sum(sum, t.Times(f, coefficient))
+			sum = t.Sum(sum, t.Times(f, along(axis+1, offset+i*from.Field.Layout().Stride[axes[axis]])))
 		}
 		return sum
 	}
-	return t.Or(along(0, t.place(from.Field, from.Shapes)))
+	return t.Or(along(0, 0))
 }
 
 // key returns that by which a particle at a position is sorted.
@@ -156,10 +158,24 @@ func (t *site) key(position []value) value {
 			}
 		}
 		index := t.search(a.Breaks, position[axis])
-		cell, owner = t.Sum(cell, t.entry(own, index, 0)), t.Sum(owner, t.entry(owners, index, 0))
+		cell, owner = t.Sum(cell, t.entry(own, index, 0)), t.Sum(owner, t.byPiece(owners, index, 0))
 		stride *= hi - lo
 	}
-	return t.where(t.is(owner, token.EQL, t.parameter(s.home.Comm.Rank())), cell, t.Add(t.parameter(s.cells()), owner))
+	if s.home.Comm.Size() == 1 {
+		return cell
+	}
+	stays := t.is(t.Or(owner), token.EQL, t.parameter(s.home.Comm.Rank()))
+	return t.where(stays, cell, t.Sum(t.parameter(s.cells()), owner))
+}
+
+// changesCell returns the test whether a particle is in another cell than at an earlier position.
+func (t *site) changesCell(earlier []value) (changes value) {
+	for axis, a := range t.call.set.axes {
+		if now := t.columns[axis]; now != earlier[axis] {
+			changes = t.or(changes, t.is(t.search(a.Breaks, now), token.NEQ, t.search(a.Breaks, earlier[axis])))
+		}
+	}
+	return t.Or(changes)
 }
 
 // goneKey returns the key of a particle that has gone.
