@@ -13,7 +13,7 @@ import (
 func BenchmarkAStepOfOneParticle(b *testing.B) {
 	basis := must.Get(spline.Uniform(4, 1, spline.Periodic()))
 	d := must.Get(spline.NewDomain(testjob.CPU(b), []*spline.Basis{basis, basis, basis}))
-	defer d.Close()
+	defer func() { must.OK(b, d.Close()) }()
 	zero := func(kind spline.Kind) *spline.Function { return must.Get(must.Get(d.NewSpace(kind)).NewFunction()) }
 	rho, names := zero(spline.H1), particle.Names{"E": zero(spline.Hcurl), "B": zero(spline.Hdiv), "dt": 0.01}
 	set := must.Get(d.NewParticles(particle.Vector("vel", 3)))
