@@ -170,7 +170,9 @@ func (e *Chain) product(stage int) {
 	term.Add("%s sum[i][e] = %s(entry, x[i * width + e], sum[i][e]);", each, fma)
 
 	result.Add("T out = sum[i][e];")
-	if s.Operator.Alpha != 1 {
+	if s.Operator.Alpha == -1 {
+		result.Add("out = %s;", negated("out", e.Single))
+	} else if s.Operator.Alpha != 1 {
 		result.Add("out = %s * out;", constant(s.Operator.Alpha, e.Single))
 	}
 	if s.Operator.Beta != 0 {

@@ -71,6 +71,9 @@ func (l *Lines) spellLanes(values []graph.Value, lanes int, ordered bool, leaf L
 	for _, v := range slices.Backward(steps) {
 		for i, arg := range v.Inputs() {
 			uses[arg]++
+			if negatedFma(v) == i { // which is spelt twice
+				uses[arg]++
+			}
 			certain[arg] = certain[arg] || certain[v] && (v.Op != graph.Select || i == 0 || !costly[v.Node])
 		}
 	}
@@ -120,7 +123,31 @@ func suffixed(name string, single bool) string {
 
 var operators = map[graph.Op]string{graph.Add: " + ", graph.Sub: " - ", graph.Mul: " * ", graph.Div: " / "}
 
+// negatedFma returns which argument is a multiply-add that the value only negates, or else -1.
+func negatedFma(v graph.Value) int {
+	a, b := v.Args[0], v.Args[1]
+	switch {
+	case v.Op == graph.Neg && a.Op == graph.Fma, (v.Op == graph.Mul || v.Op == graph.Div) && a.Op == graph.Fma && b.Is(-1):
+		return 0
+	case v.Op == graph.Mul && a.Is(-1) && b.Op == graph.Fma:
+		return 1
+	}
+	return -1
+}
+
+// negated flips the sign bit of a multiply-add. GCC would negate its operands instead, which gives +0 where they cancel.
+func negated(name string, single bool) string {
+	sign := "-0x7fffffffffffffffLL - 1"
+	if single {
+		sign = "-0x7fffffff - 1"
+	}
+	return fmt.Sprintf("%s(%s, -%[2]s, %s)", suffixed("blend", single), name, sign)
+}
+
 func spell(v graph.Value, args []string, leaf Leaf) string {
+	if i := negatedFma(v); i >= 0 {
+		return negated(args[i], v.Single)
+	}
 	switch v.Op {
 	case graph.Const:
 		return constant(v.Number(), v.Single)
