@@ -120,17 +120,20 @@ func (c *chain[T]) task(launch kernel.Launch) *task {
 	for _, s := range c.steps {
 		t.reads = append(t.reads, s.reads...)
 		t.writes = append(t.writes, s.writes...)
-		t.needs = append(t.needs, s.needs...)
 	}
-	t.prepare = func() error {
+	t.prepare = func() (err error) {
+		for i := 0; i < len(c.steps) && err == nil; i++ {
+			err = c.steps[i].usable()
+		}
+		return err
+	}
+	t.sample = func() {
 		for i, s := range c.steps {
-			if err := s.ready(); err != nil {
-				return err
-			} else if own := s.stage.(*stage[T]); own.operands != nil {
+			if own := s.stage.(*stage[T]); own.operands != nil {
+				s.sample()
 				copy(c.operands.Numbers[c.Stages[i].Numbers:], own.operands.Numbers[:own.numbers])
 			}
 		}
-		return nil
 	}
 	t.queue = func(s *cuda.Stream) error {
 		c.operands.Stream = s

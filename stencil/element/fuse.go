@@ -188,7 +188,7 @@ func (r *run[T]) search(all []piece) (best []piece, err error) {
 	trials.Time = func(p piece) (float64, error) {
 		t, err := r.task(p)
 		if err == nil {
-			err = t.ready()
+			err = t.usable()
 		}
 		if err != nil {
 			return 0, err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/halogo/halogo/bind"
 	"github.com/halogo/halogo/internal/cache"
+	"github.com/halogo/halogo/internal/node"
 	"github.com/halogo/halogo/internal/testing/must"
 	"github.com/halogo/halogo/internal/testing/testenv"
 	"github.com/halogo/halogo/internal/testing/testjob"
@@ -209,5 +210,45 @@ func TestScratchIsNeverReadStale(t *testing.T) {
 			must.Say(t, err, "scratch matrix", "NewMatrix")
 		}
 		must.OK(t, scratch.Close())
+	})
+}
+
+func TestCancellingTermsKeepTheSignOfZero(t *testing.T) {
+	t.Setenv(node.ExecutorEnv, "compiled")
+	testjob.Each(t, func(t *testing.T, job *bind.Job) {
+		defer element.JoinLongest(0)()
+		b := backend[float64](t, job)
+		x, c, d := filled(t, b, 2, 1, 40, 1), filled(t, b, 1, 1, 40, 1), filled(t, b, 1, 1, 40, 1)
+		product := generated(b, c.Matrix, mat.NewDense(1, 2, []float64{3, -3}), x.Matrix, -1, 0)
+		kernel := must.Get(b.Compile("d = -(x*x - x)", element.Names{"d": d.Matrix, "x": must.Get(x.Rows(0, 1))}))
+		for what, runs := range map[string][]func() error{
+			"apart": {product.Run, kernel.Run}, "joined": {must.Get(b.NewPlan(product, kernel)).Run},
+		} {
+			for _, run := range runs {
+				must.OK(t, run())
+			}
+			all := slices.Concat(must.Get(c.Values()), must.Get(d.Values()))
+			if i := slices.IndexFunc(all, func(z float64) bool { return z != 0 || !math.Signbit(z) }); i >= 0 {
+				t.Errorf("%s: value %d is %v, want -0", what, i, all[i])
+			}
+		}
+	})
+}
+
+func TestEachUseOfAKernelReadsItsOwnNumbers(t *testing.T) {
+	testjob.Each(t, func(t *testing.T, job *bind.Job) {
+		b := backend[float64](t, job)
+		for _, joins := range []bool{false, true} {
+			if joins {
+				defer element.JoinLongest(0)()
+			}
+			u, ticks := filled(t, b, 1, 1, 40, 0), 0.0
+			tick := func() float64 { ticks++; return ticks }
+			kernel := must.Get(b.Compile("u = 10*u + tick", element.Names{"u": u.Matrix, "tick": tick}))
+			plan := must.Get(b.NewPlan(kernel, kernel))
+			must.OK(t, plan.Run(), plan.Run())
+			u.each(func(_, _, _ int, x *float64) { *x = 1234 })
+			u.check(t, fmt.Sprint("joining ", plan.Fused()), 0)
+		}
 	})
 }

@@ -28,7 +28,8 @@ type storage[T stencil.Real] struct {
 	len      int
 	constant bool
 	scratch  bool
-	users    int // of a constant
+	shape    string // of a scratch matrix, for errors
+	users    int    // of a constant
 }
 
 // Matrix has a value for each of its rows, variables and elements. A row is usually a point of the reference element.

@@ -27,6 +27,11 @@ type listing struct {
 }
 
 func (l *listing) add(t *task, after []int) {
+	if t.renew != nil { // a kernel may be in a plan twice, and a function may give it another number each time
+		own := *t
+		t = &own
+		t.renew(t)
+	}
 	s := step{task: t, after: slices.Clone(after)}
 	for i, earlier := range l.steps {
 		m, e := t.message, earlier.message

@@ -26,7 +26,7 @@ func (e *equations[T]) task(rows, elements int, work *algebra.Workspace) (*task,
 	if err != nil {
 		return nil, err
 	}
-	o.Numbers, o.Sums = &graph.Numbers{}, work.Workspace
+	o.Sums = work.Workspace
 	if arrays := len(o.Buffers) - len(k.Uses().Indices); arrays > maxArrays {
 		return nil, fmt.Errorf("the operands span %d matrices, and the limit is %d", arrays, maxArrays)
 	}
@@ -37,24 +37,29 @@ func (e *equations[T]) task(rows, elements int, work *algebra.Workspace) (*task,
 		t.reads, o.Cells = append(t.reads, c), append(o.Cells, c.Cell())
 	}
 	t.prepare = func() (err error) {
-		e.live.Sample(o.Numbers[:])
 		for i := 0; i < len(o.Cells) && err == nil; i++ {
 			err = e.cells[i].Usable()
 		}
 		return err
-	}
-	if s := e.stage(k, o, rows, elements); s != nil {
-		s.offer(t)
 	}
 	whole := elements / Group
 	launch, err := kernel.New(e.backend.home.Device, k, kernel.Setting{}).Over(
 		geom.Box{Hi: geom.Vec{rows, whole, Group}},
 		geom.Box{Lo: geom.Vec{0, whole}, Hi: geom.Vec{rows, whole + 1, elements % Group}},
 	)
-	t.queue = func(s *cuda.Stream) error {
-		o.Stream = s
-		return launch(o)
+	t.renew = func(t *task) {
+		own := *o
+		own.Numbers = &graph.Numbers{}
+		t.sample = func() { e.live.Sample(own.Numbers[:]) }
+		t.queue = func(s *cuda.Stream) error {
+			own.Stream = s
+			return launch(&own)
+		}
+		if s := e.stage(k, &own, rows, elements); s != nil {
+			s.offer(t)
+		}
 	}
+	t.renew(t)
 	return t, err
 }
 

@@ -21,7 +21,7 @@ func (b *Backend[T]) NewScratch(rows, variables, elements int) (*Matrix[T], erro
 	if err != nil {
 		return nil, wrap("Backend.NewScratch", err)
 	}
-	m.storage.scratch = true
+	m.storage.scratch, m.storage.shape = true, m.String()
 	return m, nil
 }
 
@@ -30,6 +30,7 @@ type touch struct {
 	variableOf
 	first, rows int
 	written     bool
+	shape       string // of the whole matrix
 }
 
 type variableOf struct {
@@ -40,7 +41,7 @@ type variableOf struct {
 // touchScratch notes the use of a variable if the operand is a scratch matrix. A task's reads are noted before its writes.
 func touchScratch[T stencil.Real](t *task, o Operand[T], variable int, written bool) {
 	if m, is := o.(*Matrix[T]); is && m.storage.scratch {
-		t.touches = append(t.touches, touch{variableOf{m.storage, variable}, m.firstRow, m.rows, written})
+		t.touches = append(t.touches, touch{variableOf{m.storage, variable}, m.firstRow, m.rows, written, m.storage.shape})
 	}
 }
 
@@ -66,8 +67,8 @@ func checkScratch(steps []step) error {
 	for _, s := range steps {
 		for _, t := range s.touches {
 			if row := slices.Index(rows[t.variableOf], true); row >= 0 {
-				return fmt.Errorf("the plan reads variable %d in row %d of a scratch matrix before it sets it: "+
-					"add the part that sets it, or take the matrix from NewMatrix", t.variable, row)
+				return fmt.Errorf("the plan reads variable %d in row %d of the scratch matrix of %s before it sets it: "+
+					"add the part that sets it, or take the matrix from NewMatrix", t.variable, row, t.shape)
 			}
 		}
 	}

@@ -14,7 +14,9 @@ type task struct {
 	needs         []*resource
 
 	queue   func(*cuda.Stream) error // on the back end's stream, that of a capture, or nil for the CPU
-	prepare func() error             // before each run, if set: it reads the numbers that change
+	prepare func() error             // before each run, if set: it finds the scalars that have been closed
+	sample  func()                   // after that, if set: it reads the numbers that change
+	renew   func(*task)              // if set, it gives a copy of the task its own room for those
 	sums    string                   // what it is, if it is collective; no graph can hold it then
 	message *message                 // instead of queue
 
@@ -49,12 +51,21 @@ func (t *task) conflicts(o *task) bool {
 	return slices.ContainsFunc(t.writes, uses(o)) || slices.ContainsFunc(o.writes, uses(t))
 }
 
-// ready finds what has been closed since, before anything changes.
-func (t *task) ready() error {
+// usable finds what has been closed since.
+func (t *task) usable() error {
 	if err := allUsable(t.needs); err != nil || t.prepare == nil {
 		return err
 	}
 	return t.prepare()
+}
+
+// ready comes before a run changes anything.
+func (t *task) ready() error {
+	err := t.usable()
+	if err == nil && t.sample != nil {
+		t.sample()
+	}
+	return err
 }
 
 // Kernel is work that is made once and run many times, alone or in a [Plan].
