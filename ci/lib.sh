@@ -20,6 +20,9 @@ on_path go || die "Go is not on the PATH: install $(grep '^go ' go.mod) or later
 GOFLAGS="$(go env GOFLAGS) -trimpath"
 export GOFLAGS
 
+# collect_less trades memory for time, in the tests and in Go's own tools. The limit is a soft one.
+collect_less() { export GOGC=${GOGC:-400} GOMEMLIMIT=${GOMEMLIMIT:-2GiB}; }
+
 # packages NEED prints the need's packages, as "APT'S:CONDA'S".
 packages() {
   case $1 in

@@ -4,6 +4,7 @@
 . /mnt/hosts/jobs.sh
 
 # Each launcher and each kind of stop meets both families and both devices. The delay stays, so it comes last.
+# ci/check names each kind of check, since it runs the timed one apart.
 checks=(
   'places srun openmpi' 'places srun mpich' 'places mpirun openmpi' 'places mpirun mpich'
   'shot srun openmpi cpu 2' 'shot srun openmpi sim 3' 'shot srun mpich cpu 3' 'shot srun mpich sim 2'
