@@ -69,6 +69,35 @@ func scrambled(cells [3]int, move func(p [3]float64) [3]float64) *testMesh {
 	return m
 }
 
+// quadratic returns a periodic mesh of 2^3 elements, of which the first few have 27 nodes. They share only their corners.
+func quadratic(count int) *testMesh {
+	m := scrambled([3]int{2, 2, 2}, func(p [3]float64) [3]float64 { return p })
+	const between = "01 03 04 12 15 23 26 37 45 47 56 67 0123 0145 0347 1256 2367 4567 01234567"
+	for e := range count {
+		for _, corners := range strings.Fields(between) {
+			var mean [3]float64
+			for _, corner := range corners {
+				for axis, x := range m.nodes[m.hexes[e][corner-'0']-1] {
+					mean[axis] += x / float64(len(corners))
+				}
+			}
+			m.nodes = append(m.nodes, mean)
+			m.hexes[e] = append(m.hexes[e], len(m.nodes))
+		}
+	}
+	return m
+}
+
+// moved returns the mesh's text, with the first node of the first element that a test picks moved along each axis.
+func (m *testMesh) moved(by float64, picks func(p [3]float64) bool) string {
+	nodes := m.hexes[0]
+	p := &m.nodes[nodes[slices.IndexFunc(nodes, func(node int) bool { return picks(m.nodes[node-1]) })]-1]
+	for axis := range p {
+		p[axis] += by
+	}
+	return m.text("2.2")
+}
+
 func words(values any) string { return strings.Trim(fmt.Sprint(values), "[]") }
 
 // text returns the mesh in the format 2.2 or 4.1. The hexahedra are labelled from 1 on.
@@ -112,9 +141,12 @@ func (m *testMesh) text(version string) string {
 		}
 		for _, nodes := range block {
 			label++
-			if version == "2.2" {
+			switch {
+			case len(nodes) == 27: // only in the format 2.2
+				add("%d 12 2 %d %d %s", label, group, 10*group, words(nodes))
+			case version == "2.2":
 				add("%d %d 2 %d %d %s", label, kind, group, 10*group, words(nodes))
-			} else {
+			default:
 				add("%d %s", label, words(nodes))
 			}
 		}

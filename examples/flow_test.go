@@ -254,6 +254,110 @@ func TestFlowRefusesBadMeshes(t *testing.T) {
 	refused("solid cube\n", "input:1:", "Gmsh")
 }
 
+func TestFlowChecksElementsAllOver(t *testing.T) {
+	briefly(t)
+	flags := "--degree 2 --steps 1 --start " + saved(t, "flow := func(x, y, z, t) { return 2, vec(1, -2, 3), 5 }") + " --mesh "
+	// at picks a node by how many of its coordinates are in the middle of the box, and how many on its sides.
+	at := func(inner, outer int) func([3]float64) bool {
+		return func(p [3]float64) bool {
+			counts := map[float64]int{}
+			for _, x := range p {
+				counts[math.Round(math.Abs(x))]++
+			}
+			return counts[0] == inner && counts[3] == outer
+		}
+	}
+	for _, count := range []int{8, 1} { // the second has neighbours of a lower order
+		s := flow(t, 0, flags+saved(t, quadratic(count).moved(0.1, at(0, 0))))
+		agree(t, "the stream's kinetic energy", s.Kinetic, 14, 1e-13)
+		for _, picks := range []func([3]float64) bool{at(1, 0), at(0, 1), at(0, 2)} {
+			mesh := saved(t, quadratic(count).moved(0.05, picks))
+			flowFails(t, flowCommand(t, 0, flags+mesh), 2, "element 1,", "meets that of element", "curved")
+		}
+	}
+	// The corner in the middle of the box folds once it has moved by a third of an edge.
+	flow(t, 0, flags+saved(t, quadratic(0).moved(0.33*math.Pi, at(3, 0))))
+	flowFails(t, flowCommand(t, 0, flags+saved(t, quadratic(0).moved(0.34*math.Pi, at(3, 0)))), 2, "element ", "folded")
+}
+
+func TestFlowQuotesOnlyTheUsersText(t *testing.T) {
+	briefly(t)
+	for body, want := range map[string]string{
+		"return 1, vec(0, 0, 0, 1), 1 }":         "three entries",
+		"return 1, vec(0, 0), 1 }":               "three entries",
+		"return 1, x, 1 }":                       "three entries",
+		"return 1, vec(0, 0, 0) }":               "three results",
+		"return 1, vec(0, 0, 0), 1":              "brackets",
+		"\n\treturn 1, vec(0, speed, 0), 1\n}\n": "input: line 2, column 19",
+	} {
+		cmd := flowCommand(t, 0, "--box 1 --degree 2 --start "+saved(t, "flow := func(x, y, z, t) {"+body))
+		out, _ := cmd.CombinedOutput()
+		quotes := strings.Contains(string(out), "column")
+		if cmd.ProcessState.ExitCode() != 2 || !strings.Contains(string(out), want) || quotes != strings.Contains(want, "column") {
+			t.Errorf("%q ends with %v:\n%s", body, cmd.ProcessState, out)
+		}
+	}
+}
+
+func TestFlowKeepsACasesWallsAndKnowsWhenItIsExact(t *testing.T) {
+	briefly(t)
+	const couette = "--case couette --degree 2 --dt 0.001 --steps 2 "
+	plain, walled := flow(t, 0, couette), flow(t, 0, couette+"--wall z0=slip --wall z1=slip")
+	agree(t, "the enstrophy between slip walls", walled.Enstrophy, plain.Enstrophy, 1e-6)
+	const vortex = "--case vortex --degree 2 --steps 0 "
+	for flags, exact := range map[string]bool{
+		couette + "--viscosity 0.1 --gamma 1.2 --prandtl 1":     true,
+		couette + "--wall y0=isothermal,1":                      true,
+		couette + "--wall y0=adiabatic":                         false,
+		vortex + "--box 2 --gamma 1.2":                          true,
+		vortex + "--box 2 --viscosity 0.5":                      false,
+		vortex + "--box 2 --wall x0=slip --wall x1=slip":        false,
+		vortex + "--mesh " + saved(t, quadratic(0).text("2.2")): false,
+	} {
+		if distance := flow(t, 0, flags).Distance; (distance > 0) != exact {
+			t.Errorf("%s has the error %v", flags, distance)
+		}
+	}
+}
+
+func TestFlowStartsAgainAfterAFailure(t *testing.T) {
+	needHDF5(t)
+	briefly(t)
+	dir := t.TempDir()
+	read := func(name string) string { return string(must.Get(os.ReadFile(filepath.Join(dir, name)))) }
+	flags := "--box 2 --degree 2 --output " + dir
+	flowFails(t, flowCommand(t, 2, flags+" --dt 0.06 --steps 200 --view-every 1"), 1, "another --output")
+	table, views := read("energy.csv"), len(readVTK(t, dir, "flow.pvd").Times)
+	if last := fmt.Sprintf("\n%v,", float64(views-1)*0.06); views < 3 || !strings.Contains(table, last) || strings.Contains(table, "NaN") {
+		t.Errorf("after %d views, the failed run has the energies\n%s", views, table)
+	}
+	must.OK(t, os.WriteFile(filepath.Join(dir, "views", "notes"), []byte("mine"), 0o666))
+	flow(t, 0, flags+" --dt 0.01 --steps 7")
+	if list := readVTK(t, dir, "flow.pvd").Times; len(list) != 1 {
+		t.Errorf("ParaView gets the times %v", list)
+	}
+	if table := read("energy.csv"); strings.Count(table, "\n") != 3 || !strings.Contains(table, "\n0.07,") {
+		t.Errorf("seven steps have the energies\n%s", table)
+	}
+	if read("earlier-1/energy.csv") != table || read("views/notes") != "mine" {
+		t.Error("a file has changed")
+	}
+	for _, view := range readVTK(t, dir, "earlier-1", "flow.pvd").Times {
+		readVTK(t, dir, "earlier-1", "views", readVTK(t, dir, "earlier-1", view.File).Pieces[1].Source)
+	}
+}
+
+func TestFlowResumesOnlyWithTheSameBoundaries(t *testing.T) {
+	needHDF5(t)
+	briefly(t)
+	m, flags := channel(), heatedWalls+"--steps 1 --output "+t.TempDir()+" --mesh "
+	flow(t, 0, flags+saved(t, m.text("2.2")))
+	slices.Reverse(m.groups[2])
+	flow(t, 0, flags+saved(t, m.text("4.1")))
+	m.names[2], m.names[3] = m.names[3], m.names[2]
+	flowFails(t, flowCommand(t, 0, flags+saved(t, m.text("2.2"))), 2, "boundary groups", "another --output")
+}
+
 func TestFlowResumesOnOtherRanks(t *testing.T) {
 	needHDF5(t)
 	briefly(t)

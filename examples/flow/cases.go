@@ -5,7 +5,7 @@ import "math"
 // problem is a flow, and what it is usually solved on.
 type problem struct {
 	flow  string // defines flow(x, y, z, t), which gives the density, the velocity and the pressure
-	exact bool   // flow is the solution at all times, on the case's own box
+	exact bool   // flow is the solution at all times in the case's box and walls, for any gas that is viscous only if the case is
 
 	low, high      point
 	walls          map[string]wall

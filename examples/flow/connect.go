@@ -2,6 +2,8 @@ package main
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"slices"
@@ -47,6 +49,22 @@ func (j joint) opposite(point, n int) int {
 type connections struct {
 	joints []joint
 	walls  map[string][]side
+}
+
+// digest differs if any side of as many elements meets another side or wall. The order of a file's facets does not count.
+func (c connections) digest(elements int) string {
+	beyond := make([]int64, elements*len(faces))
+	number := func(s side) int64 { return int64(s.element*len(faces) + s.face) }
+	for _, j := range c.joints {
+		beyond[number(j.left)] = number(j.right)
+		beyond[number(j.right)] = number(j.left)
+	}
+	for i, name := range slices.Sorted(maps.Keys(c.walls)) {
+		for _, s := range c.walls[name] {
+			beyond[number(s)] = int64(-1 - i)
+		}
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(must(binary.Append(nil, binary.LittleEndian, beyond))))
 }
 
 // connector holds the sides that have met nothing yet, by their sorted corners.
@@ -98,7 +116,7 @@ func (c *connector) joinNeighbours() error {
 			}
 			delete(c.open, key)
 			c.closed[key] = other
-			if err := c.join(other, c.corners(other), s); err != nil {
+			if err := c.join(other, c.corners(other), s, point{}); err != nil {
 				return err
 			}
 		}
@@ -106,8 +124,8 @@ func (c *connector) joinNeighbours() error {
 	return nil
 }
 
-// join adds the joint of two sides. images are the second's nodes at the corners of the first.
-func (c *connector) join(a side, images [4]int, b side) error {
+// join adds the joint of two sides. images are the second's nodes at the corners of the first, which shift moves there.
+func (c *connector) join(a side, images [4]int, b side, shift point) error {
 	theirs := c.corners(b)
 	j, flipped := joint{left: a, right: b}, joint{left: b, right: a}
 	for corner, node := range images {
@@ -117,6 +135,10 @@ func (c *connector) join(a side, images [4]int, b side) error {
 	if j.corners[0]+j.corners[3] != 3 {
 		return fmt.Errorf("%s, is twisted: its face has the corners of that of %s, but other edges",
 			c.name(b.element), c.name(a.element))
+	}
+	if miss := c.gap(j, shift); !(miss <= widestGap) {
+		return fmt.Errorf("%s, has a face that meets that of %s, at the corners, but misses it by %.2g of its size "+
+			"between them: give both faces the same curved shape", c.name(a.element), c.name(b.element), miss)
 	}
 	if cmp.Or(a.face-b.face, a.element-b.element) > 0 {
 		j = flipped

@@ -89,7 +89,9 @@ const unphysical = `trouble = max(!(u[0] > 0 && pressure(state(u)) > 0))`
 
 // These follow a problem's flow.
 const (
-	flowNow  = "\n" + `rho, v, p := flow(position[0], position[1], position[2], now)` + physics
+	flowNow = "\n" + `rho, v, p := flow(position[0], position[1], position[2], now)
+		three := dot(v, vec(0, 0, 0)) // refuses a velocity that has not three entries
+	` + physics
 	setFlow  = flowNow + `state(solution) = conserved(rho, v, p/(gamma - 1))`
 	missFlow = flowNow + `
 		miss := state(solution) - conserved(rho, v, p/(gamma - 1))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -35,14 +36,22 @@ func openFolder[T stencil.Real](r *run[T]) (*folder[T], error) {
 	f := &folder[T]{run: r, series: series, log: must(checkpoint.NewLog[float64](r.world, o.output, len(columns)))}
 	f.state.Data = map[string]any{"u": r.u.Numbered(r.mine), "samples": f.log}
 	f.state.Parameters = map[string]any{
-		"mesh": r.digest(), "walls": fmt.Sprint(o.walls), "initial flow": int(crc32.ChecksumIEEE([]byte(o.flow))),
+		"mesh": r.mesh.digest(), "walls": fmt.Sprint(o.walls), "initial flow": int(crc32.ChecksumIEEE([]byte(o.flow))),
 		"degree": o.degree, "precision": o.precision, "dt": r.dt,
 		"gamma": o.gamma, "viscosity": o.viscosity, "prandtl": o.prandtl, "penalty": o.penalty,
 	}
 	resumed, err := series.Resume(&f.state)
-	if err == nil && f.state.Step > r.last {
+	boundaries := r.connections.digest(len(r.hexes))
+	if saved, known := f.state.Attrs["boundaries"]; err == nil && known && saved != boundaries {
+		err = fmt.Errorf("%s: %w: the mesh had other faces in its boundary groups", resumed.Path, checkpoint.ErrMismatch)
+	}
+	f.state.Attrs = map[string]any{"boundaries": boundaries}
+	switch {
+	case err == nil && resumed.Path == "":
+		err = f.onFirstRank(func() error { return setAside(o.output) })
+	case err == nil && f.state.Step > r.last:
 		err = badInput{fmt.Errorf("%s is past step %d already: give a later end, or another --output", o.output, r.last)}
-	} else if errors.Is(err, checkpoint.ErrMismatch) {
+	case errors.Is(err, checkpoint.ErrMismatch):
 		err = badInput{fmt.Errorf("%w; give the flags of that run, or another --output", err)}
 	}
 	if err != nil {
@@ -62,6 +71,31 @@ func openFolder[T stencil.Real](r *run[T]) (*folder[T], error) {
 		r.samples = append(r.samples, sample{row[0], row[1], row[2], row[3], row[4]})
 	}
 	return f, nil
+}
+
+// setAside moves what a run without a checkpoint has left to a new folder, so that it is neither listed nor overwritten.
+func setAside(dir string) error {
+	var names []string
+	for _, pattern := range []string{"views/step-*.vtu", "views/step-*.pvtu", "flow.pvd", "energy.csv", "energy.png"} {
+		names = append(names, must(fs.Glob(os.DirFS(dir), pattern))...)
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	var earlier string
+	err := fs.ErrExist
+	for n := 1; errors.Is(err, fs.ErrExist); n++ {
+		earlier = filepath.Join(dir, fmt.Sprint("earlier-", n))
+		err = os.Mkdir(earlier, 0o777)
+	}
+	if err == nil {
+		fmt.Fprintln(os.Stderr, "flow: moving an earlier run's files to", earlier)
+		err = os.Mkdir(filepath.Join(earlier, "views"), 0o777)
+	}
+	for i := 0; i < len(names) && err == nil; i++ {
+		err = os.Rename(filepath.Join(dir, names[i]), filepath.Join(earlier, names[i]))
+	}
+	return err
 }
 
 // writeDue writes what the flags ask for at this step.
@@ -88,15 +122,24 @@ func (f *folder[T]) save() {
 	check(f.log.Append(values))
 	f.state.Step, f.state.Time, f.saved = f.done, f.now(), f.done
 	check(f.series.Start(f.state))
-	f.onFirstRank(func() error { return writeEnergy(f.options.output, f.samples, f.options.viscosity) })
+	check(f.writeEnergy())
 }
 
-func (f *folder[T]) onFirstRank(do func() error) {
+// writeEnergy ends with the present step. That joins the samples only if it is due, so a resumed run shows no seam.
+func (f *folder[T]) writeEnergy() error {
+	samples := f.samples
+	if samples[len(samples)-1].Time != f.now() {
+		samples = append(slices.Clip(samples), f.measure(f.now()))
+	}
+	return f.onFirstRank(func() error { return writeEnergy(f.options.output, samples, f.options.viscosity) })
+}
+
+func (f *folder[T]) onFirstRank(do func() error) error {
 	var err error
 	if f.rank == 0 {
 		err = do()
 	}
-	check(mpi.Agree(f.world, err))
+	return mpi.Agree(f.world, err)
 }
 
 func (f *folder[T]) close() error {

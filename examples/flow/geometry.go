@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -40,13 +41,21 @@ func newGeometry(d *domain, r reference) (geometry, error) {
 		parts = append(parts, tensor(each[0], each[1], each[2]))
 	}
 	toPoints, positions, metrics := stacked(parts...), d.sampler(samples), newMetrics(samples)
+	probe := newProbe(samples)
+	folded := func(e int, determinant float64) error {
+		return fmt.Errorf("%s, is flat, folded or inside out: its Jacobian determinant falls to %.3g", d.name(e), determinant)
+	}
 	for place, e := range d.mine {
-		all := product(toPoints, metrics.of(positions(e)))
+		shape := positions(e)
+		// An edge whose faces meet at a straight angle has a zero, which does no harm, as no point of the scheme is there.
+		if least, most := probe.determinants(shape); least < -1e-9*most {
+			return g, folded(e, least)
+		}
+		all := product(toPoints, metrics.of(shape))
 		for row := range all.RawMatrix().Rows {
 			cofactors, determinant := all.RawRowView(row)[:9], all.At(row, 9)
 			if !(determinant > 0) {
-				return g, fmt.Errorf("%s, is flat, folded or inside out: its Jacobian determinant falls to %.3g",
-					d.name(e), determinant)
+				return g, folded(e, determinant)
 			}
 			values := make([]float64, 0, faceVariables)
 			for _, cofactor := range cofactors {
@@ -63,6 +72,28 @@ func newGeometry(d *domain, r reference) (geometry, error) {
 		}
 	}
 	return g, nil
+}
+
+// probe takes a cube of samples to the slopes along each axis on a lattice twice as fine, with corners, edges and faces.
+type probe [3]*mat.Dense
+
+func newProbe(samples []float64) (p probe) {
+	finer := resampling(samples, even(2*(len(samples)-1)))
+	for axis, slopes := range newMetrics(samples) {
+		p[axis] = product(finer, slopes)
+	}
+	return p
+}
+
+// determinants returns the range of the Jacobian's in an element.
+func (p probe) determinants(positions *mat.Dense) (least, most float64) {
+	a, b, c := product(p[0], positions), product(p[1], positions), product(p[2], positions)
+	least, most = math.Inf(1), math.Inf(-1)
+	for i := range a.RawMatrix().Rows {
+		determinant := point(a.RawRowView(i)).dot(point(b.RawRowView(i)).cross(point(c.RawRowView(i))))
+		least, most = min(least, determinant), max(most, determinant)
+	}
+	return least, most
 }
 
 // scatter sets the variables of one row and element, among values in the order of Matrix.Set.

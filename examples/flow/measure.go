@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"math"
 
 	"github.com/halogo/halogo/stencil"
@@ -25,17 +24,6 @@ func (s *solver[T]) withFlow(text string, now float64, names element.Names) erro
 		return err
 	}
 	return kernel.Run()
-}
-
-// start sets the state to the problem's initial flow.
-func (s *solver[T]) start() error {
-	if err := s.withFlow(setFlow, 0, element.Names{}); err != nil {
-		return badInput{fmt.Errorf("%s must define flow(x, y, z, t), with the results rho, vec(u, v, w) and p: %w",
-			s.options.name, err)}
-	} else if err := s.inspect(s.u, "inside"); err != nil {
-		return badInput{fmt.Errorf("in the initial flow, %w", err)}
-	}
-	return nil
 }
 
 // distance returns the L2 norm of the state less the problem's flow at a time.

@@ -94,8 +94,14 @@ func (o *options) takeCase(given map[string]bool, walls map[string]wall) error {
 	if !given["penalty"] && o.viscosity > 0 {
 		o.penalty = 0.1
 	}
-	if len(walls) > 0 || o.mesh != "" {
-		o.walls = walls
+	usualWalls := o.walls
+	o.walls = map[string]wall{}
+	if o.mesh == "" {
+		maps.Copy(o.walls, usualWalls)
+	}
+	maps.Copy(o.walls, walls)
+	if o.mesh != "" || !maps.Equal(o.walls, usualWalls) || o.usualViscosity == 0 && o.viscosity > 0 {
+		o.exact = false
 	}
 	if o.start == "" {
 		return nil

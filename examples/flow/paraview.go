@@ -26,7 +26,7 @@ func (f *folder[T]) writeView() {
 	}
 	check(mpi.Agree(f.world, err))
 
-	f.onFirstRank(func() error {
+	check(f.onFirstRank(func() error {
 		whole := tag("PUnstructuredGrid").with(announced(piece.Children[0]), announced(piece.Children[1]))
 		for rank := range f.ranks {
 			whole = whole.with(tag("Piece", "Source", pieceName(rank)))
@@ -35,11 +35,12 @@ func (f *folder[T]) writeView() {
 			return err
 		}
 		return f.listViews(dir)
-	})
+	}))
 }
 
 const viewName = "step-%010d.pvtu"
 
+// listViews relies on setAside, which leaves only the views of this run.
 func (f *folder[T]) listViews(dir string) error {
 	files, err := os.ReadDir(dir)
 	if err != nil {

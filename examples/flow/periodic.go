@@ -72,13 +72,12 @@ func (c *connector) joinPeriodic(name, partner string) error {
 			worst, most = s, miss
 		}
 	}
-	const tolerance = 1e-6
-	if !(most <= tolerance) {
+	if !(most <= widestGap) {
 		return fmt.Errorf("%s, has a face on %q that misses those on %q by %.2g of its size, when moved by %v: "+
 			"give both the same mesh", c.name(worst.element), name, partner, most, shift)
 	}
 	for i := 0; i < len(ours) && err == nil; i++ {
-		err = c.join(ours[i], pairs[i].images, pairs[i].side)
+		err = c.join(ours[i], pairs[i].images, pairs[i].side, shift)
 	}
 	return err
 }
@@ -93,10 +92,9 @@ func (m *mesh) middle(sides ...side) (sum point) {
 	return sum.times(1 / float64(4*len(sides)))
 }
 
-// images returns the nodes of b that are nearest to a's shifted corners, and the largest distance over a's shortest.
+// images returns the nodes of b that are nearest to a's shifted corners, and the largest distance over a's size.
 func (m *mesh) images(a side, shift point, b side) (images [4]int, miss float64) {
-	ours, size := m.corners(a), math.Inf(1)
-	for corner, node := range ours {
+	for corner, node := range m.corners(a) {
 		least := math.Inf(1)
 		for _, other := range m.corners(b) {
 			if distance := m.nodes[node].plus(shift).minus(m.nodes[other]).length(); distance < least {
@@ -104,9 +102,6 @@ func (m *mesh) images(a side, shift point, b side) (images [4]int, miss float64)
 			}
 		}
 		miss = max(miss, least)
-		for _, other := range ours[:corner] {
-			size = min(size, m.nodes[node].minus(m.nodes[other]).length())
-		}
 	}
-	return images, miss / size
+	return images, miss / m.size(a)
 }

@@ -58,6 +58,16 @@ func (r *run[T]) now() float64 { return float64(r.done) * r.dt }
 // due reports whether something that is done every so many steps, or else never, is done now.
 func (r *run[T]) due(every int) bool { return every > 0 && r.done%every == 0 }
 
+// fail adds advice to the error of a step, and writes the energy up to that step.
+func (r *run[T]) fail(err error) error {
+	err = fmt.Errorf("in step %d, from t = %g: %w; try a smaller --dt than %g, or a finer mesh", r.done+1, r.now(), err, r.dt)
+	if r.folder == nil {
+		return err
+	}
+	err = fmt.Errorf("%w, and give another --output, since a checkpoint resumes only with its own step and mesh", err)
+	return errors.Join(err, r.folder.writeEnergy())
+}
+
 func (r *run[T]) advance() error {
 	const mostTimed = 1000
 	if r.done == 0 {
@@ -70,8 +80,7 @@ func (r *run[T]) advance() error {
 		}
 		start := time.Now()
 		if err := r.step(); err != nil {
-			return fmt.Errorf("in step %d, from t = %g: %w; try a smaller --dt than %g, or a finer mesh",
-				r.done+1, r.now(), err, r.dt)
+			return r.fail(err)
 		}
 		if len(r.seconds) < mostTimed {
 			r.seconds = append(r.seconds, time.Since(start).Seconds())

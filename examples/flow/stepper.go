@@ -37,7 +37,7 @@ func newStepper[T stencil.Real](s *solver[T], dt float64) *stepper[T] {
 	return st
 }
 
-// step reports a state that has become unphysical.
+// step reports a state that has become unphysical, and then leaves the one before the step.
 func (st *stepper[T]) step() error {
 	check(st.findFaces.Run())
 	for _, stage := range st.stages {
@@ -49,7 +49,9 @@ func (st *stepper[T]) step() error {
 	}
 	// A NaN spreads to the neighbours in each stage. So the step is taken again, to see where it starts.
 	// One that starts on a face reaches both its sides at once, so there the states before the stage tell.
-	check(must(st.Copy(st.u, st.before)).Run())
+	undo := must(st.Copy(st.u, st.before))
+	check(undo.Run())
+	defer func() { check(undo.Run()) }()
 	check(st.findFaces.Run())
 	for _, stage := range st.stages {
 		onFace := st.inspect(st.onFaces, "on a face")
