@@ -15,17 +15,18 @@ import (
 // A GPU takes the ghosts beyond the ends of the rows straight from their messages. The CPU unpacks them.
 
 func TestRowEndsFromMessages(t *testing.T) {
-	testjob.Each(t, func(t *testing.T, job *bind.Job) {
-		if job.Device == nil {
-			return
-		}
+	cases := func(t *testing.T, job *bind.Job) {
 		const wave = "next(u) = 2*u - prev(u) + laplace(u, 8)/64"
 		all := []int{0, 1, 2}
 		sameOnTheCPU[float32](t, job, "whole vectors", wave, 48, all)
 		sameOnTheCPU[float32](t, job, "rows of no whole vectors", wave, 39, all)
 		sameOnTheCPU[float64](t, job, "walls", "next(u) = u + dzz(u, 2)/8 + dxx(u, 2)/8 + at(v, 0, 0, 2)", 24, nil)
 		sameOnTheCPU[float64](t, job, "a later reader", "v = at(u, 0, 0, -1); next(u) = at(v, 0, 0, 1)/2 + dz(u, 2)", 24, all[2:])
-	}, 3)
+	}
+	t.Run("gpu", func(t *testing.T) {
+		t.Run("alone", func(t *testing.T) { cases(t, testjob.GPU(t)) })
+		testjob.OnGPUs(t, 3, cases)
+	})
 }
 
 func sameOnTheCPU[T stencil.Real](t *testing.T, job *bind.Job, what, text string, length int, periodic []int) {

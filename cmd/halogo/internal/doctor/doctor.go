@@ -224,6 +224,6 @@ func (r report) String() string {
 	add("Kernels on the CPU\n  %s", r.CPU)
 	way := map[mpi.Transport]string{mpi.CUDAAware: "direct", mpi.Standard: "staged through the host"}[r.Transport]
 	add("Device memory in MPI\n  %s: %s", way, r.TransportReason)
-	add("Ghosts and sums between ranks\n  by %s: %s\n", map[bool]string{true: "NCCL", false: "MPI"}[r.NCCL], r.NCCLReason)
+	add("Halos and sums between ranks\n  by %s: %s\n", map[bool]string{true: "NCCL", false: "MPI"}[r.NCCL], r.NCCLReason)
 	return strings.Join(lines, "\n")
 }
