@@ -33,8 +33,5 @@ func flowTable(m *measurements) (string, error) {
 				figure(peer.Seconds/b.Seconds), memory)
 		}
 	}
-	if rows == "" {
-		return "", errNotMeasured
-	}
-	return header("Case", "On", "A step", "GDoF/s", "PyFR's", "Times as fast", "GB on the device, and PyFR's") + rows, nil
+	return table(rows, "Case", "On", "A step", "GDoF/s", "PyFR's", "Times as fast", "GB on the device, and PyFR's")
 }

@@ -4,7 +4,7 @@
 //
 // The tables go to standard output, or into the Markdown file: each between the lines
 // "<!-- compare:NAME -->" and "<!-- /compare:NAME -->".
-// The names are benchmarks, peers, sizes, ranks, model, cpu, multigrid and flow.
+// The names are benchmarks, peers, sizes, ranks, model, cpu, multigrid, flow, messages, gradient, particles and shots.
 // A table whose section of ci/compare was not run is left as it is.
 package main
 
@@ -44,7 +44,7 @@ func report(input, markdown, picture string) error {
 	}
 	problems := m.failures()
 	for _, b := range blocks {
-		if !m.ran(b.section) {
+		if len(m.section(b.section)) == 0 {
 			continue
 		}
 		text, err := b.write(m)
@@ -78,4 +78,8 @@ var blocks = []struct {
 	{"cpu", "cpu", cpuTable},
 	{"multigrid", "multigrid", multigridTable},
 	{"flow", "flow", flowTable},
+	{"messages", "messages", messageTable},
+	{"gradient", "bench", gradientTable},
+	{"particles", "bench", particleTable},
+	{"shots", "shots", shotTable},
 }

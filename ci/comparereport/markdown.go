@@ -31,6 +31,14 @@ func header(cells ...string) string {
 	return row(cells...) + strings.Repeat("|---", len(cells)) + "|\n"
 }
 
+// table refuses to have no rows, so that a failed run leaves the page's figures in place.
+func table(rows string, titles ...string) (string, error) {
+	if rows == "" {
+		return "", errNotMeasured
+	}
+	return header(titles...) + rows, nil
+}
+
 func row(cells ...string) string {
 	return "| " + strings.ReplaceAll(strings.Join(cells, " | "), "^3", "³") + " |\n"
 }

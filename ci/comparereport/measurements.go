@@ -16,7 +16,7 @@ type measurements struct {
 	Runs        []run
 }
 
-// run is one process: a report of halogo bench, or a peer's results.
+// run is one process: a report of halogo, or a peer's results.
 type run struct {
 	Section, Name, Error, Device string
 	Ranks                        int
@@ -28,11 +28,14 @@ type result struct {
 	Name, Case, Peer, Form, Baseline, Part string
 	Axes, Iterations                       int
 
+	Grid            []float64
+	Steps           float64
 	Seconds         float64
 	Residual        float64
 	Least           float64 `json:"min_seconds"`
 	Most            float64 `json:"max_seconds"`
 	Rate            float64 `json:"gb_per_s"`
+	PointRate       float64 `json:"gpoints_per_s"`
 	InC             float64 `json:"c_seconds"`
 	BaselineSeconds float64 `json:"baseline_seconds"`
 	DeviceBytes     float64 `json:"device_bytes"`
@@ -64,8 +67,8 @@ func (m *measurements) failures() (all []error) {
 	return all
 }
 
-func (m *measurements) ran(section string) bool {
-	return slices.ContainsFunc(m.Runs, func(r run) bool { return r.Section == section })
+func (m *measurements) section(name string) []run {
+	return slices.DeleteFunc(slices.Clone(m.Runs), func(r run) bool { return r.Section != name })
 }
 
 // results returns those of a section that have the name, or with "" all of them.
@@ -124,7 +127,7 @@ func bySeconds(a, b result) int { return cmp.Compare(a.Seconds, b.Seconds) }
 
 // inDeviceMemory reports whether the copy rate is a measure for b. The others cross a bus, or are bound by something else.
 func (b result) inDeviceMemory() bool {
-	return b.Rate > 0 && !slices.Contains([]string{"checkpoint", "exchange", "history", "launch", "pingpong", "fft", "dct", "nccl"}, b.Name)
+	return b.Rate > 0 && !slices.Contains([]string{"checkpoint", "exchange", "history", "launch", "fft", "dct", "nccl"}, b.Name)
 }
 
 // points returns those of the cube that the case starts with, or 0.

@@ -46,6 +46,12 @@ func invented() *measurements {
 		one("cpu", "wave", result{Case: large, Peer: "Devito", Seconds: 1e-3}),
 		one("flow", "64", result{Case: "8 hexahedra, float64", Seconds: 0.02, Freedoms: 3, Kinetic: 0.125}),
 		one("flow", "64-pyfr", result{Case: "8 hexahedra, float64", Peer: "PyFR", Seconds: 0.03, Freedoms: 2, Kinetic: 0.125}),
+		one("messages", "staged", result{Case: "8 bytes on the host", Seconds: 3e-6, InC: 2e-6}),
+		one("messages", "aware", result{Case: "8 bytes on the host", Seconds: 2e-6, InC: 1e-6},
+			result{Case: "65536 bytes on the device", Seconds: 21e-6, InC: 20e-6}),
+		one("bench", "gradient", result{Case: "a tape", Seconds: 0.3, Baseline: "a forward run", BaselineSeconds: 0.1}),
+		one("bench", "particles", result{Case: "a cloud", Seconds: 0.05, PointRate: 2, DeviceBytes: 1e10}),
+		one("shots", "flat", result{Grid: []float64{2000, 50}, Steps: 1000, Seconds: 0.02, DeviceBytes: 3e6}),
 		{Section: "multigrid", Name: "cuda", Device: "A card", Results: []result{
 			{Name: "multigrid-ball", Case: "100^3 float64, a ball", Seconds: 0.1, Iterations: 9, Residual: 2e-7},
 			{Name: "multigrid-smooth", Case: "100^3 float64", Seconds: 0.05, Iterations: 7, Residual: 3e-9},
@@ -92,6 +98,11 @@ func TestTablesHoldWhatFollowsFromTheMeasurements(t *testing.T) {
 			"|  | 100³ | hypre (usual) | 3.00 s | 26 |  |  |\n" +
 			"|  | 100³ | hypre (tuned) | 2.00 s |  | 1.0e-06 |  |\n",
 		"| `multigrid-smooth` | 100³ | halogo on A card | 50.0 ms | 7 | 3.0e-09 |  |",
+		"| Message | `staged` | Times C | `aware` | Times C |",
+		"| 8 bytes on the host | 3.00 µs | 1.500 | 2.00 µs | 2.000 |\n| 64 KiB on the device |  |  | 21.0 µs | 1.050 |",
+		"| a tape | 100 ms | 300 ms | 3.00 |",
+		"| a cloud | 50.0 ms | 2,000 | 10.0 GB |",
+		"| flat | 2,000×50 | 1,000 | 20.0 µs | 3.00 MB |",
 		"-->\nbefore model\n<!--", "-->\nthe end",
 	} {
 		if !strings.Contains(page, want) {

@@ -19,7 +19,7 @@ func benchmarkTable(m *measurements) (string, error) {
 	text += header("Name", "Case", "Time", "Spread", "Of the copy rate", "Best peer or baseline", "Its time", "Times as fast")
 	last := ""
 	for _, b := range m.results("bench", "") {
-		if b.Name == "exchange" { // it has the model's table
+		if slices.Contains([]string{"exchange", "overlap", "gradient", "particles"}, b.Name) { // these have tables of their own
 			continue
 		}
 		var name, share, peer, theirs, ratio string
@@ -56,10 +56,7 @@ func peerTable(m *measurements) (string, error) {
 			text += row(code(name), duration(ours[0].Seconds), strings.Join(times, "; "))
 		}
 	}
-	if text == "" {
-		return "", errNotMeasured
-	}
-	return header("Name", "halogo", "Peers") + text, nil
+	return table(text, "Name", "halogo", "Peers")
 }
 
 // sizeTable pairs the first case of each run of the section "sizes" with that of the section "bench".
@@ -93,10 +90,7 @@ func sizeTable(m *measurements) (string, error) {
 			text += row("", b.Case, time, memory, figure(b.points()/small.points()), figure(b.Seconds/small.Seconds), growth)
 		}
 	}
-	if text == "" {
-		return "", errNotMeasured
-	}
-	return header("Name", "Case", "Time", "Device memory", "Times the points", "Times the time", "Times the memory") + text, nil
+	return table(text, "Name", "Case", "Time", "Device memory", "Times the points", "Times the time", "Times the memory")
 }
 
 func rankTable(m *measurements) (string, error) {

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -60,6 +61,21 @@ func TestMultigridTakesFewerIterationsThanHypre(t *testing.T) {
 	for i, most := range []int{8, 11, 13} {
 		if r := results[i]; r.Iterations > most || !(r.Residual <= 1e-8) {
 			t.Errorf("%s takes %d iterations to a residual of %g, want at most %d", r.Name, r.Iterations, r.Residual, most)
+		}
+	}
+}
+
+// BenchmarkMultigrid goes beyond the size of halogo bench. The last size has ten times the points of the one before.
+func BenchmarkMultigrid(b *testing.B) {
+	for _, n := range []int{32, 64, 128, 238, 512} {
+		for _, c := range conductivities {
+			b.Run(fmt.Sprintf("%d/%s", n, c.name), func(b *testing.B) {
+				runs := must.Get(solveConduction(testjob.GPU(b), n, c.formula))
+				last := runs[len(runs)-1]
+				b.ReportMetric(last.seconds*1e9, "ns/op")
+				b.ReportMetric(float64(last.iterations), "iterations")
+				b.ReportMetric(float64(last.held)/1e9, "GB")
+			})
 		}
 	}
 }
