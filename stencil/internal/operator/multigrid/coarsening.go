@@ -24,7 +24,8 @@ func (h *hierarchy[T]) coarsen(m *matrix, axis int, kept []int) *coarsening[T] {
 	geometry := m.grid.Geometry()
 	line := positions{kept, geometry.Shape[axis], geometry.Periodic[axis]}
 	c := &coarsening[T]{h: h, from: m.grid}
-	c.shape = shape{form{axis, line.regular(), h.Symmetric, min(len(kept), MostReach+1), line.periodic}, kept}
+	c.shape = shape{form{axis: axis, regular: line.regular(), symmetric: h.Symmetric, periodic: line.periodic}, kept}
+	c.length = min(len(kept), c.reach(m.offsets)+1)
 	h.spacing[axis] = h.spacing[axis].thinned(kept)
 
 	extent, cuts := geometry.Shape, geometry.Explicit()

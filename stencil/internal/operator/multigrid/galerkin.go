@@ -115,12 +115,18 @@ func (s shape) weights(b builder, part int) [3]value {
 // span is a way from a coarse point to another along the axis: so many coarse points, and so many fine ones.
 type span struct{ coarse, fine int }
 
+// reach returns the most coarse points along the axis that a fine stencil can span.
+func (s shape) reach(offsets []geom.Vec) int {
+	fine := geom.ReachOf(offsets).Depth[s.axis]
+	if s.regular {
+		return fine/2 + 1
+	}
+	return fine
+}
+
 // spans returns all those along which a fine stencil can couple two coarse points.
 func (s shape) spans(offsets []geom.Vec) (all []span) {
-	reach := geom.ReachOf(offsets).Depth[s.axis]
-	if s.regular {
-		reach = reach/2 + 1
-	}
+	reach := s.reach(offsets)
 	for far := -reach; far <= reach; far++ {
 		for fine := min(far, 2*far); fine <= max(far, 2*far); fine++ {
 			if fine == 2*far || !s.regular {
