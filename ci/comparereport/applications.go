@@ -28,7 +28,11 @@ func shotTable(m *measurements) (string, error) {
 			for _, n := range b.Grid {
 				sides = append(sides, whole(n))
 			}
-			rows += row(r.Name, strings.Join(sides, "×"), whole(b.Steps), duration(b.Seconds/b.Steps), figure(b.DeviceBytes/1e6)+" MB")
+			var memory string
+			if b.DeviceBytes > 0 {
+				memory = figure(b.DeviceBytes/1e6) + " MB"
+			}
+			rows += row(r.Name, strings.Join(sides, "×"), whole(b.Steps), duration(b.Seconds/b.Steps), memory)
 		}
 	}
 	return table(rows, "Model", "Points, with padding", "Steps", "A step", "Device memory")
