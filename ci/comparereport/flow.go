@@ -11,10 +11,10 @@ import (
 func flowTable(m *measurements) (string, error) {
 	all := m.results("flow", "")
 	var rows string
-	for _, r := range m.Runs {
+	for _, r := range m.section("flow") {
 		for _, b := range r.Results {
 			i := slices.IndexFunc(all, func(p result) bool { return p.Peer != "" && p.Case == b.Case })
-			if r.Section != "flow" || b.Peer != "" || i < 0 {
+			if b.Peer != "" || i < 0 {
 				continue
 			}
 			peer, tolerance := all[i], 1e-9

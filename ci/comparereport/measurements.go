@@ -73,9 +73,9 @@ func (m *measurements) section(name string) []run {
 
 // results returns those of a section that have the name, or with "" all of them.
 func (m *measurements) results(section, name string) (all []result) {
-	for _, r := range m.Runs {
+	for _, r := range m.section(section) {
 		for _, b := range r.Results {
-			if r.Section == section && (name == "" || b.Name == name) {
+			if name == "" || b.Name == name {
 				all = append(all, b)
 			}
 		}
@@ -83,11 +83,21 @@ func (m *measurements) results(section, name string) (all []result) {
 	return all
 }
 
+// distinct returns each key of a section's results once, in the order of the runs.
+func (m *measurements) distinct(section string, key func(result) string) (keys []string) {
+	for _, b := range m.results(section, "") {
+		if !slices.Contains(keys, key(b)) {
+			keys = append(keys, key(b))
+		}
+	}
+	return keys
+}
+
 // card returns the device and the median of its copy rates, in GB/s. Ranks that share it do not count.
 func (m *measurements) card() (device string, copyRate float64, err error) {
 	var rates []float64
-	for _, r := range m.Runs {
-		if r.Section == "bench" && r.Ranks == 1 {
+	for _, r := range m.section("bench") {
+		if r.Ranks == 1 {
 			device, rates = r.Device, append(rates, r.CopyRate)
 		}
 	}

@@ -8,12 +8,7 @@ import (
 
 // messageTable has a column for each launcher. One that is not CUDA-aware lacks the rows of the device.
 func messageTable(m *measurements) (string, error) {
-	var cases []string
-	for _, b := range m.results("messages", "") {
-		if !slices.Contains(cases, b.Case) {
-			cases = append(cases, b.Case)
-		}
-	}
+	cases := m.distinct("messages", func(b result) string { return b.Case })
 	if len(cases) == 0 {
 		return "", errNotMeasured
 	}

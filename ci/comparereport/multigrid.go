@@ -8,12 +8,7 @@ import (
 
 // multigridTable has, for each problem, halogo's solves and then hypre's.
 func multigridTable(m *measurements) (string, error) {
-	var names []string
-	for _, b := range m.results("multigrid", "") {
-		if !slices.Contains(names, b.Name) {
-			names = append(names, b.Name)
-		}
-	}
+	names := m.distinct("multigrid", func(b result) string { return b.Name })
 	if len(names) == 0 {
 		return "", errNotMeasured
 	}
@@ -21,9 +16,9 @@ func multigridTable(m *measurements) (string, error) {
 	text += header("Name", "Points", "Solver", "Time", "Iterations", "True residual", "Times as fast as hypre's best")
 	for _, name := range names {
 		title := code(name)
-		for _, r := range m.Runs {
+		for _, r := range m.section("multigrid") {
 			for _, b := range r.Results {
-				if r.Section == "multigrid" && b.Name == name {
+				if b.Name == name {
 					text += solveRow(m, title, r, b)
 					title = ""
 				}

@@ -62,9 +62,9 @@ func peerTable(m *measurements) (string, error) {
 // sizeTable pairs the first case of each run of the section "sizes" with that of the section "bench".
 func sizeTable(m *measurements) (string, error) {
 	text := ""
-	for _, r := range m.Runs {
+	for _, r := range m.section("sizes") {
 		usual := m.results("bench", r.Name)
-		if r.Section != "sizes" || len(r.Results) == 0 || len(usual) == 0 {
+		if len(r.Results) == 0 || len(usual) == 0 {
 			continue
 		}
 		small, large := usual[0], r.Results[0]
@@ -94,7 +94,7 @@ func sizeTable(m *measurements) (string, error) {
 }
 
 func rankTable(m *measurements) (string, error) {
-	runs := slices.DeleteFunc(slices.Clone(m.Runs), func(r run) bool { return r.Section != "ranks" || len(r.Results) == 0 })
+	runs := slices.DeleteFunc(m.section("ranks"), func(r run) bool { return len(r.Results) == 0 })
 	slices.SortFunc(runs, func(a, b run) int { return cmp.Compare(a.Ranks, b.Ranks) })
 	if len(runs) == 0 || runs[0].Ranks != 1 {
 		return "", errNotMeasured
@@ -114,8 +114,8 @@ func rankTable(m *measurements) (string, error) {
 // cpuTable sets the first case of each of halogo's runs on the CPU beside Devito's.
 func cpuTable(m *measurements) (string, error) {
 	text, copyRate := "", 0.0
-	for _, r := range m.Runs {
-		if r.Section != "cpu" || len(r.Results) == 0 || r.Results[0].Peer != "" {
+	for _, r := range m.section("cpu") {
+		if len(r.Results) == 0 || r.Results[0].Peer != "" {
 			continue
 		}
 		copyRate = max(copyRate, r.CopyRate)
